@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "rules/config.hpp"
-#include "stack/activation.hpp"
+#include "rules/environment.hpp"
 
 namespace gpuenv::cli {
 
@@ -16,14 +16,14 @@ struct Invocation {
     std::string name;
     std::string partition;
     bool json = false;
-    std::map<std::string, std::string> options;  ///< The others that were given, by name.
-    Strings after_dashes;                        ///< What follows "--", untouched by the parser.
+    TextMap options;       ///< The others that were given, by name.
+    Strings after_dashes;  ///< What follows "--", untouched by the parser.
     Environment environment;
     Exit status = Exit::fine;
 
     [[nodiscard]] Path config_path() const { return config_file.empty() ? default_config_file : config_file; }
     [[nodiscard]] Config config() const;
-    [[nodiscard]] Value option(const std::string& option_name) const;
+    [[nodiscard]] Value option(std::string_view option_name) const { return lookup(options, option_name); }
     /// --partition, or else the one that this job runs in.
     [[nodiscard]] std::string current_partition() const;
 };
@@ -35,9 +35,6 @@ CLI::Option* add_value_option(CLI::App& command, Invocation& invocation, const s
                               const std::string& value_name, const std::string& help);
 void add_switch(CLI::App& command, Invocation& invocation, const std::string& name, const std::string& help);
 void print_json(const Json& document);
-
-/// The change that moves this process's environment to the named profile, or to none. Prints the notices.
-Patch switch_to(const Request& request, const Invocation& invocation);
 
 void add_list(CLI::App& app, Invocation& invocation);
 void add_show(CLI::App& app, Invocation& invocation);

@@ -1,6 +1,6 @@
 #include "command.hpp"
 #include "doctor/diagnoses.hpp"
-#include "doctor/profile_fit.hpp"
+#include "doctor/profile_hints.hpp"
 #include "doctor/summary.hpp"
 #include "doctor/trial_run.hpp"
 #include "doctor_text.hpp"
@@ -8,6 +8,7 @@
 #include "rules/config_reader.hpp"
 #include "stack/python_env.hpp"
 #include "stack/search_paths.hpp"
+#include "switching.hpp"
 #include "target.hpp"
 
 namespace gpuenv::cli {
@@ -76,8 +77,7 @@ void examine_python(Invocation& invocation) {
     const std::string partition = invocation.current_partition();
     // A job in another partition would get that one's default.
     Value profile = invocation.option("profile");
-    if (!profile && !invocation.partition.empty())
-        profile = Catalog(config, rule_for(config, partition)).default_name();
+    if (!profile && !invocation.partition.empty()) profile = Catalog(config, partition).default_name();
     const Environment environment = profile
                                         ? patched(invocation.environment, switch_to({*profile, partition}, invocation))
                                         : invocation.environment;

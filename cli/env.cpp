@@ -3,6 +3,7 @@
 #include "rules/catalog.hpp"
 #include "rules/choice.hpp"
 #include "rules/shell_code.hpp"
+#include "switching.hpp"
 
 namespace gpuenv::cli {
 namespace {
@@ -14,7 +15,7 @@ Value name_to_apply(const Invocation& invocation, const std::string& partition) 
     if (Value asked = name_for_step(std::nullopt, invocation.environment, partition)) return asked;
     if (partition.empty()) return std::nullopt;
     const Config config = invocation.config();
-    return Catalog(config, rule_for(config, partition)).default_name();
+    return Catalog(config, partition).default_name();
 }
 
 void print_env(const Invocation& invocation) {

@@ -4,9 +4,9 @@
 #include <iostream>
 #include <iterator>
 
-#include "any_profile.hpp"
 #include "command.hpp"
 #include "rules/catalog.hpp"
+#include "switching.hpp"
 
 namespace gpuenv::cli {
 namespace {

@@ -15,7 +15,7 @@ void list(const Invocation& invocation) {
         entries.push_back({{"name", profile.name},
                            {"description", profile.description.value_or("")},
                            {"aliases", profile.aliases},
-                           {"deprecated", profile.deprecated ? Json(*profile.deprecated) : Json()},
+                           {"deprecated", or_null(profile.deprecated)},
                            {"default_in", default_in},
                            {"only_in", only_in}});
     }

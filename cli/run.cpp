@@ -3,7 +3,9 @@
 #include <cerrno>
 
 #include "base/message.hpp"
+#include "base/subprocess.hpp"
 #include "command.hpp"
+#include "switching.hpp"
 
 namespace gpuenv::cli {
 namespace {

@@ -2,6 +2,7 @@
 #include "rules/catalog.hpp"
 #include "rules/draft.hpp"
 #include "rules/layers.hpp"
+#include "stack/activation.hpp"
 #include "stack/modules.hpp"
 
 namespace gpuenv::cli {
@@ -28,10 +29,9 @@ Json changes_of(const Activation& activation, const Environment& before) {
         const auto change = activation.patch.find(name);
         const bool bookkeeping = name != "LOADEDMODULES" && (is_module_bookkeeping(name) || !is_identifier(name));
         if (change == activation.patch.end() || bookkeeping) continue;
-        const auto as_json = [](const Value& value) { return value ? Json(*value) : Json(); };
         changes.push_back({{"name", name},
-                           {"value", as_json(change->second)},
-                           {"was", as_json(lookup(before, name))},
+                           {"value", or_null(change->second)},
+                           {"was", or_null(lookup(before, name))},
                            {"rules", rules}});
     }
     return changes;
@@ -78,7 +78,7 @@ void show(Invocation& invocation) {
                {"changes", Json::array()}, {"notices", Json::array()},
                {"error", nullptr}};
     try {
-        const Environment bare = patched(invocation.environment, deactivate(invocation.environment).patch);
+        const Environment bare = bare_environment(invocation.environment);
         const Activation activation = activate(config, {profile.name, partition}, bare);
         shown["changes"] = changes_of(activation, bare);
         shown["notices"] = activation.notices;

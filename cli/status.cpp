@@ -28,9 +28,7 @@ void status(Invocation& invocation) {
 
     Json items = Json::array();
     for (const Drift& item : drift) items.push_back({{"subject", item.subject}, {"message", item.message}});
-    print_json({{"profile", profile ? Json(*profile) : Json()},
-                {"partition", invocation.current_partition()},
-                {"drift", items}});
+    print_json({{"profile", or_null(profile)}, {"partition", invocation.current_partition()}, {"drift", items}});
 }
 
 }  // namespace

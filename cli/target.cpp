@@ -1,6 +1,7 @@
 #include "target.hpp"
 
 #include "health/local_gpus.hpp"
+#include "health/plan.hpp"
 #include "rules/catalog.hpp"
 
 namespace gpuenv::cli {
@@ -13,7 +14,7 @@ doctor::Target partition_target(const Config& config, const std::string& partiti
 doctor::Target local_target(const Config& config, const std::string& partition, const Environment& environment) {
     doctor::Target target;
     std::set<int> archs;
-    for (const health::Gpu& gpu : health::local_gpus(config.gate, environment)) {
+    for (const health::Gpu& gpu : health::local_gpus(health::settings_for(config, partition, {}), environment)) {
         if (gpu.arch > 0 && archs.insert(gpu.arch).second) target.archs.push_back({gpu.arch, ""});
         target.driver = parse_version(gpu.driver);
         target.gpu_name = gpu.name;

@@ -2,15 +2,17 @@
 #include <gpuenv/gpuenv.h>
 #include <unistd.h>
 
+#include "health/gate.hpp"
 #include "health/own_check.hpp"
+#include "health/report_formats.hpp"
 
 using namespace gpuenv;
 
 struct gpuenv_check {
     health::CheckRequest request;
     std::string error;
-    Environment reports;              ///< By format.
-    std::vector<Environment> fields;  ///< By result, then by name.
+    TextMap reports;              ///< By format.
+    std::vector<TextMap> fields;  ///< By result, then by name.
 
     void show(const Strings& notices) const {
         for (const std::string& notice : notices) {
@@ -79,7 +81,7 @@ void set_option(health::CheckRequest& request, std::string_view option, std::str
     }
 }
 
-const char* find_text(const Environment& texts, const char* name) {
+const char* find_text(const TextMap& texts, const char* name) {
     const auto found = name == nullptr ? texts.end() : texts.find(std::string_view(name));
     return found == texts.end() ? nullptr : found->second.c_str();
 }

@@ -33,8 +33,7 @@ void forget_inherited_option() {
     unsetenv("_SLURM_SPANK_OPTION_gpuenv_gpuenv");
 }
 
-void list_if_asked(const Settings& settings) {
-    if (!equal_ignoring_case(name_given(settings.option, read_environment(environ)).value_or(""), "list")) return;
+void list_and_exit(const Settings& settings) {
     fmt::print("{}", format_listing(list_profiles(load_config(settings.config), "")));
     _exit(std::fflush(stdout) == 0 ? 0 : 1);
 }
@@ -48,6 +47,7 @@ bool asks_only_for_list() {
 void check_and_hand_on(const Settings& settings) {
     const Environment environment = read_environment(environ);
     if (const Value name = name_given(settings.option, environment)) {
+        if (is_list(*name)) list_and_exit(settings);  // From the variable.
         const std::string canonical =
             lowercase(is_none(*name) || is_auto(*name) ? *name : known_name_in(settings.config, *name));
         if (settings.option) check_components_agree(canonical);

@@ -9,8 +9,7 @@ namespace gpuenv::spank {
 /// Keeps Slurm from presenting the enclosing job's --gpuenv as if it had been typed. Call before options are read.
 void forget_inherited_option();
 
-/// If the name is "list", prints the profiles and exits.
-void list_if_asked(const Settings& settings);
+[[noreturn]] void list_and_exit(const Settings& settings);
 
 /// Whether the whole command line is --gpuenv=list. Newer releases of sbatch wait for a script before they pass any
 /// option on.

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <thread>
 
-#include "base/subprocess.hpp"
+#include "base/time.hpp"
 
 namespace gpuenv::spank {
 

@@ -5,6 +5,8 @@
 
 #include "base/message.hpp"
 #include "client.hpp"
+#include "rules/catalog.hpp"
+#include "rules/plugstack.hpp"
 #include "step.hpp"
 #include "task.hpp"
 
@@ -38,7 +40,7 @@ int remember_option(int /*value*/, const char* argument, int /*remote*/) {
     return guarded([&] {
         own_settings.option = argument == nullptr ? "" : argument;
         // Now, because a client that has no command to run exits before the next callback.
-        if (in_client()) list_if_asked(own_settings);
+        if (in_client() && is_list(*own_settings.option)) list_and_exit(own_settings);
     });
 }
 
@@ -55,10 +57,9 @@ void register_option(spank_t spank) {
 }
 
 void read_arguments(int argc, char** argv) {
-    constexpr std::string_view config_key = "config=";
     for (const std::string_view argument : std::vector<std::string_view>(argv, argv + argc)) {
-        if (argument.starts_with("config=/")) {
-            own_settings.config = argument.substr(config_key.size());
+        if (const auto config = config_in_argument(argument)) {
+            own_settings.config = *config;
         } else {
             slurm_error("gpuenv: plugstack.conf: ignoring %s; the only argument is config=/absolute/path",
                         quote(argument).c_str());
@@ -76,16 +77,13 @@ int gpuenv_init(spank_t spank, int argc, char** argv) {
         register_option(spank);
         read_arguments(argc, argv);
         if (in_client()) forget_inherited_option();
-        if (spank_context() == S_CTX_ALLOCATOR && asks_only_for_list()) remember_option(0, "list", 0);
+        if (spank_context() == S_CTX_ALLOCATOR && asks_only_for_list()) list_and_exit(own_settings);
     });
 }
 
 int gpuenv_after_options(spank_t spank) {
     return guarded([&] {
-        if (in_client()) {
-            list_if_asked(own_settings);
-            check_and_hand_on(own_settings);
-        }
+        if (in_client()) check_and_hand_on(own_settings);
         if (spank_context() == S_CTX_REMOTE) own_step.prepare(spank);
     });
 }

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/install_tree.hpp"
 #include "base/message.hpp"
+#include "base/subprocess.hpp"
 #include "deadline.hpp"
 #include "rules/catalog.hpp"
 #include "rules/choice.hpp"
@@ -67,7 +68,7 @@ Activation activation_for_step(const Launch& launch) {
     Value name = name_for_step(launch.settings.option, launch.job, partition);
     if (name && is_none(*name)) return switch_profile(launch, {}, nullptr);
 
-    Config config;
+    static Config config;  // Freeing a large one takes a while, and the task is about to exec.
     try {
         config = load_config(launch.settings.config);
     } catch (const ConfigError& error) {
@@ -78,8 +79,8 @@ Activation activation_for_step(const Launch& launch) {
     if (!launch.partition && !config.partitions.empty()) {
         fail("slurmctld did not say which partition this job is in; try again, or name a single partition");
     }
-    const Catalog catalog(config, rule_for(config, partition));
-    if (!name) name = name_in_effect(launch.job, text_of(launch.job, "SLURM_JOB_ID"), partition);
+    const Catalog catalog(config, partition);
+    if (!name) name = name_in_effect(launch.job, partition);
     if (!name) name = catalog.default_name();
     if (!name) return switch_profile(launch, config, nullptr);
     if (is_auto(*name)) return ask_helper(launch, catalog);

@@ -27,10 +27,8 @@ Library::Library(const std::string& name, const Strings& folders) {
     file_ = loaded->l_name;
 }
 
-void* Library::find(const char* symbol) {
-    void* address = dlsym(handle_, symbol);
-    if (address == nullptr) missing_.emplace_back(symbol);
-    return address;
+void* Library::find(const char* symbol) const {
+    return dlsym(handle_, symbol);
 }
 
 }  // namespace gpuenv::probe

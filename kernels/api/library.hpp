@@ -29,15 +29,13 @@ public:
     [[nodiscard]] const std::string& file() const { return file_; }
     /// Whether it is from one of `folders`.
     [[nodiscard]] bool is_from_config() const { return from_config_; }
-    /// The functions that were asked for and are not there.
-    [[nodiscard]] const Strings& missing() const { return missing_; }
-    void* find(const char* symbol);
+    /// Null if it is not there.
+    [[nodiscard]] void* find(const char* symbol) const;
 
 private:
     void* handle_ = nullptr;
     std::string file_;
     bool from_config_ = false;
-    Strings missing_;
 };
 
 /// Any function may be missing from an old library. That skips the check that calls it, and no other.
@@ -47,7 +45,7 @@ class Function;
 template <typename Result, typename... Parameters>
 class Function<Result(Parameters...)> {
 public:
-    Function(Library& library, const char* name)
+    Function(const Library& library, const char* name)
         : name_(name), address_(reinterpret_cast<Result (*)(Parameters...)>(library.find(name))) {}
 
     [[nodiscard]] const char* name() const { return name_; }

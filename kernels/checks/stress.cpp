@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <chrono>
-
+#include "base/time.hpp"
 #include "checks/compute.hpp"
 #include "checks/memory.hpp"
 
@@ -29,10 +28,8 @@ std::vector<KnownAnswer> heavy_work(const Device& gpu) {
 }  // namespace
 
 Finding check_stress(const Device& gpu, double seconds, const Progress& progress) {
-    const auto start = std::chrono::steady_clock::now();
-    const auto elapsed = [&] {
-        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    };
+    const Stopwatch watch;
+    const auto elapsed = [&] { return watch.elapsed().count(); };
     const std::vector<KnownAnswer> work = heavy_work(gpu);
     const Sweep sweep(gpu);
     int rounds = 0;

@@ -14,8 +14,6 @@ struct Target {
     std::optional<int> ordinal{};  ///< CUDA's number for it in this process.
     std::string trouble{};         ///< Why it cannot be reached.
     bool is_divided = false;       ///< In MIG mode, where CUDA shows only slices.
-
-    [[nodiscard]] bool is_slice() const { return own != board; }
 };
 
 /// The node's GPUs in PCI order, and their slices.

@@ -93,7 +93,7 @@ private:
         const Status use = run_check(
             "processes", subject, [&](auto&) { return check_processes(nvml_for(target), target.own, order_.caller); });
         const auto needs_context = [](const std::string& id) { return find_check(id)->level > Level::passive; };
-        if (std::none_of(order_.checks.begin(), order_.checks.end(), needs_context)) return;
+        if (!has_any(order_.checks, needs_context)) return;
         if (subject.faulty || !driver_.cuda || !target.ordinal) return;
 
         const Finding opened = reporter_.run("context", target.gpu.label, [&](auto&) -> Finding {

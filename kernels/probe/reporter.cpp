@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <chrono>
+#include "base/time.hpp"
 
 namespace gpuenv::probe {
 
@@ -25,7 +25,7 @@ void Reporter::report(const std::string& check, const std::string& gpu, const Fi
 
 Finding Reporter::run(const std::string& check, const std::string& gpu,
                       const std::function<Finding(const Progress&)>& work) {
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch watch;
     send({Kind::begin, {}, {check, gpu, Status::skipped, ""}});
     Finding finding{};
     try {
@@ -36,7 +36,7 @@ Finding Reporter::run(const std::string& check, const std::string& gpu,
     } catch (const std::exception& error) {
         finding = {Status::warned, std::string("the check could not finish: ") + error.what()};
     }
-    report(check, gpu, finding, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    report(check, gpu, finding, watch.elapsed().count());
     return finding;
 }
 

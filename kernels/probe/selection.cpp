@@ -10,8 +10,8 @@ using health::Numbering;
 
 template <typename Match>
 std::optional<Target> first_match(const std::vector<Target>& targets, Match match) {
-    const auto found = std::find_if(targets.begin(), targets.end(), match);
-    return found == targets.end() ? std::optional<Target>() : *found;
+    const Target* found = find_first(targets, match);
+    return found == nullptr ? std::optional<Target>() : *found;
 }
 
 /// CUDA gives a slice's UUID without saying that it is one, so the "GPU-" or "MIG-" is not compared.
@@ -27,15 +27,17 @@ std::optional<Target> by_uuid(const Inventory& inventory, const std::string& uui
     return board ? board : first_match(inventory.slices, match);
 }
 
+bool is_left_out(const Target& board, const Numbering& numbering) {
+    return !numbering.minors.empty() && board.minor && !contains(numbering.minors, *board.minor);
+}
+
 std::optional<Target> by_number(std::vector<Target> boards, const Numbering& numbering, const std::string& label) {
     const auto number = static_cast<std::size_t>(parse_number(label).value_or(0));
     if (!numbering.minors.empty() && numbering.sorting == Numbering::Sorting::as_listed) {
         if (number >= numbering.minors.size()) return std::nullopt;
         return first_match(boards, [&](const Target& board) { return board.minor == numbering.minors[number]; });
     }
-    std::erase_if(boards, [&](const Target& board) {
-        return !numbering.minors.empty() && board.minor && !contains(numbering.minors, *board.minor);
-    });
+    std::erase_if(boards, [&](const Target& board) { return is_left_out(board, numbering); });
     if (numbering.sorting == Numbering::Sorting::by_minor) {
         std::stable_sort(boards.begin(), boards.end(),
                          [](auto& left, auto& right) { return left.minor < right.minor; });
@@ -73,8 +75,7 @@ Target find_listed(const Gpu& wanted, const Numbering& numbering, const Inventor
 /// An admin may have left a bad GPU out of gres.conf. One of those that is lost cannot tell its minor number.
 std::vector<Target> scheduled_boards(std::vector<Target> boards, const Numbering& numbering) {
     if (numbering.minors.empty()) return boards;
-    std::erase_if(boards,
-                  [&](const Target& board) { return board.minor && !contains(numbering.minors, *board.minor); });
+    std::erase_if(boards, [&](const Target& board) { return is_left_out(board, numbering); });
     const auto is_known = [](const Target& board) { return board.minor.has_value(); };
     if (std::count_if(boards.begin(), boards.end(), is_known) >= std::ssize(numbering.minors))
         std::erase_if(boards, std::not_fn(is_known));
@@ -92,7 +93,7 @@ std::vector<Target> whole_node(const Inventory& from_nvml, const Numbering& numb
         if (targets.size() == before && !board.is_divided) targets.push_back(board);
     }
     for (int number = 0; std::ssize(targets) < at_least; ++number) {
-        if (first_match(targets, [&](const Target& target) { return target.gpu.label == std::to_string(number); }))
+        if (has_any(targets, [&](const Target& target) { return target.gpu.label == std::to_string(number); }))
             continue;
         targets.push_back({.gpu = {std::to_string(number)}, .ordinal = number});
         if (!from_nvml.boards.empty())
@@ -112,14 +113,13 @@ std::vector<Target> select_targets(const health::Order& order, const Inventory& 
 }
 
 std::string choose_visible(std::vector<Target>& targets) {
-    const auto is_slice = [](const Target& target) { return target.gpu.uuid.starts_with("MIG-"); };
     const bool has_board =
-        first_match(targets, [&](auto& target) { return target.trouble.empty() && !is_slice(target); }).has_value();
+        has_any(targets, [](auto& target) { return target.trouble.empty() && !target.gpu.is_slice(); });
     Strings names;
     for (Target& target : targets) {
         const auto place = std::exchange(target.ordinal, std::nullopt);
         if (!target.trouble.empty()) continue;
-        target.gpu.deferred = is_slice(target) && (has_board || !names.empty());
+        target.gpu.deferred = target.gpu.is_slice() && (has_board || !names.empty());
         if (target.gpu.deferred) continue;
         target.ordinal = static_cast<int>(names.size());
         names.push_back(target.gpu.uuid.empty() ? std::to_string(place.value_or(0)) : target.gpu.uuid);

@@ -99,6 +99,10 @@ std::vector<Path> matching_entries(const Path& folder, const char* pattern) {
     return found;
 }
 
+std::vector<Path> matching_paths(const Path& pattern) {
+    return matching_entries(pattern.parent_path(), pattern.filename().c_str());
+}
+
 Path tidy(const std::string& path) {
     Path clean;
     for (const Path& part : Path(path)) {

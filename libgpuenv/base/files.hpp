@@ -50,6 +50,8 @@ Path resolved(const Path& path);
 
 /// The entries of `folder` whose names match a shell pattern, in name order and without hidden ones.
 std::vector<Path> matching_entries(const Path& folder, const char* pattern);
+/// The same for a path whose last part is the pattern.
+std::vector<Path> matching_paths(const Path& pattern);
 
 /// Without repeated or trailing slashes. ".." stays, because it may cross a link.
 Path tidy(const std::string& path);

@@ -1,15 +1,13 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <string>
 #include <string_view>
 
 #include "base/text.hpp"
+#include "base/time.hpp"
 
 namespace gpuenv {
-
-using Seconds = std::chrono::duration<double>;
 
 struct Command {
     Strings arguments;    ///< The first is the program's path. Nothing searches PATH, and no shell is involved.

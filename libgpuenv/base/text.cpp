@@ -4,10 +4,11 @@
 #include <fmt/ranges.h>
 
 #include <charconv>
-#include <limits>
 
 namespace gpuenv {
 namespace {
+
+constexpr std::string_view blanks = " \t\r\n";
 
 // <cctype> follows the locale, which belongs to the host program.
 char ascii_lower(char c) {
@@ -24,26 +25,12 @@ std::string shorten(std::string_view text, std::size_t limit) {
     return std::string(text.substr(0, limit)) + "...";
 }
 
-/// Insertions, deletions, substitutions and swaps of neighbours.
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-    std::vector table(from.size() + 1, std::vector<std::size_t>(to.size() + 1));
-    for (std::size_t i = 0; i <= from.size(); ++i) {
-        for (std::size_t j = 0; j <= to.size(); ++j) {
-            if (i == 0 || j == 0) {
-                table[i][j] = i + j;
-                continue;
-            }
-            const std::size_t substitution = table[i - 1][j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1);
-            table[i][j] = std::min({table[i - 1][j] + 1, table[i][j - 1] + 1, substitution});
-            if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1]) {
-                table[i][j] = std::min(table[i][j], table[i - 2][j - 2] + 1);
-            }
-        }
-    }
-    return table.back().back();
-}
-
 }  // namespace
+
+std::string text_of(const TextMap& map, std::string_view key) {
+    const auto found = map.find(key);
+    return found == map.end() ? "" : found->second;
+}
 
 Strings split(std::string_view text, char separator) {
     Strings pieces;
@@ -55,15 +42,20 @@ Strings split(std::string_view text, char separator) {
     return pieces;
 }
 
-Strings words(std::string_view text) {
-    constexpr std::string_view blanks = " \t\r\n";
+Strings words(std::string_view text, std::string_view separators) {
+    const std::string gaps = std::string(blanks).append(separators);
     Strings found;
-    for (std::size_t start = text.find_first_not_of(blanks); start != std::string_view::npos;) {
-        const std::size_t end = text.find_first_of(blanks, start);
+    for (std::size_t start = text.find_first_not_of(gaps); start != std::string_view::npos;) {
+        const std::size_t end = text.find_first_of(gaps, start);
         found.emplace_back(text.substr(start, end - start));
-        start = text.find_first_not_of(blanks, end);
+        start = text.find_first_not_of(gaps, end);
     }
     return found;
+}
+
+std::string_view trimmed(std::string_view text) {
+    text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+    return text.substr(0, text.find_last_not_of(blanks) + 1);
 }
 
 std::string join(const Strings& pieces, std::string_view separator) {
@@ -137,20 +129,6 @@ std::string shell_word(std::string_view text) {
     const bool is_plain =
         lowercase(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-+=.,:/") == std::string::npos;
     return is_plain && !text.empty() ? std::string(text) : shell_quote(text);
-}
-
-std::optional<std::string> nearest(std::string_view word, const Strings& candidates) {
-    const std::string typed = lowercase(word.substr(0, 64));  // The distance is quadratic, and anyone supplies `word`.
-    std::optional<std::string> best;
-    std::size_t best_distance = std::numeric_limits<std::size_t>::max();
-    for (const std::string& candidate : candidates) {
-        const std::size_t distance = edit_distance(typed, lowercase(candidate));
-        if (distance < best_distance) {
-            best = candidate;
-            best_distance = distance;
-        }
-    }
-    return best;
 }
 
 }  // namespace gpuenv

@@ -1,18 +1,25 @@
 #pragma once
 
-#include <algorithm>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+#include "base/ranges.hpp"
 
 namespace gpuenv {
 
 using Strings = std::vector<std::string>;
+using TextMap = std::map<std::string, std::string, std::less<>>;
+
+/// Empty if there is no such key.
+std::string text_of(const TextMap& map, std::string_view key);
 
 /// Keeps empty pieces, so that `join` gives the text back. Empty text has no pieces.
 Strings split(std::string_view text, char separator);
-Strings words(std::string_view text);
+/// The pieces between blanks, and between any of `separators`. None is empty.
+Strings words(std::string_view text, std::string_view separators = "");
+std::string_view trimmed(std::string_view text);
 std::string join(const Strings& pieces, std::string_view separator);
 std::string lowercase(std::string_view text);
 bool equal_ignoring_case(std::string_view left, std::string_view right);
@@ -42,14 +49,6 @@ std::string quote(std::string_view text);
 std::string shell_quote(std::string_view text);
 /// The same, for people to read: in quotes only if it needs them.
 std::string shell_word(std::string_view text);
-
-/// The candidate that takes the fewest typing corrections to reach.
-std::optional<std::string> nearest(std::string_view word, const Strings& candidates);
-
-template <typename Range, typename Value>
-bool contains(const Range& range, const Value& value) {
-    return std::find(std::begin(range), std::end(range), value) != std::end(range);
-}
 
 inline bool mentions(std::string_view text, std::string_view part) {
     return text.find(part) != std::string_view::npos;

@@ -24,4 +24,10 @@ std::optional<Version> parse_version(std::string_view text) {
     return Version{numbers[0], numbers[1], numbers[2]};
 }
 
+std::optional<Version> leading_version(std::string_view text) {
+    Strings numbers = words(number_after(text, ""), ".");
+    numbers.resize(std::min<std::size_t>(numbers.size(), 3));
+    return parse_version(join(numbers, "."));
+}
+
 }  // namespace gpuenv

@@ -21,5 +21,7 @@ struct Version {
 
 /// Reads "12", "12.4" or "550.90.07".
 std::optional<Version> parse_version(std::string_view text);
+/// The first three numbers of "12.4.5.8", "2.5.1+cu124" or "14.0.0rc1".
+std::optional<Version> leading_version(std::string_view text);
 
 }  // namespace gpuenv

@@ -23,9 +23,4 @@ std::vector<Finding> diagnose(const Survey& survey) {
     return sorted;
 }
 
-std::string cause_of(const LinkFailure& failure, const Survey& survey) {
-    if (const LibraryRef suspect = suspect_for(failure, survey)) return cause_of(*suspect);
-    return failure.kind == LinkFailure::Kind::not_found ? failure.wanted : "symbols of " + failure.user->path.native();
-}
-
 }  // namespace gpuenv::doctor

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "doctor/advice.hpp"
 #include "doctor/finding.hpp"
+#include "doctor/survey.hpp"
 
 namespace gpuenv::doctor {
 
@@ -28,14 +28,5 @@ void skipped_checks(const Survey& survey, Findings& findings);
 
 /// Every diagnosis, with errors first and notes last.
 std::vector<Finding> diagnose(const Survey& survey);
-
-/// What a failure to link is filed under, so that a later diagnosis can see that an earlier one explained it.
-std::string cause_of(const LinkFailure& failure, const Survey& survey);
-
-/// The driver that programs would really use, which a forward-compatibility libcuda can make newer than the node's.
-std::optional<Version> effective_driver(const Survey& survey);
-
-/// The compiler that nvcc would run.
-std::optional<Path> nvcc_host_compiler(const Environment& environment);
 
 }  // namespace gpuenv::doctor

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "doctor/diagnoses.hpp"
+#include "doctor/driver_in_use.hpp"
 #include "rules/catalog.hpp"
 #include "rules/drivers.hpp"
 #include "stack/activation.hpp"
@@ -9,26 +10,6 @@
 
 namespace gpuenv::doctor {
 namespace {
-
-/// Each try loads the profile's modules, so a hint is not worth more of them.
-constexpr std::size_t profiles_tried_for_hints = 16;
-
-/// How things would stand under one profile.
-struct Fit {
-    std::string name;
-    std::string objection{};  ///< Empty if it fits.
-    std::vector<Finding> findings{};
-    std::optional<Version> cuda{};  ///< Of the profile's own toolkit.
-    bool is_deprecated = false;
-
-    [[nodiscard]] std::ptrdiff_t count(const std::string& id) const {
-        return std::count_if(findings.begin(), findings.end(), [&](auto& finding) { return finding.id == id; });
-    }
-    [[nodiscard]] std::ptrdiff_t warnings() const {
-        return std::count_if(findings.begin(), findings.end(),
-                             [](auto& finding) { return finding.severity == Severity::warning; });
-    }
-};
 
 std::string objection_to_toolkit(const Version& cuda, const Framework* framework, const Survey& survey) {
     if (framework != nullptr && framework->cuda && framework->cuda->major != cuda.major) {
@@ -43,6 +24,8 @@ std::string objection_to_toolkit(const Version& cuda, const Framework* framework
     if (!driver || driver->major >= driver_for_cuda(cuda)) return "";
     return fmt::format("its CUDA {} needs driver {} or newer", cuda.release(), driver_for_cuda(cuda));
 }
+
+}  // namespace
 
 Fit try_profile(const std::string& name, const Situation& situation, const Installed& installed, ElfFiles& files) {
     Fit fit{name};
@@ -68,80 +51,6 @@ Fit try_profile(const std::string& name, const Situation& situation, const Insta
         fit.objection = error.what();
     }
     return fit;
-}
-
-/// Lower is better.
-auto rank_of(const Fit& fit, const Framework& framework, const std::optional<std::string>& default_name) {
-    int distance = 1000;  // A profile without a toolkit comes last.
-    if (fit.cuda) {
-        const int newer_by = framework.cuda_minor_is_known ? fit.cuda->minor - framework.cuda->minor : 0;
-        distance = newer_by >= 0 ? newer_by : 100 - newer_by;
-    }
-    const Version newest_first{0, fit.cuda ? -fit.cuda->minor : 0};
-    return std::tuple(fit.warnings(), distance, fit.count("site-nccl-unused"), fit.is_deprecated,
-                      fit.name != default_name, newest_first, fit.name);
-}
-
-std::string describe_needs(const Framework& framework, const Target& target) {
-    std::string text = framework.title();
-    if (framework.cuda) text += fmt::format(" (CUDA {})", framework.cuda_text());
-    if (!target.archs.empty()) text += " on " + target.archs.front().name();
-    if (target.driver) text += fmt::format(" with driver {}", target.driver->major);
-    return text;
-}
-
-}  // namespace
-
-Choice choose_profile(const Situation& situation) {
-    const Catalog catalog(situation.config, rule_for(situation.config, situation.partition));
-    const auto python = active_python(situation.environment);
-    const auto installed =
-        python ? std::optional<Installed>(std::in_place, *python, situation.environment) : std::nullopt;
-    const Framework* framework = installed ? installed->main_framework() : nullptr;
-    if (framework == nullptr) {
-        const auto name = catalog.default_name();
-        return {name, fmt::format("auto chose {}: the active Python has no CUDA framework to go by, and {}",
-                                  name ? quote(*name) : "no profile",
-                                  name ? "that is the partition's default" : "there is no default here")};
-    }
-    ElfFiles files;
-    std::optional<Fit> best;
-    Strings objections;
-    for (const std::string& name : catalog.allowed()) {
-        Fit fit = try_profile(name, situation, *installed, files);
-        const auto rank = [&](const Fit& one) { return rank_of(one, *framework, catalog.default_name()); };
-        if (!fit.objection.empty()) {
-            objections.push_back(fmt::format("{}: {}", name, excerpt(fit.objection, 400)));
-        } else if (!best || rank(fit) < rank(*best)) {
-            best = std::move(fit);
-        }
-    }
-    const std::string needs = describe_needs(*framework, situation.target);
-    if (!best)
-        fail("no profile fits {} ({}); `gpuenv doctor` shows how to mend the environment", needs,
-             objections.empty() ? "there are none" : join(objections, "; "));
-    return {best->name, fmt::format("auto chose \"{}\": {} fits {}", best->name,
-                                    best->cuda ? "its CUDA " + best->cuda->release() : "it", needs)};
-}
-
-void suggest_profiles(const Situation& situation, const Installed& installed, ElfFiles& files,
-                      std::vector<Finding>& findings) {
-    if (findings.empty() || findings.front().severity == Severity::note) return;
-    Strings names = Catalog(situation.config, rule_for(situation.config, situation.partition)).allowed();
-    names.resize(std::min(names.size(), profiles_tried_for_hints));
-    std::set<const Finding*> cured;
-    for (const std::string& name : names) {
-        const Fit fit = try_profile(name, situation, installed, files);
-        for (Finding& finding : findings) {
-            const bool persists = std::any_of(fit.findings.begin(), fit.findings.end(), [&](auto& other) {
-                return other.id == finding.id && other.severity != Severity::note;
-            });
-            if (fit.objection.empty() && finding.severity != Severity::note && !persists &&
-                cured.insert(&finding).second) {
-                finding.fix += fmt::format("  # or use the site's profile: --gpuenv={}", name);
-            }
-        }
-    }
 }
 
 }  // namespace gpuenv::doctor

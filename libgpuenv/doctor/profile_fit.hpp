@@ -14,17 +14,15 @@ struct Situation {
     Target target;
 };
 
-struct Choice {
-    std::optional<std::string> profile;  ///< Nothing means none.
-    std::string reason;                  ///< A line for the user.
+/// How things would stand under one profile.
+struct Fit {
+    std::string name;
+    std::string objection{};  ///< Empty if it fits.
+    std::vector<Finding> findings{};
+    std::optional<Version> cuda{};  ///< Of the profile's own toolkit.
+    bool is_deprecated = false;
 };
 
-/// `--gpuenv=auto`. It depends only on the situation, so like nodes agree. Throws with each profile's reason if none
-/// fits.
-Choice choose_profile(const Situation& situation);
-
-/// Adds to each error's and warning's fix a profile that cures it, where the site has one.
-void suggest_profiles(const Situation& situation, const Installed& installed, ElfFiles& files,
-                      std::vector<Finding>& findings);
+Fit try_profile(const std::string& name, const Situation& situation, const Installed& installed, ElfFiles& files);
 
 }  // namespace gpuenv::doctor

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "doctor/diagnoses.hpp"
 #include "stack/host_compiler.hpp"
 #include "stack/inspect/fatbin.hpp"
 #include "stack/inspect/library_version.hpp"
@@ -11,16 +10,11 @@
 namespace gpuenv::doctor {
 namespace {
 
-Json text_or_null(const std::string& text) {
-    return text.empty() ? Json() : Json(text);
-}
-
 Json describe_library(const char* title, const Library& library, const Survey& survey) {
-    std::string version = library.name().starts_with("libnccl") ? nccl_version(*library.file) : "";
-    if (version.empty()) version = version_in_name(library.path);
+    std::string version = library_version(library.path, *library.file);
     const Distribution* owner = survey.installed.packages.owner_of(library.shown());
     if (version.empty() && owner != nullptr && owner->name.starts_with("nvidia")) version = owner->version;
-    return {{"name", title}, {"version", text_or_null(version)}, {"path", library.shown()}, {"why", library.why()}};
+    return {{"name", title}, {"version", or_null(version)}, {"path", library.shown()}, {"why", library.why()}};
 }
 
 Json describe_framework(const Import& import, const Survey& survey) {
@@ -38,9 +32,9 @@ Json describe_framework(const Import& import, const Survey& survey) {
     }
     return {
         {"name", framework.name},
-        {"version", text_or_null(framework.version)},
+        {"version", or_null(framework.version)},
         {"path", framework.packages / framework.name},
-        {"cuda", text_or_null(framework.cuda_text())},
+        {"cuda", or_null(framework.cuda_text())},
         {"architectures", architectures_of(framework.kernels, survey.search.files().at(framework.kernels).gpu_code())},
         {"libraries", libraries}};
 }
@@ -62,13 +56,13 @@ Json summarize(const Survey& survey) {
     const auto gcc = nvcc_host_compiler(survey.environment);
     const auto& driver = survey.target.driver;
     return {
-        {"python", {{"path", python.program}, {"version", text_or_null(python.release)}, {"kind", python.kind}}},
-        {"profile", text_or_null(text_of(survey.environment, "GPUENV_PROFILE"))},
+        {"python", {{"path", python.program}, {"version", or_null(python.release)}, {"kind", python.kind}}},
+        {"profile", or_null(text_of(survey.environment, "GPUENV_PROFILE"))},
         {"frameworks", frameworks},
         {"nvcc", describe_program(survey.toolkit ? std::optional(survey.toolkit->nvcc()) : std::nullopt, survey.nvcc)},
         {"gcc", describe_program(gcc, gcc ? gcc_version(*gcc, survey.environment) : std::nullopt)},
         {"driver", driver ? Json(driver->release()) : Json()},
-        {"gpu", {{"architectures", archs}, {"name", text_or_null(survey.target.gpu_name)}}}};
+        {"gpu", {{"architectures", archs}, {"name", or_null(survey.target.gpu_name)}}}};
 }
 
 }  // namespace gpuenv::doctor

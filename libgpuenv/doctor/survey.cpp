@@ -1,7 +1,8 @@
 #include "doctor/survey.hpp"
 
+#include "doctor/symbols.hpp"
 #include "stack/inspect/shadow_model.hpp"
-#include "stack/preload.hpp"
+#include "stack/library_names.hpp"
 #include "stack/search_paths.hpp"
 
 namespace gpuenv::doctor {
@@ -17,12 +18,9 @@ std::optional<Toolkit> toolkit_for_builds(const Environment& environment) {
 }
 
 bool needs_torch(const ElfFile& file) {
-    const auto is_torch = [](std::string_view name) {
-        return name.starts_with("libtorch") || name.starts_with("libc10");
-    };
-    if (std::any_of(file.needed.begin(), file.needed.end(), is_torch)) return true;
+    if (has_any(file.needed, is_torch_library)) return true;
     const auto symbols = file.symbols_needed();
-    return std::any_of(symbols.begin(), symbols.end(), [](auto& wanted) { return is_torch_symbol(wanted.symbol); });
+    return has_any(symbols, [](auto& wanted) { return is_torch_symbol(wanted.symbol); });
 }
 
 /// Python's own symbols are in the interpreter or its libpython, however that is linked.
@@ -69,48 +67,10 @@ void open_cudnn_parts(Loader& loader, const LibraryRef& cudnn) {
 
 }  // namespace
 
-bool is_torch_symbol(std::string_view symbol) {
-    return symbol.starts_with("aoti_torch_") ||
-           (symbol.starts_with("_Z") &&
-            (mentions(symbol, "3c10") || mentions(symbol, "N2at") || mentions(symbol, "NK2at") ||
-             mentions(symbol, "N5torch") || mentions(symbol, "N6caffe2")));
-}
-
-bool is_cuda_library(std::string_view name) {
-    return is_cuda_library_name(name) && !is_driver_library(name);
-}
-
 LibraryRef Import::library(std::string_view name_prefix) const {
     const auto found = std::find_if(libraries.begin(), libraries.end(),
                                     [&](const LibraryRef& own) { return own->name().starts_with(name_prefix); });
     return found == libraries.end() ? nullptr : *found;
-}
-
-Installed::Installed(const Path& program, const Environment& environment)
-    : python(read_python_install(program, environment)),
-      packages(read_packages(python)),
-      frameworks(find_frameworks(python, packages)) {}
-
-const Framework* Installed::main_framework() const {
-    const auto found =
-        std::find_if(frameworks.begin(), frameworks.end(), [](auto& framework) { return framework.uses_cuda; });
-    return found == frameworks.end() ? nullptr : &*found;
-}
-
-bool Installed::belongs_to_framework(const Path& file) const {
-    const std::string package = package_of(file).filename();
-    return package == "nvidia" || std::any_of(frameworks.begin(), frameworks.end(),
-                                              [&](auto& known) { return contains(known.own_folders, package); });
-}
-
-Path Installed::package_of(const Path& file) const {
-    Path package;
-    for (const PackageFolder& folder : python.folders) {
-        const bool holds = file.native().starts_with((folder.path / "").native());
-        const Path below = holds ? folder.path / *file.lexically_relative(folder.path).begin() : Path();
-        if (below.native().size() > package.native().size()) package = below;
-    }
-    return package;
 }
 
 Survey::Survey(const Installed& own_files, const Environment& variables, Target own_target, ElfFiles& elf_files)
@@ -137,9 +97,7 @@ Survey::Survey(const Installed& own_files, const Environment& variables, Target 
 }
 
 Loader Survey::start_python() const {
-    std::string preload = text_of(environment, "LD_PRELOAD");
-    std::replace(preload.begin(), preload.end(), ':', ' ');
-    return {search, words(preload)};
+    return {search, words(text_of(environment, "LD_PRELOAD"), ":")};
 }
 
 /// Where the loader finds nothing, packages open a copy from the environment by its path, and try again.

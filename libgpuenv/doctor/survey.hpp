@@ -1,7 +1,7 @@
 #pragma once
 
+#include "doctor/installed.hpp"
 #include "rules/gpu_arch.hpp"
-#include "stack/inspect/frameworks.hpp"
 #include "stack/toolkit.hpp"
 
 namespace gpuenv::doctor {
@@ -24,22 +24,6 @@ struct Import {
 
     /// Null if it brings none whose name starts so.
     [[nodiscard]] LibraryRef library(std::string_view name_prefix) const;
-};
-
-/// The files of one Python, which are the same under any profile.
-struct Installed {
-    Installed(const Path& program, const Environment& environment);
-
-    PythonInstall python;
-    Packages packages;
-    std::vector<Framework> frameworks;
-
-    /// The first that uses CUDA, or null.
-    [[nodiscard]] const Framework* main_framework() const;
-    /// The entry of site-packages that holds a file.
-    [[nodiscard]] Path package_of(const Path& file) const;
-    /// Whether it is part of a framework, or of NVIDIA's wheels.
-    [[nodiscard]] bool belongs_to_framework(const Path& file) const;
 };
 
 /// Everything that the diagnoses go by, read from files.
@@ -65,9 +49,5 @@ private:
     Import import_extension(const Path& file, Loader& loader) const;
     [[nodiscard]] bool is_extension(const Path& file) const;
 };
-
-bool is_torch_symbol(std::string_view symbol);
-/// Like `is_cuda_library_name`, but not for the driver's own.
-bool is_cuda_library(std::string_view name);
 
 }  // namespace gpuenv::doctor

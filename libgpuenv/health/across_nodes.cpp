@@ -2,6 +2,8 @@
 
 #include <future>
 
+#include "base/time.hpp"
+#include "stack/hostlist.hpp"
 #include "stack/slurm_site.hpp"
 
 namespace gpuenv::health {
@@ -52,8 +54,7 @@ private:
     [[nodiscard]] int pair_port(int host) const { return first_port() + 1 + host % 4; }
 
     [[nodiscard]] std::string address(int rank) const {
-        const auto rows =
-            SlurmSite(plan_.setup.environment).table({"--Node", "--nodes=" + nodes_.at(rank), "--format=%o"}, 1);
+        const auto rows = SlurmSite(plan_.setup.environment).nodes({"%o"}, nodes_.at(rank));
         const std::string found = rows.empty() ? nodes_.at(rank) : rows.front().front();
         return mentions(found, ":") ? "[" + found + "]" : found;
     }
@@ -82,17 +83,20 @@ std::optional<Result> check_across_nodes(const Plan& plan, const Report& local) 
     // A node's place in that list is the one thing that every rank works out alike.
     const auto own = std::find(nodes.begin(), nodes.end(), text_of(plan.setup.environment, "SLURMD_NODENAME"));
     if (nodes.size() < 2 || own == nodes.end()) return std::nullopt;
+    if (contains(plan.turned_off, "nccl-nodes")) return Result{"nccl-nodes", "", Status::skipped, turned_off_reason};
     const int rank = static_cast<int>(own - nodes.begin());
     const Ring ring(plan, nodes, rank);
 
     const Result* nccl = local.find("nccl", "");
     if (nccl == nullptr || nccl->status != Status::passed) {
-        return Result{"nccl-nodes", "", local.verdict() == Exit::unchecked ? Status::skipped : Status::failed,
+        const bool is_at_fault =
+            local.verdict() == Exit::problem || (nccl != nullptr && nccl->status == Status::warned);
+        return Result{"nccl-nodes", "", is_at_fault ? Status::failed : Status::skipped,
                       fmt::format("{} stays away, because nccl did not pass on its own node", ring.title(rank))};
     }
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch watch;
     Result result = ring.check();
-    result.seconds = Seconds(std::chrono::steady_clock::now() - start).count();
+    result.seconds = watch.elapsed().count();
     return result;
 }
 

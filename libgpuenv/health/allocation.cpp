@@ -22,8 +22,7 @@ std::vector<Gpu> allocated_gpus(const Environment& environment) {
         const std::string id = visible.size() == numbers.size() ? visible[i] : numbers[i];
         const bool is_uuid = id.starts_with("GPU-") || id.starts_with("MIG-");
         const Gpu gpu{parse_number(numbers[i]) ? numbers[i] : std::to_string(i), is_uuid ? id : ""};
-        const bool repeated =
-            std::any_of(gpus.begin(), gpus.end(), [&](auto& other) { return other.label == gpu.label; });
+        const bool repeated = has_any(gpus, [&](auto& other) { return other.label == gpu.label; });
         if (!repeated && (is_uuid || parse_number(numbers[i]))) gpus.push_back(gpu);
     }
     return gpus;

@@ -44,8 +44,7 @@ public:
         const std::string message = fmt::format("slow: {:.1f} GB/s, against {} {:.1f}", now,
                                                 by_siblings ? "its siblings'" : "its usual", *usual);
         if (may_be_other_traffic()) return verdict(Status::warned, message + "; another job may share the PCIe path");
-        if (gpu_.uuid.starts_with("MIG-"))
-            return verdict(Status::warned, message + "; other jobs share the board and its clocks");
+        if (gpu_.is_slice()) return verdict(Status::warned, message + "; other jobs share the board and its clocks");
         if (measure(report_.find("throttle", gpu_.label), "clocks_set") > 0) {
             return verdict(Status::warned, message + "; its application clocks are set, as --gpu-freq does");
         }

@@ -20,7 +20,7 @@ Census take_census(const SlurmSite& slurm, double max_share) {
     Census census;
     std::set<std::string> gpu_nodes;
     std::set<std::pair<std::string, std::string>> by_time;
-    for (const Strings& row : slurm.table({"--Node", "--format=%N|%G|%T|%H|%E"}, 5)) {
+    for (const Strings& row : slurm.nodes({"%N", "%G", "%T", "%H", "%E"})) {
         if (count_gpus(row[1]) > 0) gpu_nodes.insert(row[0]);
         if (!row[2].starts_with("drain") && !row[2].starts_with("down")) continue;
         census.out_of_service.push_back(row[0]);

@@ -1,5 +1,6 @@
 #include "health/examination.hpp"
 
+#include "base/time.hpp"
 #include "health/baseline.hpp"
 #include "health/history.hpp"
 #include "health/metrics.hpp"
@@ -14,7 +15,7 @@ public:
     explicit Examination(const Plan& plan) : plan_(plan), history_(load_history(plan.state_dir)) {}
 
     Report run(Strings& notices) {
-        const auto start = std::chrono::steady_clock::now();
+        const Stopwatch watch;
         report_.level = plan_.level;
         probe(plan_.order);
         for (const Gpu& gpu : std::vector(report_.gpus)) {
@@ -27,7 +28,7 @@ public:
         add_skipped_checks(plan_, cut_short_, report_);
         try {
             // A busy disk can keep another prolog writing for a while, but after a hang the verdict is due.
-            update_history(plan_.state_dir, cut_short_ ? 0.5 : 10,
+            update_history(plan_.state_dir, Seconds(cut_short_ ? 0.5 : 10),
                            [&](History& history) { remember(log, history, notices); });
         } catch (const Error& error) {
             if (plan_.consumes_xids) {
@@ -35,7 +36,7 @@ public:
                 judge_log(log, {});  // A position in the log that cannot move on would blame one line for ever.
             }
         }
-        report_.seconds = Seconds(std::chrono::steady_clock::now() - start).count();
+        report_.seconds = watch.elapsed().count();
         return report_;
     }
 

@@ -51,20 +51,17 @@ public:
           node_(variable("SLURMD_NODENAME")),
           job_(variable("SLURM_JOB_ID")) {}
 
-    void run() {
-        const std::vector<Gpu> gpus = allocated_gpus(request_.environment);
-        if (gpus.empty() && !job_.empty()) return;
-
-        const Config config = load_config(request_.config.empty() ? default_config_file : request_.config);
+    /// `gpus` is the job's, or empty for the whole node.
+    void run(const std::vector<Gpu>& gpus) {
+        const Config config = load_config(request_.config);
         const Strings about_node = gpus.empty() ? ask_about_node() : Strings();
         const std::string partition = about_node.empty() ? variable("SLURM_JOB_PARTITION") : about_node[0];
         if (!about_node.empty() && count_gpus(about_node[1]) == 0) return;
 
-        const NodeGres gres = read_node_gres(read_slurm_lines(slurm_.conf()),
-                                             read_slurm_lines(slurm_.conf().parent_path() / "gres.conf"), node_);
+        const NodeGres gres =
+            read_node_gres(slurm_.conf_lines(), read_slurm_settings(slurm_.conf().parent_path() / "gres.conf"), node_);
         if (gres.is_other_make) return;
-        if (gres.lists_slices &&
-            std::any_of(gpus.begin(), gpus.end(), [](const Gpu& gpu) { return gpu.uuid.empty(); })) {
+        if (gres.lists_slices && has_any(gpus, [](const Gpu& gpu) { return gpu.uuid.empty(); })) {
             fail("Slurm does not say which MIG slices this job has; set AutoDetect=nvml in gres.conf");
         }
 
@@ -93,7 +90,7 @@ private:
     /// Its first partition, its GRES and its state. Empty if Slurm does not say.
     [[nodiscard]] Strings ask_about_node() const {
         if (node_.empty()) return {};
-        const auto rows = slurm_.table({"--Node", "--nodes=" + node_, "--format=%R|%G|%T"}, 3);
+        const auto rows = slurm_.nodes({"%R", "%G", "%T"}, node_);
         return rows.empty() ? Strings() : rows.front();
     }
 
@@ -103,7 +100,7 @@ private:
         plan.order.gpus_expected = true;
         if (plan.level > Level::passive && may_share_gpus(slurm_, job_))
             plan.keep_passive("other jobs may share the GPU");
-        end_idle_turn(plan.state_dir, node_, plan.setup.timeout.count());
+        end_idle_turn(plan.state_dir, node_, plan.setup.timeout);
         return examine(plan, outcome_.notices);
     }
 
@@ -166,7 +163,8 @@ private:
 GateOutcome run_gate(const CheckRequest& request) {
     GateOutcome outcome;
     try {
-        Gate(request, outcome).run();
+        const std::vector<Gpu> gpus = allocated_gpus(request.environment);
+        if (!gpus.empty() || text_of(request.environment, "SLURM_JOB_ID").empty()) Gate(request, outcome).run(gpus);
     } catch (const std::exception& error) {
         outcome.notices.push_back(fmt::format("the gate did not check: {}", error.what()));
     }

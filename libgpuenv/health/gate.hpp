@@ -1,17 +1,9 @@
 #pragma once
 
-#include "health/plan.hpp"
+#include "health/check_request.hpp"
+#include "health/report.hpp"
 
 namespace gpuenv::health {
-
-/// What a caller asks of the gate or of a check.
-struct CheckRequest {
-    Path config;  ///< Empty for the default.
-    GateSettings overrides;
-    bool across_nodes = false;
-    Environment environment;
-    std::function<void(const std::string&)> show_progress;
-};
 
 struct GateOutcome {
     Report report;

@@ -1,11 +1,8 @@
 #include "health/gres.hpp"
+#include "stack/hostlist.hpp"
 
 namespace gpuenv::health {
 namespace {
-
-std::string value_in(const SlurmLine& line, const char* key) {
-    return line.contains(key) ? line.at(key) : "";
-}
 
 bool applies_to(const SlurmLine& line, const std::string& node) {
     return !line.contains("nodename") || contains(expand_hostlist(line.at("nodename")), node);
@@ -26,11 +23,11 @@ void sort_by_type(std::vector<SlurmLine>& gpu_lines, const std::vector<SlurmLine
                   const std::string& node) {
     std::string declared;
     for (const SlurmLine& line : slurm_conf) {
-        const bool is_default = equal_ignoring_case(value_in(line, "nodename"), "default") && declared.empty();
+        const bool is_default = equal_ignoring_case(text_of(line, "nodename"), "default") && declared.empty();
         if (line.contains("gres") && (is_default || applies_to(line, node))) declared = lowercase(line.at("gres"));
     }
     const auto place = [&](const SlurmLine& line) {
-        return declared.find("gpu:" + lowercase(value_in(line, "type")) + ":");
+        return declared.find("gpu:" + lowercase(text_of(line, "type")) + ":");
     };
     std::stable_sort(gpu_lines.begin(), gpu_lines.end(),
                      [&](auto& left, auto& right) { return place(left) < place(right); });
@@ -43,7 +40,7 @@ NodeGres read_node_gres(const std::vector<SlurmLine>& slurm_conf, const std::vec
     std::vector<SlurmLine> lines = gres_conf;
     std::erase_if(lines, [&](const SlurmLine& line) { return !applies_to(line, node); });
     const std::string detection = detection_for(lines);
-    std::erase_if(lines, [](const SlurmLine& line) { return lowercase(value_in(line, "name")) != "gpu"; });
+    std::erase_if(lines, [](const SlurmLine& line) { return lowercase(text_of(line, "name")) != "gpu"; });
     sort_by_type(lines, slurm_conf, node);
 
     NodeGres gres;
@@ -53,8 +50,8 @@ NodeGres read_node_gres(const std::vector<SlurmLine>& slurm_conf, const std::vec
     bool all_named = true;
     for (const SlurmLine& line : lines) {
         gres.lists_slices = gres.lists_slices || line.contains("multiplefiles");
-        const std::string files = value_in(line, "file") + "," + value_in(line, "files");
-        gres.is_other_make = gres.is_other_make || mentions(files + value_in(line, "multiplefiles"), "/dev/dri/");
+        const std::string files = text_of(line, "file") + "," + text_of(line, "files");
+        gres.is_other_make = gres.is_other_make || mentions(files + text_of(line, "multiplefiles"), "/dev/dri/");
         for (const std::string& file : expand_hostlist(files)) {
             const auto minor = parse_number(number_after(Path(file).filename().native(), "nvidia"));
             all_named = all_named && minor;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "health/protocol.hpp"
-#include "stack/slurm_site.hpp"
+#include "stack/slurm_files.hpp"
 
 namespace gpuenv::health {
 

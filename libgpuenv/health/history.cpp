@@ -1,13 +1,11 @@
 #include "health/history.hpp"
 
-#include <fcntl.h>
 #include <sys/file.h>
 
 #include <nlohmann/json.hpp>
-#include <thread>
 
 #include "base/error.hpp"
-#include "base/subprocess.hpp"
+#include "health/lock_file.hpp"
 
 namespace gpuenv::health {
 
@@ -44,7 +42,7 @@ History load_history(const Path& state_dir) {
     }
 }
 
-void update_history(const Path& state_dir, double patience, const std::function<void(History&)>& change) {
+void update_history(const Path& state_dir, Seconds patience, const std::function<void(History&)>& change) {
     const Descriptor lock = open_lock_file(state_dir, "history.lock");
     if (!lock || !lock_within(lock, LOCK_EX, patience)) {
         fail("cannot lock the history in {}: {}", printable(state_dir.native()), errno_text());
@@ -56,21 +54,6 @@ void update_history(const Path& state_dir, double patience, const std::function<
                                        [](auto& left, auto& right) { return left.second.seen < right.second.seen; }));
     }
     replace_file(state_dir / history_file, nlohmann::json{{"version", 1}, {"gpus", history}}.dump() + "\n");
-}
-
-Descriptor open_lock_file(const Path& state_dir, const std::string& name) {
-    std::error_code ignored;
-    std::filesystem::create_directories(state_dir, ignored);
-    return Descriptor(open((state_dir / name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600));
-}
-
-bool lock_within(const Descriptor& file, int operation, double patience) {
-    const auto deadline = std::chrono::steady_clock::now() + Seconds(patience);
-    while (flock(file.get(), operation | LOCK_NB) != 0) {
-        if (errno != EWOULDBLOCK || std::chrono::steady_clock::now() >= deadline) return false;
-        std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    }
-    return true;
 }
 
 double median(std::vector<double> figures) {

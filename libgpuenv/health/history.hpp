@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/files.hpp"
+#include "base/time.hpp"
 
 namespace gpuenv::health {
 
@@ -31,13 +32,8 @@ using History = std::map<std::string, Record>;
 History load_history(const Path& state_dir);
 
 /// Reads, changes and writes the history while other prologs wait. Throws if it cannot be written, or if they keep it
-/// for more than `patience` seconds.
-void update_history(const Path& state_dir, double patience, const std::function<void(History&)>& change);
-
-/// A file in the state folder that only its owner can open, so that no user can hold a lock on it.
-Descriptor open_lock_file(const Path& state_dir, const std::string& name);
-/// `operation` is LOCK_SH or LOCK_EX. False if another process still holds the lock after `patience` seconds.
-bool lock_within(const Descriptor& file, int operation, double patience);
+/// for more than `patience`.
+void update_history(const Path& state_dir, Seconds patience, const std::function<void(History&)>& change);
 
 double median(std::vector<double> figures);
 

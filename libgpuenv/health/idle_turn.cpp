@@ -2,25 +2,34 @@
 
 #include <sys/file.h>
 
-#include "health/history.hpp"
-
 namespace gpuenv::health {
+namespace {
+
+Descriptor idle_lock(const Path& state_dir, const std::string& node) {
+    return open_lock_file(state_dir, node + ".idle.lock");
+}
+
+Descriptor wanted_lock(const Path& state_dir, const std::string& node) {
+    return open_lock_file(state_dir, node + ".wanted.lock");
+}
+
+}  // namespace
 
 IdleTurn::IdleTurn(const Path& state_dir, const std::string& node)
-    : idle_(open_lock_file(state_dir, node + ".idle.lock")),
-      wanted_(open_lock_file(state_dir, node + ".wanted.lock")),
-      held_(wanted_ && lock_within(idle_, LOCK_EX, 0)) {}
+    : idle_(idle_lock(state_dir, node)),
+      wanted_(wanted_lock(state_dir, node)),
+      held_(wanted_ && lock_within(idle_, LOCK_EX)) {}
 
 bool IdleTurn::job_is_waiting() const {
-    const bool free = lock_within(wanted_, LOCK_EX, 0);
+    const bool free = lock_within(wanted_, LOCK_EX);
     flock(wanted_.get(), LOCK_UN);
     return !free;
 }
 
-void end_idle_turn(const Path& state_dir, const std::string& node, double patience) {
-    const Descriptor wanted = open_lock_file(state_dir, node + ".wanted.lock");
+void end_idle_turn(const Path& state_dir, const std::string& node, Seconds patience) {
+    const Descriptor wanted = wanted_lock(state_dir, node);
     lock_within(wanted, LOCK_SH, patience);
-    lock_within(open_lock_file(state_dir, node + ".idle.lock"), LOCK_SH, patience);
+    lock_within(idle_lock(state_dir, node), LOCK_SH, patience);
 }
 
 }  // namespace gpuenv::health

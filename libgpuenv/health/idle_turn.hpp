@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/files.hpp"
+#include "health/lock_file.hpp"
 
 namespace gpuenv::health {
 
@@ -22,7 +22,7 @@ private:
     bool held_;
 };
 
-/// Returns once no check of the idle node is running, or after `patience` seconds.
-void end_idle_turn(const Path& state_dir, const std::string& node, double patience);
+/// Returns once no check of the idle node is running, or after `patience`.
+void end_idle_turn(const Path& state_dir, const std::string& node, Seconds patience);
 
 }  // namespace gpuenv::health

@@ -2,7 +2,7 @@
 
 #include "health/across_nodes.hpp"
 #include "health/examination.hpp"
-#include "rules/config_reader.hpp"
+#include "rules/choice.hpp"
 #include "stack/config_files.hpp"
 #include "stack/preload.hpp"
 
@@ -24,9 +24,8 @@ bool is_spare_task(const Environment& environment) {
 Report check_own_gpus(const CheckRequest& request, Strings& notices) {
     const Environment& environment = request.environment;
     const bool has_config = !request.config.empty() || is_file(default_config_file);
-    const Config config =
-        has_config ? load_config(request.config.empty() ? default_config_file : request.config) : Config();
-    GateSettings settings = settings_for(config, text_of(environment, "SLURM_JOB_PARTITION"), request.overrides);
+    const Config config = has_config ? load_config(request.config) : Config();
+    GateSettings settings = settings_for(config, partition_in_effect(environment), request.overrides);
     settings.level = request.overrides.level;  // The config's level is for prologs.
 
     Plan plan = plan_from(settings, environment);

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "health/gate.hpp"
+#include "health/check_request.hpp"
+#include "health/report.hpp"
 
 namespace gpuenv::health {
 

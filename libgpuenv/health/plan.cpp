@@ -49,7 +49,8 @@ Plan plan_from(const GateSettings& settings, Environment environment) {
     for (const Check& check : all_checks) {
         if (check.level <= plan.level && check.id != "nccl-nodes") plan.order.checks.emplace_back(check.id);
     }
-    for (const std::string& check : settings.skip.value_or(Strings())) plan.excuse(check, "gate.skip turns it off");
+    plan.turned_off = settings.skip.value_or(Strings());
+    for (const std::string& check : plan.turned_off) plan.excuse(check, turned_off_reason);
     // Where peer access is known to be broken, a copy would only show that again.
     if (text_of(environment, "NCCL_P2P_DISABLE") == "1") plan.excuse("peer", "NCCL_P2P_DISABLE is set");
     plan.setup = {std::move(environment), settings.timeout.value_or(Seconds(30))};

@@ -5,12 +5,15 @@
 
 namespace gpuenv::health {
 
+inline constexpr const char* turned_off_reason = "gate.skip turns it off";
+
 /// What to check, and how.
 struct Plan {
     Level level = Level::quick;
     Order order;
     ProbeSetup setup;
     std::map<std::string, std::string> excused;  ///< The level's checks that are not to run, each with the reason.
+    Strings turned_off;                          ///< The checks in `gate.skip`.
     Path state_dir;
     Path prometheus_file;        ///< Empty for none.
     bool consumes_xids = false;  ///< Only the gate does: a report must not keep a fault from it.

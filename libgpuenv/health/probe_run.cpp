@@ -17,7 +17,7 @@ public:
         if (const auto event = decode_event(line)) take(*event);
         stopped_ = stopped_ || (setup_.should_stop && setup_.should_stop());
         if (stopped_) return Seconds(0);
-        return setup_.timeout - (Clock::now() - (open_.empty() ? last_event_ : open_.front().heard));
+        return setup_.timeout - (open_.empty() ? last_event_ : open_.front().heard).elapsed();
     }
 
     ProbeRun finish(const Outcome& outcome) {
@@ -41,17 +41,16 @@ public:
     }
 
 private:
-    using Clock = std::chrono::steady_clock;
     struct Work {
         Result subject;
-        Clock::time_point heard;
+        Stopwatch heard;
         bool had_progress;
     };
 
     void take(const Event& event) {
         using Kind = Event::Kind;
         const Result& result = event.result;
-        last_event_ = Clock::now();
+        last_event_ = {};
         done_ = event.kind == Kind::done;
         if (event.kind == Kind::gpu) return run_.report.put(event.gpu);
         std::erase_if(open_,
@@ -73,7 +72,7 @@ private:
     const ProbeSetup& setup_;
     ProbeRun run_;
     std::vector<Work> open_;
-    Clock::time_point last_event_ = Clock::now();
+    Stopwatch last_event_;
     bool done_ = false;
     bool stopped_ = false;
 };

@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
+#include "base/json.hpp"
 #include "rules/checks.hpp"
 
 namespace gpuenv::health {
@@ -25,14 +24,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, scope, gpus, numbering, gpus_expected,
                                    stress_seconds, private_network, caller, rank, ranks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Event, kind, gpu, result)
 
-namespace {
-
-std::string one_line(const nlohmann::json& json) {
-    return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
-}
-
-}  // namespace
-
 std::string Gpu::title() const {
     constexpr std::size_t short_uuid = 12;
     return uuid.empty() ? "GPU " + label : fmt::format("GPU {} ({})", label, uuid.substr(0, short_uuid));
@@ -43,7 +34,7 @@ std::string status_name(Status status) {
 }
 
 std::string encode(const Order& order) {
-    return one_line(order);
+    return json_text(nlohmann::json(order)) + "\n";
 }
 
 Order decode_order(std::string_view text) {
@@ -51,7 +42,7 @@ Order decode_order(std::string_view text) {
 }
 
 std::string encode(const Event& event) {
-    return one_line(event);
+    return json_text(nlohmann::json(event)) + "\n";
 }
 
 std::optional<Event> decode_event(std::string_view line) {

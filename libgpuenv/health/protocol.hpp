@@ -21,6 +21,7 @@ struct Gpu {
     int arch = 0;           ///< 90 for sm_90. This and the driver's version come only in a plain listing.
     std::string driver{};
 
+    [[nodiscard]] bool is_slice() const { return uuid.starts_with("MIG-"); }
     /// "GPU 2 (GPU-3f9a61c0)"
     [[nodiscard]] std::string title() const;
 };

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "base/json.hpp"
 #include "health/protocol.hpp"
 #include "rules/checks.hpp"
 
@@ -34,8 +33,5 @@ struct Report {
 
 /// Empty unless the check warned or failed.
 std::string next_step(const Result& result);
-
-Json to_json(const Report& report);
-std::string to_text(const Report& report);
 
 }  // namespace gpuenv::health

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/error.hpp"
+#include "base/spelling.hpp"
 #include "rules/layers.hpp"
 
 namespace gpuenv {
@@ -18,6 +19,10 @@ bool is_none(std::string_view name) {
 
 bool is_auto(std::string_view name) {
     return equal_ignoring_case(name, fitting_profile);
+}
+
+bool is_list(std::string_view name) {
+    return equal_ignoring_case(name, "list");
 }
 
 const PartitionRule* rule_for(const Config& config, const std::string& partition) {
@@ -116,7 +121,7 @@ Profile Catalog::resolve(std::string_view name) const {
 }
 
 Profile select_profile(const Config& config, std::string_view name, const std::string& partition) {
-    const Catalog catalog(config, rule_for(config, partition));
+    const Catalog catalog(config, partition);
     const std::string canonical = catalog.canonical(name);
     if (!catalog.allows(canonical)) {
         Strings choices = catalog.allowed();

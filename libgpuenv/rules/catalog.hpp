@@ -15,6 +15,8 @@ bool is_none(std::string_view name);
 /// The name that asks for the profile that fits.
 inline constexpr const char* fitting_profile = "auto";
 bool is_auto(std::string_view name);
+/// The name that asks for the list of profiles.
+bool is_list(std::string_view name);
 
 /// The first rule that matches, or null.
 const PartitionRule* rule_for(const Config& config, const std::string& partition);
@@ -27,6 +29,7 @@ class Catalog {
 public:
     /// `rule` is null for a partition without one.
     Catalog(const Config& config, const PartitionRule* rule) : config_(config), rule_(rule) {}
+    Catalog(const Config& config, const std::string& partition) : Catalog(config, rule_for(config, partition)) {}
 
     /// Like `known_name`, but also throws if the profile exists only in other partitions.
     [[nodiscard]] std::string canonical(std::string_view name) const;

@@ -18,8 +18,7 @@ std::optional<Level> parse_level(std::string_view name) {
 }
 
 const Check* find_check(std::string_view id) {
-    const auto* found = std::find_if(all_checks.begin(), all_checks.end(), [&](auto& check) { return check.id == id; });
-    return found == all_checks.end() ? nullptr : found;
+    return find_first(all_checks, [&](const Check& check) { return check.id == id; });
 }
 
 }  // namespace gpuenv

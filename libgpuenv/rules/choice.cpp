@@ -42,9 +42,16 @@ Value name_for_step(const Value& option, const Environment& environment, const s
     return name ? name : carried_name(environment, partition);
 }
 
-Value name_in_effect(const Environment& environment, const std::string& job, const std::string& partition) {
+Value name_in_effect(const Environment& environment, const std::string& partition) {
+    const auto record = own_record(environment, partition);
+    return record ? record->profile : Value();
+}
+
+std::string partition_in_effect(const Environment& environment) {
+    // The record has the real partition where Slurm's variable may hold a list.
     const auto record = read_record(environment);
-    return record && record->job == job && record->partition == partition ? record->profile : Value();
+    return record && own_record(environment, record->partition) ? record->partition
+                                                                : text_of(environment, "SLURM_JOB_PARTITION");
 }
 
 }  // namespace gpuenv

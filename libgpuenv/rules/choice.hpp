@@ -24,6 +24,9 @@ Patch hand_on(const Value& option, const Environment& environment, bool starts_j
 Value name_for_step(const Value& option, const Environment& environment, const std::string& partition);
 
 /// The profile that this job already has in this environment.
-Value name_in_effect(const Environment& environment, const std::string& job, const std::string& partition);
+Value name_in_effect(const Environment& environment, const std::string& partition);
+
+/// The partition that this environment's job runs in. Empty if there is none.
+std::string partition_in_effect(const Environment& environment);
 
 }  // namespace gpuenv

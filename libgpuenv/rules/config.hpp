@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "base/subprocess.hpp"
 #include "base/text.hpp"
+#include "base/time.hpp"
 #include "base/version.hpp"
 #include "rules/checks.hpp"
 #include "rules/gpu_arch.hpp"
@@ -94,7 +94,7 @@ struct Config {
     Modules modules;
     Profiles profiles;
     /// Every name and alias of a profile, in any partition and in lower case, with the profile's own name.
-    std::map<std::string, std::string, std::less<>> names;
+    TextMap names;
     std::vector<PartitionRule> partitions;
     GateSettings gate;
 };

@@ -1,8 +1,9 @@
 #include "rules/config_reader.hpp"
 
+#include "rules/catalog.hpp"
 #include "rules/config_references.hpp"
 #include "rules/config_value.hpp"
-#include "rules/environment.hpp"
+#include "rules/expansion.hpp"
 #include "rules/layers.hpp"
 
 namespace gpuenv {
@@ -68,11 +69,11 @@ std::vector<EnvRule> read_env(const ConfigValue& value) {
                                       std::pair{"prepend", Action::prepend}, std::pair{"append", Action::append}}) {
         const auto variables = env[key];
         if (!variables) continue;
-        const bool is_list = action == Action::prepend || action == Action::append;
+        const bool takes_list = action == Action::prepend || action == Action::append;
         for (const ConfigValue& variable : variables->members()) {
             check_variable_name(variable, variable.key());
             rules.push_back({action, std::string(variable.key()),
-                             is_list ? read_each(variable, read_expandable) : Strings{read_expandable(variable)},
+                             takes_list ? read_each(variable, read_expandable) : Strings{read_expandable(variable)},
                              variables->origin()});
         }
     }
@@ -96,11 +97,10 @@ Modules read_modules(const ConfigValue& value) {
 
 /// Names travel through Slurm's options and variables, so they are kept plain.
 void check_profile_name(const ConfigValue& place, const std::string& name) {
-    const std::string lowered = lowercase(name);
     if (name.empty() || name.size() > 64 || name.front() == '-' ||
-        lowered.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._+-/") != std::string::npos) {
+        lowercase(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._+-/") != std::string::npos) {
         place.complain(fmt::format("{} is not a valid name: use 1 to 64 of A-Z a-z 0-9 . _ + - /", quote(name)));
-    } else if (lowered == "none" || lowered == "list" || lowered == "auto") {
+    } else if (is_none(name) || is_auto(name) || is_list(name)) {
         place.complain(fmt::format("{} has its own meaning after --gpuenv=; choose another name", quote(name)));
     }
 }
@@ -192,9 +192,7 @@ PartitionRule read_partition(const ConfigValue& value) {
     ConfigObject keys(value);
     if (const auto match = keys["match"]) {
         // No partition's name holds a comma, so "a,b" can only mean what it means to `srun -p`.
-        std::string patterns = join(match->texts(), " ");
-        std::replace(patterns.begin(), patterns.end(), ',', ' ');
-        rule.match = words(patterns);
+        rule.match = words(join(match->texts(), " "), ",");
     }
     if (const auto name = keys["default"]) rule.default_profile = name->text();
     if (const auto allow = keys["allow"]) rule.allow = allow->texts();
@@ -251,17 +249,6 @@ Config parse_config(const std::vector<ConfigText>& texts) {
     if (all_parsed) link_references(config, problems);
     if (!problems.empty()) throw ConfigError(std::move(problems));
     return config;
-}
-
-bool surely_names_profile(std::string_view text, std::string_view name) {
-    // Every other key whose value is an object is the name of a profile.
-    constexpr std::array own_keys{"modules", "profiles", "partitions", "gate",    "gpu",
-                                  "env",     "set",      "default",    "prepend", "append"};
-    const std::size_t at = text.find(fmt::format("\"{}\": {{", name));
-    if (at == std::string_view::npos || contains(own_keys, name) || mentions(name, "\"") || mentions(text, "/*"))
-        return false;
-    const std::size_t line = text.rfind('\n', at) + 1;
-    return !mentions(text.substr(line, at - line), "//");
 }
 
 }  // namespace gpuenv

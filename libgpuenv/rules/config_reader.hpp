@@ -28,7 +28,4 @@ struct ConfigText {
 /// Reads the main file's text and then its drop-ins'. Throws ConfigError.
 Config parse_config(const std::vector<ConfigText>& texts);
 
-/// Whether a valid config's text defines a profile of exactly this name, as far as can be seen without parsing it.
-bool surely_names_profile(std::string_view text, std::string_view name);
-
 }  // namespace gpuenv

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <map>
-#include <memory_resource>
-#include <unordered_map>
+#include <span>
 
+#include "base/spelling.hpp"
 #include "rules/config.hpp"
 
 namespace gpuenv {
@@ -17,11 +17,12 @@ namespace {
 void append_origin(const JsonNode& node, std::string& origin) {
     if (node.parent == nullptr) return;
     append_origin(*node.parent, origin);
-    if (node.parent->kind == Kind::object) {
-        origin.append(origin.empty() ? "" : ".").append(node.key);
-    } else {
+    if (node.parent->kind != Kind::object) {
         origin += fmt::format("[{}]", node.index);
+        return;
     }
+    if (!origin.empty()) origin += '.';
+    origin += node.key;
 }
 
 }  // namespace
@@ -29,11 +30,11 @@ void append_origin(const JsonNode& node, std::string& origin) {
 std::string ConfigValue::origin() const {
     std::string origin;
     append_origin(*node_, origin);
-    return printable(origin);
+    return origin;
 }
 
 std::string ConfigValue::place() const {
-    return fmt::format("{}:{}{}{}", *file_, node_->line, node_->parent == nullptr ? "" : ": ", origin());
+    return fmt::format("{}:{}{}{}", *file_, node_->line, node_->parent == nullptr ? "" : ": ", printable(origin()));
 }
 
 void ConfigValue::complain(std::string_view problem) const {
@@ -81,8 +82,7 @@ std::string ConfigValue::one_of(const Strings& choices) const {
 std::vector<ConfigValue> ConfigValue::elements() const {
     if (node_->kind != Kind::list) return {*this};
     std::vector<ConfigValue> found;
-    for (const JsonNode* child = node_->first_child; child != nullptr; child = child->next)
-        found.emplace_back(*child, *file_, *problems_);
+    for (const JsonNode* child = node_->first_child; child != nullptr; child = child->next) found.push_back(at(*child));
     return found;
 }
 
@@ -92,42 +92,44 @@ Strings ConfigValue::texts() const {
     return found;
 }
 
+const JsonNode* ConfigValue::first_member() const {
+    if (node_->kind == Kind::object) return node_->first_child;
+    expected("an object");
+    return nullptr;
+}
+
+void ConfigValue::repeats(const JsonNode& first) const {
+    complain(fmt::format("repeated key {}, first on line {}; keep one", quote(key()), first.line));
+}
+
 std::vector<ConfigValue> ConfigValue::members() const {
-    if (node_->kind != Kind::object) {
-        expected("an object");
-        return {};
-    }
     std::vector<ConfigValue> found;
-    found.reserve(4);
-    std::array<std::byte, 1024> room;  // Enough for most objects, of which there are thousands.
-    std::pmr::monotonic_buffer_resource memory(room.data(), room.size());
-    std::pmr::unordered_map<std::string_view, int> lines(&memory);
-    for (const JsonNode* child = node_->first_child; child != nullptr; child = child->next) {
-        const ConfigValue member(*child, *file_, *problems_);
-        const auto [first, is_new] = lines.emplace(child->key, child->line);
-        if (is_new) {
-            found.push_back(member);
-        } else {
-            member.complain(
-                fmt::format("repeated key {}, first on line {}; keep one", quote(child->key), first->second));
-        }
+    std::map<std::string_view, const JsonNode*> by_key;
+    for (const JsonNode* child = first_member(); child != nullptr; child = child->next) {
+        const auto [first, is_new] = by_key.emplace(child->key, child);
+        is_new ? found.push_back(at(*child)) : at(*child).repeats(*first->second);
     }
     return found;
 }
 
 std::optional<ConfigValue> ConfigObject::operator[](std::string_view key) {
-    valid_keys_.push_back(key);
-    for (const ConfigValue& member : members_) {
-        if (member.key() == key) return member;
+    valid_keys_.at(valid_key_count_++) = key;
+    const JsonNode* found = nullptr;
+    for (const JsonNode* member = first_; member != nullptr; member = member->next) {
+        if (member->key != key) continue;
+        if (found != nullptr) object_.at(*member).repeats(*found);
+        if (found == nullptr) found = member;
     }
-    return std::nullopt;
+    return found == nullptr ? std::optional<ConfigValue>() : object_.at(*found);
 }
 
 void ConfigObject::reject_other_keys() const {
-    for (const ConfigValue& member : members_) {
-        if (contains(valid_keys_, member.key())) continue;
-        const auto suggestion = nearest(member.key(), {valid_keys_.begin(), valid_keys_.end()});
-        member.complain(fmt::format("unknown key {}; did you mean \"{}\"?", quote(member.key()), *suggestion));
+    const std::span valid(valid_keys_.data(), valid_key_count_);
+    for (const JsonNode* member = first_; member != nullptr; member = member->next) {
+        if (contains(valid, member->key)) continue;
+        const auto suggestion = nearest(member->key, {valid.begin(), valid.end()});
+        object_.at(*member).complain(
+            fmt::format("unknown key {}; did you mean \"{}\"?", quote(member->key), *suggestion));
     }
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "base/subprocess.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 #include "rules/json_tree.hpp"
 
 namespace gpuenv {
@@ -39,7 +41,13 @@ public:
     [[nodiscard]] std::vector<ConfigValue> members() const;
 
 private:
+    friend class ConfigObject;
+
+    [[nodiscard]] ConfigValue at(const JsonNode& node) const { return {node, *file_, *problems_}; }
+    /// Null if it is empty, or no object.
+    [[nodiscard]] const JsonNode* first_member() const;
     void expected(std::string_view what) const;
+    void repeats(const JsonNode& first) const;
 
     const JsonNode* node_;
     const std::string* file_;
@@ -49,15 +57,17 @@ private:
 /// An object with a fixed set of keys. Asking for a key is what makes it valid.
 class ConfigObject {
 public:
-    explicit ConfigObject(const ConfigValue& value) : members_(value.members()) { valid_keys_.reserve(16); }
+    explicit ConfigObject(const ConfigValue& value) : object_(value), first_(value.first_member()) {}
 
     std::optional<ConfigValue> operator[](std::string_view key);
     /// Call this last.
     void reject_other_keys() const;
 
 private:
-    std::vector<ConfigValue> members_;
-    std::vector<std::string_view> valid_keys_;
+    ConfigValue object_;
+    const JsonNode* first_;
+    std::array<std::string_view, 16> valid_keys_;
+    std::size_t valid_key_count_ = 0;
 };
 
 }  // namespace gpuenv

@@ -19,7 +19,7 @@ void Draft::apply(const Patch& patch) {
 }
 
 Strings Draft::entries(const std::string& name) const {
-    return split(text_of(now_, name), ':');
+    return entries_of(now_, name);
 }
 
 void Draft::prepend(const std::string& name, const std::string& entry) {
@@ -39,11 +39,7 @@ void Draft::append(const std::string& name, const std::string& entry) {
 
 void Draft::remove(const std::string& name, const std::string& entry) {
     Strings list = entries(name);
-    if (std::erase(list, entry) > 0) set(name, list.empty() ? Value() : join(list, ":"));
-}
-
-bool is_search_path(std::string_view name) {
-    return (name.ends_with("PATH") && name != "CUDA_PATH") || name == "LD_PRELOAD";
+    if (std::erase(list, entry) > 0) set(name, list_of(list));
 }
 
 }  // namespace gpuenv

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/files.hpp"
-#include "rules/environment.hpp"
+#include "rules/list_variables.hpp"
 
 namespace gpuenv {
 
@@ -50,8 +50,5 @@ private:
     Strings required_files_;
     Strings suggested_;
 };
-
-/// Whether by convention the variable is a list of places to search.
-bool is_search_path(std::string_view name);
 
 }  // namespace gpuenv

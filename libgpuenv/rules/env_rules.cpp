@@ -1,4 +1,5 @@
 #include "rules/env_rules.hpp"
+#include "rules/expansion.hpp"
 
 namespace gpuenv {
 

@@ -1,42 +1,12 @@
 #include "rules/environment.hpp"
 
-#include "base/error.hpp"
+#include <fmt/format.h>
 
 namespace gpuenv {
-namespace {
-
-/// Calls `substitute(name, fallback)` for each reference. Gives nothing if one is malformed.
-template <typename Substitute>
-Value substitute_references(std::string_view text, Substitute substitute) {
-    std::string result;
-    for (std::size_t open = text.find("${"); open != std::string_view::npos; open = text.find("${")) {
-        result += text.substr(0, open);
-        if (open > 0 && text[open - 1] == '$') {
-            result += '{';
-            text.remove_prefix(open + 2);
-            continue;
-        }
-        const std::size_t close = text.find('}', open);
-        if (close == std::string_view::npos) return std::nullopt;
-        const std::string_view inside = text.substr(open + 2, close - open - 2);
-        const std::size_t dash = inside.find(":-");
-        const std::string_view name = inside.substr(0, dash);
-        if (!is_identifier(name) || inside.find("${") != std::string_view::npos) return std::nullopt;
-        result += substitute(name, dash == std::string_view::npos ? Value() : Value(inside.substr(dash + 2)));
-        text.remove_prefix(close + 1);
-    }
-    return result.append(text);
-}
-
-}  // namespace
 
 Value lookup(const Environment& environment, std::string_view name) {
     const auto found = environment.find(name);
     return found == environment.end() ? Value() : found->second;
-}
-
-std::string text_of(const Environment& environment, std::string_view name) {
-    return lookup(environment, name).value_or("");
 }
 
 void assign(Environment& environment, const std::string& name, const Value& value) {
@@ -107,21 +77,6 @@ std::string serialize(const Environment& environment) {
 
 Environment parse_environment(std::string_view bytes) {
     return patched({}, parse_patch(bytes));
-}
-
-std::string expand(std::string_view text, const Environment& environment, std::string_view origin) {
-    const Value expanded = substitute_references(text, [&](std::string_view name, const Value& fallback) {
-        const Value value = lookup(environment, name);
-        if (fallback && value.value_or("").empty()) return *fallback;
-        if (!value) fail("{} uses ${{{}}}, which this job does not set; export it and try again", origin, name);
-        return *value;
-    });
-    if (!expanded) refuse("{} has a malformed ${{...}}", origin);
-    return *expanded;
-}
-
-bool is_expandable(std::string_view text) {
-    return substitute_references(text, [](std::string_view, const Value&) { return ""; }).has_value();
 }
 
 }  // namespace gpuenv

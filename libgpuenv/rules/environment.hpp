@@ -10,7 +10,7 @@
 namespace gpuenv {
 
 /// A process's environment, as a value. Names and values are bytes, not necessarily UTF-8.
-using Environment = std::map<std::string, std::string, std::less<>>;
+using Environment = TextMap;
 
 /// A variable's value, or nothing if it is unset.
 using Value = std::optional<std::string>;
@@ -19,8 +19,6 @@ using Value = std::optional<std::string>;
 using Patch = std::map<std::string, Value, std::less<>>;
 
 Value lookup(const Environment& environment, std::string_view name);
-/// Empty if unset.
-std::string text_of(const Environment& environment, std::string_view name);
 void assign(Environment& environment, const std::string& name, const Value& value);
 
 Patch difference(const Environment& from, const Environment& to);
@@ -36,11 +34,5 @@ std::string serialize(const Patch& patch);
 Patch parse_patch(std::string_view bytes);
 std::string serialize(const Environment& environment);
 Environment parse_environment(std::string_view bytes);
-
-/// Replaces ${NAME} and ${NAME:-fallback}. "$${" gives a literal "${". Throws if a variable that has no fallback is
-/// unset: `origin` names the rule in that message.
-std::string expand(std::string_view text, const Environment& environment, std::string_view origin);
-/// Whether every "${" in `text` is well formed.
-bool is_expandable(std::string_view text);
 
 }  // namespace gpuenv

@@ -8,6 +8,8 @@
 namespace gpuenv {
 namespace {
 
+constexpr std::size_t json_depth_limit = 32;
+
 struct Lines {
     int of_last_taken = 1;
     int of_next = 1;

@@ -19,8 +19,6 @@ struct JsonNode {
     int index = 0;  ///< Among its parent's children.
 };
 
-inline constexpr std::size_t json_depth_limit = 32;
-
 /// Every launch reads the config, so its nodes and strings are not allocated one by one.
 class JsonTree {
 public:

@@ -8,7 +8,7 @@ namespace gpuenv {
 namespace {
 
 std::vector<ListedProfile> list_partition(const Config& config, const std::string& partition) {
-    const Catalog catalog(config, rule_for(config, partition));
+    const Catalog catalog(config, partition);
     std::vector<ListedProfile> listed;
     for (const std::string& name : catalog.allowed()) {
         listed.push_back({catalog.resolve(name), name == catalog.default_name() ? Strings{partition} : Strings{}, {}});

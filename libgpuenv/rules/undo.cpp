@@ -1,13 +1,13 @@
 #include "rules/undo.hpp"
 
-#include "rules/draft.hpp"
+#include "rules/list_variables.hpp"
 
 namespace gpuenv {
 namespace {
 
 Value undo_list(const Change& change, const std::string& current) {
-    const Strings before = split(change.before.value_or(""), ':');
-    const Strings after = split(change.after.value_or(""), ':');
+    const Strings before = entries_of(change.before);
+    const Strings after = entries_of(change.after);
     Strings list = split(current, ':');
     std::erase_if(list, [&](const std::string& entry) { return contains(after, entry) && !contains(before, entry); });
 
@@ -35,7 +35,7 @@ Value undo_list(const Change& change, const std::string& current) {
             position = list.insert(position, *entry);
         }
     }
-    return list.empty() ? Value() : join(list, ":");
+    return list_of(list);
 }
 
 /// For flags such as XLA_FLAGS, where the job has added its own around the profile's.
@@ -63,7 +63,7 @@ Environment undo(const UndoRecord& record, Environment environment) {
         const Value current = lookup(environment, name);
         if (current == change.after) {
             assign(environment, name, change.before);
-        } else if (current && name.ends_with("FLAGS")) {
+        } else if (current && is_flag_list(name)) {
             assign(environment, name, undo_words(change, *current));
         } else if (current && (is_search_path(name) || is_extended_list(change, *current))) {
             assign(environment, name, undo_list(change, *current));

@@ -125,6 +125,13 @@ std::optional<UndoRecord> read_record(const Environment& environment) {
     return decode_record(text);
 }
 
+std::optional<UndoRecord> own_record(const Environment& environment, const std::string& partition) {
+    auto record = read_record(environment);
+    if (record && (record->job != text_of(environment, "SLURM_JOB_ID") || record->partition != partition))
+        record.reset();
+    return record;
+}
+
 void write_record(const UndoRecord& record, Environment& environment) {
     erase_record(environment);
     const std::string text = encode_record(record);

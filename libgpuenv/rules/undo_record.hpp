@@ -35,6 +35,8 @@ struct UndoRecord {
 bool has_record(const Environment& environment);
 /// Nothing if there is none, or if it is damaged.
 std::optional<UndoRecord> read_record(const Environment& environment);
+/// Nothing unless it was made in the job that `environment` belongs to, and for this partition.
+std::optional<UndoRecord> own_record(const Environment& environment, const std::string& partition);
 void write_record(const UndoRecord& record, Environment& environment);
 void erase_record(Environment& environment);
 

@@ -98,7 +98,7 @@ private:
         const std::string own_name = own_node_name(environment_);
         std::map<std::string, std::set<std::string>> kinds;
         std::string own_kind;
-        for (const Strings& row : SlurmSite(environment_).table({"--Node", "--format=%R|%G|%N"}, 3)) {
+        for (const Strings& row : SlurmSite(environment_).nodes({"%R", "%G", "%N"})) {
             if (mentions(row[1], "gpu")) kinds[row[0]].insert(row[1]);
             if (row[2] == own_name) own_kind = row[1];
         }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "rules/list_variables.hpp"
 #include "stack/inspect/library_version.hpp"
 #include "stack/modules.hpp"
 #include "stack/site_library.hpp"
@@ -38,7 +39,7 @@ std::vector<Path> places_to_look(const Strings& more_places, const Environment& 
             add_with_subfolders(release / "cuda", 1, places);
     }
     for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "NCCL_HOME", "CUDNN_HOME", "PATH", "LD_LIBRARY_PATH"}) {
-        for (const std::string& entry : split(text_of(environment, variable), ':')) {
+        for (const std::string& entry : entries_of(environment, variable)) {
             if (entry.starts_with('/')) places.push_back(tidy(entry));
         }
     }
@@ -51,10 +52,9 @@ std::vector<FoundLibrary> find_libraries(const std::string& name, const std::vec
     for (const Path& place : places) {
         const auto library = find_site_library(name, place);
         if (!library) continue;
-        const std::string version =
-            name == "nccl" ? nccl_version(ElfFile(library->file)) : version_in_name(library->file);
+        const std::string version = library_version(library->file, ElfFile(library->file));
         const auto cuda = parse_version(name == "nccl" ? number_after(version, "+cuda") : cuda_of_cudnn(library->file));
-        found.push_back({library->file, cuda ? cuda->major : 0, parse_version(version.substr(0, version.find('+')))});
+        found.push_back({library->file, cuda ? cuda->major : 0, leading_version(version)});
     }
     return found;
 }
@@ -107,8 +107,7 @@ FoundModules find_cuda_modules(const Environment& environment) {
         const std::size_t digit = lowered.find_first_of("0123456789");
         std::string stem = lowered.substr(0, digit);
         std::erase_if(stem, [](char c) { return c == '-' || c == '_' || c == '/'; });
-        const auto version =
-            digit == std::string::npos ? std::nullopt : parse_version(number_after(lowered.substr(digit), ""));
+        const auto version = digit == std::string::npos ? std::nullopt : leading_version(lowered.substr(digit));
         if (version && contains(Strings{"cuda", "cudatoolkit", "nvidiacuda"}, stem))
             found.cuda.emplace_back(*version, name);
     }

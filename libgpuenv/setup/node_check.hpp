@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "rules/config.hpp"
 #include "stack/slurm_site.hpp"
 

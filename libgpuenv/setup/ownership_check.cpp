@@ -2,8 +2,11 @@
 #include <pwd.h>
 #include <sys/stat.h>
 
+#include <set>
+
 #include "base/install_tree.hpp"
 #include "setup/node_check.hpp"
+#include "stack/config_files.hpp"
 
 namespace gpuenv::setup {
 namespace {
@@ -25,8 +28,7 @@ public:
             struct stat status{};
             if (lstat(place.c_str(), &status) != 0) return;
             if (S_ISLNK(status.st_mode) && links_followed < 40) {
-                std::error_code ignored;
-                check(place.parent_path() / std::filesystem::read_symlink(place, ignored), links_followed + 1);
+                check(place.parent_path() / std::filesystem::read_symlink(place, ignored_), links_followed + 1);
             }
             // In a sticky folder such as /tmp, others can add files, but cannot replace one that is there.
             const bool next_exists =
@@ -68,10 +70,10 @@ void add_gate_paths(const GateSettings& gate, std::vector<Path>& paths) {
 
 void check_ownership(const Config& config, const SlurmSite& slurm, NodeReport& report) {
     std::vector<Path> paths = report.used_by_root;
-    const Path drop_ins = config.file.parent_path() / "conf.d";
-    paths.insert(paths.end(), {config.file, drop_ins, installed_command(), installed_library(), installed_probe(),
-                               installed_prolog(), config.gate.state_dir.value_or(default_state_dir)});
-    for (const Path& drop_in : matching_entries(drop_ins, "*.json")) paths.push_back(drop_in);
+    paths.insert(paths.end(),
+                 {config.file, drop_in_folder(config.file), installed_command(), installed_library(), installed_probe(),
+                  installed_prolog(), config.gate.state_dir.value_or(default_state_dir)});
+    for (const Path& drop_in : drop_in_files(config.file)) paths.push_back(drop_in);
     add_gate_paths(config.gate, paths);
     for (const PartitionRule& rule : config.partitions) add_gate_paths(rule.gate, paths);
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/install_tree.hpp"
+#include "rules/plugstack.hpp"
 #include "setup/node_check.hpp"
 #include "stack/inspect/elf_file.hpp"
 
@@ -42,9 +43,7 @@ void check_plugin(const Strings& line, const Path& plugstack, const Config& conf
                                               plugin.native(), built_for, running));
     }
     Path read_by_plugin = default_config_file;
-    for (const std::string& argument : line) {
-        if (argument.starts_with("config=/")) read_by_plugin = argument.substr(argument.find('/'));
-    }
+    for (const std::string& argument : line) read_by_plugin = config_in_argument(argument).value_or(read_by_plugin);
     if (!same_file(read_by_plugin, config.file)) {
         report.problems.push_back(fmt::format("{}: the plugin reads {}, not this config; add config={}",
                                               plugstack.native(), read_by_plugin.native(), config.file.native()));
@@ -55,7 +54,8 @@ void check_plugstack(const Config& config, const SlurmSite& slurm, NodeReport& r
     const std::string named = slurm.setting("plugstackconfig");
     const Path plugstack = slurm.conf().parent_path() / (named.empty() ? "plugstack.conf" : named);
     report.used_by_root.push_back(plugstack);
-    for (const Strings& line : read_slurm_words(plugstack)) {
+    for (const std::string& text : read_slurm_lines(plugstack)) {
+        const Strings line = words(text);
         if (line.size() >= 2 && Path(line[1]).filename() == installed_plugin().filename())
             return check_plugin(line, plugstack, config, slurm, report);
     }
@@ -66,12 +66,8 @@ void check_plugstack(const Config& config, const SlurmSite& slurm, NodeReport& r
 void check_prolog(const SlurmSite& slurm, NodeReport& report) {
     const std::string conf = slurm.conf();
     bool runs_gate = false;
-    Strings patterns;
-    for (const SlurmLine& line : read_slurm_lines(conf)) {
-        if (line.contains("prolog")) patterns.push_back(line.at("prolog"));
-    }
-    for (const Path pattern : patterns) {
-        for (const Path& script : matching_entries(pattern.parent_path(), pattern.filename().c_str())) {
+    for (const SlurmLine& line : slurm.conf_lines()) {
+        for (const Path& script : matching_paths(text_of(line, "prolog"))) {
             report.used_by_root.push_back(script);
             runs_gate = runs_gate || mentions(read_if_possible(script), "gpuenv");
             if (!is_program(script))
@@ -104,7 +100,7 @@ void check_prolog(const SlurmSite& slurm, NodeReport& report) {
 }  // namespace
 
 void check_slurm(const Config& config, const SlurmSite& slurm, NodeReport& report) {
-    if (read_slurm_words(slurm.conf()).empty()) {
+    if (slurm.conf_lines().empty()) {
         report.problems.emplace_back("slurm.conf was not found, so Slurm's side was not checked; set SLURM_CONF");
         return;
     }

@@ -36,11 +36,6 @@ Environment without_profile(Environment job, const Shell& shell, Strings& notice
     return job;
 }
 
-bool is_same_activation(const UndoRecord& had, const UndoRecord& wanted) {
-    return had.profile == wanted.profile && had.config == wanted.config && had.partition == wanted.partition &&
-           had.job == wanted.job;
-}
-
 /// An earlier step found these, but perhaps on another node.
 void check_required_files(const UndoRecord& record) {
     for (const std::string& file : record.required_files) {
@@ -61,19 +56,15 @@ void check_sizes(const Patch& patch) {
 
 Activation activate_profile(const Config& config, const Profile& profile, const Request& request,
                             const Environment& job) {
-    UndoRecord record;
-    record.profile = profile.name;
-    record.config = config.file;
-    record.partition = request.partition;
-    record.job = text_of(job, "SLURM_JOB_ID");
-    const auto had = read_record(job);
-    if (had && is_same_activation(*had, record) && (!request.repair || find_drift(*had, job).empty())) {
+    const auto had = own_record(job, request.partition);
+    const bool is_active = had && had->profile == profile.name && had->config == config.file;
+    if (is_active && (!request.repair || find_drift(*had, job).empty())) {
         check_required_files(*had);
         return {};
     }
 
     Strings notices;
-    if (profile.deprecated && !(had && is_same_activation(*had, record))) {
+    if (profile.deprecated && !is_active) {
         notices.push_back(fmt::format("profile \"{}\" is deprecated: {}", profile.name, *profile.deprecated));
     }
     const Shell shell(shell_timeout(&profile));
@@ -86,6 +77,11 @@ Activation activate_profile(const Config& config, const Profile& profile, const 
     notices.insert(notices.end(), draft.notices().begin(), draft.notices().end());
 
     Environment wanted = draft.now();
+    UndoRecord record;
+    record.profile = profile.name;
+    record.config = config.file;
+    record.partition = request.partition;
+    record.job = text_of(job, "SLURM_JOB_ID");
     record.module_init = module_init;
     if (request.is_automatic) record.chosen_for = active_python(wanted).value_or("none");
     record.required_files = draft.required_files();
@@ -117,6 +113,10 @@ Activation deactivate(const Environment& job) {
 
 Environment environment_under(const Config& config, const Request& request, const Environment& job) {
     return patched(job, activate(config, request, job).patch);
+}
+
+Environment bare_environment(const Environment& job) {
+    return patched(job, deactivate(job).patch);
 }
 
 Seconds longest_activation(const Profile* profile) {

@@ -32,6 +32,9 @@ Activation deactivate(const Environment& job);
 /// `job` as it would be under the profile.
 Environment environment_under(const Config& config, const Request& request, const Environment& job);
 
+/// `job` as it would be under none.
+Environment bare_environment(const Environment& job);
+
 /// The longest that `activate` or `deactivate` can take while the file systems answer. `profile` is null for
 /// `deactivate`.
 Seconds longest_activation(const Profile* profile);

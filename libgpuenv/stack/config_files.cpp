@@ -6,22 +6,24 @@
 
 #include "rules/catalog.hpp"
 #include "rules/config_reader.hpp"
+#include "rules/name_search.hpp"
 
 namespace gpuenv {
 namespace {
 
+constexpr std::size_t config_size_limit = std::size_t{4} << 20U;
 constexpr std::size_t large_config_size = std::size_t{32} << 10U;
 
 std::vector<ConfigText> read_config_texts(const Path& given) try {
-    const Path file = std::filesystem::absolute(given);
+    const Path file = std::filesystem::absolute(given.empty() ? default_config_file : given);
     std::vector<ConfigText> texts;
     texts.push_back({file, read_file(file, config_size_limit)});
-    const Path drop_ins = file.parent_path() / "conf.d";
+    const Path drop_ins = drop_in_folder(file);
     // Passing over a folder that only root can read would give root and users different rules.
     if (access(drop_ins.c_str(), R_OK | X_OK) != 0 && errno != ENOENT) {
         fail("cannot read {}: {}", printable(drop_ins.native()), errno_text());
     }
-    for (const Path& drop_in : matching_entries(drop_ins, "*.json")) {
+    for (const Path& drop_in : drop_in_files(file)) {
         texts.push_back({drop_in, read_file(drop_in, config_size_limit)});
     }
     return texts;
@@ -30,6 +32,14 @@ std::vector<ConfigText> read_config_texts(const Path& given) try {
 }
 
 }  // namespace
+
+Path drop_in_folder(const Path& file) {
+    return file.parent_path() / "conf.d";
+}
+
+std::vector<Path> drop_in_files(const Path& file) {
+    return matching_entries(drop_in_folder(file), "*.json");
+}
 
 Config load_config(const Path& file) {
     return parse_config(read_config_texts(file));

@@ -4,9 +4,11 @@
 
 namespace gpuenv {
 
-inline constexpr std::size_t config_size_limit = std::size_t{4} << 20U;
+Path drop_in_folder(const Path& file);
+/// In name order.
+std::vector<Path> drop_in_files(const Path& file);
 
-/// Reads `file`, then `conf.d/*.json` beside it in name order. Throws ConfigError.
+/// Reads `file`, or the site's if that is empty, and then its drop-ins. Throws ConfigError.
 Config load_config(const Path& file);
 
 /// Like `known_name`. A large file is first searched rather than parsed, since the node parses it anyway.

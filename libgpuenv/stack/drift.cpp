@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "rules/list_variables.hpp"
 #include "stack/modules.hpp"
 #include "stack/search_paths.hpp"
 
@@ -9,24 +10,21 @@ namespace gpuenv {
 namespace {
 
 /// What the profile added to a list, and the job has since lost.
-template <typename Split>
-Strings lost_items(const Change& change, const Value& current, Split split_list) {
-    const Strings before = split_list(change.before.value_or(""));
-    const Strings now = split_list(current.value_or(""));
-    Strings lost = split_list(change.after.value_or(""));
+Strings lost_items(const std::string& name, const Change& change, const Value& current) {
+    const auto items = [&](const Value& list) {
+        return is_flag_list(name) ? words(list.value_or("")) : entries_of(list);
+    };
+    const Strings before = items(change.before);
+    const Strings now = items(current);
+    Strings lost = items(change.after);
     std::erase_if(lost, [&](const std::string& item) { return contains(before, item) || contains(now, item); });
     return lost;
 }
 
-Strings path_entries(const std::string& list) {
-    return split(list, ':');
-}
-
 Value variable_drift(const std::string& name, const Change& change, const Value& current) {
     if (current == change.after) return std::nullopt;
-    if (name.ends_with("FLAGS") || is_search_path(name)) {
-        const Strings lost =
-            name.ends_with("FLAGS") ? lost_items(change, current, words) : lost_items(change, current, path_entries);
+    if (is_flag_list(name) || is_search_path(name)) {
+        const Strings lost = lost_items(name, change, current);
         return lost.empty() ? Value() : fmt::format("{} has lost {}", name, join(lost, ", "));
     }
     const auto shown = [](const Value& value) { return value ? quote(*value) : "unset"; };
@@ -48,7 +46,7 @@ std::vector<Drift> find_drift(const UndoRecord& record, const Environment& envir
     for (const auto& [name, change] : record.changes) {
         const Value current = lookup(environment, name);
         if (name == "LOADEDMODULES") {
-            for (const std::string& module : lost_items(change, current, path_entries)) {
+            for (const std::string& module : lost_items(name, change, current)) {
                 drift.push_back({module, fmt::format("module {} is no longer loaded", module)});
             }
         }

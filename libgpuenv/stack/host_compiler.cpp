@@ -3,6 +3,7 @@
 #include <array>
 #include <set>
 
+#include "base/subprocess.hpp"
 #include "rules/flags.hpp"
 #include "stack/search_paths.hpp"
 
@@ -55,6 +56,15 @@ std::optional<Version> gcc_version(const Path& program, const Environment& envir
     return compiler_version(program, environment);
 }
 
+std::optional<Version> gcc_past_limit(const Path& program, const CompilerLimit& limit, const Environment& environment) {
+    // Debian's gcc has its major version in its real name, which saves a process at each launch.
+    const std::string name = resolved(program).filename();
+    const auto major = mentions(name, "-linux-gnu-g") ? parse_number(name.substr(name.rfind('-') + 1)) : std::nullopt;
+    if (major && limit.accepts({*major, 99})) return std::nullopt;
+    const auto version = gcc_version(program, environment);
+    return version && !limit.accepts(*version) ? version : std::nullopt;
+}
+
 void use_host_compiler(const HostCompiler& compiler, Draft& draft) {
     draft.require(compiler.cxx);
     draft.set("CC", compiler.c);
@@ -84,6 +94,17 @@ Value compiler_named_for_nvcc(const Environment& environment) {
         }
     }
     return named;
+}
+
+std::optional<Path> compiler_called(const std::string& name, const Environment& environment) {
+    if (name.empty()) return std::nullopt;
+    if (!mentions(name, "/")) return find_program(name, environment);
+    const auto compiler = is_folder(name) ? find_host_compiler(name) : std::nullopt;
+    return compiler ? compiler->cxx : Path(name);
+}
+
+std::optional<Path> nvcc_host_compiler(const Environment& environment) {
+    return compiler_called(compiler_named_for_nvcc(environment).value_or("gcc"), environment);
 }
 
 std::optional<HostCompiler> gcc_for(const Toolkit& toolkit, const Environment& environment) {

@@ -22,12 +22,18 @@ std::optional<HostCompiler> find_host_compiler(const Path& path);
 std::optional<Version> compiler_version(const Path& program, const Environment& environment);
 /// Nothing if `program` is another make of compiler, or does not run.
 std::optional<Version> gcc_version(const Path& program, const Environment& environment);
+/// Its version, if it is a gcc that is too new.
+std::optional<Version> gcc_past_limit(const Path& program, const CompilerLimit& limit, const Environment& environment);
 
 /// Makes nvcc, CMake, torch's extensions and PyCUDA use this compiler.
 void use_host_compiler(const HostCompiler& compiler, Draft& draft);
 
 /// What the environment tells nvcc to use instead of the gcc on PATH.
 Value compiler_named_for_nvcc(const Environment& environment);
+/// The program that a name, a path or a folder stands for, as `-ccbin` takes them.
+std::optional<Path> compiler_called(const std::string& name, const Environment& environment);
+/// The compiler that nvcc would run.
+std::optional<Path> nvcc_host_compiler(const Environment& environment);
 
 /// The newest gcc on this machine that the toolkit accepts.
 std::optional<HostCompiler> gcc_for(const Toolkit& toolkit, const Environment& environment);

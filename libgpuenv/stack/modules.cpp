@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "rules/config.hpp"
+#include "rules/list_variables.hpp"
 
 namespace gpuenv {
 namespace {
@@ -44,10 +45,10 @@ void forget_removals(UndoRecord& record) {
     std::erase_if(record.changes, [](const auto& entry) { return !entry.second.after; });
     for (auto& [name, change] : record.changes) {
         if (!is_search_path(name)) continue;
-        const Strings after = split(*change.after, ':');
-        Strings kept = split(change.before.value_or(""), ':');
+        const Strings after = entries_of(change.after);
+        Strings kept = entries_of(change.before);
         std::erase_if(kept, [&](const std::string& entry) { return !contains(after, entry); });
-        change.before = kept.empty() ? Value() : join(kept, ":");
+        change.before = list_of(kept);
     }
 }
 
@@ -58,7 +59,7 @@ bool is_module_bookkeeping(std::string_view name) {
                                   "__MODULES_",        "LMOD_",       "__LMOD_",      "BASH_FUNC_module",
                                   "BASH_FUNC__module", "BASH_FUNC_ml"};
     return name.ends_with("_modshare") ||
-           std::any_of(prefixes.begin(), prefixes.end(), [&](const char* prefix) { return name.starts_with(prefix); });
+           has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
 Path find_module_init(const Environment& environment) {
@@ -102,9 +103,9 @@ void unload_modules_if_changed(UndoRecord& record, const Shell& shell, Environme
     const auto change = record.changes.find("LOADEDMODULES");
     if (change == record.changes.end() || lookup(environment, "LOADEDMODULES") == change->second.after) return;
 
-    const Strings before = split(change->second.before.value_or(""), ':');
-    const Strings after = split(change->second.after.value_or(""), ':');
-    Strings ours = split(text_of(environment, "LOADEDMODULES"), ':');
+    const Strings before = entries_of(change->second.before);
+    const Strings after = entries_of(change->second.after);
+    Strings ours = entries_of(environment, "LOADEDMODULES");
     std::erase_if(ours, [&](const std::string& name) { return contains(before, name) || !contains(after, name); });
     if (!ours.empty() && is_file(record.module_init)) {
         Strings arguments{record.module_init};
@@ -112,7 +113,7 @@ void unload_modules_if_changed(UndoRecord& record, const Shell& shell, Environme
         const std::string action = fmt::format("`module unload {}`", join(ours, " "));
         environment = patched(environment, shell.changes_from(module_script, arguments, environment, action));
     }
-    if (std::any_of(before.begin(), before.end(), [&](const std::string& name) { return !contains(after, name); })) {
+    if (has_any(before, [&](const std::string& name) { return !contains(after, name); })) {
         forget_removals(record);
     }
     std::erase_if(record.changes, [](const auto& entry) { return is_module_bookkeeping(entry.first); });

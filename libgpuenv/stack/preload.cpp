@@ -1,17 +1,16 @@
 #include "stack/preload.hpp"
 
-#include <array>
-
 #include "base/error.hpp"
 #include "base/install_tree.hpp"
+#include "rules/list_variables.hpp"
+#include "stack/library_names.hpp"
 
 namespace gpuenv {
 namespace {
 
 bool holds_cuda_library(const Path& folder) {
     const auto files = matching_entries(folder, "lib[cn][cuv]*.so*");
-    return std::any_of(files.begin(), files.end(),
-                       [](const Path& file) { return is_cuda_library_name(file.filename().native()); });
+    return has_any(files, [](const Path& file) { return is_cuda_library(file.filename().native()); });
 }
 
 bool is_turned_off(const Environment& environment) {
@@ -30,15 +29,8 @@ void keep_others_working(Draft& draft) {
 
 }  // namespace
 
-bool is_cuda_library_name(std::string_view name) {
-    constexpr std::array stems{"libcuda",     "libcublas",    "libcudnn",  "libcufft",    "libcurand",
-                               "libcusolver", "libcusparse",  "libcupti",  "libcutensor", "libnccl",
-                               "libnvrtc",    "libnvJitLink", "libnvshmem"};
-    return std::any_of(stems.begin(), stems.end(), [&](const char* stem) { return name.starts_with(stem); });
-}
-
 void use_preload(const std::optional<Path>& toolkit_libraries, Draft& draft) {
-    const Strings own = split(text_of(draft.job(), "LD_LIBRARY_PATH"), ':');
+    const Strings own = entries_of(draft.job(), "LD_LIBRARY_PATH");
     Strings added = draft.entries("LD_LIBRARY_PATH");
     std::erase_if(added, [&](const std::string& folder) {
         return (contains(own, folder) && folder != toolkit_libraries) || !holds_cuda_library(folder);

@@ -9,9 +9,6 @@ namespace gpuenv {
 inline constexpr const char* site_nccl_variable = "GPUENV_NCCL";
 inline constexpr const char* profile_folders_variable = "GPUENV_LIBRARY_PATH";
 
-/// Whether this is the name of a library from CUDA, cuDNN or NCCL.
-bool is_cuda_library_name(std::string_view name);
-
 /// Adds the preload library if the profile has an NCCL, or has put CUDA libraries on LD_LIBRARY_PATH, from where they
 /// would displace a wheel's own. `toolkit_libraries` counts as the profile's even if the job had it already.
 void use_preload(const std::optional<Path>& toolkit_libraries, Draft& draft);

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "rules/list_variables.hpp"
 #include "stack/search_paths.hpp"
 
 namespace gpuenv {
@@ -56,7 +57,7 @@ void activate_conda(const Path& prefix, const Shell& shell, Draft& draft) {
 }  // namespace
 
 std::optional<std::string> active_python_folder(const Environment& environment) {
-    for (const std::string& folder : split(text_of(environment, "PATH"), ':')) {
+    for (const std::string& folder : entries_of(environment, "PATH")) {
         for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
             const std::string prefix = text_of(environment, variable);
             if (!prefix.empty() && tidy(prefix) / "bin" == tidy(folder)) return folder;
@@ -67,7 +68,7 @@ std::optional<std::string> active_python_folder(const Environment& environment) 
 
 std::optional<Path> active_python(const Environment& environment) {
     // By folder, so that a venv with only python3 still beats a `python` further on.
-    for (const std::string& folder : split(lookup(environment, "PATH").value_or(fallback_path), ':')) {
+    for (const std::string& folder : program_folders(environment)) {
         for (const char* name : {"python", "python3"}) {
             if (auto program = find_program(name, {{"PATH", folder}})) return program;
         }

@@ -1,14 +1,14 @@
 #include "stack/search_paths.hpp"
 
 #include <fnmatch.h>
+#include "rules/list_variables.hpp"
 
 namespace gpuenv {
 namespace {
 
 bool resolves_to_any(const Path& folder, std::initializer_list<const char*> patterns) {
     const Path real = tidy(resolved(folder));
-    return std::any_of(patterns.begin(), patterns.end(),
-                       [&](const char* pattern) { return fnmatch(pattern, real.c_str(), FNM_PATHNAME) == 0; });
+    return has_any(patterns, [&](const char* pattern) { return fnmatch(pattern, real.c_str(), FNM_PATHNAME) == 0; });
 }
 
 bool is_harmful(const std::string& variable, const std::string& entry) {
@@ -19,8 +19,12 @@ bool is_harmful(const std::string& variable, const std::string& entry) {
 
 }  // namespace
 
+Strings program_folders(const Environment& environment) {
+    return entries_of(lookup(environment, "PATH").value_or(fallback_path));
+}
+
 std::optional<Path> find_program(std::string_view name, const Environment& environment) {
-    for (const std::string& folder : split(lookup(environment, "PATH").value_or(fallback_path), ':')) {
+    for (const std::string& folder : program_folders(environment)) {
         Path program = tidy(folder) / name;
         if (program.is_absolute() && is_program(program)) return program;
     }
@@ -51,7 +55,7 @@ void add_header_folder(const Path& folder, Draft& draft) {
 void remove_harmful_entries(Draft& draft) {
     for (const auto& [variable, value] : difference(draft.job(), draft.now())) {
         if (!is_search_path(variable)) continue;
-        const Strings own = split(text_of(draft.job(), variable), ':');
+        const Strings own = entries_of(draft.job(), variable);
         for (const std::string& entry : draft.entries(variable)) {
             if (!contains(own, entry) && is_harmful(variable, entry)) draft.remove(variable, entry);
         }

@@ -10,6 +10,8 @@ namespace gpuenv {
 /// The PATH of a job that has none, as under `--export=NONE`.
 inline constexpr const char* fallback_path = "/usr/local/bin:/usr/bin:/bin";
 
+/// Where a shell with this environment looks for programs.
+Strings program_folders(const Environment& environment);
 /// The program that a shell with this environment would run.
 std::optional<Path> find_program(std::string_view name, const Environment& environment);
 

@@ -1,6 +1,7 @@
 #include "stack/shell.hpp"
 
 #include "base/error.hpp"
+#include "base/subprocess.hpp"
 #include "stack/search_paths.hpp"
 
 namespace gpuenv {
@@ -35,8 +36,7 @@ Patch Shell::changes_from(std::string_view script, const Strings& arguments, Env
 
     Strings command{"/bin/bash", "--noprofile", "--norc", "-c", fmt::format(shell_frame, script), "gpuenv"};
     command.insert(command.end(), arguments.begin(), arguments.end());
-    const Seconds left = timeout_ - (std::chrono::steady_clock::now() - start_);
-    const Outcome outcome = run({command, to_entries(environment), left});
+    const Outcome outcome = run({command, to_entries(environment), timeout_ - watch_.elapsed()});
     if (outcome.end == Outcome::End::timed_out) {
         fail("{} timed out after {:g} s; try again, or ask the admin to raise modules.timeout_s", action,
              timeout_.count());

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <chrono>
 #include <string>
 
-#include "base/subprocess.hpp"
+#include "base/time.hpp"
 #include "rules/environment.hpp"
 
 namespace gpuenv {
@@ -11,7 +10,7 @@ namespace gpuenv {
 /// Runs the site's shell scripts to learn what they do to the environment. All the scripts share one deadline.
 class Shell {
 public:
-    explicit Shell(Seconds timeout) : timeout_(timeout), start_(std::chrono::steady_clock::now()) {}
+    explicit Shell(Seconds timeout) : timeout_(timeout) {}
 
     /// What `script` changes when bash runs it in `environment`. The script is a constant: data reaches it as the
     /// array `gpuenv_arguments`. If it exits early this throws, and the message starts with `action`.
@@ -20,7 +19,7 @@ public:
 
 private:
     Seconds timeout_;
-    std::chrono::steady_clock::time_point start_;
+    Stopwatch watch_;
 };
 
 }  // namespace gpuenv

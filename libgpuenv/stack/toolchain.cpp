@@ -20,6 +20,11 @@ std::optional<Toolkit> toolkit_from_modules(const Strings& modules, const Enviro
     return nvcc && (named || nvcc != find_program("nvcc", before)) ? find_toolkit(*nvcc) : std::nullopt;
 }
 
+std::string xla_flags_for(const Path& root, const Environment& environment) {
+    return with_flag(without_flag(text_of(environment, "XLA_FLAGS"), xla_toolkit_flag),
+                     flag_with_value(xla_toolkit_flag, root));
+}
+
 void use_toolkit(const Toolkit& toolkit, bool library_path, Draft& draft) {
     draft.require(toolkit.nvcc());
     add_program_folder(toolkit.root / "bin", draft);
@@ -31,11 +36,7 @@ void use_toolkit(const Toolkit& toolkit, bool library_path, Draft& draft) {
     }
     if (draft.now().contains("NVCC")) draft.set("NVCC", toolkit.nvcc());
 
-    if (is_folder(toolkit.root / "nvvm/libdevice")) {
-        constexpr std::string_view flag = "--xla_gpu_cuda_data_dir";
-        const std::string others = without_flag(text_of(draft.now(), "XLA_FLAGS"), flag);
-        draft.set("XLA_FLAGS", with_flag(others, flag_with_value(flag, toolkit.root)));
-    }
+    if (is_folder(toolkit.root / "nvvm/libdevice")) draft.set("XLA_FLAGS", xla_flags_for(toolkit.root, draft.now()));
     // Build scripts assume NVIDIA's layout, $CUDA_HOME/include and lib64. With pip's, so does nvcc's own link step.
     if (toolkit.headers && toolkit.headers != toolkit.root / "include") add_header_folder(*toolkit.headers, draft);
     if (!toolkit.libraries) return;
@@ -75,13 +76,8 @@ void check_host_compiler(const Toolkit& toolkit, const std::optional<HostCompile
     if (!limit || (!named && compiler_named_for_nvcc(draft.now()))) return;
     const auto on_path = find_program("gcc", draft.now());
     const auto refusal = [&](const std::optional<Path>& gcc) -> Value {
-        // Starting a process would double the helper's time, and Debian's gcc has its version in its real name.
-        const std::string name = gcc ? resolved(*gcc).filename() : "";
-        const auto in_name =
-            mentions(name, "-linux-gnu-g") ? parse_number(name.substr(name.rfind('-') + 1)) : std::nullopt;
-        if (in_name && limit->accepts({*in_name, 99})) return std::nullopt;
-        const auto version = gcc ? gcc_version(*gcc, draft.now()) : std::nullopt;
-        if (!version || limit->accepts(*version)) return std::nullopt;
+        const auto version = gcc ? gcc_past_limit(*gcc, *limit, draft.now()) : std::nullopt;
+        if (!version) return std::nullopt;
         return fmt::format("{} takes gcc {} or older, and refuses {} (gcc {})", toolkit.nvcc().native(), limit->text(),
                            gcc->native(), version->release());
     };

@@ -14,6 +14,10 @@ namespace gpuenv {
 std::optional<Toolkit> toolkit_from_modules(const Strings& modules, const Environment& before,
                                             const Environment& after);
 
+inline constexpr const char* xla_toolkit_flag = "--xla_gpu_cuda_data_dir";
+/// The environment's XLA_FLAGS, pointing at the toolkit in `root`.
+std::string xla_flags_for(const Path& root, const Environment& environment);
+
 /// Points every tool that looks for a toolkit at this one.
 void use_toolkit(const Toolkit& toolkit, bool library_path, Draft& draft);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
+#include "base/subprocess.hpp"
 #include "stack/search_paths.hpp"
 
 namespace gpuenv {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/files.hpp"
-#include "base/subprocess.hpp"
+#include "base/time.hpp"
 #include "base/version.hpp"
 #include "rules/environment.hpp"
 

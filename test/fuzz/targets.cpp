@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "health/report.hpp"
+#include "health/report_formats.hpp"
 #include "health/xid.hpp"
 #include "rules/shell_code.hpp"
 #include "rules/undo.hpp"

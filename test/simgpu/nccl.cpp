@@ -85,7 +85,6 @@ ncclResult_t carry_out(const std::vector<Operation>& group) {
 ncclResult_t enqueue(const Operation& operation, ncclDataType_t type) {
     if (operation.comm == nullptr || type != ncclUint32) return ncclInvalidArgument;
     if (const ncclResult_t error = fault_in(operation.name)) return error;
-    note(operation.name);
     ncclGroupStart();
     queued.push_back(operation);
     return ncclGroupEnd();

@@ -4,6 +4,7 @@
 
 #include "base/json.hpp"
 #include "rules/choice.hpp"
+#include "rules/expansion.hpp"
 #include "rules/undo_record.hpp"
 #include "support.hpp"
 
@@ -56,10 +57,6 @@ Environment under(const Config& config, const std::string& name, const Environme
     return environment_under(config, {name, ""}, job);
 }
 
-Environment undone(const Environment& job) {
-    return patched(job, deactivate(job).patch);
-}
-
 }  // namespace
 
 TEST_CASE("applying any profiles and undoing them restores the environment") {
@@ -77,7 +74,7 @@ TEST_CASE("applying any profiles and undoing them restores the environment") {
         const Environment job = generator.environment();
         const Environment with_a = under(config, "a", job);
         REQUIRE(text_of(with_a, "GPUENV_PROFILE") == "a");
-        REQUIRE(undone(with_a) == job);
+        REQUIRE(bare_environment(with_a) == job);
         REQUIRE(under(config, "a", with_a) == with_a);
         REQUIRE(under(config, "b", with_a) == under(config, "b", job));
     }
@@ -91,7 +88,7 @@ TEST_CASE("undoing keeps what the job changed since") {
     job["PATH"] = "/mine:" + job["PATH"];
     job["XLA_FLAGS"] += " -mine";
     job["A"] = "mine";
-    CHECK(undone(job) == Environment{{"PATH", "/mine:/x:/y"}, {"XLA_FLAGS", "-mine"}, {"A", "mine"}});
+    CHECK(bare_environment(job) == Environment{{"PATH", "/mine:/x:/y"}, {"XLA_FLAGS", "-mine"}, {"A", "mine"}});
 }
 
 TEST_CASE("a reference expands once, from the job, and no shell sees it") {

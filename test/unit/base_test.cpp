@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "base/spelling.hpp"
 #include "base/subprocess.hpp"
 #include "support.hpp"
 

@@ -2,6 +2,7 @@
 #include "health/baseline.hpp"
 #include "health/gres.hpp"
 #include "health/xid.hpp"
+#include "stack/hostlist.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;
@@ -49,7 +50,7 @@ TEST_CASE("a line from the probe that is not a whole, known event never passes")
 
 TEST_CASE("a history keeps a bounded number of figures and of GPUs") {
     const Scratch scratch;
-    update_history(scratch.path, 0, [](History& history) {
+    update_history(scratch.path, {}, [](History& history) {
         for (int i = 0; i < 1000; ++i) {
             history["newest"].remember("kind", i);
             history[std::to_string(i)].seen = i;

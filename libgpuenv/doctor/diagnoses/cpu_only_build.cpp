@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "doctor/diagnoses.hpp"
+#include "doctor/fixes.hpp"
 
 namespace gpuenv::doctor {
 

@@ -1,7 +1,9 @@
 // A library that is truncated, unreadable, for another processor, or a link to nowhere.
 #include <fmt/format.h>
 
+#include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
+#include "doctor/fixes.hpp"
 
 namespace gpuenv::doctor {
 

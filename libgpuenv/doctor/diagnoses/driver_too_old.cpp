@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 
 #include "doctor/diagnoses.hpp"
+#include "doctor/driver_in_use.hpp"
+#include "doctor/fixes.hpp"
 #include "rules/drivers.hpp"
 
 namespace gpuenv::doctor {

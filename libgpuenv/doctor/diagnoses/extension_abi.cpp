@@ -1,21 +1,22 @@
 // Compiled code that was built against another torch, or a newer C++ or C library.
 #include <fmt/format.h>
 
+#include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
+#include "doctor/fixes.hpp"
+#include "doctor/symbols.hpp"
 
 namespace gpuenv::doctor {
 namespace {
 
 std::string command_to_rebuild(const Import& import, const Survey& survey) {
-    const Distribution* owner = survey.installed.packages.owner_of(import.root);
-    const std::string name = owner == nullptr ? import.title.substr(0, import.title.find('.')) : owner->name;
+    const std::string name = package_name(import.root, import, survey);
     if (name == "torchvision" || name == "torchaudio") {
         const std::string& torch = survey.installed.frameworks.front().version;
         return fmt::format("{} install {} {}", survey.installed.python.pip(), name,
                            shell_word("torch==" + torch.substr(0, torch.find('+'))));
     }
-    return fmt::format("{0} install --force-reinstall --no-deps --no-build-isolation --no-binary {1} {1}",
-                       survey.installed.python.pip(), shell_word(name));
+    return command_to_build(name, survey);
 }
 
 Finding other_torch(const LinkFailure& failure, const Import& import, const Survey& survey) {

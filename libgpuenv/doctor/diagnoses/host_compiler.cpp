@@ -4,17 +4,9 @@
 #include <fmt/format.h>
 
 #include "doctor/diagnoses.hpp"
-#include "stack/search_paths.hpp"
 
 namespace gpuenv::doctor {
 namespace {
-
-std::optional<Path> program_named(const std::string& name, const Environment& environment) {
-    if (name.empty()) return std::nullopt;
-    if (!mentions(name, "/")) return find_program(name, environment);
-    const auto compiler = is_folder(name) ? find_host_compiler(name) : std::nullopt;
-    return compiler ? compiler->cxx : Path(name);
-}
 
 /// Empty if the toolkit takes it, or if that cannot be told.
 std::string refusal_of(const Path& compiler, const Toolkit& toolkit, const Environment& environment) {
@@ -31,15 +23,11 @@ std::string refusal_of(const Path& compiler, const Toolkit& toolkit, const Envir
 
 }  // namespace
 
-std::optional<Path> nvcc_host_compiler(const Environment& environment) {
-    return program_named(compiler_named_for_nvcc(environment).value_or("gcc"), environment);
-}
-
 void host_compiler(const Survey& survey, Findings& findings) {
     if (!survey.toolkit) return;
     const Strings cc = words(text_of(survey.environment, "CC"));  // torch's extensions hand it to nvcc.
     for (const auto& compiler :
-         {nvcc_host_compiler(survey.environment), program_named(cc.empty() ? "" : cc.back(), survey.environment)}) {
+         {nvcc_host_compiler(survey.environment), compiler_called(cc.empty() ? "" : cc.back(), survey.environment)}) {
         const std::string refusal = compiler ? refusal_of(*compiler, *survey.toolkit, survey.environment) : "";
         if (refusal.empty()) continue;
         const auto accepted = gcc_for(*survey.toolkit, survey.environment);

@@ -1,15 +1,17 @@
 // A package that loads another copy of a CUDA library, which a framework then reuses if it is imported later.
 #include <fmt/format.h>
 
+#include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
+#include "doctor/symbols.hpp"
 #include "stack/inspect/library_version.hpp"
+#include "stack/library_names.hpp"
 
 namespace gpuenv::doctor {
 namespace {
 
 std::optional<Version> version_of(const Library& library) {
-    const std::string text = library.name().starts_with("libnccl") ? nccl_version(*library.file) : "";
-    return parse_version(number_after("v" + (text.empty() ? version_in_name(library.path) : text), "v"));
+    return leading_version(library_version(library.path, *library.file));
 }
 
 void compare(const Import& earlier, const Import& later, const Survey& survey, Findings& findings) {

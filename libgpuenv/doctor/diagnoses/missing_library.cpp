@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 
 #include "doctor/diagnoses.hpp"
+#include "doctor/fixes.hpp"
+#include "stack/library_names.hpp"
 
 namespace gpuenv::doctor {
 namespace {
@@ -23,8 +25,8 @@ void missing_library(const Survey& survey, Findings& findings) {
         for (const LinkFailure& failure : import.failures) {
             if (failure.kind != LinkFailure::Kind::not_found || failure.culprit) continue;
             // Packages ship optional modules, for MPI or TBB, that are not expected to load everywhere.
-            const bool is_needed = import.framework != nullptr || failure.wanted.starts_with("libtorch") ||
-                                   failure.wanted.starts_with("libc10") || is_cuda_library(failure.wanted);
+            const bool is_needed =
+                import.framework != nullptr || is_torch_library(failure.wanted) || is_cuda_library(failure.wanted);
             findings.add(failure.wanted,
                          {"missing-library", is_needed ? Severity::error : Severity::note,
                           fmt::format("{} needs {}, which is not found", failure.user->shown(), failure.wanted),

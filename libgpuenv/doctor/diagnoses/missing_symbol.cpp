@@ -1,7 +1,10 @@
 // Any other symbol or version that the loader would not find.
 #include <fmt/format.h>
 
+#include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
+#include "doctor/fixes.hpp"
+#include "doctor/symbols.hpp"
 
 namespace gpuenv::doctor {
 namespace {
@@ -10,7 +13,7 @@ namespace {
 bool is_defined_in_own_package(const LinkFailure& failure, const Import& import, const Survey& survey) {
     const std::string package = survey.installed.package_of(import.root) / "";
     const auto& libraries = survey.installed.packages.libraries;
-    return std::any_of(libraries.begin(), libraries.end(), [&](const auto& entry) {
+    return has_any(libraries, [&](const auto& entry) {
         return entry.second.native().starts_with(package) &&
                survey.search.files().at(entry.second).defines(failure.wanted);
     });

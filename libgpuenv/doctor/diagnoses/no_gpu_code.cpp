@@ -1,7 +1,10 @@
 // A library with no code that this GPU runs, or only PTX that its driver is too old to compile.
 #include <fmt/format.h>
 
+#include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
+#include "doctor/driver_in_use.hpp"
+#include "doctor/fixes.hpp"
 #include "rules/drivers.hpp"
 #include "stack/inspect/fatbin.hpp"
 
@@ -53,10 +56,8 @@ std::string fix_for(const Library& library, const Import& import, const GpuArch&
         return fmt::format("{} install '{}<9.11'", survey.installed.python.pip(), owner->name);
     }
     if (import.framework != nullptr) return command_for_fitting_build(*import.framework, survey);
-    return fmt::format(
-        "TORCH_CUDA_ARCH_LIST={0} CUDAARCHS={1} {2} install --force-reinstall --no-deps --no-binary {3} {3}",
-        gpu.dotted(), gpu.digits(), survey.installed.python.pip(),
-        shell_word(owner == nullptr ? import.title.substr(0, import.title.find('.')) : owner->name));
+    return fmt::format("TORCH_CUDA_ARCH_LIST={} CUDAARCHS={} {}", gpu.dotted(), gpu.digits(),
+                       command_to_build(package_name(library.shown(), import, survey), survey));
 }
 
 void check_library(const Library& library, const Import& import, const GpuArch& gpu, const Survey& survey,
@@ -95,7 +96,7 @@ void check_other_packages(const GpuArch& gpu, const Survey& survey, Findings& fi
         const auto runs = [&](const Library& library) {
             return coverage_of(library, gpu, effective_driver(survey), false).running > 0;
         };
-        if (std::any_of(libraries.begin(), libraries.end(), runs)) continue;
+        if (has_any(libraries, runs)) continue;
         check_library(libraries.front(), {package.filename(), nullptr, package, {}, {}, {}}, gpu, survey, findings);
     }
 }

@@ -1,7 +1,10 @@
 // Another copy of a library that wins over the environment's own, and lacks something that the own one has.
 #include <fmt/format.h>
 
+#include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
+#include "doctor/fixes.hpp"
+#include "doctor/symbols.hpp"
 
 namespace gpuenv::doctor {
 

@@ -3,7 +3,9 @@
 
 #include <array>
 
+#include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
+#include "doctor/fixes.hpp"
 
 namespace gpuenv::doctor {
 

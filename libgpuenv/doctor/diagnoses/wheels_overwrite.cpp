@@ -1,7 +1,9 @@
 // Two wheels that install the same library, so that the last one installed wins.
 #include <fmt/format.h>
 
+#include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
+#include "doctor/symbols.hpp"
 
 namespace gpuenv::doctor {
 namespace {
@@ -13,7 +15,7 @@ const Claim& rightful(const std::vector<Claim>& claims, const Framework* framewo
             framework != nullptr && framework->cuda ? std::to_string(framework->cuda->major) : "none";
         const std::string& name = claim.owner.name;
         return std::tuple(mentions(name, "-cu" + major) || mentions(name, "-cuda" + major), mentions(name, "gpu"),
-                          parse_version(number_after("v" + claim.owner.version, "v")));
+                          leading_version(claim.owner.version));
     };
     return *std::max_element(claims.begin(), claims.end(),
                              [&](auto& left, auto& right) { return rank(left) < rank(right); });
@@ -32,7 +34,7 @@ std::string harm_from(const Path& file, const Survey& survey) {
 }
 
 bool is_displaced_by_site(const Path& file, const Survey& survey) {
-    return std::any_of(survey.imports.begin(), survey.imports.end(), [&](const Import& import) {
+    return has_any(survey.imports, [&](const Import& import) {
         const LibraryRef used = import.library(file.filename().native());
         return used && used->route == Route::site;
     });

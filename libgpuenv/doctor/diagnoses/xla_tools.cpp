@@ -4,15 +4,15 @@
 #include "doctor/diagnoses.hpp"
 #include "rules/flags.hpp"
 #include "stack/search_paths.hpp"
+#include "stack/toolchain.hpp"
 
 namespace gpuenv::doctor {
 namespace {
 
 std::vector<Path> places_searched(const Framework& framework, const Survey& survey) {
-    std::vector<Path> roots{
-        flag_value(text_of(survey.environment, "XLA_FLAGS"), "--xla_gpu_cuda_data_dir").value_or(""),
-        text_of(survey.environment, "CUDA_DIR"), framework.packages / "nvidia/cuda_nvcc",
-        framework.packages / "nvidia/cu13", survey.installed.python.prefix};
+    std::vector<Path> roots{flag_value(text_of(survey.environment, "XLA_FLAGS"), xla_toolkit_flag).value_or(""),
+                            text_of(survey.environment, "CUDA_DIR"), framework.packages / "nvidia/cuda_nvcc",
+                            framework.packages / "nvidia/cu13", survey.installed.python.prefix};
     if (framework.name == "jax") roots.emplace_back(text_of(survey.environment, "CUDA_ROOT"));
     // XLA's last resort, which is no help if it is another major release.
     const auto usual = find_toolkit("/usr/local/cuda");
@@ -29,25 +29,21 @@ void xla_tools(const Survey& survey, Findings& findings) {
         if (!framework.uses_cuda || (framework.name != "jax" && framework.name != "tensorflow")) continue;
         const std::vector<Path> roots = places_searched(framework, survey);
         const auto is_anywhere = [&](const char* file) {
-            return std::any_of(roots.begin(), roots.end(), [&](const Path& root) { return is_file(root / file); });
+            return has_any(roots, [&](const Path& root) { return is_file(root / file); });
         };
         Strings absent;
         if (!is_anywhere("nvvm/libdevice/libdevice.10.bc")) absent.emplace_back("libdevice");
         if (!is_anywhere("bin/ptxas") && !find_program("ptxas", survey.environment)) absent.emplace_back("ptxas");
         if (absent.empty()) continue;
-        const std::string flags = without_flag(text_of(survey.environment, "XLA_FLAGS"), "--xla_gpu_cuda_data_dir");
         const bool is_old = !framework.cuda || framework.cuda->major < 13;
         findings.add(
             "xla",
             {"xla-tools", Severity::warning,
              fmt::format("{} does not find {}, so compiling for the GPU fails", framework.title(),
                          join(absent, " or ")),
-             survey.toolkit
-                 ? "export XLA_FLAGS=" +
-                       shell_word(with_flag(flags, flag_with_value("--xla_gpu_cuda_data_dir", survey.toolkit->root)))
-                 : fmt::format(
-                       "export XLA_FLAGS=--xla_gpu_cuda_data_dir=YOUR_TOOLKIT, or: {} install nvidia-cuda-nvcc{}",
-                       survey.installed.python.pip(), is_old ? "-cu12" : "")});
+             survey.toolkit ? "export XLA_FLAGS=" + shell_word(xla_flags_for(survey.toolkit->root, survey.environment))
+                            : fmt::format("export XLA_FLAGS={}=YOUR_TOOLKIT, or: {} install nvidia-cuda-nvcc{}",
+                                          xla_toolkit_flag, survey.installed.python.pip(), is_old ? "-cu12" : "")});
     }
 }
 

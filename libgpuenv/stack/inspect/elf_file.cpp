@@ -16,6 +16,11 @@ constexpr unsigned own_machine = EM_AARCH64;
 #endif
 constexpr unsigned hidden_version = 0x8000;
 
+/// The version tables are chains of offsets. One that stands still or wraps around ends its chain.
+int advanced(int offset, std::uint32_t step) {
+    return step == 0 || step > static_cast<std::uint32_t>(INT32_MAX - offset) ? -1 : offset + static_cast<int>(step);
+}
+
 }  // namespace
 
 ElfFile::ElfFile(const Path& path) {
@@ -27,7 +32,6 @@ ElfFile::ElfFile(const Path& path) {
         trouble = "cannot be read: " + errno_text();
         return;
     }
-    identity = {status.st_dev, status.st_ino};
     state = State::damaged;
     trouble = status.st_size == 0 ? "is empty" : "is not a shared library";
     if (!S_ISREG(status.st_mode) || elf_version(EV_CURRENT) == EV_NONE) return;
@@ -96,15 +100,6 @@ void ElfFile::read_dynamic(Elf_Scn* section, std::size_t strings) {
         if (entry.d_tag == DT_RUNPATH) runpath = string_at(strings, entry.d_un.d_val);
     }
 }
-
-namespace {
-
-/// The version tables are chains of offsets. One that stands still or wraps around ends its chain.
-int advanced(int offset, std::uint32_t step) {
-    return step == 0 || step > static_cast<std::uint32_t>(INT32_MAX - offset) ? -1 : offset + static_cast<int>(step);
-}
-
-}  // namespace
 
 void ElfFile::read_needed_versions(Elf_Scn* section, std::size_t strings) {
     Elf_Data* data = elf_getdata(section, nullptr);
@@ -185,8 +180,8 @@ std::string_view ElfFile::value_of(std::string_view symbol) const {
 }
 
 bool ElfFile::offers_version(std::string_view version) const {
-    return defined_by_index_.empty() || std::any_of(defined_by_index_.begin(), defined_by_index_.end(),
-                                                    [&](const auto& own) { return own.second == version; });
+    return defined_by_index_.empty() ||
+           has_any(defined_by_index_, [&](const auto& own) { return own.second == version; });
 }
 
 ElfFile::Extent ElfFile::extent_of(std::string_view section) const {
@@ -202,12 +197,13 @@ const ElfFile& ElfFiles::at(const Path& path) {
     std::shared_ptr<ElfFile>& file = by_path_[path];
     if (file) return *file;
     struct stat status{};
-    std::shared_ptr<ElfFile> unshared;
-    auto& shared = stat(path.c_str(), &status) == 0 ? by_identity_[{status.st_dev, status.st_ino}] : unshared;
-    // A search mostly finds nothing, and all of those can share one answer.
-    static const auto nothing = std::make_shared<ElfFile>("");
-    if (!shared) shared = &shared == &unshared && errno == ENOENT ? nothing : std::make_shared<ElfFile>(path);
-    file = shared;
+    if (stat(path.c_str(), &status) == 0) {
+        std::shared_ptr<ElfFile>& shared = by_identity_[{status.st_dev, status.st_ino}];
+        if (!shared) shared = std::make_shared<ElfFile>(path);
+        file = shared;
+    } else {
+        file = errno == ENOENT ? nothing_ : std::make_shared<ElfFile>(path);
+    }
     return *file;
 }
 

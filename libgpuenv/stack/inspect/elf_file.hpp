@@ -30,7 +30,6 @@ public:
 
     State state = State::absent;
     std::string trouble;  ///< Such as "is truncated".
-    std::pair<std::uint64_t, std::uint64_t> identity;
     std::string soname;
     Strings needed;
     std::optional<std::string> rpath;  ///< Nothing if there is a RUNPATH, which hides it.
@@ -83,6 +82,8 @@ public:
 private:
     std::unordered_map<std::string, std::shared_ptr<ElfFile>> by_path_;
     std::map<std::pair<std::uint64_t, std::uint64_t>, std::shared_ptr<ElfFile>> by_identity_;
+    /// A search mostly finds nothing, and all of those can share one answer.
+    std::shared_ptr<ElfFile> nothing_ = std::make_shared<ElfFile>("");
 };
 
 }  // namespace gpuenv

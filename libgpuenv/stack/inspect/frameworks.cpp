@@ -35,13 +35,12 @@ std::string entry_for(const std::string& key, const std::string& source) {
 
 void set_cuda(Framework& framework, std::string_view text) {
     framework.cuda_minor_is_known = mentions(text, ".") && !text.ends_with('.');
-    framework.cuda = parse_version(text.ends_with('.') ? text.substr(0, text.size() - 1) : text);
+    framework.cuda = leading_version(text);
     framework.uses_cuda = framework.uses_cuda || framework.cuda;
 }
 
 void open_matches(Framework& framework, const std::string& pattern, Need need, bool global = false) {
-    const Path path = framework.packages / pattern;
-    for (const Path& file : matching_entries(path.parent_path(), path.filename().c_str())) {
+    for (const Path& file : matching_paths(framework.packages / pattern)) {
         framework.openings.push_back({file, need, global});
     }
 }
@@ -104,7 +103,7 @@ void read_jax(Framework& jax, const Packages& packages) {
     if (mentions(read_if_possible(jax.kernels.parent_path() / "__init__.py"), "def _load_nvidia_libraries")) {
         open_wheels(jax, {"cudart", "nvrtc", "cublas", "cublasLt", "nccl", "cusparse", "cusolver", "cufft", "cudnn"});
     }
-    const auto release = parse_version(number_after("v" + jax.version, "v"));
+    const auto release = leading_version(jax.version);
     open_like_xla(jax, release && *release < Version{0, 4, 29} ? "8" : "9");
 }
 
@@ -138,7 +137,7 @@ void read_cupy(Framework& cupy, const Packages& packages) {
     const std::string_view tag = own == nullptr ? "" : number_after(own->name, "cupy-cuda");
     set_cuda(cupy, tag.substr(0, 2));
     cupy.own_folders = {"cupy", "cupyx", "cupy_backends"};
-    cupy.prefers_wheels = is_folder(cupy.packages / "cuda/pathfinder") && parse_version(cupy.version) >= Version{14};
+    cupy.prefers_wheels = is_folder(cupy.packages / "cuda/pathfinder") && leading_version(cupy.version) >= Version{14};
     open_matches(cupy, "cupy_backends/cuda/api/runtime.*so", Need::at_import);
     open_matches(cupy, "cupy_backends/cuda/libs/cublas.*so", Need::for_gpu);
     open_matches(cupy, "cupy_backends/cuda/libs/nccl.*so", Need::optional);
@@ -146,12 +145,18 @@ void read_cupy(Framework& cupy, const Packages& packages) {
     if (!cupy.kernels.empty()) open_matches(cupy, cupy.kernels, Need::optional);
 }
 
-constexpr std::array<std::pair<const char*, void (*)(Framework&, const Packages&)>, 4> framework_readers{{
-    {"torch", read_torch},
-    {"jax", read_jax},
-    {"tensorflow", read_tensorflow},
-    {"cupy", read_cupy},
-}};
+struct FrameworkReader {
+    const char* name;
+    const char* gpu_package;  ///< Its compiled part, which can be installed without the rest.
+    void (*read)(Framework&, const Packages&);
+};
+
+constexpr auto framework_readers = std::to_array<FrameworkReader>({
+    {"torch", "torch", read_torch},
+    {"jax", "jax_plugins", read_jax},
+    {"tensorflow", "tensorflow", read_tensorflow},
+    {"cupy", "cupy_backends", read_cupy},
+});
 
 }  // namespace
 
@@ -162,10 +167,9 @@ std::string Framework::cuda_text() const {
 
 std::vector<Framework> find_frameworks(const PythonInstall& python, const Packages& packages) {
     std::vector<Framework> found;
-    for (const auto& [name, read] : framework_readers) {
+    for (const auto& [name, gpu_package, read] : framework_readers) {
         auto folder = python.folder_with(name);
-        if (!folder)
-            folder = python.folder_with(name + std::string(name == std::string("jax") ? "_plugins" : "_backends"));
+        if (!folder) folder = python.folder_with(gpu_package);
         if (folder) read(found.emplace_back(Framework{name, *folder}), packages);
     }
     return found;

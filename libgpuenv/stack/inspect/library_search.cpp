@@ -34,8 +34,7 @@ Strings system_paths(const std::string& name) {
 }  // namespace
 
 std::string Library::shown() const {
-    const bool climbs = std::find(path.begin(), path.end(), "..") != path.end();
-    return climbs ? resolved(path.parent_path()) / path.filename() : path;
+    return contains(path, "..") ? resolved(path.parent_path()) / path.filename() : path;
 }
 
 std::string Library::why() const {

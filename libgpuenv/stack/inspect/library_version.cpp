@@ -27,4 +27,9 @@ std::string version_in_name(const Path& library) {
     return mentions(version, ".") ? version : "";
 }
 
+std::string library_version(const Path& library, const ElfFile& file) {
+    const std::string banner = library.filename().native().starts_with("libnccl") ? nccl_version(file) : "";
+    return banner.empty() ? version_in_name(library) : banner;
+}
+
 }  // namespace gpuenv

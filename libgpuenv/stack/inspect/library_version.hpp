@@ -13,4 +13,7 @@ std::string cuda_of_cudnn(const Path& library);
 /// "2.21.5" from the name of the file that a library's links lead to. Empty if that has no more than the SONAME's.
 std::string version_in_name(const Path& library);
 
+/// By its banner if it is an NCCL, or else by its name.
+std::string library_version(const Path& library, const ElfFile& file);
+
 }  // namespace gpuenv

@@ -1,4 +1,5 @@
 #include "stack/inspect/loader.hpp"
+#include "stack/library_names.hpp"
 
 namespace gpuenv {
 namespace {
@@ -10,10 +11,6 @@ bool is_driver_symbol(std::string_view name) {
 }
 
 }  // namespace
-
-bool is_driver_library(std::string_view name) {
-    return name.starts_with("libcuda.so") || name.starts_with("libnvidia-");
-}
 
 Loader::Loader(const LibrarySearch& search, const Strings& preload)
     : program_(search.program()),
@@ -91,10 +88,10 @@ void Loader::check_links(const LibraryRef& library, const std::vector<LibraryRef
     }
     if (!lacking.empty()) return;
     const auto& names = library->file->needed;
-    const bool awaits_driver = std::any_of(names.begin(), names.end(), is_driver_library);
+    const bool awaits_driver = has_any(names, is_driver_library);
     for (const Requirement& wanted : library->file->symbols_needed()) {
         const auto defined_in = [&](const std::vector<LibraryRef>& libraries) {
-            return std::any_of(libraries.begin(), libraries.end(), [&](const LibraryRef& other) {
+            return has_any(libraries, [&](const LibraryRef& other) {
                 return other->file->defines(wanted.symbol, wanted.version);
             });
         };

@@ -57,7 +57,4 @@ private:
     std::vector<LinkFailure> failures_;
 };
 
-/// Whether it comes with the GPU's driver, and so may be on a node though it is not on this machine.
-bool is_driver_library(std::string_view name);
-
 }  // namespace gpuenv

@@ -72,9 +72,7 @@ const Distribution* Packages::owner_of(const Path& library) const {
 }
 
 const Distribution* Packages::find(std::string_view name_prefix) const {
-    const auto found = std::find_if(distributions.begin(), distributions.end(),
-                                    [&](const Distribution& known) { return known.name.starts_with(name_prefix); });
-    return found == distributions.end() ? nullptr : &*found;
+    return find_first(distributions, [&](const Distribution& known) { return known.name.starts_with(name_prefix); });
 }
 
 Packages read_packages(const PythonInstall& python) {

@@ -3,22 +3,19 @@
 #include <fmt/format.h>
 
 #include "base/subprocess.hpp"
+#include "rules/list_variables.hpp"
 
 namespace gpuenv {
 namespace {
 
 using Owner = PackageFolder::Owner;
 
-std::string trimmed(const std::string& text) {
-    const std::size_t start = text.find_first_not_of(" \t\r\n");
-    return start == std::string::npos ? "" : text.substr(start, text.find_last_not_of(" \t\r\n") - start + 1);
-}
-
-Environment read_venv_settings(const Path& prefix) {
-    Environment settings;
+TextMap read_venv_settings(const Path& prefix) {
+    TextMap settings;
     for (const std::string& line : split(read_if_possible(prefix / "pyvenv.cfg"), '\n')) {
         const std::size_t equals = line.find('=');
-        if (equals != std::string::npos) settings[trimmed(line.substr(0, equals))] = trimmed(line.substr(equals + 1));
+        if (equals != std::string::npos)
+            settings[std::string(trimmed(line.substr(0, equals)))] = trimmed(line.substr(equals + 1));
     }
     return settings;
 }
@@ -57,7 +54,7 @@ std::string release_of(const Path& program, const Path& prefix) {
 void add_site_folder(const Path& folder, Owner owner, PythonInstall& python) {
     const auto add = [&](const Path& path) {
         const auto is_same = [&](const PackageFolder& known) { return same_file(known.path, path); };
-        const bool is_new = is_folder(path) && std::none_of(python.folders.begin(), python.folders.end(), is_same);
+        const bool is_new = is_folder(path) && !has_any(python.folders, is_same);
         if (is_new) python.folders.push_back({path, owner});
         return is_new;
     };
@@ -105,12 +102,12 @@ PythonInstall read_python_install(const Path& program, const Environment& enviro
     const Path bin = python.program.parent_path();
     python.prefix = (same_file(bin, "/usr/bin") ? "/usr/bin" : bin).parent_path();
     python.release = release_of(python.program, python.prefix);
-    const Environment venv = read_venv_settings(python.prefix);
+    const TextMap venv = read_venv_settings(python.prefix);
     const bool is_venv = is_file(python.prefix / "pyvenv.cfg");
     python.kind = is_folder(python.prefix / "conda-meta") ? "conda" : "system";
     if (is_venv) python.kind = venv.contains("uv") ? "uv" : "venv";
 
-    for (const std::string& entry : split(text_of(environment, "PYTHONPATH"), ':'))
+    for (const std::string& entry : entries_of(environment, "PYTHONPATH"))
         add_site_folder(entry, Owner::python_path, python);
     if (is_venv) add_prefix(python.prefix, Owner::environment, python);
     if (is_venv && lowercase(text_of(venv, "include-system-site-packages")) != "true") return python;

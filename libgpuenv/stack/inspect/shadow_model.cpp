@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "rules/list_variables.hpp"
 #include "stack/preload.hpp"
 
 extern "C" {
@@ -18,13 +19,12 @@ public:
     ShadowedSearch(const LibrarySearch& search, const Environment& environment, Path packages)
         : search_(search),
           site_(text_of(environment, site_nccl_variable)),
-          folders_(split(text_of(environment, profile_folders_variable), ':')),
+          folders_(entries_of(environment, profile_folders_variable)),
           packages_(std::move(packages)) {}
 
     Found operator()(const std::string& name, const LibraryRef& requester) const {
         const bool is_shadowed = !site_.empty() && Path(name).filename().native().starts_with(NCCL_SONAME);
-        const bool is_offered =
-            std::any_of(folders_.begin(), folders_.end(), [&](auto& folder) { return is_file(Path(folder) / name); });
+        const bool is_offered = has_any(folders_, [&](auto& folder) { return is_file(Path(folder) / name); });
         if (!is_shadowed && (!is_offered || mentions(name, "/"))) return search_.find(name, requester);
 
         std::optional<Library> own = search_.find_own(name, requester, folders_).library;

@@ -1,10 +1,14 @@
 #pragma once
 
+#include "command.hpp"
 #include "stack/activation.hpp"
 
 namespace gpuenv::cli {
 
 /// Like `activate`, but the name may also be "none", which uses no config, or "auto".
 Activation activate_any(const Config& config, Request request, const Environment& job);
+
+/// The change that moves this process's environment to the named profile, or to none. Prints the notices.
+Patch switch_to(const Request& request, const Invocation& invocation);
 
 }  // namespace gpuenv::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <algorithm>
+#include <iterator>
+
+namespace gpuenv {
+
+template <typename Range, typename Value>
+bool contains(const Range& range, const Value& value) {
+    return std::find(std::begin(range), std::end(range), value) != std::end(range);
+}
+
+/// The first item that matches, or null.
+template <typename Range, typename Match>
+auto* find_first(Range& range, Match match) {
+    const auto found = std::find_if(std::begin(range), std::end(range), match);
+    return found == std::end(range) ? nullptr : &*found;
+}
+
+template <typename Range, typename Match>
+bool has_any(const Range& range, Match match) {
+    return find_first(range, match) != nullptr;
+}
+
+}  // namespace gpuenv

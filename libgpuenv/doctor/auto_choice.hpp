@@ -1,0 +1,16 @@
+#pragma once
+
+#include "doctor/profile_fit.hpp"
+
+namespace gpuenv::doctor {
+
+struct Choice {
+    std::optional<std::string> profile;  ///< Nothing means none.
+    std::string reason;                  ///< A line for the user.
+};
+
+/// `--gpuenv=auto`. It depends only on the situation, so like nodes agree. Throws with each profile's reason if none
+/// fits.
+Choice choose_profile(const Situation& situation);
+
+}  // namespace gpuenv::doctor

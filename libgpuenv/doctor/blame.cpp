@@ -1,0 +1,48 @@
+#include "doctor/blame.hpp"
+
+#include "rules/list_variables.hpp"
+
+namespace gpuenv::doctor {
+
+std::optional<Path> own_copy_of(const Library& library, const Survey& survey) {
+    std::vector<Path> copies;
+    for (auto [copy, end] = survey.installed.packages.libraries.equal_range(library.name()); copy != end; ++copy)
+        copies.push_back(copy->second);
+    if (survey.installed.python.kind == "conda")
+        copies.push_back(survey.installed.python.prefix / "lib" / library.name());
+    if (library.requester) {
+        const Strings all_entries = entries_of(survey.environment, "LD_LIBRARY_PATH");
+        const auto bundled = survey.search.find_own(library.name(), library.requester, all_entries).library;
+        if (bundled) copies.insert(copies.begin(), bundled->shown());
+    }
+    std::erase_if(copies, [&](const Path& copy) { return !is_file(copy) || same_file(copy, library.path); });
+    return copies.empty() ? std::optional<Path>() : copies.front();
+}
+
+LibraryRef suspect_for(const LinkFailure& failure, const Survey& survey) {
+    if (failure.culprit) return failure.culprit;
+    LibraryRef by_name;
+    for (const LibraryRef& need : failure.user_needs) {
+        const auto copy = own_copy_of(*need, survey);
+        if (copy && survey.search.files().at(*copy).defines(failure.wanted)) return need;
+        // ncclAllReduce is in libnccl. The longest match tells cublasLt from cublas.
+        const std::string name = need->name();
+        const std::string stem = name.substr(0, name.find('.')).erase(0, 3);
+        const bool matches =
+            stem.size() > 2 &&
+            std::string_view(failure.wanted).substr(failure.wanted.starts_with("__") ? 2 : 0).starts_with(stem);
+        if (matches && (!by_name || name.size() > by_name->name().size())) by_name = need;
+    }
+    return by_name;
+}
+
+std::string cause_of(const Library& library) {
+    return library.route == Route::library_path ? "LD_LIBRARY_PATH " + library.via : resolved(library.path).native();
+}
+
+std::string cause_of(const LinkFailure& failure, const Survey& survey) {
+    if (const LibraryRef suspect = suspect_for(failure, survey)) return cause_of(*suspect);
+    return failure.kind == LinkFailure::Kind::not_found ? failure.wanted : "symbols of " + failure.user->path.native();
+}
+
+}  // namespace gpuenv::doctor

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "doctor/survey.hpp"
+
+namespace gpuenv::doctor {
+
+/// The library that ought to have had a missing symbol or version. Null if that cannot be told.
+LibraryRef suspect_for(const LinkFailure& failure, const Survey& survey);
+
+/// The environment's own copy of a library that was found elsewhere.
+std::optional<Path> own_copy_of(const Library& library, const Survey& survey);
+
+// What a finding is filed under, so that a later diagnosis can see that an earlier one explained it.
+
+/// The entry of a variable that brought it, or else its file.
+std::string cause_of(const Library& library);
+std::string cause_of(const LinkFailure& failure, const Survey& survey);
+
+}  // namespace gpuenv::doctor

@@ -1,0 +1,30 @@
+#include "doctor/installed.hpp"
+
+namespace gpuenv::doctor {
+
+Installed::Installed(const Path& program, const Environment& environment)
+    : python(read_python_install(program, environment)),
+      packages(read_packages(python)),
+      frameworks(find_frameworks(python, packages)) {}
+
+const Framework* Installed::main_framework() const {
+    return find_first(frameworks, [](const Framework& framework) { return framework.uses_cuda; });
+}
+
+bool Installed::belongs_to_framework(const Path& file) const {
+    const std::string package = package_of(file).filename();
+    return package == "nvidia" ||
+           has_any(frameworks, [&](auto& known) { return contains(known.own_folders, package); });
+}
+
+Path Installed::package_of(const Path& file) const {
+    Path package;
+    for (const PackageFolder& folder : python.folders) {
+        const bool holds = file.native().starts_with((folder.path / "").native());
+        const Path below = holds ? folder.path / *file.lexically_relative(folder.path).begin() : Path();
+        if (below.native().size() > package.native().size()) package = below;
+    }
+    return package;
+}
+
+}  // namespace gpuenv::doctor

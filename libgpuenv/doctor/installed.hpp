@@ -1,0 +1,23 @@
+#pragma once
+
+#include "stack/inspect/frameworks.hpp"
+
+namespace gpuenv::doctor {
+
+/// The files of one Python, which are the same under any profile.
+struct Installed {
+    Installed(const Path& program, const Environment& environment);
+
+    PythonInstall python;
+    Packages packages;
+    std::vector<Framework> frameworks;
+
+    /// The first that uses CUDA, or null.
+    [[nodiscard]] const Framework* main_framework() const;
+    /// The entry of site-packages that holds a file.
+    [[nodiscard]] Path package_of(const Path& file) const;
+    /// Whether it is part of a framework, or of NVIDIA's wheels.
+    [[nodiscard]] bool belongs_to_framework(const Path& file) const;
+};
+
+}  // namespace gpuenv::doctor

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+
+#include "rules/config.hpp"
+#include "rules/environment.hpp"
+
+namespace gpuenv::health {
+
+/// What a caller asks of the gate or of a check.
+struct CheckRequest {
+    Path config;  ///< Empty for the default.
+    GateSettings overrides;
+    bool across_nodes = false;
+    Environment environment;
+    std::function<void(const std::string&)> show_progress;
+};
+
+}  // namespace gpuenv::health
