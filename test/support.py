@@ -1,16 +1,48 @@
 """Builders and assertions that several test files share."""
 
+import os
+import pty
+import subprocess
 from pathlib import Path
 
-from tools.cluster import write
+from tools.files import write
 
 KERNEL = "__global__ void add(int* x) { *x += 1; }\nint main() { return 0; }\n"
+# What prints the mark of a profile from `marked`: as a command, and as words in a script.
+SHOW = ["sh", "-c", "echo ${MARK-none}"]
+STEP = "sh -c 'echo ${MARK-none}'"
+PRINT_MAPS = (
+    "print(*sorted({line.split(None, 5)[-1].strip() for line in open('/proc/self/maps') if '/' in line}), sep='\\n')"
+)
 
 
 def output(result):
     """The output of a command that must have succeeded."""
     assert result.returncode == 0, result.stderr
     return result.stdout.strip()
+
+
+def output_of(*command, **options):
+    """Runs a command as whoever runs the tests."""
+    return output(subprocess.run(command, capture_output=True, text=True, **options))
+
+
+def on_terminal(site, *command, env=None):
+    """What a command prints on a terminal, as the job's user."""
+    terminal, far_side = pty.openpty()
+    with os.fdopen(terminal, "rb", 0) as screen, os.fdopen(far_side):
+        subprocess.run(command, stdin=far_side, stdout=far_side, stderr=far_side, timeout=60, **site.as_user(env))
+        return screen.read(65536).decode()
+
+
+def for_another_processor(library):
+    """The bytes of an ELF file, marked as being for POWER."""
+    return library[:18] + b"\x15\x00" + library[20:]
+
+
+def mapped(text: str, name: str) -> list[Path]:
+    """The files of one library in the output of PRINT_MAPS."""
+    return [Path(line) for line in text.splitlines() if Path(line).name.startswith(name)]
 
 
 def environment(result):

@@ -1,6 +1,5 @@
 """A private two-node Slurm on loopback, with gpuenv installed. It shares no file, port or key with a system Slurm."""
 
-import json
 import os
 import pwd
 import shutil
@@ -12,9 +11,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-BUILD = Path(__file__).resolve().parent.parent / "build"
+from tools.files import write
+from tools.installation import Installation
+
 NODES = ("n1", "n2")
 # Slurm wants a character device for each GPU, and never opens it.
 GPU_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random")
@@ -66,68 +66,10 @@ def free_ports(count: int) -> list[int]:
         return [sockets.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
-def write(path: Path, text: str, executable: bool = False) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    path.chmod(0o755 if executable else 0o644)
-    return path
-
-
 @dataclass
 class BatchResult:
     state: str
     output: str
-
-
-class Installation:
-    """gpuenv installed in a temporary folder, and the ordinary user who runs it."""
-
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self.prefix = root / "gpuenv"
-        self.gpuenv = self.prefix / "bin/gpuenv"
-        self.config = root / "etc/gpuenv.json"
-        self.home = root / "home"
-        self.user = pwd.getpwnam("gpuenv-test") if os.getuid() == 0 else pwd.getpwuid(os.getuid())
-        self.environment = {
-            "PATH": f"{self.prefix}/bin:/usr/bin:/bin",
-            "HOME": str(self.home),
-            "USER": self.user.pw_name,
-            "LANG": "C.UTF-8",
-        }
-        root.chmod(0o755)
-        self.home.mkdir()
-        os.chown(self.home, self.user.pw_uid, self.user.pw_gid)
-        # Installed in one place and used in another, as a relocatable tree must allow.
-        subprocess.run(["cmake", "--install", BUILD, "--prefix", root / "staged"], check=True, capture_output=True)
-        (root / "staged").rename(self.prefix)
-        self.configure({})
-
-    def configure(self, config: Mapping[str, Any] | str) -> None:
-        write(self.config, config if isinstance(config, str) else json.dumps(config, indent=1, default=str))
-
-    def as_user(self, env: Mapping[str, object] | None = None) -> dict[str, Any]:
-        """The arguments that make `subprocess` run a command as the job's user."""
-        options: dict[str, Any] = {"cwd": self.home}
-        options["env"] = self.environment | {name: str(value) for name, value in (env or {}).items()}
-        if os.getuid() == 0:
-            groups = os.getgrouplist(self.user.pw_name, self.user.pw_gid)
-            options |= {"user": self.user.pw_uid, "group": self.user.pw_gid, "extra_groups": groups}
-        return options
-
-    def run(
-        self, *command: str | Path, env: Mapping[str, object] | None = None, timeout: float = 120
-    ) -> subprocess.CompletedProcess[str]:
-        return subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="surrogateescape",
-            timeout=timeout,
-            check=False,
-            **self.as_user(env),
-        )
 
 
 class Cluster(Installation):

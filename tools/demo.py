@@ -5,9 +5,10 @@ import subprocess
 import sys
 
 from tools import deps
-from tools.cluster import NODES, Cluster, running_cluster, wait_until, write
+from tools.cluster import NODES, Cluster, running_cluster, wait_until
+from tools.files import write
 from tools.simulated_node import SimulatedNode
-from tools.tiny_stack import TinyEnv
+from tools.tiny_env import TinyEnv
 
 BATCH_SCRIPT = """\
 #!/bin/bash

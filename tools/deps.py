@@ -111,6 +111,11 @@ def cuda_13() -> Path:
     return dependency("cuda-13.0") / "nvidia/cu13"
 
 
+def toolkit_libraries(name: str) -> Path:
+    """Of one of the toolkits from conda-forge."""
+    return dependency(name) / "targets/x86_64-linux/lib"
+
+
 def site_nccl() -> Path:
     return dependency("nccl-2.21") / "nvidia/nccl"
 

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from tools.cluster import BUILD, write
+from tools.files import BUILD, write
 
 LIBRARIES = ("libcuda.so.1", "libnvidia-ml.so.1", "libnccl.so.2")
 

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from tools.cluster import write
+from tools.files import write
 
 
 def stand_in_toolkit(root: Path, release: str, gcc_test: str = "__GNUC__ > 99") -> Path:

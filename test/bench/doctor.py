@@ -6,7 +6,8 @@ from pathlib import Path
 from test.bench.measure import Command, medians, peak_megabytes, report, trial
 from tools import deps
 from tools.cluster import Cluster
-from tools.tiny_stack import TAG, TinyEnv, library
+from tools.tiny_env import TAG, TinyEnv
+from tools.tiny_libraries import library
 
 
 def doctor(cluster: Cluster, prefix: Path) -> Command:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from test.bench.measure import Command, Trial, medians, peak_megabytes, report, trial
 from tools import deps
-from tools.cluster import Cluster, write
+from tools.cluster import Cluster
+from tools.files import write
 
 
 def srun(cluster: Cluster, config: Mapping[str, object] | None, *options: str) -> Trial:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from tools.cluster import Installation
+from tools.installation import Installation
 
 Command = Sequence[str | Path]
 Trial = Callable[[], float]

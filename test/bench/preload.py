@@ -7,7 +7,7 @@ from tools.cluster import Cluster
 
 def run(cluster: Cluster) -> None:
     nccl = deps.site_nccl() / "lib/libnccl.so.2"
-    folders = f"{nccl.parent}:{deps.dependency('cuda-12.4')}/targets/x86_64-linux/lib"
+    folders = f"{nccl.parent}:{deps.toolkit_libraries('cuda-12.4')}"
     plain = {"LD_LIBRARY_PATH": folders, "GPUENV_LIBRARY_PATH": folders, "GPUENV_NCCL": nccl}
     preloaded = plain | {"LD_PRELOAD": cluster.prefix / "lib/gpuenv/libgpuenv_shadow.so"}
 

@@ -1,7 +1,7 @@
 """A C program finds the installed library, wherever the tree has been moved."""
 
 from test.support import output
-from tools.cluster import write
+from tools.files import write
 
 
 def test_through_pkg_config(host, scratch):

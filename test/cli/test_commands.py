@@ -6,7 +6,7 @@ import re
 import pytest
 
 from test.support import environment, marked, output
-from tools.cluster import write
+from tools.files import write
 
 ODD = 'it\'s $(touch pwned) `id` "quoted"\nand \\ more'
 
@@ -30,7 +30,8 @@ def test_show_gives_the_rule_behind_each_change(gpuenv):
     assert "PATH=/opt/alpha:$PATH  [profiles.alpha.env.prepend]" in text
     assert "HERE=1  [partitions[0].env.set]" in text
     absent = gpuenv("show", "absent", "--json")
-    assert (absent.returncode, "no CUDA toolkit" in json.loads(absent.stdout)["error"]) == (1, True)
+    assert absent.returncode == 1
+    assert "no CUDA toolkit" in json.loads(absent.stdout)["error"]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +61,8 @@ def test_env_and_run_give_the_same_environment_and_values_stay_text(host, gpuenv
         host.run(shell, "-c", 'eval "$(gpuenv env odd)"; exec env -0', env={"GPUENV_CONFIG": host.config})
     )
     assert by_run["ODD"] == by_env["ODD"] == ODD
-    assert (by_run.keys(), (host.home / "pwned").exists()) == (by_env.keys(), False)
+    assert by_run.keys() == by_env.keys()
+    assert not (host.home / "pwned").exists()
 
 
 def test_validate_gives_every_problem_with_its_file_and_ignores_editors_backups(host, scratch):
@@ -86,7 +88,8 @@ def test_a_config_past_the_size_limit_or_that_is_no_file_is_refused(host, scratc
         ("/dev/zero", "not a regular file"),
     ]:
         result = host.run("gpuenv", "--config", config, "validate")
-        assert (result.returncode, words in result.stderr) == (2, True)
+        assert result.returncode == 2
+        assert words in result.stderr
 
 
 def test_version_names_what_it_was_built_for(gpuenv):

@@ -2,12 +2,12 @@
 
 import json
 import re
-from pathlib import Path
 
 import jsonschema
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from tools.files import ROOT
+
 SCHEMA = json.loads((ROOT / "etc/gpuenv.schema.json").read_text())
 MODULES = {"init": "/x", "timeout_s": 1.5, "purge": True, "use": "/x", "load": ["a"]}
 ENV = {"set": {"A": 1}, "default": {"B": "x"}, "prepend": {"PATH": "/x"}, "append": {"PATH": ["/y"]}, "unset": "C"}
@@ -30,9 +30,7 @@ EVERY_KEY = {"$schema": "x", "version": 1, "modules": MODULES, "profiles": PROFI
 
 def verdicts(host, config):
     host.configure(config)
-    return jsonschema.Draft7Validator(SCHEMA).is_valid(config), host.run(
-        "gpuenv", "--config", host.config, "validate"
-    ).returncode == 0
+    return jsonschema.Draft7Validator(SCHEMA).is_valid(config), host.cli("validate").returncode == 0
 
 
 def test_both_have_the_same_keys_and_checks(host):
@@ -44,7 +42,7 @@ def test_both_have_the_same_keys_and_checks(host):
     assert in_schema <= set(re.findall(r'"([\w$]+)":', json.dumps(EVERY_KEY)))
     assert verdicts(host, EVERY_KEY) == (True, True)
     host.configure({"gate": {"skip": "driver"}})
-    assert f"one of {', '.join(GATE['skip'])}, found" in host.run("gpuenv", "--config", host.config, "validate").stderr
+    assert f"one of {', '.join(GATE['skip'])}, found" in host.cli("validate").stderr
     manual = (ROOT / "docs/man/gpuenv.json.5").read_text()
     assert {key for key in in_schema if key not in manual} == {"$schema"}
 

@@ -8,10 +8,10 @@ import pytest
 
 from test.support import output
 from tools import demo
-from tools.cluster import NODES, running_cluster, write
+from tools.cluster import NODES, running_cluster
+from tools.files import ROOT, write
 from tools.simulated_node import SimulatedNode
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -80,4 +80,5 @@ def test_every_link_leads_to_a_file():
 def test_each_id_key_and_function_is_on_its_page(page, sources, pattern):
     names = {name for source in ROOT.glob(sources) for name in re.findall(pattern, source.read_text())}
     text = (ROOT / "docs" / page).read_text()
-    assert (len(names) > 10, {name for name in names if not re.search(f'[`"]{name}[`"]', text)}) == (True, set())
+    assert len(names) > 10
+    assert {name for name in names if not re.search(f'[`"]{name}[`"]', text)} == set()

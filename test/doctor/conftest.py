@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tools.tiny_stack import TinyEnv
+from tools.tiny_env import TinyEnv
 
 
 class Report:
@@ -29,8 +29,7 @@ def env(scratch):
 @pytest.fixture
 def doctor(host):
     def run(env, *options, **variables):
-        command = [host.gpuenv, "--config", host.config, "doctor", "--json", *options]
-        return Report(host.run(*command, env=env.variables | variables))
+        return Report(host.cli("doctor", "--json", *options, env=env.variables | variables))
 
     return run
 

@@ -1,17 +1,15 @@
 """Which Python, which packages and which compilers."""
 
 import json
-import os
-import pty
-import subprocess
 
 import pytest
 
-from test.support import output
+from test.support import on_terminal, output
 from tools import deps
-from tools.cluster import write
+from tools.files import write
 from tools.stand_ins import stand_in_gcc, stand_in_toolkit
-from tools.tiny_stack import OLD_NCCL, PYTHON, TinyEnv, nccl, toolkit
+from tools.tiny_env import PYTHON, TinyEnv
+from tools.tiny_libraries import OLD_NCCL, nccl, toolkit
 
 
 def test_a_gcc_that_nvcc_refuses_is_a_warning_with_the_limit_and_one_that_it_takes(env, scratch, doctor):
@@ -134,27 +132,19 @@ def test_run_imports_the_framework_in_a_child_and_reports_how_far_it_got(env, do
         report.only("run-failed", "error", words)
     else:
         (run,) = report.json["runs"]
-        assert (report.problems, run["gpus"], run["computed"], str(env.nccl) in run["mapped"]) == (
-            [],
-            ["A stand-in"],
-            "a matrix product",
-            True,
-        )
+        assert report.problems == []
+        assert run["gpus"] == ["A stand-in"]
+        assert run["computed"] == "a matrix product"
+        assert str(env.nccl) in run["mapped"]
 
 
 def test_the_text_is_coloured_only_on_a_terminal_and_needs_no_config(host, env):
     command = [host.gpuenv, "--config", "/absent.json", "doctor", "--python", env.add_torch().python]
     plain = output(host.run(*command))
-    assert ("\x1b" in plain, "  NCCL      2.20.5+cuda12.4" in plain, plain.endswith("No problem found.")) == (
-        False,
-        True,
-        True,
-    )
-    terminal, far_side = pty.openpty()
-    subprocess.run(command, stdout=far_side, **host.as_user())
-    assert b"\x1b[" in os.read(terminal, 65536)
-    os.close(terminal)
-    os.close(far_side)
+    assert "\x1b" not in plain
+    assert "  NCCL      2.20.5+cuda12.4" in plain
+    assert plain.endswith("No problem found.")
+    assert "\x1b[" in on_terminal(host, *command)
     assert json.loads(output(host.run(*command, "--json")))["findings"][0].keys() == {
         "id",
         "severity",
@@ -167,8 +157,10 @@ def test_the_text_is_coloured_only_on_a_terminal_and_needs_no_config(host, env):
     "options", [["--python", "/absent"], ["--gpu", "H100"], ["--driver", "12.4"], ["--profile", "absent"]]
 )
 def test_bad_usage_is_refused(host, options):
-    result = host.run("gpuenv", "--config", host.config, "doctor", *options)
-    assert (result.returncode, result.stdout, options[1] in result.stderr) == (2, "", True)
+    result = host.cli("doctor", *options)
+    assert result.returncode == 2
+    assert result.stdout == ""
+    assert options[1] in result.stderr
 
 
 def test_a_framework_that_only_the_user_site_has_is_a_warning_too(scratch, doctor):

@@ -4,8 +4,10 @@ import os
 
 import pytest
 
-from tools.cluster import write
-from tools.tiny_stack import OLD_NCCL, TAG, library, nccl, toolkit
+from test.support import for_another_processor
+from tools.files import write
+from tools.tiny_env import TAG
+from tools.tiny_libraries import OLD_NCCL, library, nccl, toolkit
 
 OLD_STRING = "_ZN3c105ErrorC2ENS_14SourceLocationESs"
 NEW_STRING = "_ZN3c105ErrorC2ENS_14SourceLocationENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"
@@ -49,10 +51,8 @@ def test_another_copy_that_shadows_a_wheels_library_is_named_once_with_what_brou
 def test_a_wrong_library_that_loses_to_the_wheels_rpath_is_no_problem(env, scratch, doctor, import_error):
     env.add_torch()
     folder = nccl(scratch / "old", defines=OLD_NCCL).parent
-    assert (
-        import_error(env, "import torch", LD_LIBRARY_PATH=folder),
-        doctor(env, LD_LIBRARY_PATH=folder).problems,
-    ) == ("", [])
+    assert import_error(env, "import torch", LD_LIBRARY_PATH=folder) == ""
+    assert doctor(env, LD_LIBRARY_PATH=folder).problems == []
 
 
 @pytest.mark.parametrize("part", ["cublasLt", "cudnn_ops"])
@@ -145,17 +145,13 @@ def test_an_extension_may_lack_mpi_or_the_driver_here_but_not_its_cuda_runtime(e
     doctor(env).only("missing-library", "error", module, "libcudart.so.9.0")
 
 
-def foreign(file):
-    file.write_bytes(file.read_bytes()[:18] + b"\x15\x00" + file.read_bytes()[20:])
-
-
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
         (lambda file: file.write_bytes(file.read_bytes()[:5000]), "is truncated"),
         (lambda file: file.write_bytes(b""), "is empty"),
         (lambda file: file.write_text("version https://git-lfs"), "is not a shared library"),
-        (foreign, "another kind of processor"),
+        (lambda file: file.write_bytes(for_another_processor(file.read_bytes())), "another kind of processor"),
         (lambda file: (file.unlink(), file.symlink_to("absent")), "is a link to nothing"),
         (lambda file: (file.unlink(), file.symlink_to(file.name)), "Too many levels of symbolic links"),
         (lambda file: (file.unlink(), os.mkfifo(file)), "is empty"),
@@ -177,4 +173,5 @@ def test_a_broken_dist_info_and_a_circle_of_folders_cost_a_note_at_most(env, doc
     (env.site / "circle").symlink_to(".")
     (env.site / "torch/lib/up").symlink_to("..")
     report = doctor(env)
-    assert (report.problems, any("empty-1.0.dist-info cannot be read" in note for note in report.notes)) == ([], True)
+    assert report.problems == []
+    assert any("empty-1.0.dist-info cannot be read" in note for note in report.notes)

@@ -7,8 +7,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tools.cluster import BUILD, write
-from tools.tiny_stack import library
+from test.support import for_another_processor
+from tools.files import BUILD, write
+from tools.tiny_libraries import library
 
 GRAPHS = 300
 NAMES = range(6)
@@ -79,9 +80,8 @@ def build_graph(chance, parts, root):
             elif kind in ("link", "dangling", "circle"):
                 file.symlink_to({"link": original, "dangling": "absent", "circle": file.name}[kind])
             else:
-                content = original.read_bytes()
                 file.write_bytes(
-                    content[:18] + b"\x15\x00" + content[20:] if kind == "foreign" else b"INPUT(x)\n" * 200
+                    for_another_processor(original.read_bytes()) if kind == "foreign" else b"INPUT(x)\n" * 200
                 )
 
 

@@ -6,7 +6,8 @@ import pytest
 
 from tools import deps
 from tools.simulated_node import SimulatedNode
-from tools.tiny_stack import TAG, library, nccl
+from tools.tiny_env import TAG
+from tools.tiny_libraries import library, nccl
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,7 @@ def test_ptx_that_is_newer_than_the_driver_matters_only_where_it_would_be_compil
 
 def test_stubs_are_an_error_for_the_loader_and_none_for_the_linker(env, doctor):
     env.add_torch()
-    stubs = deps.dependency("cuda-12.9") / "targets/x86_64-linux/lib/stubs"
+    stubs = deps.toolkit_libraries("cuda-12.9") / "stubs"
     assert (
         doctor(env, LD_LIBRARY_PATH=stubs).only("wrong-libcuda", "error", f"{stubs}/libcuda.so is a stub")
         == "unset LD_LIBRARY_PATH"

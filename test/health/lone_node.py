@@ -3,7 +3,9 @@
 import json
 import subprocess
 
-from tools.cluster import write
+import pytest
+
+from tools.files import write
 from tools.simulated_node import SimulatedNode
 
 
@@ -29,6 +31,12 @@ class LoneNode(SimulatedNode):
         self.installation = installation
         self.slurm_conf = write(folder / "slurm.conf", "GresTypes=gpu\n")
         self.wrapper = []
+
+    def enter_namespace(self, *options):
+        """From now on, runs the gate through `unshare` with these options. Skips the test where that is refused."""
+        self.wrapper = ["/usr/bin/unshare", "--map-root-user", *options]
+        if subprocess.run([*self.wrapper, "true"], capture_output=True).returncode != 0:
+            pytest.skip(f"this machine does not allow {' '.join(self.wrapper)}")
 
     def run(self, *arguments, env):
         command = [*self.wrapper, self.installation.gpuenv, "--config", self.config, *arguments]

@@ -67,7 +67,9 @@ def test_a_fault_is_named_and_drains(node, machine, check, gpu, words):
     node.describe(machine)
     verdict = node.gate()
     assert re.search(f"^failed: .*{words}", verdict.check(check, gpu))
-    assert (verdict.status, verdict.report["drain"], verdict.report["verdict"]) == (1, True, "failed")
+    assert verdict.status == 1
+    assert verdict.report["drain"]
+    assert verdict.report["verdict"] == "failed"
     assert all(item["next_step"] for item in verdict.report["checks"] if item["status"] == "failed")
     if all(key.startswith("1.") for key in machine):
         assert verdict.having("failed") == {(check, gpu)}
@@ -145,5 +147,7 @@ def test_observe_reports_a_fault_and_never_drains(node):
     node.describe({"ecc_uncorrected": 1})
     node.configure(mode="observe")
     verdict = node.gate()
-    assert (verdict.status, verdict.report["verdict"], verdict.report["drain"]) == (0, "failed", False)
+    assert verdict.status == 0
+    assert verdict.report["verdict"] == "failed"
+    assert not verdict.report["drain"]
     assert node.check().status == 1

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tools.cluster import write
+from tools.files import write
 from tools.simulated_node import uuid
 
 # The device files are in the opposite order to the PCI addresses.
@@ -118,7 +118,5 @@ def test_a_busy_slice_is_left_alone_and_passive_checks_name_only_the_jobs_slices
 def test_a_health_check_passes_over_a_gpu_that_slurm_does_not_schedule(node, left_out):
     node.describe(left_out | {"2.slices": 0})
     write(node.folder / "gres.conf", "Name=gpu File=/dev/nvidia[0-2]")
-    assert (node.run("gate", env={"SLURM_CONF": node.slurm_conf}).returncode, node.log("context")) == (
-        0,
-        [uuid(0), uuid(1)],
-    )
+    assert node.run("gate", env={"SLURM_CONF": node.slurm_conf}).returncode == 0
+    assert node.log("context") == [uuid(0), uuid(1)]

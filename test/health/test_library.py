@@ -3,11 +3,12 @@
 import ctypes
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-EXAMPLES = Path(__file__).parents[2] / "etc/examples"
+from tools.files import ROOT
+
+EXAMPLES = ROOT / "etc/examples"
 
 
 @pytest.mark.parametrize("language", ["c", "python"])
@@ -57,9 +58,11 @@ def test_the_gpu_test_program_passes_on_a_sound_gpu_only(node):
         return subprocess.run(program, env={"LD_LIBRARY_PATH": node.folder}, capture_output=True, text=True)
 
     sound = run({})
-    assert (sound.returncode, "FAILED" in sound.stdout) == (0, False)
+    assert sound.returncode == 0
+    assert "FAILED" not in sound.stdout
     assert "passed  a bit flipped in the last word is found" in sound.stdout
     assert "Simulated GPU: sweep" in sound.stdout
     broken = run({"bad_part": "tensor", "bad_sm": 1})
-    assert (broken.returncode, "FAILED  wrong answer from 1 of 2 SMs" in broken.stdout) == (1, True)
+    assert broken.returncode == 1
+    assert "FAILED  wrong answer from 1 of 2 SMs" in broken.stdout
     assert run({"gpus": 0}).returncode == 3

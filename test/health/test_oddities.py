@@ -1,6 +1,5 @@
 """What is unusual, but no fault of the node, never drains it."""
 
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -96,7 +95,8 @@ def test_a_broken_config_never_drains_and_nothing_counts_as_passed(node, config)
 def test_a_mistake_in_the_prolog_script_never_drains(node):
     for options in (["--levle", "quick"], ["--level", "thorough"]):
         result = node.run("gate", *options, env={})
-        assert (result.returncode, result.stderr.startswith("gpuenv: ")) == (0, True)
+        assert result.returncode == 0
+        assert result.stderr.startswith("gpuenv: ")
 
 
 def test_a_thousand_healthy_runs_drain_nothing(node):
@@ -115,14 +115,8 @@ def test_an_nccl_that_is_slow_to_start_is_named_and_does_not_drain(node):
     assert (verdict.status, verdict.check("nccl")[:36]) == (0, "warned: hung for 1 s while starting,")
 
 
-def in_namespace(node, *options):
-    node.wrapper = ["/usr/bin/unshare", "--map-root-user", *options]
-    if subprocess.run([*node.wrapper, "true"], capture_output=True).returncode != 0:
-        pytest.skip(f"this machine does not allow {' '.join(node.wrapper)}")
-
-
 def test_no_user_can_reach_the_sockets_of_the_gates_nccl(node):
-    in_namespace(node)
+    node.enter_namespace()
     node.gate()
     (network,) = node.log("network")
     assert network != str(Path("/proc/self/ns/net").readlink())
@@ -130,6 +124,6 @@ def test_no_user_can_reach_the_sockets_of_the_gates_nccl(node):
 
 @pytest.mark.parametrize(("uptime", "status"), [(30, 0), (3600, 1)])
 def test_a_health_check_gives_the_fabric_manager_time_to_start(node, uptime, status):
-    in_namespace(node, "--time", f"--boottime={uptime - int(time.clock_gettime(time.CLOCK_BOOTTIME))}", "--fork")
+    node.enter_namespace("--time", f"--boottime={uptime - int(time.clock_gettime(time.CLOCK_BOOTTIME))}", "--fork")
     node.describe({"cuInit": 802})
     assert (node.run("gate", env={}).returncode, node.gate().status) == (status, 1)

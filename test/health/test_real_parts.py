@@ -1,20 +1,15 @@
 """NVIDIA's real libraries and compilers, as far as they go without a GPU."""
 
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 
+from test.support import output_of
 from tools import deps
-from tools.cluster import BUILD
+from tools.files import BUILD, ROOT
 
-KERNELS = Path(__file__).parents[2] / "kernels"
+KERNELS = ROOT / "kernels"
 PROBE = BUILD / "libexec/gpuenv/gpuenv-probe"
-
-
-def output_of(*command, **options):
-    return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
 
 
 def cuobjdump(*arguments):
@@ -24,7 +19,7 @@ def cuobjdump(*arguments):
 
 @pytest.fixture(scope="module")
 def stubs():
-    return deps.dependency("cuda-12.9") / "targets/x86_64-linux/lib/stubs"
+    return deps.toolkit_libraries("cuda-12.9") / "stubs"
 
 
 def test_every_function_that_the_probe_asks_for_is_in_nvidias_own_libraries(stubs):
@@ -69,7 +64,8 @@ def test_the_probe_holds_code_for_every_architecture_and_ptx():
 
 def test_no_kernel_spills_or_uses_a_stack():
     usage = re.findall(r"STACK:(\d+) SHARED:\d+ LOCAL:(\d+)", cuobjdump("--dump-resource-usage", PROBE))
-    assert (len(usage) > 100, set(usage)) == (True, {("0", "0")})
+    assert len(usage) > 100
+    assert set(usage) == {("0", "0")}
 
 
 @pytest.mark.parametrize("arch", ["sm_61", "sm_70", "sm_90", "sm_120"])

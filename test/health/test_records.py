@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tools.cluster import write
+from tools.files import write
 from tools.simulated_node import uuid
 
 
@@ -23,9 +23,7 @@ def private_dev(node):
     dev = node.folder / "dev"
     write(dev / "kmsg", "6,1,1,-;booted\n")
     mount = f'mount --bind {dev} /dev && exec "$@"'
-    node.wrapper = ["/usr/bin/unshare", "--map-root-user", "--mount", "/bin/sh", "-c", mount, "sh"]
-    if subprocess.run([*node.wrapper, "true"], capture_output=True).returncode != 0:
-        pytest.skip("this machine allows no mount namespace, so /dev/kmsg and /dev/log cannot be replaced")
+    node.enter_namespace("--mount", "/bin/sh", "-c", mount, "sh")
     return dev
 
 
@@ -104,7 +102,8 @@ def test_a_history_of_format_1_is_read_whole(node):
 def test_a_state_folder_that_cannot_be_written_costs_a_notice(node):
     node.configure(state_dir="/proc/none")
     verdict = node.gate()
-    assert (verdict.status, "cannot lock the history in /proc/none" in verdict.stderr) == (0, True)
+    assert verdict.status == 0
+    assert "cannot lock the history in /proc/none" in verdict.stderr
 
 
 def test_the_metrics_keep_every_gpus_latest_status_and_a_name_stays_text(node):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tools.cluster import BUILD
+from tools.files import BUILD
 
 SETUP = """
 from ctypes import *

@@ -2,21 +2,15 @@
 
 import os
 import re
-import subprocess
 import sys
 
 import pytest
 
-from tools.cluster import BUILD
+from test.support import output_of
+from tools.files import BUILD
 
 pytestmark = pytest.mark.packages
 PACKAGES = BUILD / "packages"
-
-
-def output_of(*command):
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 def files_in(package):
@@ -78,4 +72,4 @@ def test_the_debs_take_an_admin_from_init_to_a_gated_job_and_removing_them_keeps
         (tmp_path / name).mkdir()
         (tmp_path / f"{name}.work").mkdir()
     script = f"{' && '.join(mounts)} && exec {sys.executable} -m test.package.walk_through {cu124}"
-    assert output_of("unshare", "--mount", "sh", "-c", script).endswith("kept\n")
+    assert output_of("unshare", "--mount", "sh", "-c", script).endswith("kept")

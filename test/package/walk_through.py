@@ -4,31 +4,28 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tools.cluster import BUILD, running_cluster, write
+from test.support import output_of
+from tools.cluster import running_cluster
+from tools.files import BUILD, write
 from tools.simulated_node import SimulatedNode
 
-
-def as_root(*command, **options):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
-
-
 packages = list((BUILD / "packages").glob("*.deb"))
-as_root("dpkg", "--install", *packages)
+output_of("dpkg", "--install", *packages)
 assert not Path("/etc/gpuenv").exists()
 
 with running_cluster(["gpu"], gate=True) as cluster:
     # The simulated driver goes where a real one would be.
     gpus = SimulatedNode(Path("/usr/local/lib/simulated-driver"))
     write(Path("/etc/ld.so.conf.d/000-simulated-driver.conf"), f"{gpus.folder}\n")
-    as_root("ldconfig")
+    output_of("ldconfig")
     cluster.environment["PATH"] = "/usr/bin:/bin"
     config = write(
-        Path("/etc/gpuenv/gpuenv.json"), as_root("gpuenv", "init", "--search", sys.argv[1], env=cluster.environment)
+        Path("/etc/gpuenv/gpuenv.json"), output_of("gpuenv", "init", "--search", sys.argv[1], env=cluster.environment)
     )
     write(cluster.root / "plugstack.conf", "required /usr/lib/gpuenv/spank_gpuenv.so\n")
     (cluster.root / "prolog").unlink()
     (cluster.root / "prolog").symlink_to("/usr/libexec/gpuenv/prolog")
-    assert "this node is set up" in as_root("gpuenv", "validate", "--node", env=cluster.environment)
+    assert "this node is set up" in output_of("gpuenv", "validate", "--node", env=cluster.environment)
 
     job = ["srun", "-p", "gpu", "-w", "n1", "--gres=gpu:1", "--gpuenv=cu124", "nvcc", "--version"]
     gpus.describe({"stuck_one_at": 0.5})
@@ -38,12 +35,12 @@ with running_cluster(["gpu"], gate=True) as cluster:
     assert "memory: 1 word read back wrong" in cluster.drain_reason("n1")
     cluster.plug_in(None)
 
-as_root(
+output_of(
     "sh", "-c", "cc /usr/share/gpuenv/examples/check.c $(pkg-config --cflags --libs gpuenv) -o /usr/local/bin/check"
 )
 assert subprocess.run("/usr/local/bin/check", capture_output=True).returncode == 1
-as_root("dpkg", "--install", *packages)
-as_root("dpkg", "--purge", *(package.name.split("_")[0] for package in packages))
+output_of("dpkg", "--install", *packages)
+output_of("dpkg", "--purge", *(package.name.split("_")[0] for package in packages))
 assert config.exists()
 assert Path("/var/lib/gpuenv/history-v1.json").exists()
 print("kept")

@@ -1,6 +1,7 @@
 import pytest
 
-from tools.tiny_stack import PRINT_MAPS, TinyEnv
+from test.support import PRINT_MAPS
+from tools.tiny_env import TinyEnv
 
 
 @pytest.fixture
@@ -15,8 +16,6 @@ def python_under(host, env):
     def run(profile, code, **variables):
         host.configure({"profiles": {"p": profile or {}}})
         command = [env.python, "-I", "-c", f"{code}\n{PRINT_MAPS}"]
-        return host.run(
-            "gpuenv", "--config", host.config, "run", "p" if profile else "none", "--", *command, env=variables
-        )
+        return host.cli("run", "p" if profile else "none", "--", *command, env=variables)
 
     return run

@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from test.support import environment, output
-from tools.cluster import BUILD
-from tools.tiny_stack import library, nccl
+from tools.files import BUILD, ROOT
+from tools.tiny_libraries import library, nccl
 
 CALLER = Path(__file__).with_name("caller.c")
-SOURCES = sorted((Path(__file__).parents[2] / "libgpuenv/shadow").glob("*.c"))
+SOURCES = sorted((ROOT / "libgpuenv/shadow").glob("*.c"))
 PRELOAD = BUILD / "lib/gpuenv/libgpuenv_shadow.so"
 
 
@@ -27,9 +27,7 @@ def build(*command):
 @pytest.fixture
 def under_profile(host, scratch):
     host.configure({"profiles": {"p": {"nccl": nccl(scratch / "site")}}})
-    return lambda *command, **variables: host.run(
-        "gpuenv", "--config", host.config, "run", "p", "--", *command, env=variables
-    )
+    return lambda *command, **variables: host.cli("run", "p", "--", *command, env=variables)
 
 
 @pytest.mark.parametrize("machine", ["own", "aarch64"])
@@ -114,7 +112,9 @@ def test_a_setuid_program_runs_silently_without_it(scratch, under_profile):
     program = Path(shutil.copy("/bin/cat", scratch))
     program.chmod(0o4755)
     result = under_profile(program, "/proc/self/maps")
-    assert ("libc.so" in output(result), "libgpuenv" in result.stdout, result.stderr) == (True, False, "")
+    assert "libc.so" in output(result)
+    assert "libgpuenv" not in result.stdout
+    assert result.stderr == ""
 
 
 def test_a_damaged_file_is_left_to_the_real_loader(tmp_path):

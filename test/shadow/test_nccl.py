@@ -4,9 +4,9 @@ import itertools
 
 import pytest
 
-from test.support import output
-from tools.cluster import write
-from tools.tiny_stack import NEW_NCCL, OLD_NCCL, PRINT_MAPS, library, mapped, nccl
+from test.support import PRINT_MAPS, mapped, output
+from tools.files import write
+from tools.tiny_libraries import NEW_NCCL, OLD_NCCL, library, nccl
 
 STYLES = ["rpath", "runpath", "absolute"]
 
@@ -70,7 +70,8 @@ def test_a_fact_that_cannot_be_read_does_not_block(env, scratch, python_under):
 def test_a_statically_linked_nccl_is_reported(env, scratch, python_under):
     env.add_torch(style="static")
     result = python_under({"nccl": nccl(scratch / "site")}, "import torch")
-    assert (mapped(output(result), "libnccl"), "has NCCL statically linked" in result.stderr) == ([], True)
+    assert mapped(output(result), "libnccl") == []
+    assert "has NCCL statically linked" in result.stderr
 
 
 def test_off_turns_it_off_at_launch_or_later_and_debug_prints_the_decision(env, scratch, python_under):
@@ -78,11 +79,9 @@ def test_off_turns_it_off_at_launch_or_later_and_debug_prints_the_decision(env, 
     profile = {"nccl": nccl(scratch / "site")}
     at_launch = output(python_under(profile, "import torch", GPUENV_SHADOW="off"))
     later = output(python_under(profile, "import os; os.environ['GPUENV_SHADOW'] = 'off'; import torch"))
-    assert (mapped(at_launch, "libnccl"), mapped(later, "libnccl"), mapped(at_launch, "libgpuenv")) == (
-        [env.nccl],
-        [env.nccl],
-        [],
-    )
+    assert mapped(at_launch, "libnccl") == [env.nccl]
+    assert mapped(later, "libnccl") == [env.nccl]
+    assert mapped(at_launch, "libgpuenv") == []
     assert (
         f"using the site's {profile['nccl']} in place of"
         in python_under(profile, "import torch", GPUENV_DEBUG=1).stderr

@@ -2,9 +2,9 @@
 
 import pytest
 
-from test.support import modulefile, output
+from test.support import mapped, modulefile, output
 from tools import deps
-from tools.tiny_stack import library, mapped, toolkit
+from tools.tiny_libraries import library, toolkit
 
 USE_CUDNN = "import torch, ctypes; assert ctypes.CDLL('libcudnn.so.9').cudnnCreate()"
 
@@ -17,7 +17,8 @@ def test_an_older_nvjitlink_breaks_torch_by_hand_and_not_under_a_profile(env, sc
     assert "undefined symbol: __nvJitLinkComplete_12_4" in by_hand.stderr
     for variables in ({}, {"LD_LIBRARY_PATH": root / "lib64"}):
         result = python_under({"cuda": root}, "import torch", **variables)
-        assert (str(root) in output(result), result.stderr) == (False, "")
+        assert str(root) not in output(result)
+        assert result.stderr == ""
 
 
 @pytest.mark.parametrize(("part", "name"), [("cublasLt", "libcublasLt"), ("cudnn_ops", "libcudnn_ops")])
@@ -26,7 +27,8 @@ def test_a_part_that_would_load_silently_stays_the_wheels_own(env, scratch, pyth
     root = toolkit(scratch / "cuda", "12.2", [part])
     (by_hand,) = mapped(output(python_under(None, USE_CUDNN, LD_LIBRARY_PATH=root / "lib64")), name)
     (kept,) = mapped(output(python_under({"cuda": root}, USE_CUDNN)), name)
-    assert (by_hand.is_relative_to(root), kept.is_relative_to(env.site)) == (True, True)
+    assert by_hand.is_relative_to(root)
+    assert kept.is_relative_to(env.site)
 
 
 def test_a_toolkit_that_a_module_brings_is_held_off_too(env, scratch, python_under):

@@ -6,9 +6,10 @@ from test.support import assert_refused, modulefile, output
 from tools import deps
 from tools.simulated_node import SimulatedNode
 from tools.stand_ins import stand_in_toolkit
-from tools.tiny_stack import TinyEnv, nccl
+from tools.tiny_env import TinyEnv
+from tools.tiny_libraries import nccl
 
-SHOW = ["sh", "-c", "echo ${GPUENV_PROFILE-none}"]
+SHOW_PROFILE = ["sh", "-c", "echo ${GPUENV_PROFILE-none}"]
 
 
 @pytest.fixture
@@ -39,7 +40,7 @@ def test_every_node_picks_the_allowed_profile_nearest_the_frameworks_cuda_and_on
     cluster, scratch, cuda, partition, expected
 ):
     env = TinyEnv(scratch / "venv").add_torch(cuda=cuda)
-    result = cluster.run("srun", "-N2", "-p", partition, "--gpuenv=Auto", *SHOW, env=env.variables)
+    result = cluster.run("srun", "-N2", "-p", partition, "--gpuenv=Auto", *SHOW_PROFILE, env=env.variables)
     assert output(result).split() == [expected] * 2
     (line,) = result.stderr.splitlines()
     assert line.startswith(f'gpuenv: auto chose "{expected}": its CUDA ')
@@ -49,8 +50,8 @@ def test_every_node_picks_the_allowed_profile_nearest_the_frameworks_cuda_and_on
 @pytest.mark.usefixtures("site")
 def test_without_a_framework_it_takes_the_partitions_default(cluster, scratch):
     variables = TinyEnv(scratch / "venv").variables
-    assert output(cluster.run("srun", "-p", "gpu", "--gpuenv=auto", *SHOW, env=variables)) == "cu118"
-    assert output(cluster.run("srun", "--gpuenv=auto", *SHOW, env=variables)) == "none"
+    assert output(cluster.run("srun", "-p", "gpu", "--gpuenv=auto", *SHOW_PROFILE, env=variables)) == "cu118"
+    assert output(cluster.run("srun", "--gpuenv=auto", *SHOW_PROFILE, env=variables)) == "none"
 
 
 @pytest.mark.usefixtures("site")
@@ -64,18 +65,8 @@ def test_it_prefers_the_profile_whose_nccl_cures_the_environment(cluster, scratc
     site["profiles"]["cu128"]["nccl"] = nccl(scratch / "nccl")
     cluster.configure(site)
     env = TinyEnv(scratch / "venv").add_torch().break_nccl()
-    command = [
-        cluster.gpuenv,
-        "--config",
-        cluster.config,
-        "run",
-        "auto",
-        "--",
-        "python",
-        "-c",
-        "import os, torch; print(os.environ['GPUENV_PROFILE'])",
-    ]
-    assert output(cluster.run(*command, env=env.variables)) == "cu128"
+    code = "import os, torch; print(os.environ['GPUENV_PROFILE'])"
+    assert output(cluster.cli("run", "auto", "--", "python", "-c", code, env=env.variables)) == "cu128"
 
 
 def test_the_nodes_own_gpu_beats_what_the_config_says(cluster, scratch, site):
@@ -83,9 +74,10 @@ def test_the_nodes_own_gpu_beats_what_the_config_says(cluster, scratch, site):
     node.describe({"arch": 120, "driver": "575.51.03"})
     cluster.configure(site | {"gate": {"library_path": node.folder}})
     result = cluster.run(
-        "srun", "-p", "gpu", "--gpuenv=auto", *SHOW, env=TinyEnv(scratch / "venv").add_torch().variables
+        "srun", "-p", "gpu", "--gpuenv=auto", *SHOW_PROFILE, env=TinyEnv(scratch / "venv").add_torch().variables
     )
-    assert (output(result), "on sm_120 with driver 575" in result.stderr) == ("cu128", True)
+    assert output(result) == "cu128"
+    assert "on sm_120 with driver 575" in result.stderr
 
 
 def test_a_step_keeps_the_choice_until_the_script_changes_its_python(cluster, scratch, site):

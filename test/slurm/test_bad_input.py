@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from test.support import assert_refused, marked, output
-from tools.cluster import write
+from tools.files import write
 
 
 @pytest.mark.parametrize("key", ["cuda", "host_compiler", "cudnn", "nccl", "python"])
@@ -80,11 +80,9 @@ def test_a_config_that_breaks_while_a_job_waits_fails_that_job(cluster):
     cluster.configure("{")
     cluster.admin("scontrol", "release", job)
     result = cluster.finish(job)
-    assert (result.state, "the config is broken" in result.output, "started" in result.output) == (
-        "FAILED",
-        True,
-        False,
-    )
+    assert result.state == "FAILED"
+    assert "the config is broken" in result.output
+    assert "started" not in result.output
 
 
 def test_a_missing_helper_fails_the_job(cluster):
@@ -99,7 +97,8 @@ def test_a_missing_helper_fails_the_job(cluster):
 def test_a_damaged_undo_record_costs_a_notice_and_not_the_job(cluster):
     cluster.configure({"profiles": marked("alpha")})
     result = cluster.run("srun", "--gpuenv=alpha", "printenv", "MARK", env={"GPUENV_UNDO": "1@before=%zz"})
-    assert (output(result), "GPUENV_UNDO is damaged" in result.stderr) == ("alpha", True)
+    assert output(result) == "alpha"
+    assert "GPUENV_UNDO is damaged" in result.stderr
 
 
 def test_the_plugin_and_the_command_work_under_a_broken_libstdcxx(cluster, scratch):

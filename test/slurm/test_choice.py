@@ -2,11 +2,9 @@
 
 import pytest
 
-from test.support import assert_refused, environment, marked, output
+from test.support import SHOW, STEP, assert_refused, environment, marked, output
 
-SHOW = ["sh", "-c", "echo ${MARK-none}"]
 SCRIPT = "echo ${MARK-none}\n"
-STEP = "sh -c 'echo ${MARK-none}'"
 
 
 @pytest.fixture(autouse=True)

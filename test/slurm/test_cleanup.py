@@ -8,7 +8,8 @@ import pytest
 
 from test.support import modulefile, processes_mentioning
 from tools import deps
-from tools.cluster import wait_until, write
+from tools.cluster import wait_until
+from tools.files import write
 
 
 def files_of_user(cluster):

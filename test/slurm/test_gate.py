@@ -63,7 +63,8 @@ def test_a_fault_drains_the_node_and_a_batch_job_runs_again_on_the_other(gated):
 def test_an_srun_user_is_told_why_the_job_did_not_start(gated):
     gated.gpus["n2"].describe({"0.ecc_uncorrected": 1})
     result = gated.run("srun", "-w", "n2", "--gres=gpu:1", "echo", "started")
-    assert (result.returncode != 0, result.stdout) == (True, "")
+    assert result.returncode != 0
+    assert result.stdout == ""
     assert "ecc: 1 uncorrected ECC errors" in result.stderr
     assert "The node is drained, through no fault of this job" in result.stderr
 
@@ -80,7 +81,8 @@ def test_the_gate_stops_draining_at_its_share_of_the_cluster(gated):
         node.describe({"ecc_uncorrected": 1})
     gated.run("srun", "-w", "n1", "--gres=gpu:1", "true")
     second = gated.run("srun", "-w", "n2", "--gres=gpu:1", "echo", "started")
-    assert (output(second), "The job runs there all the same" in second.stderr) == ("started", True)
+    assert output(second) == "started"
+    assert "The job runs there all the same" in second.stderr
     gated.gpus["n2"].configure(max_drained=1)
     gated.run("srun", "-w", "n2", "--gres=gpu:1", "true")
     assert gated.drain_reason("n2").startswith("gpuenv: GPU 0")
@@ -124,5 +126,6 @@ def test_check_runs_once_on_each_node_with_an_all_reduce_across_them(gated):
 def test_check_names_a_rank_that_fails_or_never_arrives_and_drains_nothing(gated, trouble):
     gated.gpus["n2"].describe(trouble)
     result = check_on_both(gated, "--timeout", "2")
-    assert (result.returncode, "rank 1 (n2) failed or never arrived" in result.stdout) == (1, True)
+    assert result.returncode == 1
+    assert "rank 1 (n2) failed or never arrived" in result.stdout
     gated.wait_for_idle()

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from test.support import assert_refused, environment, modulefile, output, processes_mentioning
-from tools.cluster import write
+from tools.files import write
 from tools.stand_ins import venv
 
 
@@ -50,7 +50,9 @@ def test_a_missing_module_fails_the_job_and_leaves_the_node_idle(cluster, scratc
     assert_refused(result, "`module load present absent/9` failed")
     assert result.stderr.count("gpuenv:") == 1
     batch = cluster.batch("echo started", "--gpuenv=p")
-    assert (batch.state, "absent/9" in batch.output, "started" in batch.output) == ("FAILED", True, False)
+    assert batch.state == "FAILED"
+    assert "absent/9" in batch.output
+    assert "started" not in batch.output
 
 
 @pytest.mark.parametrize("line", ["error {no licence}", "break", "exit 1"])
@@ -79,7 +81,8 @@ def test_purge_removes_the_users_modules_and_tolerates_a_sticky_one(cluster, scr
     use_modules("wanted", purge=True)
     script = f". {module_init}; module use {scratch}; module load mine stuck; srun --gpuenv=p env -0"
     job = environment(cluster.run("bash", "-c", script))
-    assert (job["LOADEDMODULES"], "MINE" in job) == ("stuck:wanted", False)
+    assert job["LOADEDMODULES"] == "stuck:wanted"
+    assert "MINE" not in job
 
 
 def test_modulefiles_see_set_values_and_set_has_the_last_word(cluster, scratch, use_modules):

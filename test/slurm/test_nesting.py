@@ -2,9 +2,7 @@
 
 import pytest
 
-from test.support import marked, modulefile
-
-STEP = "sh -c 'echo ${MARK-none}'"
+from test.support import STEP, marked, modulefile
 
 
 @pytest.fixture

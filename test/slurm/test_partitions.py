@@ -1,14 +1,10 @@
 """A partition's rules, in each way that Slurm can start a job."""
 
 import os
-import pty
-import subprocess
 
 import pytest
 
-from test.support import assert_refused, environment, marked, output
-
-SHOW = ["sh", "-c", "echo ${MARK-none}"]
+from test.support import SHOW, assert_refused, environment, marked, on_terminal, output
 
 
 @pytest.fixture(autouse=True)
@@ -81,12 +77,9 @@ def test_two_profiles_for_one_heterogeneous_job_are_refused(cluster):
 
 @pytest.mark.parametrize(("option", "expected"), [("--gpuenv=beta", "is-gpu-beta"), ("--gpuenv=gamma", "not allowed")])
 def test_a_job_on_a_terminal_gets_the_profile_or_the_error(cluster, option, expected):
-    terminal, job_side = pty.openpty()
-    command = ["srun", "-p", "gpu", option, "--pty", "sh", "-c", "test -t 0 && echo is-$MARK"]
-    subprocess.run(command, stdin=job_side, stdout=job_side, stderr=job_side, timeout=60, **cluster.as_user())
-    assert expected in os.read(terminal, 65536).decode()
-    os.close(terminal)
-    os.close(job_side)
+    assert expected in on_terminal(
+        cluster, "srun", "-p", "gpu", option, "--pty", "sh", "-c", "test -t 0 && echo is-$MARK"
+    )
 
 
 @pytest.mark.parametrize(

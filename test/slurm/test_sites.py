@@ -1,18 +1,16 @@
 """Each example config, end to end. Its paths are moved under a scratch folder, where stand-ins fill them."""
 
 import json
-import os
-import pty
 import re
-import subprocess
 
 import pytest
 
-from test.support import assert_refused, environment, modulefile, output
+from test.support import PRINT_MAPS, assert_refused, environment, mapped, modulefile, on_terminal, output
 from tools import deps
-from tools.cluster import write
+from tools.files import write
 from tools.stand_ins import stand_in_gcc, stand_in_toolkit, venv
-from tools.tiny_stack import PRINT_MAPS, TinyEnv, library, mapped, nccl, toolkit
+from tools.tiny_env import TinyEnv
+from tools.tiny_libraries import library, nccl, toolkit
 
 
 @pytest.fixture
@@ -36,7 +34,8 @@ def test_the_p4_lab_gets_its_nvcc_and_a_working_torch_in_slurm_and_outside(clust
     assert "ncclCommRegister" in cluster.run("srun", "sh", "-c", script).stderr
     for start in (["srun", "-p", "gpu"], ["gpuenv", "--config", cluster.config, "run", "cu124", "-p", "gpu", "--"]):
         text = output(cluster.run(*start, "sh", "-c", script))
-        assert ("release 12.4" in text, mapped(text, "libnccl")) == (True, [site])
+        assert "release 12.4" in text
+        assert mapped(text, "libnccl") == [site]
 
     stack = scratch / "cvmfs/soft.computecanada.ca"
     write(stack / "config/profile/bash.sh", f". {deps.module_init('lmod')}\nmodule use {stack}/$CC_CLUSTER\n")
@@ -65,21 +64,13 @@ def test_the_departments_login_shell_has_its_modules_and_doctor_refuses_a_new_to
     modulefile(scratch / "opt/modulefiles", "cudnn", "setenv CUDNN 7")
     write(scratch / "opt/anaconda3/bin/conda", "#!/bin/sh\n", True)
     write(scratch / ".bash_profile", f". {cluster.prefix}/share/gpuenv/profile.d/zz-gpuenv.sh\n")
-    terminal, job_side = pty.openpty()
     script = "echo got $(command -v nvcc conda) $CUDNN $LOADEDMODULES"
-    command = ["srun", "-p", "gpu", "-w", "n2", "--pty", "bash", "-i", "-l", "-c", script]
-    subprocess.run(
-        command, stdin=job_side, stdout=job_side, stderr=job_side, timeout=60, **cluster.as_user({"HOME": scratch})
-    )
-    assert (
-        f"got {root}/bin/nvcc {scratch}/opt/anaconda3/bin/conda 7 cudnn:cuda-toolkit-9.0"
-        in os.read(terminal, 65536).decode()
-    )
-    os.close(terminal)
-    os.close(job_side)
+    text = on_terminal(cluster, "srun", "-p", "gpu", "-w", "n2", "--pty", "bash", "-ilc", script, env={"HOME": scratch})
+    assert f"got {root}/bin/nvcc {scratch}/opt/anaconda3/bin/conda 7 cudnn:cuda-toolkit-9.0" in text
     env = TinyEnv(scratch / "venv").add_torch()
-    advice = cluster.run("gpuenv", "--config", cluster.config, "doctor", "-p", "gpu", "--python", env.python)
-    assert (advice.returncode, "needs driver 525 or newer, and the driver is 384" in advice.stdout) == (1, True)
+    advice = cluster.cli("doctor", "-p", "gpu", "--python", env.python)
+    assert advice.returncode == 1
+    assert "needs driver 525 or newer, and the driver is 384" in advice.stdout
 
 
 @pytest.mark.parametrize("partition", ["shortq7-eng-gpu", "longq7-eng-gpu"])

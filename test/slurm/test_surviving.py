@@ -6,7 +6,7 @@ import pytest
 
 from test.support import modulefile, output
 from tools import deps
-from tools.cluster import write
+from tools.files import write
 from tools.stand_ins import conda_env
 
 

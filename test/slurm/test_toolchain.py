@@ -7,7 +7,7 @@ import pytest
 
 from test.support import KERNEL, environment, output
 from tools import deps
-from tools.cluster import write
+from tools.files import write
 from tools.stand_ins import conda_env, stand_in_gcc, stand_in_toolkit, venv
 
 
@@ -161,6 +161,8 @@ def test_a_profiles_python_replaces_the_users_and_runs_condas_hooks(cluster, scr
     cluster.configure({"profiles": {"p": {"python": f"{scratch}/${{USER}}/envs/torch"}}})
     variables = {"VIRTUAL_ENV": active, "PATH": f"{active}/bin:/usr/bin"}
     job = environment(cluster.run("srun", "--gpuenv=p", "env", "-0", env=variables))
-    assert (job["PATH"], job["CONDA_DEFAULT_ENV"], "VIRTUAL_ENV" in job) == (f"{named}/bin:/usr/bin", "torch", False)
+    assert job["PATH"] == f"{named}/bin:/usr/bin"
+    assert job["CONDA_DEFAULT_ENV"] == "torch"
+    assert "VIRTUAL_ENV" not in job
     assert (job["HOOK"], job["STATE"]) == (str(named), "1")
     assert output(cluster.run("srun", "--gpuenv=p", "--export=NONE", "/usr/bin/printenv", "CONDA_PREFIX")) == str(named)

@@ -14,8 +14,8 @@ pytestmark = pytest.mark.wheels
 
 
 def doctor(cluster, venv, *options, **variables):
-    command = ["gpuenv", "--config", cluster.config, "doctor", "--json", "--python", deps.dependency(venv), *options]
-    report = json.loads(cluster.run(*command, env=variables, timeout=600).stdout)
+    command = ["doctor", "--json", "--python", deps.dependency(venv), *options]
+    report = json.loads(cluster.cli(*command, env=variables, timeout=600).stdout)
     return report, [finding for finding in report["findings"] if finding["severity"] != "note"]
 
 
@@ -32,19 +32,22 @@ def test_a_healthy_install_has_no_error_or_warning_and_maps_what_was_foreseen(cl
 
 def test_the_broken_installs_get_their_true_cause(cluster):
     _, (overwritten,) = doctor(cluster, "torch-2.4-broken", "-p", "gpu")
-    assert (overwritten["id"], "ncclCommRegister" in overwritten["message"]) == ("wheels-overwrite", True)
+    assert overwritten["id"] == "wheels-overwrite"
+    assert "ncclCommRegister" in overwritten["message"]
     assert "uninstall -y nvidia-nccl-cu11 &&" in overwritten["fix"]
     assert doctor(cluster, "torch-2.4-broken", "-p", "gpu", "--profile", "cu124")[1] == []
 
-    libraries = deps.dependency("cuda-12.2") / "targets/x86_64-linux/lib"
+    libraries = deps.toolkit_libraries("cuda-12.2")
     _, (shadowed,) = doctor(cluster, "torch-2.5", LD_LIBRARY_PATH=libraries)
-    assert (shadowed["id"], f"{libraries}/libnvJitLink.so.12" in shadowed["message"]) == ("shadowed-library", True)
+    assert shadowed["id"] == "shadowed-library"
+    assert f"{libraries}/libnvJitLink.so.12" in shadowed["message"]
     assert doctor(cluster, "torch-2.5", "--profile", "cu122")[1] == []
 
 
 def test_a_current_torch_is_refused_for_a_tesla_p4_and_an_older_one_is_not(cluster):
     _, (refusal,) = doctor(cluster, "torch-newest", "--gpu", "sm_61")
-    assert (refusal["id"], refusal["fix"].endswith("torch==2.6.0")) == ("no-gpu-code", True)
+    assert refusal["id"] == "no-gpu-code"
+    assert refusal["fix"].endswith("torch==2.6.0")
     assert doctor(cluster, "torch-2.5", "--gpu", "sm_61", "--driver", "550.90.07")[1] == []
 
 

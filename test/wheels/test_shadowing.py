@@ -2,10 +2,9 @@
 
 import pytest
 
-from test.support import KERNEL, output
+from test.support import KERNEL, PRINT_MAPS, mapped, output
 from tools import deps
-from tools.cluster import write
-from tools.tiny_stack import PRINT_MAPS, mapped
+from tools.files import write
 
 pytestmark = pytest.mark.wheels
 
@@ -47,7 +46,7 @@ def test_a_framework_maps_the_sites_copy_alone(cluster, site, profile, venv, cod
 
 
 def test_torch_fails_with_an_older_toolkit_on_the_path_by_hand_and_imports_under_its_profile(cluster):
-    libraries = deps.dependency("cuda-12.2") / "targets/x86_64-linux/lib"
+    libraries = deps.toolkit_libraries("cuda-12.2")
     assert "__nvJitLink" in python_in(cluster, "none", "torch-2.5", "import torch", LD_LIBRARY_PATH=libraries).stderr
     assert str(libraries) not in output(python_in(cluster, "cu122", "torch-2.5", "import torch"))
 
@@ -59,7 +58,8 @@ def test_torch_fails_with_an_older_toolkit_on_the_path_by_hand_and_imports_under
 def test_a_site_nccl_that_does_not_suit_leaves_a_healthy_torch_healthy(cluster, profile, venv, reason):
     result = python_in(cluster, profile, venv, "import torch")
     (used,) = mapped(output(result), "libnccl")
-    assert (used.is_relative_to(deps.dependency(venv)), reason in result.stderr) == (True, True)
+    assert used.is_relative_to(deps.dependency(venv))
+    assert reason in result.stderr
 
 
 def test_torchruns_workers_get_the_sites_copy(cluster, scratch):

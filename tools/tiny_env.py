@@ -1,102 +1,19 @@
-"""Tiny libraries with the real ones' SONAMEs, search paths and symbols, in environments that Python can import."""
+"""Python environments with tiny stand-ins for torch, JAX, TensorFlow and CuPy, which Python can really import."""
 
-import functools
 import platform
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from tools import deps
-from tools.cluster import write
-from tools.stand_ins import conda_env, stand_in_toolkit, venv
+from tools.files import write
+from tools.stand_ins import conda_env, venv
+from tools.tiny_libraries import NEW_NCCL, OLD_NCCL, library, nccl
 
 PYTHON = subprocess.check_output(
     ["/usr/bin/python3", "-c", "import sys; print('%d.%d' % sys.version_info[:2])"], text=True
 ).strip()
 TAG = f"cpython-{PYTHON.replace('.', '')}-{platform.machine()}-linux-gnu"
-OLD_NCCL = ["ncclAllReduce"]
-NEW_NCCL = ["ncclAllReduce", "ncclCommRegister"]
-PRINT_MAPS = (
-    "print(*sorted({line.split(None, 5)[-1].strip() for line in open('/proc/self/maps') if '/' in line}), sep='\\n')"
-)
-
-
-@functools.cache
-def fatbin(*codes: str) -> bytes:
-    """Real GPU code, for targets such as "sm_80" and "compute_80"."""
-    targets = [f"-gencode=arch=compute_{code.split('_')[1]},code={code}" for code in codes]
-    with tempfile.TemporaryDirectory() as folder:
-        write(Path(folder, "k.cu"), "__global__ void add(int* x) { *x += 1; }")
-        nvcc = deps.dependency("cuda-12.9") / "bin/nvcc"
-        subprocess.run(
-            [nvcc, "-fatbin", deps.NVCC_FLAG, "-Wno-deprecated-gpu-targets", *targets, "k.cu"], cwd=folder, check=True
-        )
-        return Path(folder, "k.fatbin").read_bytes()
-
-
-def library(
-    path: Path,
-    defines: Sequence[str] = (),
-    uses: Sequence[str] = (),
-    needs: Sequence[Path | str] = (),
-    rpath: str = "",
-    runpath: str = "",
-    source: str = "",
-    gpu: Sequence[str] = (),
-    version: str = "",
-) -> Path:
-    """`needs` holds libraries to link with, or bare names. `version` is the symbol version of all that it defines."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    source += "".join(f"void {name}(void) {{}}\n" for name in defines)
-    source += "".join(f"void {name}(void); void (*use_{name})(void) = {name};\n" for name in uses)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        command: list[str | Path] = [
-            "cc",
-            "-shared",
-            "-fPIC",
-            "-xc",
-            "-",
-            "-xnone",
-            "-o",
-            path,
-            f"-Wl,-soname,{path.name},--no-as-needed",
-        ]
-        command += [need if isinstance(need, Path) else library(folder / need) for need in needs]
-        if rpath or runpath:
-            command += [f"-Wl,--{'disable' if rpath else 'enable'}-new-dtags,-rpath,{rpath or runpath}"]
-        if version:
-            command += [f"-Wl,--version-script,{write(folder / 'map', version + ' { global: *; };')}"]
-        if gpu:
-            (folder / "code").write_bytes(fatbin(*gpu))
-            source += f'__asm__(".pushsection .nv_fatbin,\\"a\\"\\n.incbin \\"{folder}/code\\"\\n.popsection");\n'
-        path.unlink(missing_ok=True)
-        subprocess.run(command, input=source, text=True, check=True)
-    return path
-
-
-def nccl(
-    folder: Path, banner: str | None = "2.21.5+cuda12.4", defines: Sequence[str] = NEW_NCCL, **options: Any
-) -> Path:
-    text = f'const char banner[] = "NCCL version {banner}";\n' if banner else ""
-    return library(folder / "libnccl.so.2", defines, source=text, **options)
-
-
-def toolkit(root: Path, release: str, parts: Sequence[str] = ("nvJitLink", "cublasLt")) -> Path:
-    """A stand-in whose libraries are older than the wheels'."""
-    stand_in_toolkit(root, release)
-    for part in parts:
-        library(
-            root / "lib64" / ("libcudnn_ops.so.9" if part == "cudnn_ops" else f"lib{part}.so.12"), [f"{part}Create"]
-        )
-    return root
-
-
-def mapped(text: str, name: str) -> list[Path]:
-    """The files of one library in the output of PRINT_MAPS."""
-    return [Path(line) for line in text.splitlines() if Path(line).name.startswith(name)]
 
 
 class TinyEnv:
