@@ -1,10 +1,10 @@
 #include "task.hpp"
 
+#include "base/deadline.hpp"
 #include "base/error.hpp"
 #include "base/install_tree.hpp"
 #include "base/message.hpp"
 #include "base/subprocess.hpp"
-#include "deadline.hpp"
 #include "rules/catalog.hpp"
 #include "rules/choice.hpp"
 #include "rules/config_reader.hpp"

@@ -45,7 +45,9 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1,nohold_on_prolog_fail
 ReturnToService=2
 KillWait=2
-GresTypes=gpu,shard
+# Spelled in an unusual way that Slurm takes, so that the gate is seen to read it as Slurm does.
+GresTypes = gpu,\\
+shard
 NodeName=n1 NodeAddr=127.0.0.1 Port={ports[1]} CPUs=32 Gres=gpu:4,shard:8
 NodeName=n2 NodeAddr=127.0.0.1 Port={ports[2]} CPUs=32 Gres=gpu:4,shard:8
 PartitionName=DEFAULT Nodes=ALL State=UP
@@ -73,7 +75,7 @@ class BatchResult:
 
 
 class Cluster(Installation):
-    def __init__(self, root: Path, partitions: Sequence[str], gate: bool) -> None:
+    def __init__(self, root: Path, partitions: Sequence[str], gate: bool, settings: str) -> None:
         super().__init__(root)
         self.daemons: list[subprocess.Popen[bytes]] = []
         self.environment["SLURM_CONF"] = str(root / "slurm.conf")
@@ -81,7 +83,7 @@ class Cluster(Installation):
             (root / folder).mkdir(parents=True)
         admin = pwd.getpwuid(os.getuid()).pw_name
         conf = SLURM_CONF.format(host=socket.gethostname().split(".")[0], ports=free_ports(3), admin=admin, root=root)
-        conf += "".join(f"PartitionName={partition}\n" for partition in partitions)
+        conf += "".join(f"PartitionName={partition}\n" for partition in partitions) + settings
         if gate:
             # Both nodes are this machine, so each has a config of its own that leads to its simulated GPUs.
             command = f'{self.prefix}/libexec/gpuenv/prolog --config "{root}/$SLURMD_NODENAME/gpuenv.json"'
@@ -196,13 +198,13 @@ def slurm_release() -> tuple[int, ...]:
 
 
 @contextmanager
-def running_cluster(partitions: Sequence[str] = (), gate: bool = False) -> Iterator[Cluster]:
-    """Each of `partitions` is a name, with any further settings for slurm.conf."""
+def running_cluster(partitions: Sequence[str] = (), gate: bool = False, settings: str = "") -> Iterator[Cluster]:
+    """Each of `partitions` is a name, with any further words for its line. `settings` is more lines of slurm.conf."""
     # Always in /tmp: the job's user must reach it, and a socket's path must be short.
     root = Path(tempfile.mkdtemp(prefix="gpuenv-", dir="/tmp"))
     with ExitStack() as cleanup:
         cleanup.callback(shutil.rmtree, root, ignore_errors=True)
-        cluster = Cluster(root, partitions, gate)
+        cluster = Cluster(root, partitions, gate, settings)
         cleanup.callback(cluster.stop)
         try:
             cluster.start()

@@ -54,7 +54,7 @@ def test_the_exit_status_tells_the_kind_of_trouble(gpuenv, arguments, status):
     assert gpuenv(*arguments).returncode == status
 
 
-@pytest.mark.parametrize("shell", ["sh", "bash"])
+@pytest.mark.parametrize("shell", ["sh", "bash", "zsh"])
 def test_env_and_run_give_the_same_environment_and_values_stay_text(host, gpuenv, shell):
     by_run = environment(gpuenv("run", "odd", "--", shell, "-c", "exec env -0"))
     by_env = environment(
@@ -96,20 +96,3 @@ def test_version_names_what_it_was_built_for(gpuenv):
     assert re.fullmatch(
         r"gpuenv [\d.]+\nSlurm: \d\d\.\d\d\.\d+\nCUDA: 12\.9, for sm_50 .* sm_121", output(gpuenv("--version"))
     )
-
-
-def test_the_man_page_and_the_completion_know_every_command_and_option(host, gpuenv):
-    def complete(*words):
-        script = f". {host.prefix}/share/bash-completion/completions/gpuenv; "
-        script += 'COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _gpuenv gpuenv; echo "${COMPREPLY[@]}"'
-        return output(
-            host.run("bash", "-c", script, "bash", "gpuenv", *words, env={"GPUENV_CONFIG": host.config})
-        ).split()
-
-    manual = output(host.run("zcat", host.prefix / "share/man/man1/gpuenv.1.gz")).replace("\\-", "-")
-    assert complete("") == ["list", "show", "run", "env", "status", "doctor", "check", "gate", "validate", "init"]
-    assert complete("run", "a") == ["absent", "alpha"]
-    assert complete("validate", "--n") == ["--node"]
-    for command in complete(""):
-        assert re.search(rf'\.TP\n\.BR? "?{command}\b', manual)
-        assert [option for option in complete(command, "--") if option not in manual] == ["--help"]

@@ -9,6 +9,7 @@ import pytest
 from tools.files import ROOT
 
 SCHEMA = json.loads((ROOT / "etc/gpuenv.schema.json").read_text())
+KEYS = {key for kind in [SCHEMA, *SCHEMA["definitions"].values()] for key in kind.get("properties", {})}
 MODULES = {"init": "/x", "timeout_s": 1.5, "purge": True, "use": "/x", "load": ["a"]}
 ENV = {"set": {"A": 1}, "default": {"B": "x"}, "prepend": {"PATH": "/x"}, "append": {"PATH": ["/y"]}, "unset": "C"}
 PATHS = {"cuda": "/x", "host_compiler": "${HOME}/x", "cudnn": None, "nccl": "/x", "python": "/x"}
@@ -34,17 +35,16 @@ def verdicts(host, config):
 
 
 def test_both_have_the_same_keys_and_checks(host):
-    in_schema = {key for kind in [SCHEMA, *SCHEMA["definitions"].values()] for key in kind.get("properties", {})}
     reader = (ROOT / "libgpuenv/rules/config_reader.cpp").read_text() + (
         ROOT / "libgpuenv/rules/layers.hpp"
     ).read_text()
-    assert in_schema == set(re.findall(r'(?:keys\[|env\[|pair\{|^ +\{)"([\w$]+)"', reader, re.MULTILINE))
-    assert in_schema <= set(re.findall(r'"([\w$]+)":', json.dumps(EVERY_KEY)))
+    assert set(re.findall(r'(?:keys\[|env\[|pair\{|^ +\{)"([\w$]+)"', reader, re.MULTILINE)) == KEYS
+    assert set(re.findall(r'"([\w$]+)":', json.dumps(EVERY_KEY))) >= KEYS
     assert verdicts(host, EVERY_KEY) == (True, True)
     host.configure({"gate": {"skip": "driver"}})
     assert f"one of {', '.join(GATE['skip'])}, found" in host.cli("validate").stderr
     manual = (ROOT / "docs/man/gpuenv.json.5").read_text()
-    assert {key for key in in_schema if key not in manual} == {"$schema"}
+    assert {key for key in KEYS if key not in manual} == {"$schema"}
 
 
 @pytest.mark.parametrize(
@@ -69,3 +69,12 @@ def test_both_refuse_a_bad_config(host, config):
 @pytest.mark.parametrize("site", sorted((ROOT / "etc/sites").glob("*.json")), ids=lambda path: path.stem)
 def test_both_take_each_example(host, site):
     assert verdicts(host, json.loads(re.sub(r"^ *//.*", "", site.read_text(), flags=re.MULTILINE))) == (True, True)
+
+
+def test_a_search_of_a_large_config_takes_no_key_of_the_schema_for_a_profile(host):
+    host.plug_in("required")
+    padding = {f"padding{number}": {"description": "x" * 100} for number in range(1000)}
+    host.configure(EVERY_KEY | {"profiles": PROFILES | padding, "partitions": RULE})
+    assert host.run("sbatch", "--test-only", "--gpuenv=p", "--wrap=true").returncode == 0
+    for key in KEYS:
+        assert f'no profile "{key}"' in host.run("sbatch", "--test-only", f"--gpuenv={key}", "--wrap=true").stderr

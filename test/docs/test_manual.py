@@ -1,27 +1,20 @@
 """The manual's examples work, on the demo's cluster, and its lists are whole."""
 
 import re
-import textwrap
 from pathlib import Path
 
 import pytest
 
+from test.docs.manual import PAGES, blocks_in
 from test.support import output
 from tools import demo
 from tools.cluster import NODES, running_cluster
 from tools.files import ROOT, write
 from tools.simulated_node import SimulatedNode
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
 
 def blocks(language):
-    pattern = re.compile(rf"^ *```{language}\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
-    found = [
-        pytest.param(textwrap.dedent(text), id=page.stem)
-        for page in PAGES
-        for text in pattern.findall(page.read_text())
-    ]
+    found = [pytest.param(text, id=page.stem) for page in PAGES for text in blocks_in(page, language)]
     assert found
     return found
 

@@ -175,3 +175,14 @@ def test_a_broken_dist_info_and_a_circle_of_folders_cost_a_note_at_most(env, doc
     report = doctor(env)
     assert report.problems == []
     assert any("empty-1.0.dist-info cannot be read" in note for note in report.notes)
+
+
+def test_an_older_copy_is_told_by_a_version_of_four_numbers(env, scratch, doctor):
+    def numbered(file, version):
+        file.symlink_to(file.rename(file.with_name(f"libcublas.so.{version}")).name)
+
+    env.add_torch()
+    numbered(env.wheel("cublas") / "libcublas.so.12", "12.4.5.8")
+    numbered(library(scratch / "old/libcublas.so.12"), "12.2.5.6")
+    add_extension(env, "extension", needs=["libcublas.so.12"], rpath=scratch / "old")
+    doctor(env).only("import-order", "warning", "and is older")

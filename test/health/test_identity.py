@@ -30,6 +30,7 @@ def test_a_fault_on_another_jobs_gpu_is_not_this_jobs_concern(node):
         ("Name=gpu File=/dev/nvidia[0-3]", 2),
         ("Name=gpu Type=a File=/dev/nvidia0\nName=gpu Type=b \\\n File=/dev/nvidia3 # the last", 0),
         ("NodeName=other Name=gpu File=/dev/nvidia[0-1]\nNodeName=n[1-2] Name=gpu File=/dev/nvidia[2-3]", 0),
+        ('Name = gpu File = "/dev/nvidia0,\\\n/dev/nvidia3"', 0),
         ("AutoDetect=nvml", 1),
         ("AutoDetect=nvidia", 2),
         ("Name=gpu Type=b File=/dev/nvidia0\nName=gpu Type=a File=/dev/nvidia3", 3),

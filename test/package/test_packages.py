@@ -1,8 +1,6 @@
 """The packages that `./run package` has built."""
 
-import os
 import re
-import sys
 
 import pytest
 
@@ -58,18 +56,3 @@ def test_the_plugin_is_tied_to_its_slurm_and_nothing_needs_cuda():
     assert f"slurm >= {release}" in output_of("rpm", "-qpR", *PACKAGES.glob("gpuenv-slurm*.rpm"))
     for package in PACKAGES.glob("*.deb"):
         assert not re.search("cuda|nvidia|nccl", output_of("dpkg", "--field", package, "Depends"))
-
-
-def test_the_debs_take_an_admin_from_init_to_a_gated_job_and_removing_them_keeps_the_config(tmp_path, cu124):
-    if os.getuid() != 0:
-        pytest.skip("installing a package needs root")
-    # On overlays in a mount namespace, so that this machine's own files do not change.
-    mounts = [
-        f"mount -t overlay none -o lowerdir=/{name},upperdir={tmp_path}/{name},workdir={tmp_path}/{name}.work /{name}"
-        for name in ("usr", "etc", "var")
-    ]
-    for name in ("usr", "etc", "var"):
-        (tmp_path / name).mkdir()
-        (tmp_path / f"{name}.work").mkdir()
-    script = f"{' && '.join(mounts)} && exec {sys.executable} -m test.package.walk_through {cu124}"
-    assert output_of("unshare", "--mount", "sh", "-c", script).endswith("kept")

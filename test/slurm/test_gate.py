@@ -34,9 +34,9 @@ def health_check(gated, name, *options):
     return subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
-def check_on_both(gated, *options):
+def check_on_both(gated, *options, env=None):
     script = f'exec gpuenv --config {gated.root}/$SLURMD_NODENAME/gpuenv.json check "$@"'
-    return gated.run("srun", "-N2", "-n4", "--gres=gpu:2", "sh", "-c", script, "sh", *options)
+    return gated.run("srun", "-N2", "-n4", "--gres=gpu:2", "sh", "-c", script, "sh", *options, env=env)
 
 
 def test_the_prolog_checks_the_jobs_gpus_and_no_others(gated):
@@ -129,3 +129,10 @@ def test_check_names_a_rank_that_fails_or_never_arrives_and_drains_nothing(gated
     assert result.returncode == 1
     assert "rank 1 (n2) failed or never arrived" in result.stdout
     gated.wait_for_idle()
+
+
+def test_the_all_reduce_across_nodes_is_skipped_without_nccl_or_when_turned_off(gated):
+    assert output(check_on_both(gated, env={"GPUENV_NCCL": "/absent"})).count("skipped  nccl-nodes") == 2
+    for node in gated.gpus.values():
+        node.configure(skip="nccl-nodes")
+    assert output(check_on_both(gated)).count("skipped  nccl-nodes        gate.skip turns it off") == 2

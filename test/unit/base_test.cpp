@@ -43,6 +43,9 @@ TEST_CASE("numbers and versions are whole or refused") {
     for (const char* text : {"", "0", "nan", "inf", "1e9", "1s"}) CHECK(!parse_positive(text, 100));
     for (const char* text : {"", "12.", ".4", "1.2.3.4", "v12"}) CHECK(!parse_version(text));
     CHECK(parse_version("550.90.07") == Version{550, 90, 7});
+    for (const char* text : {"12.4.5.8", "12.4.5+cu124", "12.4.5rc1", "12.4.5.post1"})
+        CHECK(leading_version(text) == Version{12, 4, 5});
+    CHECK(!leading_version("v12"));
     CHECK(parse_version("12.10") > parse_version("12.9"));
 }
 

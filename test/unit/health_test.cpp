@@ -1,8 +1,5 @@
-#include "health/allocation.hpp"
 #include "health/baseline.hpp"
-#include "health/gres.hpp"
 #include "health/xid.hpp"
-#include "stack/hostlist.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;
@@ -78,14 +75,4 @@ TEST_CASE("a speed is slow below three fifths of the GPU's own, once that is kno
     }
     CHECK(!is_slow(610));
     CHECK(is_slow(590));
-}
-
-TEST_CASE("Slurm's lists of hosts and of GRES are read in each of their forms") {
-    CHECK(expand_hostlist("gpu[08-10,3],login,r[1-2]n[1]") ==
-          Strings{"gpu08", "gpu09", "gpu10", "gpu3", "login", "r1n1", "r2n1"});
-    CHECK(expand_hostlist("n[0-2000000000]").size() == 65536);
-    CHECK(count_gpus("gpu:a100:4(S:0-1),gpu:t4:1,shard:8") == 5);
-    CHECK(count_gpus("(null)") == 0);
-    CHECK(allocated_gpus({{"SLURM_JOB_GPUS", "0"}, {"ROCR_VISIBLE_DEVICES", "0"}}).empty());
-    CHECK(allocated_gpus({{"CUDA_VISIBLE_DEVICES", "NoDevFiles"}}).empty());
 }

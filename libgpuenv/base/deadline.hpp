@@ -1,11 +1,12 @@
 #pragma once
 
 #include <mutex>
+#include <string>
 #include <thread>
 
 #include "base/time.hpp"
 
-namespace gpuenv::spank {
+namespace gpuenv {
 
 /// Ends this process with `message` unless it is destroyed in time. It is a thread and not a signal, because a call
 /// into a hung file system gives way only to the process's death.
@@ -21,4 +22,4 @@ private:
     std::thread watcher_;
 };
 
-}  // namespace gpuenv::spank
+}  // namespace gpuenv

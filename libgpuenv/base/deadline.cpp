@@ -1,10 +1,10 @@
-#include "deadline.hpp"
+#include "base/deadline.hpp"
 
 #include <unistd.h>
 
 #include "base/message.hpp"
 
-namespace gpuenv::spank {
+namespace gpuenv {
 
 Deadline::Deadline(Seconds time, const std::string& message) {
     working_.lock();
@@ -20,4 +20,4 @@ Deadline::~Deadline() {
     watcher_.join();
 }
 
-}  // namespace gpuenv::spank
+}  // namespace gpuenv
