@@ -1,6 +1,7 @@
 #include "probe/selection.hpp"
 
 #include <functional>
+#include <utility>
 
 namespace gpuenv::probe {
 namespace {

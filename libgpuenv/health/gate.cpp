@@ -58,8 +58,7 @@ public:
         const std::string partition = about_node.empty() ? variable("SLURM_JOB_PARTITION") : about_node[0];
         if (!about_node.empty() && count_gpus(about_node[1]) == 0) return;
 
-        const NodeGres gres =
-            read_node_gres(slurm_.conf_lines(), read_slurm_settings(slurm_.conf().parent_path() / "gres.conf"), node_);
+        const NodeGres gres = read_node_gres(slurm_.conf_lines(), read_slurm_settings(slurm_.gres_conf()), node_);
         if (gres.is_other_make) return;
         if (gres.lists_slices && has_any(gpus, [](const Gpu& gpu) { return gpu.uuid.empty(); })) {
             fail("Slurm does not say which MIG slices this job has; set AutoDetect=nvml in gres.conf");

@@ -16,6 +16,7 @@ public:
     explicit SlurmSite(const Environment& environment);
 
     [[nodiscard]] const Path& conf() const { return conf_; }
+    [[nodiscard]] Path gres_conf() const { return conf_.parent_path() / "gres.conf"; }
     /// Empty if slurm.conf was not found.
     [[nodiscard]] const std::vector<SlurmLine>& conf_lines() const { return conf_lines_; }
     /// The last value that slurm.conf gives to `key`, which is in lower case. Empty if there is none.

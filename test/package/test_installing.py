@@ -8,6 +8,7 @@ import pytest
 
 from test.docs.manual import INSTALLING, blocks_in
 from test.support import output_of
+from tools.cluster import slurm_release
 from tools.files import ROOT
 
 pytestmark = pytest.mark.packages
@@ -38,5 +39,5 @@ def test_a_plain_build_takes_a_slurm_from_another_prefix(on_overlays, tmp_path):
         test -e /opt/gpuenv/lib/gpuenv/spank_gpuenv.so
         /opt/gpuenv/bin/gpuenv --version"""
     variables = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count())}
-    release = output_of("sinfo", "--version").split()[-1]
-    assert f"\nSlurm: {release}\n" in on_overlays(script, cwd=source, env=variables)
+    release = "{}.{:02}.".format(*slurm_release())
+    assert f"\nSlurm: {release}" in on_overlays(script, cwd=source, env=variables)

@@ -74,3 +74,11 @@ def test_what_root_relies_on_must_not_be_writable_by_users_even_through_a_link(h
     host.config.chmod(0o666)
     writable = [problem.split(" can be written by users")[0] for problem in validate_node()["problems"]]
     assert writable == [str(host.config), "/tmp", str(libraries.parent)]
+
+
+def test_slurms_own_list_of_gpus_is_among_what_root_relies_on(host, validate_node):
+    gres = host.root / "gres.conf"
+    gres.chmod(0o666)
+    problems = validate_node()["problems"]
+    gres.chmod(0o644)
+    assert problems == [f"{gres} can be written by users, and root relies on it; run: chmod go-w {gres}"]
