@@ -7,6 +7,7 @@ import pytest
 
 from tools import deps
 from tools.cluster import running_cluster, wait_until
+from tools.tiny_env import TinyEnv
 
 pytest.register_assert_rewrite("test.support")
 
@@ -48,6 +49,11 @@ def scratch(shared_cluster):
     folder.chmod(0o755)
     yield folder
     shutil.rmtree(folder)
+
+
+@pytest.fixture
+def env(scratch):
+    return TinyEnv(scratch / "venv")
 
 
 @pytest.fixture(params=["lmod", "environment-modules"])

@@ -18,12 +18,8 @@ static bool is_other_than_zero(const char* variable) {
     return value != NULL && *value != '\0' && strcmp(value, "0") != 0;
 }
 
-/* One write, so that the lines of many ranks do not mix. */
-static void write_line(char* text) {
-    for (char* c = text; *c != '\0'; ++c) {
-        if ((unsigned char)*c < ' ' || *c == '\x7f') *c = '?';
-    }
-    dprintf(STDERR_FILENO, "gpuenv: %s\n", text);
+static bool is_debugging(void) {
+    return is_other_than_zero("GPUENV_DEBUG");
 }
 
 static uint64_t hash_of(const char* text, uint64_t hash) {
@@ -48,23 +44,27 @@ static bool is_first_on_node(const char* text) {
     return false;
 }
 
-void debug(const char* format, ...) {
-    if (!is_other_than_zero("GPUENV_DEBUG")) return;
+/* One write, so that the lines of many ranks do not mix. */
+__attribute__((format(printf, 1, 0))) static void write_line(const char* format, va_list arguments) {
     char text[line_size];
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    for (char* c = text; *c != '\0'; ++c) {
+        if ((unsigned char)*c < ' ' || *c == '\x7f') *c = '?';
+    }
+    if (is_debugging() || is_first_on_node(text)) dprintf(STDERR_FILENO, "gpuenv: %s\n", text);
+}
+
+void debug(const char* format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
+    if (is_debugging()) write_line(format, arguments);
     va_end(arguments);
-    write_line(text);
 }
 
 void say_once(const char* format, ...) {
     static atomic_flag said = ATOMIC_FLAG_INIT;
-    if (atomic_flag_test_and_set(&said)) return;
-    char text[line_size];
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
+    if (!atomic_flag_test_and_set(&said)) write_line(format, arguments);
     va_end(arguments);
-    if (is_other_than_zero("GPUENV_DEBUG") || is_first_on_node(text)) write_line(text);
 }

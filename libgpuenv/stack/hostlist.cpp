@@ -18,8 +18,10 @@ void expand_name(const std::string& head, std::string_view tail, Strings& names)
         const auto first = ends.empty() ? std::nullopt : parse_number(ends.front());
         const auto last = ends.empty() ? std::nullopt : parse_number(ends.back());
         for (long n = first.value_or(0); first && n <= last && names.size() < hostlist_limit; ++n) {
+            const std::size_t before = names.size();
             expand_name(fmt::format("{}{}{:0{}}", head, tail.substr(0, open), n, ends.front().size()),
                         tail.substr(close + 1), names);
+            if (names.size() == before) return;  // A later range is malformed, and would be for every number.
         }
     }
 }

@@ -33,7 +33,7 @@ std::string with_cluster_name(std::string path, const Strings& earlier) {
 void read_lines_into(const Path& file, int depth, Strings& lines) {
     std::string pending;
     for (const std::string& raw : split(read_if_possible(file) + "\n", '\n')) {
-        pending = std::string(trimmed(pending + raw.substr(0, raw.find('#'))));
+        pending = std::string(trimmed(pending.append(raw, 0, raw.find('#'))));
         if (pending.ends_with('\\')) {
             pending.pop_back();
             continue;

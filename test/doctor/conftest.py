@@ -2,8 +2,6 @@ import json
 
 import pytest
 
-from tools.tiny_env import TinyEnv
-
 
 class Report:
     def __init__(self, result):
@@ -19,11 +17,6 @@ class Report:
         for word in words:
             assert str(word) in self.problems[0]["message"]
         return self.problems[0]["fix"]
-
-
-@pytest.fixture
-def env(scratch):
-    return TinyEnv(scratch / "venv")
 
 
 @pytest.fixture

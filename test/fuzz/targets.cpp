@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "health/gres.hpp"
 #include "health/report_formats.hpp"
 #include "health/xid.hpp"
 #include "rules/shell_code.hpp"
@@ -71,6 +72,13 @@ void read_kernel_log(const std::string& input) {
     insist(judge_xids(log, gpu, record).status == health::Status::passed, "a line that was read is not news");
 }
 
+void read_slurm_files(const std::string& input) {
+    if (mentions(lowercase(input), "clude")) return;  // It would read this machine's files.
+    const auto lines = read_slurm_settings(MemoryFile(input).path);
+    for (const SlurmLine& line : lines) insist(!line.contains(""), "a setting has a name");
+    health::read_node_gres(lines, lines, "n1");
+}
+
 void read_helper_reply(const std::string& input) {
     const Patch patch = parse_patch(input);
     insist(parse_patch(serialize(patch)) == patch, "a patch survives a round trip");
@@ -109,6 +117,7 @@ const std::map<std::string, Target>& targets() {
         {"preload-elf", read_elf_as_preload},
         {"fatbin", read_fatbin},
         {"kernel-log", read_kernel_log},
+        {"slurm-files", read_slurm_files},
         {"helper-reply", read_helper_reply},
         {"probe-reply", read_probe_reply},
         {"undo-record", read_undo_record},
@@ -128,6 +137,7 @@ std::string sample_for(const std::string& target) {
         {"kernel-log",
          "4,1,2,-;NVRM: Xid (PCI:0000:3b:00): 154, changed from 0x0 to 0x1\n6,2,3,-;NVRM: Xid (PCI:1): 149, a Fatal "
          "b\n"},
+        {"slurm-files", "NodeName=n[1-2] Gres=gpu:a:2 # x\nName = gpu Type=\"a\" \\\n File=/dev/nvidia[0,2-3]\n"},
         {"helper-reply", "A=it's\0B\0BASH_FUNC_module%%=() { :; }\0"s},
         {"probe-reply",
          encode(Event{Event::Kind::gpu, {"0", "GPU-1"}}) +

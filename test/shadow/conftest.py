@@ -1,12 +1,6 @@
 import pytest
 
 from test.support import PRINT_MAPS
-from tools.tiny_env import TinyEnv
-
-
-@pytest.fixture
-def env(scratch):
-    return TinyEnv(scratch / "venv")
 
 
 @pytest.fixture

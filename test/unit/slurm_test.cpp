@@ -24,6 +24,7 @@ TEST_CASE("Slurm's lists of hosts and of GRES are read in each of their forms") 
     CHECK(expand_hostlist("gpu[08-10,3],login,r[1-2]n[1]") ==
           Strings{"gpu08", "gpu09", "gpu10", "gpu3", "login", "r1n1", "r2n1"});
     CHECK(expand_hostlist("n[0-2000000000]").size() == 65536);
+    CHECK(expand_hostlist("r[0-2000000000]n[0-2000000000]x[1-2k],login") == Strings{"login"});
     CHECK(count_gpus("gpu:a100:4(S:0-1),gpu:t4:1,shard:8") == 5);
     CHECK(count_gpus("(null)") == 0);
     CHECK(allocated_gpus({{"SLURM_JOB_GPUS", "0"}, {"ROCR_VISIBLE_DEVICES", "0"}}).empty());
