@@ -26,13 +26,25 @@ def trial(site: Installation, command: Command, env: Mapping[str, object] | None
     return run
 
 
-def medians(runs: int, *trials: Trial) -> list[float]:
+def in_turns(runs: int, *trials: Trial) -> list[list[float]]:
     """The trials take turns, in alternating order and after a round to warm up, so that drift hits them alike."""
     times: list[list[float]] = [[] for _ in trials]
     for turn in range(runs + 1):
         for index in sorted(range(len(trials)), reverse=turn % 2 == 1):
             times[index].append(trials[index]())
-    return [statistics.median(own[1:]) for own in times]
+    return [own[1:] for own in times]
+
+
+def medians(runs: int, *trials: Trial) -> list[float]:
+    return [statistics.median(own) for own in in_turns(runs, *trials)]
+
+
+def paired_ratio(ours: Sequence[float], peer: Sequence[float]) -> tuple[float, float, float]:
+    """The median ratio of neighbouring runs, and its 95% interval. A machine whose speed wanders moves it far less
+    than it moves the two medians."""
+    ratios = sorted(own / other for own, other in zip(ours, peer, strict=True))
+    outside = int(len(ratios) / 2 - 0.98 * len(ratios) ** 0.5)
+    return statistics.median(ratios), ratios[outside - 1], ratios[-outside]
 
 
 def peak_megabytes(site: Installation, command: Command, env: Mapping[str, object] | None = None) -> float:

@@ -1,6 +1,8 @@
 """What the preload library adds to every process, and to importing torch."""
 
-from test.bench.measure import Command, medians, peak_megabytes, report, trial
+from statistics import median
+
+from test.bench.measure import Command, in_turns, medians, paired_ratio, peak_megabytes, report, trial
 from tools import deps
 from tools.cluster import Cluster
 
@@ -19,6 +21,8 @@ def run(cluster: Cluster) -> None:
     report("/bin/true under the preload", figures, "at most 0.3 ms and 1 MB", ours - bare <= 0.3 and growth <= 1)
 
     importing: Command = [deps.dependency("torch-2.5") / "bin/python", "-c", "import os, torch; os._exit(0)"]
-    bare, ours = medians(31, trial(cluster, importing, plain), trial(cluster, importing, preloaded))
-    figures = f"{ours:.0f} ms, against {bare:.0f} ms without it: {100 * (ours / bare - 1):+.1f}%"
-    report("`import torch` (2.5.1) under the preload", figures, "at most 2% more", ours / bare <= 1.02)
+    without, under = in_turns(121, trial(cluster, importing, plain), trial(cluster, importing, preloaded))
+    ratio, low, high = paired_ratio(under, without)
+    figures = f"{median(under):.0f} ms, against {median(without):.0f} ms without it; "
+    figures += f"pair by pair {ratio - 1:+.1%} (95% interval: {low - 1:+.1%} to {high - 1:+.1%})"
+    report("`import torch` (2.5.1) under the preload", figures, "at most 2% more", ratio <= 1.02)
