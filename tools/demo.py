@@ -70,7 +70,9 @@ def show_shadowing(cluster: Cluster) -> None:
     job = "venv/bin/python -c 'import torch; print(\"torch imports\")'"
     show(cluster, f"srun {job} 2>&1 | grep Error", "undefined symbol: ncclCommRegister")
     show(cluster, "gpuenv doctor --python venv | grep -A1 ^error", "--gpuenv=cu124")
-    show(cluster, f"GPUENV_DEBUG=1 srun --gpuenv=cu124 {job} 2>&1 | tail -2", "torch imports")
+    # By content and not by place, since srun forwards stdout and stderr in either order.
+    wanted = "grep -e 'in place of' -e '^torch imports'"
+    show(cluster, f"GPUENV_DEBUG=1 srun --gpuenv=cu124 {job} 2>&1 | {wanted}", "torch imports")
 
 
 def show_gate(cluster: Cluster, first: SimulatedNode) -> None:
