@@ -6,13 +6,17 @@
 #include <string.h>
 
 /* A job may run programs that bring an older libc, as those on CVMFS do, where a reference to a newer symbol would
- * stop every one of them. These two are in libdl there, which a program that never calls dlopen does not load. */
+ * stop every one of them. These three are in libdl there, which a program that never calls dlopen does not load. */
 #if defined(__x86_64__)
 #define FIRST_GLIBC "GLIBC_2.2.5"
+#define FIRST_DLADDR1 "GLIBC_2.3.3"
 #else
 #define FIRST_GLIBC "GLIBC_2.17"
+#define FIRST_DLADDR1 "GLIBC_2.17"
 #endif
 __asm__(".symver dlsym, dlsym@" FIRST_GLIBC "\n.symver dlerror, dlerror@" FIRST_GLIBC);
+__asm__(".symver dladdr1, dladdr1@" FIRST_DLADDR1);
+#pragma weak dladdr1
 #pragma weak dlsym
 #pragma weak dlerror
 
@@ -33,50 +37,54 @@ const char* load_error(void) {
 }
 
 struct query {
-    bool (*matches)(const struct dl_phdr_info* object, const void* wanted);
-    const void* wanted;
+    bool (*matches)(const struct link_map* object, const char* wanted);
+    const char* wanted;
+    const struct r_debug* loader;
     const char* file;
 };
 
-static int try_object(struct dl_phdr_info* object, size_t size, void* data) {
-    (void)size;
-    struct query* query = data;
-    if (query->matches(object, query->wanted)) query->file = object->dlpi_name;
-    return query->file != NULL;
+/* The list of loaded objects must hold still while it is read. dl_iterate_phdr sees to that with a lock that fork
+ * does not release, so the child of a threaded program can hang on it. dlopen's own lock is released. The one way to
+ * run code under that lock is as the resolver of an indirect function, which dlsym calls. */
+static _Thread_local struct query* pending __attribute__((tls_model("initial-exec")));
+
+static void do_nothing(void) {}
+
+__attribute__((used)) static void (*answer_query(void))(void) {
+    struct query* query = pending;
+    /* If the parent was unloading a library when it forked, the list may lead to memory that is gone. */
+    if (query == NULL || query->loader == NULL || query->loader->r_state == RT_DELETE) return do_nothing;
+    for (const struct link_map* object = query->loader->r_map; object != NULL && query->file == NULL;
+         object = object->l_next) {
+        if (query->matches(object, query->wanted)) query->file = object->l_name;
+    }
+    return do_nothing;
 }
 
-static const char* find_loaded(bool (*matches)(const struct dl_phdr_info*, const void*), const void* wanted) {
-    struct query query = {matches, wanted, NULL};
-    dl_iterate_phdr(try_object, &query);
+void gpuenv_under_loader_lock(void) __attribute__((ifunc("answer_query")));
+
+static const char* find_loaded(bool (*matches)(const struct link_map*, const char*), const char* wanted) {
+    struct query query = {matches, wanted, dlsym(RTLD_DEFAULT, "_r_debug"), NULL};
+    pending = &query;
+    (void)dlsym(RTLD_DEFAULT, "gpuenv_under_loader_lock");
+    pending = NULL;
     return query.file;
 }
 
-static bool has_soname(const struct dl_phdr_info* object, const void* soname) {
+static bool has_soname(const struct link_map* object, const char* soname) {
     ElfW(Addr) strings = 0;
     const ElfW(Dyn)* name = NULL;
-    for (const ElfW(Phdr)* segment = object->dlpi_phdr; segment != object->dlpi_phdr + object->dlpi_phnum; ++segment) {
-        if (segment->p_type != PT_DYNAMIC) continue;
-        for (const ElfW(Dyn)* entry = (const void*)(object->dlpi_addr + segment->p_vaddr); entry->d_tag != DT_NULL;
-             ++entry) {
-            if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
-            if (entry->d_tag == DT_SONAME) name = entry;
-        }
+    for (const ElfW(Dyn)* entry = object->l_ld; entry != NULL && entry->d_tag != DT_NULL; ++entry) {
+        if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
+        if (entry->d_tag == DT_SONAME) name = entry;
     }
     if (strings == 0 || name == NULL) return false;
-    if (strings < object->dlpi_addr) strings += object->dlpi_addr; /* The loader adjusts only writable tables. */
+    if (strings < object->l_addr) strings += object->l_addr; /* The loader adjusts only writable tables. */
     return strcmp((const char*)(strings + name->d_un.d_val), soname) == 0;
 }
 
-static bool holds_address(const struct dl_phdr_info* object, const void* address) {
-    for (const ElfW(Phdr)* segment = object->dlpi_phdr; segment != object->dlpi_phdr + object->dlpi_phnum; ++segment) {
-        const ElfW(Addr) offset = (ElfW(Addr))address - object->dlpi_addr - segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && offset < segment->p_memsz) return true;
-    }
-    return false;
-}
-
-static bool has_in_path(const struct dl_phdr_info* object, const void* text) {
-    return strstr(object->dlpi_name, text) != NULL;
+static bool has_in_path(const struct link_map* object, const char* text) {
+    return strstr(object->l_name, text) != NULL;
 }
 
 const char* loaded_by_soname(const char* soname) {
@@ -84,7 +92,9 @@ const char* loaded_by_soname(const char* soname) {
 }
 
 const char* loaded_at(const void* address) {
-    return find_loaded(holds_address, address);
+    Dl_info info;
+    struct link_map* object = NULL;
+    return dladdr1(address, &info, (void**)&object, RTLD_DL_LINKMAP) == 0 ? NULL : object->l_name;
 }
 
 const char* loaded_with_in_path(const char* text) {

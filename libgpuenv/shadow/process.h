@@ -1,4 +1,4 @@
-/* The loader, and what it has loaded. That is all the state there is, so no lock is needed. */
+/* The loader, and what it has loaded. That is all the state there is, so the only lock is the loader's own. */
 #pragma once
 
 #include <stdbool.h>

@@ -69,11 +69,15 @@ def test_a_callers_runpath_errno_and_dlerror_are_unchanged_in_any_build(tmp_path
     assert run("libnccl.so.2", **active) == f"errno 33, dlerror none, file {tmp_path}/site/libnccl.so.2"
 
 
-def test_it_needs_only_an_old_libc_and_exports_two_names():
+def test_it_needs_only_an_old_libc_and_exports_three_names():
     listing = subprocess.run(["objdump", "-pT", PRELOAD], capture_output=True, text=True).stdout
     assert set(re.findall(r"NEEDED +(\S+)", listing)) <= {"libc.so.6", "libdl.so.2", "ld-linux-aarch64.so.1"}
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", listing)) <= 17
-    assert sorted(re.findall(r"\.text.* (\w+)\n", listing)) == ["__asan_default_options", "dlopen"]
+    assert sorted(re.findall(r"\.text.* (\w+)\n", listing)) == [
+        "__asan_default_options",
+        "dlopen",
+        "gpuenv_under_loader_lock",
+    ]
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
@@ -99,6 +103,12 @@ def test_a_program_under_jemalloc_runs_and_keeps_its_preload_first(scratch, unde
     assert output(under_profile(program, "libnccl.so.2", LD_PRELOAD=jemalloc)).endswith(f"{scratch}/site/libnccl.so.2")
     job = environment(under_profile("env", "-0", LD_PRELOAD=jemalloc))
     assert (job["LD_PRELOAD"].split(":")[0], job["APPTAINERENV_LD_PRELOAD"]) == (str(jemalloc), str(jemalloc))
+
+
+@pytest.mark.parametrize("opened", ["libm.so.6", "libresolv.so.2"], ids=["loaded already", "new"])
+def test_a_child_that_is_forked_while_a_thread_calls_dlopen_does_not_hang(scratch, under_profile, opened):
+    program = build("cc", "-pthread", Path(__file__).with_name("forker.c"), "-o", scratch / "forker")
+    assert output(under_profile(program, opened)) == "0 of 300 children failed"
 
 
 def test_a_container_is_not_handed_a_preload_that_it_lacks(under_profile):
