@@ -82,10 +82,13 @@ class TinyEnv:
         self.record("torch", version, kernels)
         return self
 
-    def add_jax(self, tools: bool = True) -> Self:
+    def add_jax(self, tools: bool = True, looks_up: Sequence[str] = ()) -> Self:
+        """It has the names of NCCL's functions as text, and does not link them."""
         wheels = self.add_nvidia_wheels()
         folders = ":".join(f"$ORIGIN/../../{file.parent.relative_to(self.site)}" for file in wheels)
-        self.package("jax", library(self.site / "jax_plugins/xla_cuda12/xla_cuda_plugin.so", rpath=folders), self.nccl)
+        names = "".join(f'const char* name_{name} = "{name}";\n' for name in looks_up)
+        plugin = library(self.site / "jax_plugins/xla_cuda12/xla_cuda_plugin.so", rpath=folders, source=names)
+        self.package("jax", plugin, self.nccl)
         self.record("jaxlib", "0.6.2")
         for name in ["bin/ptxas", "nvvm/libdevice/libdevice.10.bc"] if tools else []:
             write(self.site / "nvidia/cuda_nvcc" / name, "", True)

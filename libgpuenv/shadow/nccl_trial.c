@@ -9,6 +9,7 @@ struct trial {
     struct elf_image site;
     struct elf_image own; /* Empty if there is none. */
     int wanted_cuda;      /* 0 until some library tells. */
+    bool site_lacks_some; /* Of the functions that the program's own copy has. */
     char* objection;
 };
 
@@ -45,6 +46,23 @@ static int cuda_of_user(const struct elf_image* image) {
     return version == NULL ? 0 : number_at(version, version + strlen(version));
 }
 
+/* JAX and TensorFlow do not link NCCL. They look each function up by its name, and do without those that are missing.
+ */
+static const char* lost_lookup(const struct trial* trial, const struct elf_image* user) {
+    if (needed_with(user, "libnccl.so") != NULL) return NULL;
+    const struct bytes text = elf_section(user, ".rodata");
+    const char* end = text.start + text.size;
+    for (const char* at = text.start; at != NULL && (at = memmem(at, (size_t)(end - at), "nccl", 4)) != NULL; ++at) {
+        const bool is_name = memchr(at, '\0', (size_t)(end - at)) != NULL && isupper((unsigned char)at[4]);
+        if (is_name && elf_defines(&trial->own, at) && !elf_defines(&trial->site, at)) return at;
+    }
+    return NULL;
+}
+
+static void object_to_lack(struct trial* trial, const char* symbol, const char* user) {
+    (void)snprintf(trial->objection, objection_size, "it lacks %s, which %s needs", symbol, file_name_of(user));
+}
+
 /* A library that is not loading now, and that its own copy fails too, loses nothing and has no say. */
 static void hear(struct trial* trial, const char* path, const struct elf_image* user, bool is_loading) {
     if (trial->wanted_cuda == 0) trial->wanted_cuda = cuda_of_user(user);
@@ -52,8 +70,10 @@ static void hear(struct trial* trial, const char* path, const struct elf_image* 
     for (const char* symbol = NULL; (symbol = elf_next_symbol(user, "nccl", false, &position)) != NULL;) {
         if (*trial->objection != '\0' || elf_defines(&trial->site, symbol)) continue;
         if (!elf_defines(&trial->own, symbol) && !(is_loading && needed_with(user, "libnccl.so") != NULL)) continue;
-        (void)snprintf(trial->objection, objection_size, "it lacks %s, which %s needs", symbol, path);
+        object_to_lack(trial, symbol, path);
     }
+    const char* lost = *trial->objection == '\0' && trial->site_lacks_some ? lost_lookup(trial, user) : NULL;
+    if (lost != NULL) object_to_lack(trial, lost, path);
 }
 
 static void hear_frameworks(struct trial* trial, const struct nccl_case* facts) {
@@ -79,6 +99,10 @@ static void hold_trial(struct trial* trial, const struct nccl_case* facts) {
     const char* soname = elf_string(&trial->site, DT_SONAME);
     if (soname == NULL || strcmp(soname, NCCL_SONAME) != 0) {
         (void)snprintf(trial->objection, objection_size, "its SONAME is not " NCCL_SONAME);
+    }
+    size_t position = 0;
+    for (const char* symbol = NULL; (symbol = elf_next_symbol(&trial->own, "nccl", true, &position)) != NULL;) {
+        trial->site_lacks_some = trial->site_lacks_some || !elf_defines(&trial->site, symbol);
     }
     for (const struct requester* user = facts->requester; user != NULL; user = user->parent)
         hear(trial, user->path, user->image, true);

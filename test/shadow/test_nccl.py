@@ -61,6 +61,17 @@ def test_an_unsafe_site_copy_leaves_a_healthy_torch_healthy_and_says_why(
     assert reason in line
 
 
+@pytest.mark.parametrize(
+    ("name", "is_kept"), [("ncclCommRegister", True), ("ncclAllReduce", False), ("ncclThatNeitherHas", False)]
+)
+def test_a_function_that_jax_looks_up_by_name_is_not_lost(env, scratch, python_under, name, is_kept):
+    env.add_jax(looks_up=[name])
+    site = nccl(scratch / "site", defines=OLD_NCCL)
+    result = python_under({"nccl": site}, "import jax")
+    assert mapped(output(result), "libnccl") == [env.nccl if is_kept else site]
+    assert (f"it lacks {name}, which xla_cuda_plugin.so needs" in result.stderr) == is_kept
+
+
 def test_a_fact_that_cannot_be_read_does_not_block(env, scratch, python_under):
     env.add_torch()
     site = nccl(scratch / "site", banner=None)

@@ -34,8 +34,8 @@ def test_torch_with_an_old_nccl_over_its_own_fails_and_imports_under_the_profile
     [
         ("nccl-newest-cu13", "torch-newest", "import torch"),
         ("nccl-newest-cu12", "jax", JAX_PLUGIN),
-        ("cu124", "jax", f"{JAX_PLUGIN}; {CUPY}"),
-        ("cu124", "jax", f"{CUPY}; {JAX_PLUGIN}"),
+        ("nccl-newest-cu12", "jax", f"{JAX_PLUGIN}; {CUPY}"),
+        ("nccl-newest-cu12", "jax", f"{CUPY}; {JAX_PLUGIN}"),
         ("nccl-newest-cu12", "tensorflow", TENSORFLOW),
         ("cu124", "conda-torch", "import torch"),
     ],
@@ -60,6 +60,14 @@ def test_a_site_nccl_that_does_not_suit_leaves_a_healthy_torch_healthy(cluster, 
     (used,) = mapped(output(result), "libnccl")
     assert used.is_relative_to(deps.dependency(venv))
     assert reason in result.stderr
+
+
+@pytest.mark.parametrize("code", [f"{JAX_PLUGIN}; {CUPY}", f"{CUPY}; {JAX_PLUGIN}"])
+def test_jax_keeps_its_newer_nccl_for_the_functions_that_it_looks_up(cluster, code):
+    result = python_in(cluster, "cu124", "jax", code)
+    (used,) = mapped(output(result), "libnccl")
+    assert used.is_relative_to(deps.dependency("jax"))
+    assert "which xla_cuda_plugin.so needs" in result.stderr
 
 
 def test_torchruns_workers_get_the_sites_copy(cluster, scratch):
