@@ -66,7 +66,9 @@ void gpuenv_under_loader_lock(void) __attribute__((ifunc("answer_query")));
 static const char* find_loaded(bool (*matches)(const struct link_map*, const char*), const char* wanted) {
     struct query query = {matches, wanted, dlsym(RTLD_DEFAULT, "_r_debug"), NULL};
     pending = &query;
-    (void)dlsym(RTLD_DEFAULT, "gpuenv_under_loader_lock");
+    /* The header tells the compiler that dlsym never calls back, which it would take as leave to drop the query. */
+    void* (*volatile look_up)(void*, const char*) = dlsym;
+    (void)look_up(RTLD_DEFAULT, "gpuenv_under_loader_lock");
     pending = NULL;
     return query.file;
 }
