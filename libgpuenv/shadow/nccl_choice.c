@@ -18,38 +18,76 @@ bool is_nccl(const char* path) {
     return starts_with(file_name_of(path), NCCL_SONAME) || strcmp(file_name_of(path), "libnccl.so") == 0;
 }
 
-bool is_site_nccl(const char* path) {
-    char* real = path == NULL ? NULL : realpath(path, NULL);
-    char* real_site = realpath(site_nccl(), NULL);
-    const bool same = real != NULL && real_site != NULL && strcmp(real, real_site) == 0;
-    free(real);
-    free(real_site);
-    return same;
+static char* jobs_nccl(void) {
+    return find_jobs_choice(NCCL_SONAME, secure_getenv("LD_LIBRARY_PATH"), profile_folders());
+}
+
+bool is_chosen_nccl(const char* path) {
+    char* jobs = jobs_nccl();
+    const bool is_chosen = is_same_file(path, jobs) || is_same_file(path, site_nccl());
+    free(jobs);
+    return is_chosen;
 }
 
 static bool is_folder_in_use(const char* folder) {
     return loaded_with_in_path(folder) != NULL;
 }
 
-const char* load_site_nccl(const char* own_copy, const struct requester* requester) {
+struct attempt {
+    const char* loaded;
+    bool is_broken; /* The file is of no use to any program on this node. */
+    char objection[objection_size];
+};
+
+static struct attempt try_copy(const char* copy, const char* own_copy, const struct requester* requester) {
     char* packages = packages_folder_of(requester->path);
     if (packages == NULL) packages = packages_folder_of(own_copy);
     if (packages == NULL) packages = packages_folder_of(loaded_with_in_path("-packages/"));
-    char objection[objection_size];
-    const bool suits =
-        site_nccl_suits(&(struct nccl_case){site_nccl(), own_copy, packages, requester, is_folder_in_use}, objection);
+    struct attempt attempt = {0};
+    const enum nccl_fit fit =
+        nccl_fit_of(&(struct nccl_case){copy, own_copy, packages, requester, is_folder_in_use}, attempt.objection);
     free(packages);
 
-    const char* loaded = suits ? load_for_good(site_nccl(), RTLD_NOW) : NULL;
-    if (loaded != NULL) {
-        debug("using the site's %s in place of %s", loaded, own_copy == NULL ? "none" : own_copy);
-        return loaded;
+    attempt.loaded = fit == nccl_fits ? load_for_good(copy, RTLD_NOW) : NULL;
+    attempt.is_broken = attempt.loaded == NULL && fit != nccl_does_not_fit;
+    if (attempt.loaded == NULL && fit == nccl_fits) {
+        (void)snprintf(attempt.objection, objection_size, "it does not load (%s)", load_error());
     }
-    if (suits) (void)snprintf(objection, sizeof objection, "it does not load (%s)", load_error());
-    if (own_copy == NULL) {
-        say_once("the site's %s does not suit: %s; choose another profile", site_nccl(), objection);
+    return attempt;
+}
+
+static const char* load_site_nccl(const char* own_copy, const struct requester* requester) {
+    const struct attempt site = try_copy(site_nccl(), own_copy, requester);
+    if (site.loaded != NULL) {
+        debug("using the site's %s in place of %s", site.loaded, own_copy == NULL ? "none" : own_copy);
+    } else if (own_copy == NULL) {
+        warn_once("the site's %s does not suit: %s; choose another profile", site_nccl(), site.objection);
+    } else if (site.is_broken) {
+        warn_once("keeping this program's own NCCL, because the site's %s is broken on this node: %s; tell the admin",
+                  site_nccl(), site.objection);
     } else {
-        say_once("keeping %s, not the site's %s: %s", own_copy, site_nccl(), objection);
+        debug("keeping %s, not the site's %s", own_copy, site_nccl());
+        note_once("keeping this program's own NCCL, which is fine. The site's is not used: %s", site.objection);
     }
-    return NULL;
+    return site.loaded;
+}
+
+/* An RPATH or a path to a wheel would pass the job's copy over, so it is put in place as the site's would be. */
+static const char* load_jobs_nccl(const char* jobs, const char* own_copy, const struct requester* requester) {
+    const struct attempt attempt = try_copy(jobs, own_copy, requester);
+    if (attempt.loaded != NULL) {
+        debug("using the job's own %s, from LD_LIBRARY_PATH", jobs);
+    } else {
+        debug("not using %s, from LD_LIBRARY_PATH: %s", jobs, attempt.objection);
+    }
+    return attempt.loaded;
+}
+
+const char* load_chosen_nccl(const char* own_copy, const struct requester* requester) {
+    char* jobs = jobs_nccl();
+    const bool loads_anyway = is_same_file(own_copy, jobs) || is_same_file(own_copy, site_nccl());
+    const char* loaded =
+        jobs == NULL || is_same_file(own_copy, jobs) ? NULL : load_jobs_nccl(jobs, own_copy, requester);
+    free(jobs);
+    return loaded != NULL || loads_anyway ? loaded : load_site_nccl(own_copy, requester);
 }

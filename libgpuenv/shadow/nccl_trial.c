@@ -117,19 +117,19 @@ static void hold_trial(struct trial* trial, const struct nccl_case* facts) {
     }
 }
 
-bool site_nccl_suits(const struct nccl_case* facts, char objection[objection_size]) {
+enum nccl_fit nccl_fit_of(const struct nccl_case* facts, char objection[objection_size]) {
     struct trial trial = {.objection = objection};
     *objection = '\0';
     if (!elf_open(&trial.site, facts->site)) {
         (void)snprintf(objection, objection_size, "it is missing, damaged or for another kind of machine");
-        return false;
+        return nccl_is_unreadable;
     }
     const bool has_own = facts->own_copy != NULL && elf_open(&trial.own, facts->own_copy);
     if (!has_own) trial.own = (struct elf_image){0};
     hold_trial(&trial, facts);
     if (has_own) elf_close(&trial.own);
     elf_close(&trial.site);
-    return *objection == '\0';
+    return *objection == '\0' ? nccl_fits : nccl_does_not_fit;
 }
 
 bool has_static_nccl(const char* path, const struct elf_image* image) {

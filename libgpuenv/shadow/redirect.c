@@ -50,7 +50,7 @@ static const char* settle(struct walk* walk, const char* name, int mode, const s
     if (own_copy == NULL && is_shadowed) own_copy = find_in_wheels(name, loaded_with_in_path("-packages/"));
     if (own_copy == NULL && is_shadowed) own_copy = find_in_system(name);
 
-    const char* loaded = is_shadowed && !is_site_nccl(own_copy) ? load_site_nccl(own_copy, requester) : NULL;
+    const char* loaded = is_shadowed ? load_chosen_nccl(own_copy, requester) : NULL;
     if (loaded == NULL && own_copy != NULL && is_contested) loaded = pin(walk, own_copy, mode, requester);
     if (own_copy != NULL && !is_contested) visit(walk, own_copy, requester);
     free(own_copy);
@@ -62,7 +62,7 @@ static void visit(struct walk* walk, const char* path, const struct requester* p
     if (walk->depth == depth_limit || !elf_open(&image, path)) return;
     const struct requester library = {path, &image, parent};
     if (site_nccl() != NULL && has_static_nccl(path, &image)) {
-        say_once("%s has NCCL statically linked into it, so the site's %s is not used", path, site_nccl());
+        note_once("%s has NCCL statically linked into it, so the site's is not used", file_name_of(path));
     }
     ++walk->depth;
     size_t position = 0;
@@ -75,7 +75,7 @@ static void visit(struct walk* walk, const char* path, const struct requester* p
     elf_close(&image);
 }
 
-/* A bare name, which is searched for on behalf of the caller, or a path to some NCCL. */
+/* A bare name, which is searched for on behalf of the caller, or a path to a wheel's NCCL. */
 static const char* open_for_caller(struct walk* walk, const char* file, int mode, const void* caller) {
     const char* path = loaded_at(caller);
     char* program = path == NULL || *path == '\0' ? realpath("/proc/self/exe", NULL) : NULL;
@@ -84,7 +84,7 @@ static const char* open_for_caller(struct walk* walk, const char* file, int mode
     const char* loaded = NULL;
     if (path != NULL && elf_open(&image, path)) {
         const struct requester requester = {path, &image, NULL};
-        loaded = strchr(file, '/') == NULL ? settle(walk, file, mode, &requester) : load_site_nccl(file, &requester);
+        loaded = strchr(file, '/') == NULL ? settle(walk, file, mode, &requester) : load_chosen_nccl(file, &requester);
         elf_close(&image);
     }
     free(program);
@@ -92,12 +92,13 @@ static const char* open_for_caller(struct walk* walk, const char* file, int mode
 }
 
 static const char* choose(struct walk* walk, const char* file, int mode, const void* caller) {
-    const bool is_shadowed = site_nccl() != NULL && is_nccl(file);
+    const bool is_path = strchr(file, '/') != NULL;
+    /* Frameworks open their wheel's NCCL by its path. Any other path is the user's own choice. */
+    const bool is_shadowed = site_nccl() != NULL && is_nccl(file) && (!is_path || is_in_wheels(file));
     const char* nccl_in_use = is_shadowed ? loaded_by_soname(NCCL_SONAME) : NULL;
-    if (nccl_in_use != NULL) return strchr(file, '/') == NULL || is_site_nccl(nccl_in_use) ? nccl_in_use : NULL;
+    if (nccl_in_use != NULL) return !is_path || is_chosen_nccl(nccl_in_use) ? nccl_in_use : NULL;
     if ((mode & RTLD_NOLOAD) != 0 || loaded_by_soname(file) != NULL) return NULL;
-    if (strchr(file, '/') == NULL || (is_shadowed && !is_site_nccl(file)))
-        return open_for_caller(walk, file, mode, caller);
+    if (!is_path || is_shadowed) return open_for_caller(walk, file, mode, caller);
     visit(walk, file, NULL);
     return NULL;
 }

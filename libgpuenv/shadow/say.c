@@ -44,6 +44,16 @@ static bool is_first_on_node(const char* text) {
     return false;
 }
 
+static bool is_first_node(void) {
+    return !is_other_than_zero("SLURM_NODEID") && !is_other_than_zero("RANK") &&
+           !is_other_than_zero("OMPI_COMM_WORLD_RANK") && !is_other_than_zero("PMI_RANK");
+}
+
+static bool was_profile_named(void) {
+    const char* chosen_by = secure_getenv("GPUENV_CHOSEN_BY");
+    return chosen_by == NULL || strcmp(chosen_by, "name") == 0;
+}
+
 /* One write, so that the lines of many ranks do not mix. */
 __attribute__((format(printf, 1, 0))) static void write_line(const char* format, va_list arguments) {
     char text[line_size];
@@ -61,10 +71,19 @@ void debug(const char* format, ...) {
     va_end(arguments);
 }
 
-void say_once(const char* format, ...) {
+void warn_once(const char* format, ...) {
     static atomic_flag said = ATOMIC_FLAG_INIT;
     va_list arguments;
     va_start(arguments, format);
     if (!atomic_flag_test_and_set(&said)) write_line(format, arguments);
+    va_end(arguments);
+}
+
+void note_once(const char* format, ...) {
+    static atomic_flag said = ATOMIC_FLAG_INIT;
+    const bool is_wanted = is_debugging() || (was_profile_named() && is_first_node());
+    va_list arguments;
+    va_start(arguments, format);
+    if (is_wanted && !atomic_flag_test_and_set(&said)) write_line(format, arguments);
     va_end(arguments);
 }

@@ -16,7 +16,7 @@ const char* file_name_of(const char* path) {
     return slash == NULL ? path : slash + 1;
 }
 
-static const char* profile_folders(void) {
+const char* profile_folders(void) {
     return secure_getenv("GPUENV_LIBRARY_PATH");
 }
 
@@ -69,6 +69,26 @@ char* find_in_system(const char* name) {
     return find_in_list(name, "/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:/usr/lib64:/usr/lib", NULL, "");
 }
 
+bool is_same_file(const char* left, const char* right) {
+    char* real_left = left == NULL ? NULL : realpath(left, NULL);
+    char* real_right = right == NULL ? NULL : realpath(right, NULL);
+    const bool same = real_left != NULL && real_right != NULL && strcmp(real_left, real_right) == 0;
+    free(real_left);
+    free(real_right);
+    return same;
+}
+
+char* find_jobs_choice(const char* name, const char* library_path, const char* profile_path) {
+    char* found = find_in_list(name, library_path, profile_path, "");
+    char* in_system = found == NULL ? NULL : find_in_system(name);
+    if (is_same_file(found, in_system)) {
+        free(found);
+        found = NULL;
+    }
+    free(in_system);
+    return found;
+}
+
 bool profile_offers(const char* name) {
     char* path = find_in_list(name, profile_folders(), NULL, "");
     const bool found = path != NULL;
@@ -76,9 +96,17 @@ bool profile_offers(const char* name) {
     return found;
 }
 
+static const char* packages_marker_in(const char* path) {
+    const char* marker = strstr(path, "/site-packages/");
+    return marker != NULL ? marker : strstr(path, "/dist-packages/");
+}
+
+bool is_in_wheels(const char* path) {
+    return packages_marker_in(path) != NULL;
+}
+
 char* packages_folder_of(const char* path) {
-    const char* marker = path == NULL ? NULL : strstr(path, "/site-packages/");
-    if (marker == NULL && path != NULL) marker = strstr(path, "/dist-packages/");
+    const char* marker = path == NULL ? NULL : packages_marker_in(path);
     return marker == NULL ? NULL : strndup(path, (size_t)(marker - path) + strlen("/site-packages"));
 }
 

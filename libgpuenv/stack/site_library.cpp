@@ -18,6 +18,13 @@ std::optional<Path> library_in(const Path& folder, const std::string& name) {
     return std::nullopt;
 }
 
+bool has_other_nccl(const SiteLibrary& library, const Environment& job) {
+    return has_any(entries_of(job, "LD_LIBRARY_PATH"), [&](const std::string& folder) {
+        const Path file = Path(folder) / "libnccl.so.2";
+        return is_file(file) && !same_file(file, library.file) && !is_system_library_folder(folder);
+    });
+}
+
 }  // namespace
 
 std::optional<SiteLibrary> find_site_library(const std::string& name, const Path& path) {
@@ -34,7 +41,11 @@ void use_site_library(const SiteLibrary& library, Draft& draft) {
     const Path folder = library.file.parent_path();
     draft.require(library.file);
     if (library.name == "nccl") draft.set(site_nccl_variable, library.file);
-    add_library_folder(folder, "LD_LIBRARY_PATH", draft);
+    if (library.name == "nccl" && has_other_nccl(library, draft.job())) {
+        if (!is_system_library_folder(folder)) draft.append("LD_LIBRARY_PATH", folder);
+    } else {
+        add_library_folder(folder, "LD_LIBRARY_PATH", draft);
+    }
     add_library_folder(folder, "LIBRARY_PATH", draft);
 
     const Path prefix = folder.parent_path();

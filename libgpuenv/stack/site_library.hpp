@@ -16,7 +16,7 @@ struct SiteLibrary {
 /// `path` is an install prefix, a library folder or the file.
 std::optional<SiteLibrary> find_site_library(const std::string& name, const Path& path);
 
-/// Puts it first for the loader, the linker and the compiler.
+/// Puts it first for the loader, the linker and the compiler. An NCCL on the job's own LD_LIBRARY_PATH stays ahead.
 void use_site_library(const SiteLibrary& library, Draft& draft);
 
 }  // namespace gpuenv

@@ -1,6 +1,7 @@
 #include "stack/inspect/shadow_model.hpp"
 
 #include <array>
+#include <cstdlib>
 
 #include "rules/list_variables.hpp"
 #include "stack/preload.hpp"
@@ -14,23 +15,42 @@ namespace {
 
 using Found = LibrarySearch::Found;
 
+/// Empty if the job has put none on LD_LIBRARY_PATH.
+std::string jobs_nccl(const Environment& environment) {
+    const std::unique_ptr<char, decltype(&std::free)> found(
+        find_jobs_choice(NCCL_SONAME, text_of(environment, "LD_LIBRARY_PATH").c_str(),
+                         text_of(environment, profile_folders_variable).c_str()),
+        std::free);
+    return found ? found.get() : "";
+}
+
 class ShadowedSearch {
 public:
     ShadowedSearch(const LibrarySearch& search, const Environment& environment, Path packages)
         : search_(search),
           site_(text_of(environment, site_nccl_variable)),
+          jobs_(jobs_nccl(environment)),
           folders_(entries_of(environment, profile_folders_variable)),
           packages_(std::move(packages)) {}
 
     Found operator()(const std::string& name, const LibraryRef& requester) const {
-        const bool is_shadowed = !site_.empty() && Path(name).filename().native().starts_with(NCCL_SONAME);
+        const bool is_shadowed = !site_.empty() && Path(name).filename().native().starts_with(NCCL_SONAME) &&
+                                 (!mentions(name, "/") || is_in_wheels(name.c_str()));
         const bool is_offered = has_any(folders_, [&](auto& folder) { return is_file(Path(folder) / name); });
         if (!is_shadowed && (!is_offered || mentions(name, "/"))) return search_.find(name, requester);
 
         std::optional<Library> own = search_.find_own(name, requester, folders_).library;
         if (const auto wheel = own ? std::nullopt : wheel_library(packages_, name))
             own = library_at(*wheel, Route::kept, requester);
-        const std::string objection = is_shadowed ? objection_to_site(own, requester) : "";
+        if (is_shadowed && !jobs_.empty()) {
+            if (own && same_file(own->path, jobs_)) return {own, {}};
+            if (objection_to(jobs_, own, requester).empty()) {
+                Library chosen = library_at(jobs_, Route::library_path, requester);
+                chosen.via = chosen.path.parent_path();
+                return {chosen, {}};
+            }
+        }
+        const std::string objection = is_shadowed ? objection_to(site_, own, requester) : "";
         if (is_shadowed && objection.empty()) return {library_at(site_, Route::site, requester), {}};
         if (!own) return search_.find(name, requester);
         if (own->route != Route::library_path && (is_shadowed || own->route != Route::rpath)) {
@@ -45,24 +65,26 @@ private:
         return {path, &search_.files().at(path), route, "", requester};
     }
 
-    [[nodiscard]] std::string objection_to_site(const std::optional<Library>& own, const LibraryRef& user) const {
+    [[nodiscard]] std::string objection_to(const std::string& offered, const std::optional<Library>& own,
+                                           const LibraryRef& user) const {
         elf_image image{};
         const requester asking{user->path.c_str(), &image, nullptr};
         const bool is_readable = elf_open(&image, asking.path);
-        const nccl_case facts{site_.c_str(), own ? own->path.c_str() : nullptr, packages_.c_str(),
+        const nccl_case facts{offered.c_str(), own ? own->path.c_str() : nullptr, packages_.c_str(),
                               is_readable ? &asking : nullptr, nullptr};
         std::array<char, objection_size> objection{};
-        const bool suits = site_nccl_suits(&facts, objection.data());
+        const bool suits = nccl_fit_of(&facts, objection.data()) == nccl_fits;
         if (is_readable) elf_close(&image);
         if (!suits) return objection.data();
 
         Loader alone(search_, {});
-        alone.open(site_);
+        alone.open(offered);
         return alone.failures().empty() ? "" : "it does not load, for want of " + alone.failures().front().wanted;
     }
 
     const LibrarySearch& search_;
     std::string site_;
+    std::string jobs_;
     Strings folders_;
     Path packages_;
 };
