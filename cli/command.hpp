@@ -17,7 +17,7 @@ struct Invocation {
     std::string partition;
     bool json = false;
     TextMap options;       ///< The others that were given, by name.
-    Strings after_dashes;  ///< What follows "--", untouched by the parser.
+    Strings after_dashes;  ///< What follows "--", or `run`'s command, untouched by the parser.
     Environment environment;
     Exit status = Exit::fine;
 
@@ -47,5 +47,7 @@ void add_gate(CLI::App& app, Invocation& invocation);
 void add_validate(CLI::App& app, Invocation& invocation);
 void add_init(CLI::App& app, Invocation& invocation);
 void add_helper(CLI::App& app, Invocation& invocation);
+void add_bash_hook_command(CLI::App& app, Invocation& invocation);
+void add_admit(CLI::App& app, Invocation& invocation);
 
 }  // namespace gpuenv::cli

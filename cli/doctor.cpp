@@ -77,10 +77,11 @@ void examine_python(Invocation& invocation) {
     const std::string partition = invocation.current_partition();
     // A job in another partition would get that one's default.
     Value profile = invocation.option("profile");
+    const ChosenBy how = profile ? ChosenBy::name : ChosenBy::partition_default;
     if (!profile && !invocation.partition.empty()) profile = Catalog(config, partition).default_name();
-    const Environment environment = profile
-                                        ? patched(invocation.environment, switch_to({*profile, partition}, invocation))
-                                        : invocation.environment;
+    const Environment environment =
+        profile ? patched(invocation.environment, switch_to({*profile, partition, false, how}, invocation))
+                : invocation.environment;
 
     const doctor::Installed installed(find_python(invocation, environment), environment);
     ElfFiles files;

@@ -17,7 +17,8 @@ void serve_plugin(Invocation& invocation) {
     try {
         const Activation activation =
             activate_any(invocation.config(), {fitting_profile, invocation.after_dashes[0]}, job);
-        for (const std::string& notice : activation.notices) fmt::print(stderr, "{}\n", printable(notice));
+        for (const std::string& line : lines_to_tell(activation.notices, job))
+            fmt::print(stderr, "{}\n", printable(line));
         fmt::print("{}", serialize(activation.patch));
     } catch (const std::exception& error) {
         fmt::print(stderr, "{}\n", error.what());

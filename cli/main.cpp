@@ -8,11 +8,29 @@
 namespace gpuenv::cli {
 namespace {
 
+/// gpuenv's own arguments end at "--". They also end where the command of `run NAME COMMAND` starts, so that gpuenv
+/// does not take that command's options for its own.
+char** end_of_own_arguments(char** first, char** last) {
+    Strings words;
+    for (char** argument = first + 1; argument < last; ++argument) {
+        const std::string_view text = *argument;
+        if (text == "--") return argument;
+        if (text == "--config" || text == "--partition" || text == "-p") {
+            if (argument + 1 < last && argument[1] != std::string_view("--")) ++argument;
+        } else if (!text.starts_with('-')) {
+            if (words.size() == 2 && words.front() == "run") return argument;
+            words.emplace_back(text);
+        }
+    }
+    return last;
+}
+
 Exit parse_and_run(int argc, char** argv) {
     Invocation invocation;
     invocation.environment = read_environment(environ);
-    char** dashes = std::find(argv, argv + argc, std::string_view("--"));
-    if (dashes != argv + argc) invocation.after_dashes.assign(dashes + 1, argv + argc);
+    char** const last = argv + argc;
+    char** const rest = end_of_own_arguments(argv, last);
+    invocation.after_dashes.assign(rest != last && *rest == std::string_view("--") ? rest + 1 : rest, last);
 
     CLI::App app("GPU software profiles and health checks for Slurm.", "gpuenv");
     app.set_version_flag("--version", "gpuenv " GPUENV_VERSION "\nSlurm: " GPUENV_SLURM "\nCUDA: " GPUENV_CUDA);
@@ -21,11 +39,11 @@ Exit parse_and_run(int argc, char** argv) {
         ->type_name("FILE");
     app.fallthrough()->require_subcommand(0, 1);
     for (const auto add : {add_list, add_show, add_run, add_env, add_status, add_doctor, add_check, add_gate,
-                           add_validate, add_init, add_helper}) {
+                           add_validate, add_init, add_helper, add_bash_hook_command, add_admit}) {
         add(app, invocation);
     }
     try {
-        app.parse(static_cast<int>(dashes - argv), argv);
+        app.parse(static_cast<int>(rest - argv), argv);
     } catch (const CLI::Success& request) {
         app.exit(request);
         return Exit::fine;

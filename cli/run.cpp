@@ -27,7 +27,7 @@ namespace {
 }  // namespace
 
 void add_run(CLI::App& app, Invocation& invocation) {
-    CLI::App& command = *app.add_subcommand("run", "Run a command in a profile: gpuenv run NAME -- COMMAND...");
+    CLI::App& command = *app.add_subcommand("run", "Run a command in a profile: gpuenv run NAME [--] COMMAND...");
     command.add_option("NAME", invocation.name, "A profile, auto or none")->required();
     add_partition_option(command, invocation);
     command.callback([&] { run_in_profile(invocation); });

@@ -2,6 +2,7 @@
 #include "rules/catalog.hpp"
 #include "rules/draft.hpp"
 #include "rules/layers.hpp"
+#include "rules/shell_code.hpp"
 #include "stack/activation.hpp"
 #include "stack/modules.hpp"
 
@@ -27,7 +28,8 @@ Json changes_of(const Activation& activation, const Environment& before) {
     Json changes = Json::array();
     for (const auto& [name, rules] : activation.origins) {
         const auto change = activation.patch.find(name);
-        const bool bookkeeping = name != "LOADEDMODULES" && (is_module_bookkeeping(name) || !is_identifier(name));
+        const bool bookkeeping = name != "LOADEDMODULES" && (is_module_bookkeeping(name) || !is_identifier(name) ||
+                                                             name == unexported_functions_variable);
         if (change == activation.patch.end() || bookkeeping) continue;
         changes.push_back({{"name", name},
                            {"value", or_null(change->second)},
@@ -35,6 +37,20 @@ Json changes_of(const Activation& activation, const Environment& before) {
                            {"rules", rules}});
     }
     return changes;
+}
+
+/// The bash functions that the profile's modules define.
+Strings functions_of(const Activation& activation) {
+    Strings functions;
+    for (const auto& [name, value] : activation.patch) {
+        const Value function = exported_function(name);
+        if (function && value && activation.origins.contains(name) && !is_module_bookkeeping(name))
+            functions.push_back(*function);
+        for (const std::string& line : split(name == unexported_functions_variable ? value.value_or("") : "", '\n')) {
+            if (line.ends_with(" () ") && !line.starts_with(' ')) functions.push_back(words(line).front());
+        }
+    }
+    return functions;
 }
 
 /// "PATH=/opt/cuda/bin:$PATH", where the old value is still there whole.
@@ -62,6 +78,10 @@ void print_shown(const Json& shown) {
     for (const Json& change : shown["changes"]) {
         line(fmt::format("  {}  [{}]", assignment(change), join(change["rules"], ", ")));
     }
+    if (!shown["functions"].empty()) {
+        fmt::print("\nFunctions, for bash\n");
+        line("  " + join(shown["functions"], " "));
+    }
     if (!shown["notices"].empty()) fmt::print("\nNotices\n");
     for (const Json& notice : shown["notices"]) line("  " + notice.get<std::string>());
     if (shown["error"].is_null()) return;
@@ -73,15 +93,16 @@ void show(Invocation& invocation) {
     const Config config = invocation.config();
     const std::string partition = invocation.current_partition();
     const Profile profile = select_profile(config, invocation.name, partition);
-    Json shown{{"name", profile.name},     {"description", profile.description.value_or("")},
-               {"partition", partition},   {"settings", settings_of(profile)},
-               {"changes", Json::array()}, {"notices", Json::array()},
-               {"error", nullptr}};
+    Json shown{{"name", profile.name},       {"description", profile.description.value_or("")},
+               {"partition", partition},     {"settings", settings_of(profile)},
+               {"changes", Json::array()},   {"notices", Json::array()},
+               {"functions", Json::array()}, {"error", nullptr}};
     try {
         const Environment bare = bare_environment(invocation.environment);
         const Activation activation = activate(config, {profile.name, partition}, bare);
         shown["changes"] = changes_of(activation, bare);
-        shown["notices"] = activation.notices;
+        shown["functions"] = functions_of(activation);
+        for (const Notice& notice : activation.notices) shown["notices"].push_back(notice.text);
     } catch (const Error& error) {
         shown["error"] = error.what();
         invocation.status = Exit::problem;

@@ -1,10 +1,11 @@
 #include "command.hpp"
 #include "stack/drift.hpp"
+#include "stack/own_toolchain.hpp"
 
 namespace gpuenv::cli {
 namespace {
 
-void print_status(const Value& profile, const std::vector<Drift>& drift) {
+void print_status(const Value& profile, const std::vector<Drift>& drift, const std::string& own_toolchain) {
     if (!profile) {
         fmt::print("No profile is active.\n");
         return;
@@ -12,6 +13,9 @@ void print_status(const Value& profile, const std::vector<Drift>& drift) {
     fmt::print("Profile {} is active{}\n", quote(*profile), drift.empty() ? " and whole." : ", but has drifted:");
     for (const Drift& item : drift) fmt::print("  {}\n", printable(item.message));
     if (!drift.empty()) fmt::print("To put it back: eval \"$(gpuenv env)\"\n");
+    if (!own_toolchain.empty()) {
+        fmt::print("As the partition's default, it leaves the compilers of {} alone.\n", printable(own_toolchain));
+    }
 }
 
 void status(Invocation& invocation) {
@@ -22,13 +26,22 @@ void status(Invocation& invocation) {
                                                  "apply it again with eval \"$(gpuenv env)\"",
                                                  quote(*profile)));
     }
-    const auto drift = record ? find_drift(*record, invocation.environment) : std::vector<Drift>();
+    auto drift = record ? find_drift(*record, invocation.environment) : std::vector<Drift>();
+    // Without drift, the variables are as the profile meant them to be, or are the user's own.
+    if (const auto clash = drift.empty() ? std::nullopt : find_toolchain_clash(invocation.environment)) {
+        drift.push_back(
+            {"toolchain", fmt::format("{}; to use only the environment's, run: {}", clash->message, clash->fix)});
+    }
+    const std::string own_toolchain = record ? record->own_toolchain : "";
     invocation.status = drift.empty() ? Exit::fine : Exit::problem;
-    if (!invocation.json) return print_status(profile, drift);
+    if (!invocation.json) return print_status(profile, drift, own_toolchain);
 
     Json items = Json::array();
     for (const Drift& item : drift) items.push_back({{"subject", item.subject}, {"message", item.message}});
-    print_json({{"profile", or_null(profile)}, {"partition", invocation.current_partition()}, {"drift", items}});
+    print_json({{"profile", or_null(profile)},
+                {"partition", invocation.current_partition()},
+                {"drift", items},
+                {"own_toolchain", or_null(own_toolchain)}});
 }
 
 }  // namespace

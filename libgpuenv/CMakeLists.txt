@@ -21,7 +21,8 @@ gpuenv_layer(inspect stack/inspect gpuenv_stack gpuenv_nccl_trial ${ELF_LIBRARY}
 gpuenv_layer(doctor "doctor;doctor/diagnoses" gpuenv_inspect)
 gpuenv_layer(setup setup gpuenv_inspect)
 configure_file(doctor/trial.py ${PROJECT_BINARY_DIR}/${GPUENV_LIBEXEC}/trial.py COPYONLY)
-install(FILES doctor/trial.py DESTINATION ${GPUENV_LIBEXEC} COMPONENT runtime)
+configure_file(stack/gpuenv-hook.bash ${PROJECT_BINARY_DIR}/${GPUENV_LIBEXEC}/gpuenv-hook.bash COPYONLY)
+install(FILES doctor/trial.py stack/gpuenv-hook.bash DESTINATION ${GPUENV_LIBEXEC} COMPONENT runtime)
 
 add_library(gpuenv SHARED c_api.cpp)
 target_include_directories(gpuenv PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)

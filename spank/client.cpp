@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 
@@ -9,6 +10,8 @@
 #include "hooks.h"
 #include "rules/catalog.hpp"
 #include "rules/choice.hpp"
+#include "rules/config_reader.hpp"
+#include "rules/default_table.hpp"
 #include "rules/listing.hpp"
 #include "stack/config_files.hpp"
 
@@ -25,7 +28,18 @@ void check_components_agree(const std::string& name) {
     }
 }
 
+/// A job that names no profile must not fail here, and should not wait long: its node will report the trouble.
+Value default_table_of(const Settings& settings) try {
+    return default_table(load_config(settings.config, Seconds(1)));
+} catch (const ConfigError&) {
+    return std::nullopt;
+}
+
 }  // namespace
+
+bool is_client(std::string_view program) {
+    return program_invocation_short_name == program;
+}
 
 void forget_inherited_option() {
     if (std::getenv(carrier_variable) == nullptr) return;
@@ -46,14 +60,23 @@ bool asks_only_for_list() {
 
 void check_and_hand_on(const Settings& settings) {
     const Environment environment = read_environment(environ);
-    if (const Value name = name_given(settings.option, environment)) {
-        if (is_list(*name)) list_and_exit(settings);  // From the variable.
-        const std::string canonical =
-            lowercase(is_none(*name) || is_auto(*name) ? *name : known_name_in(settings.config, *name));
-        if (settings.option) check_components_agree(canonical);
-    }
     const bool starts_job = spank_context() == S_CTX_ALLOCATOR || !environment.contains("SLURM_JOB_ID");
-    for (const auto& [name, value] : hand_on(settings.option, environment, starts_job)) {
+    const auto record = starts_job ? std::nullopt : own_record(environment, partition_in_effect(environment));
+    const Value asked = name_given(settings.option, environment);
+    if (asked) {
+        if (is_list(*asked)) list_and_exit(settings);  // From the variable.
+        // A step that keeps its job's profile needs nothing from the config.
+        const bool is_kept = record && names_profile_of(*record, *asked, settings.config);
+        const bool is_known = is_none(*asked) || is_auto(*asked);
+        const std::string canonical = is_kept    ? record->profile
+                                      : is_known ? *asked
+                                                 : known_name_in(settings.config, *asked);
+        if (settings.option) check_components_agree(lowercase(canonical));
+    }
+    Patch patch = hand_on(settings.option, environment, starts_job);
+    // salloc starts no task that would take the table out again, and its steps make their own.
+    patch[default_table_variable] = asked || record || is_client("salloc") ? Value() : default_table_of(settings);
+    for (const auto& [name, value] : patch) {
         if ((value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str())) != 0) {
             fail("cannot set {}: {}", name, errno_text());
         }

@@ -6,6 +6,9 @@ namespace gpuenv::spank {
 
 // In srun, sbatch and salloc, as the user. Nothing here touches a path that belongs to the nodes.
 
+/// Whether this process is that one of Slurm's commands. SPANK gives sbatch, salloc and scrontab one context.
+bool is_client(std::string_view program);
+
 /// Keeps Slurm from presenting the enclosing job's --gpuenv as if it had been typed. Call before options are read.
 void forget_inherited_option();
 

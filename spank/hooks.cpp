@@ -37,6 +37,11 @@ int guarded(Work work) noexcept {
 }
 
 int remember_option(int /*value*/, const char* argument, int /*remote*/) {
+    if (is_client("scrontab")) {
+        // It takes the option and never sends it on.
+        tell("scrontab cannot pass --gpuenv to a job; start the entry's command with `gpuenv run NAME --` instead");
+        return -1;
+    }
     return guarded([&] {
         own_settings.option = argument == nullptr ? "" : argument;
         // Now, because a client that has no command to run exits before the next callback.

@@ -6,9 +6,6 @@
 extern "C" {
 #endif
 
-/* Asks slurmctld. The caller frees the result, which is NULL on failure. */
-char* gpuenv_job_partition(uint32_t job_id);
-
 /* Whether this is the step that only holds a job's processes, and starts no task. */
 int gpuenv_is_extern_step(uint32_t step_id);
 

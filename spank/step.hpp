@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "hooks.h"
 #include "rules/environment.hpp"
@@ -12,7 +11,6 @@ namespace gpuenv::spank {
 /// What a step's tasks inherit from slurmstepd. This is all that the plugin does as root: it reads no file, starts
 /// no process and acts on nothing that the user wrote.
 struct Step {
-    Value partition;  ///< Nothing if slurmctld had to be asked and did not answer.
     std::optional<SharedResult> patch;
 
     void prepare(spank_t spank);

@@ -1,6 +1,7 @@
 #include "task.hpp"
 
-#include "base/deadline.hpp"
+#include <sys/prctl.h>
+
 #include "base/error.hpp"
 #include "base/install_tree.hpp"
 #include "base/message.hpp"
@@ -8,21 +9,38 @@
 #include "rules/catalog.hpp"
 #include "rules/choice.hpp"
 #include "rules/config_reader.hpp"
-#include "rules/undo_record.hpp"
+#include "rules/default_table.hpp"
 #include "stack/activation.hpp"
 #include "stack/config_files.hpp"
+#include "stack/kept_profile.hpp"
 #include "usage_log.hpp"
 
 namespace gpuenv::spank {
 namespace {
 
+uint32_t number_item(spank_t spank, spank_item_t item) {
+    uint32_t number = 0;
+    spank_get_item(spank, item, &number);
+    return number;
+}
+
 /// The step on this node.
 struct Launch {
-    const Settings& settings;
-    const Value& partition;
-    Environment job;
+    Launch(spank_t spank, const Settings& given)
+        : settings(given),
+          job(job_environment(spank)),
+          partition(partition_of(std::to_string(number_item(spank, S_JOB_ID)), job)),
+          name(name_for_step(settings.option, job, partition)),
+          node_count(number_item(spank, S_JOB_NNODES)) {
+        // Each component of a heterogeneous step may have a profile of its own, so each has a first node to speak.
+        job["SLURM_NODEID"] = std::to_string(number_item(spank, S_JOB_NODEID));
+    }
 
-    [[nodiscard]] std::string node() const { return lookup(job, "SLURMD_NODENAME").value_or("this node"); }
+    const Settings& settings;
+    Environment job;
+    std::string partition;
+    Value name;
+    uint32_t node_count;
 };
 
 /// Each allowed profile is tried, but the sum of their limits would be hours.
@@ -38,7 +56,7 @@ Seconds longest_choice(const Catalog& catalog) {
 /// The helper starts with an empty environment, and reads the job's as data.
 Activation ask_helper(const Launch& launch, const Catalog& catalog) {
     const Outcome outcome =
-        run({{installed_command(), "--config", launch.settings.config, "helper", "--", launch.partition.value_or("")},
+        run({{installed_command(), "--config", launch.settings.config, "helper", "--", launch.partition},
              {},
              longest_choice(catalog),
              serialize(launch.job)});
@@ -49,59 +67,77 @@ Activation ask_helper(const Launch& launch, const Catalog& catalog) {
         fail("the helper {} {}; if the job was not cancelled, tell the admin", installed_command().native(),
              outcome.describe());
     }
-    Strings notices = split(outcome.errors, '\n');
-    std::erase(notices, "");
-    return {parse_patch(outcome.output), notices, {}};
+    for (const std::string& line : split(outcome.errors, '\n')) {
+        if (!line.empty()) tell(line);
+    }
+    return {parse_patch(outcome.output), {}, {}};
 }
 
-/// `profile` is null to take off whichever one the job has.
-Activation switch_profile(const Launch& launch, const Config& config, const Profile* profile) {
-    if (profile == nullptr && !has_record(launch.job)) return {};
-    const Deadline deadline(longest_activation(profile),
-                            launch.node() + ": a file system that the profile needs does not answer; tell the admin");
-    return profile == nullptr ? deactivate(launch.job)
-                              : activate(config, {profile->name, launch.partition.value_or("")}, launch.job);
+Activation without_config(const Launch& launch, const ConfigError& error) {
+    if (launch.name)
+        refuse("cannot apply profile {}, because the config is broken: {}", quote(*launch.name), error.what());
+    if (const Value name = default_in_table(launch.job, launch.partition)) {
+        refuse(
+            "cannot apply the partition's default profile {}, because the config is broken on this node: {}; tell "
+            "the admin, or use --gpuenv=none",
+            quote(*name), error.what());
+    }
+    const std::string warning =
+        fmt::format("warning: no profile is applied, because the config is broken: {}", error.what());
+    return {{}, {{Notice::Kind::about_node, warning}}, {}};
 }
 
-Activation activation_for_step(const Launch& launch) {
-    const std::string partition = launch.partition.value_or("");
-    Value name = name_for_step(launch.settings.option, launch.job, partition);
-    if (name && is_none(*name)) return switch_profile(launch, {}, nullptr);
+Activation with_default(const Launch& launch, const Config& config) {
+    const Value name = Catalog(config, launch.partition).default_name();
+    Activation activation =
+        name ? activate(config, {*name, launch.partition, false, ChosenBy::partition_default}, launch.job)
+             : deactivate(launch.job);
+    // An old copy of the config on one node would give the job two stacks.
+    const Value expected = default_in_table(launch.job, launch.partition);
+    if (expected && expected != name && launch.node_count > 1) {
+        activation.notices.push_back(
+            {Notice::Kind::about_node,
+             fmt::format("warning: the default profile is {} here, but was {} where the job was submitted; ask the "
+                         "admin whether every node has the same config",
+                         quote(name.value_or(no_profile)), quote(*expected))});
+    }
+    return activation;
+}
 
+Activation new_activation(const Launch& launch) {
+    if (launch.name && is_none(*launch.name)) return deactivate(launch.job);
     static Config config;  // Freeing a large one takes a while, and the task is about to exec.
     try {
         config = load_config(launch.settings.config);
     } catch (const ConfigError& error) {
-        if (name) refuse("cannot apply profile {}, because the config is broken: {}", quote(*name), error.what());
-        return {
-            {}, {fmt::format("warning: no profile is applied, because the config is broken: {}", error.what())}, {}};
+        return without_config(launch, error);
     }
-    if (!launch.partition && !config.partitions.empty()) {
-        fail("slurmctld did not say which partition this job is in; try again, or name a single partition");
-    }
-    const Catalog catalog(config, partition);
-    if (!name) name = name_in_effect(launch.job, partition);
-    if (!name) name = catalog.default_name();
-    if (!name) return switch_profile(launch, config, nullptr);
-    if (is_auto(*name)) return ask_helper(launch, catalog);
-    const Profile profile = select_profile(config, *name, partition);
-    return switch_profile(launch, config, &profile);
+    if (!launch.name) return with_default(launch, config);
+    if (is_auto(*launch.name)) return ask_helper(launch, Catalog(config, launch.partition));
+    return activate(config, {*launch.name, launch.partition}, launch.job);
 }
 
-SharedResult::Result compute_patch(spank_t spank, const Settings& settings, const Step& step) {
-    uint32_t node = 0;
-    spank_get_item(spank, S_JOB_NODEID, &node);
-    const Launch launch{settings, step.partition, job_environment(spank)};
+std::optional<Activation> kept_activation(const Launch& launch) {
+    const std::string name = launch.name.value_or("");
+    if (is_none(name)) return std::nullopt;
+    // An inherited name is that of the job's profile, even if the config no longer knows it.
+    const bool is_inherited = !name_given(launch.settings.option, launch.job) && !is_auto(name);
+    return keep_profile({is_inherited ? "" : name, launch.partition}, launch.settings.config, launch.job);
+}
+
+SharedResult::Result compute_patch(spank_t spank, const Settings& settings) {
+    const Launch launch(spank, settings);
     try {
-        const Activation activation = activation_for_step(launch);
-        if (node == 0) {  // Every node would say the same.
-            for (const std::string& notice : activation.notices) tell(notice);
-            log_use(spank, launch.job, activation.patch, step.partition.value_or(""), settings.option.has_value());
+        if (const auto kept = kept_activation(launch)) return serialize(kept->patch);
+        const Activation activation = new_activation(launch);
+        for (const std::string& line : lines_to_tell(activation.notices, launch.job)) tell(line);
+        if (number_item(spank, S_JOB_NODEID) == 0) {
+            log_use(spank, launch.job, activation.patch, launch.partition, settings.option.has_value());
         }
         return serialize(activation.patch);
     } catch (const std::exception& error) {
         // Told before the other tasks learn of it: under --kill-on-bad-exit, their exit would kill this one.
-        tell(fmt::format("{}: {}", launch.node(), error.what()));
+        tell(from_node(error.what(), launch.job));
         return std::nullopt;
     }
 }
@@ -109,9 +145,13 @@ SharedResult::Result compute_patch(spank_t spank, const Settings& settings, cons
 }  // namespace
 
 bool start_task(spank_t spank, const Settings& settings, Step& step) {
+    // proctrack/linuxproc signals no process that is still named slurmstepd. A task that waits here could be neither
+    // suspended nor cancelled, and Slurm would drain the node.
+    prctl(PR_SET_NAME, "gpuenv");
     if (!step.patch) fail("slurmstepd is out of memory; tell the admin");
-    const auto patch = step.patch->get([&] { return compute_patch(spank, settings, step); });
+    const auto patch = step.patch->get([&] { return compute_patch(spank, settings); });
     if (!patch) return false;
+    spank_unsetenv(spank, default_table_variable);
     for (const auto& [name, value] : parse_patch(*patch)) {
         const spank_err_t status =
             value ? spank_setenv(spank, name.c_str(), value->c_str(), 1) : spank_unsetenv(spank, name.c_str());

@@ -97,12 +97,12 @@ class Cluster(Installation):
         write(root / "gres.conf", f"Name=gpu File={root}/dev/nvidia[0-3]\nName=shard Count=8\n")
         self.plug_in("required")
 
-    def plug_in(self, requirement: str | None) -> None:
+    def plug_in(self, requirement: str | None, prefix: Path | None = None) -> None:
         """Clients and each new step read plugstack.conf, so this takes effect at once."""
-        line = f"{requirement} {self.prefix}/lib/gpuenv/spank_gpuenv.so config={self.config}\n"
+        line = f"{requirement} {prefix or self.prefix}/lib/gpuenv/spank_gpuenv.so config={self.config}\n"
         write(self.root / "plugstack.conf", line if requirement else "")
 
-    def start(self) -> None:
+    def start(self, wrappers: Mapping[str, Sequence[str]]) -> None:
         if socket.gethostbyname(socket.gethostname()) != "127.0.0.1":
             raise RuntimeError("the host's name is not 127.0.0.1, so Slurm would listen on a network; use ./run")
         key = self.root / "munge.key"
@@ -113,17 +113,17 @@ class Cluster(Installation):
         wait_until((self.root / "munge.sock").exists, "munged")
         self.start_daemon("slurmctld", "-D")
         for node in NODES:
-            self.start_daemon("slurmd", "-D", "-N", node)
+            self.start_daemon("slurmd", "-D", "-N", node, wrapper=wrappers.get(node, ()))
         self.wait_for_idle()
 
-    def start_daemon(self, *command: str) -> None:
+    def start_daemon(self, *command: str, wrapper: Sequence[str] = ()) -> None:
         environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "SLURM_CONF": self.environment["SLURM_CONF"]}
         with (self.root / "log" / f"{command[0]}.out").open("ab") as log:
             # Out of the terminal's reach, so that Ctrl-C leaves them running for an orderly stop; and killed if this
             # process is.
             self.daemons.append(
                 subprocess.Popen(
-                    ["setpriv", "--pdeathsig=KILL", *command],
+                    ["setpriv", "--pdeathsig=KILL", *wrapper, *command],
                     env=environment,
                     cwd=self.root,
                     stdin=subprocess.DEVNULL,
@@ -198,8 +198,14 @@ def slurm_release() -> tuple[int, ...]:
 
 
 @contextmanager
-def running_cluster(partitions: Sequence[str] = (), gate: bool = False, settings: str = "") -> Iterator[Cluster]:
-    """Each of `partitions` is a name, with any further words for its line. `settings` is more lines of slurm.conf."""
+def running_cluster(
+    partitions: Sequence[str] = (),
+    gate: bool = False,
+    settings: str = "",
+    wrappers: Mapping[str, Sequence[str]] | None = None,
+) -> Iterator[Cluster]:
+    """Each of `partitions` is a name, with any further words for its line. `settings` is more lines of slurm.conf.
+    `wrappers` has, for a node, the command that starts its slurmd in the cluster's folder."""
     # Always in /tmp: the job's user must reach it, and a socket's path must be short.
     root = Path(tempfile.mkdtemp(prefix="gpuenv-", dir="/tmp"))
     with ExitStack() as cleanup:
@@ -207,7 +213,7 @@ def running_cluster(partitions: Sequence[str] = (), gate: bool = False, settings
         cluster = Cluster(root, partitions, gate, settings)
         cleanup.callback(cluster.stop)
         try:
-            cluster.start()
+            cluster.start(wrappers or {})
         except TimeoutError as error:
             logs = "".join(log.read_text()[-2000:] for log in sorted((root / "log").glob("*.out")))
             raise RuntimeError(f"the cluster did not start:\n{logs}") from error

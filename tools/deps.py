@@ -71,6 +71,10 @@ DEPENDENCIES: dict[str, Conda | Wheels | Venv] = {
     "nccl-2.21": Wheels("nvidia-nccl-cu12==2.21.5"),
     "lmod": Conda("lmod=8.7"),
     "environment-modules": Conda("environment-modules=5"),
+    "slurm-22.05": Conda("slurm=22.05"),  # For scrontab, which Debian 12 leaves out.
+    # An environment with a toolchain of its own, and conda to activate it.
+    "conda": Conda("conda"),
+    "conda-toolchain": Conda("python=3.11 cuda-version=12.9 cuda-nvcc cuda-cudart-dev gxx_linux-64=14"),
     # The rest are large, and only for `./run test --wheels` and parts of the benchmark.
     "cuda-12.2": Conda(f"cuda-version=12.2 {NVCC} libnvjitlink=12.2 libcublas"),
     "cuobjdump-13": Wheels("nvidia-cuda-cuobjdump"),

@@ -1,5 +1,6 @@
 #include "base/files.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
@@ -8,12 +9,24 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <memory>
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/file_watch.hpp"
 #include "base/text.hpp"
 
 namespace gpuenv {
+namespace {
+
+std::optional<std::pair<dev_t, ino_t>> identity_of(const Path& path) {
+    const FileAccess watched(path);
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0) return std::nullopt;
+    return std::pair{status.st_dev, status.st_ino};
+}
+
+}  // namespace
 
 void Descriptor::close() {
     if (fd_ >= 0) ::close(std::exchange(fd_, -1));
@@ -25,6 +38,7 @@ std::string errno_text() {
 
 std::string read_file(const Path& path, std::size_t limit) {
     const std::string name = printable(path.native());
+    const FileAccess watched(path);
     // O_NONBLOCK: opening a FIFO would wait for a writer.
     const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     struct stat status{};
@@ -63,37 +77,56 @@ void replace_file(const Path& path, std::string_view content) {
     }
 }
 
+bool is_present(const Path& path) {
+    const FileAccess watched(path);
+    return access(path.c_str(), F_OK) == 0;
+}
+
+bool is_link(const Path& path) {
+    const FileAccess watched(path);
+    std::error_code ignored;
+    return std::filesystem::is_symlink(path, ignored);
+}
+
 bool is_file(const Path& path) {
+    const FileAccess watched(path);
     std::error_code ignored;
     return std::filesystem::is_regular_file(path, ignored);
 }
 
 bool is_folder(const Path& path) {
+    const FileAccess watched(path);
     std::error_code ignored;
     return std::filesystem::is_directory(path, ignored);
 }
 
 bool is_program(const Path& path) {
-    return is_file(path) && access(path.c_str(), X_OK) == 0;
+    if (!is_file(path)) return false;
+    const FileAccess watched(path);
+    return access(path.c_str(), X_OK) == 0;
 }
 
 bool same_file(const Path& left, const Path& right) {
-    std::error_code ignored;
-    return std::filesystem::equivalent(left, right, ignored);
+    const auto left_identity = identity_of(left);
+    return left_identity && left_identity == identity_of(right);
 }
 
 Path resolved(const Path& path) {
+    const FileAccess watched(path);
     std::error_code error;
     Path real = std::filesystem::canonical(path, error);
     return error ? path : real;
 }
 
 std::vector<Path> matching_entries(const Path& folder, const char* pattern) {
+    const FileAccess watched(folder);
     std::vector<Path> found;
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-         entry.increment(error)) {
-        if (fnmatch(pattern, entry->path().filename().c_str(), FNM_PERIOD) == 0) found.push_back(entry->path());
+    // directory_iterator would build a path for each entry, which a launch would notice in a toolkit's folders.
+    const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);
+    for (const dirent* entry = nullptr; entries && (entry = readdir(entries.get())) != nullptr;) {
+        const std::string_view name = entry->d_name;
+        if (name != "." && name != ".." && fnmatch(pattern, entry->d_name, FNM_PERIOD) == 0)
+            found.push_back(folder / name);
     }
     std::sort(found.begin(), found.end());
     return found;
@@ -101,6 +134,10 @@ std::vector<Path> matching_entries(const Path& folder, const char* pattern) {
 
 std::vector<Path> matching_paths(const Path& pattern) {
     return matching_entries(pattern.parent_path(), pattern.filename().c_str());
+}
+
+bool is_within(const Path& path, const Path& folder) {
+    return (resolved(path) / "").native().starts_with((resolved(folder) / "").native());
 }
 
 Path tidy(const std::string& path) {

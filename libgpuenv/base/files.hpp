@@ -41,11 +41,14 @@ std::string read_if_possible(const Path& path);
 /// Readers see the old content or the new, never a part. Everyone may read the file.
 void replace_file(const Path& path, std::string_view content);
 
+bool is_link(const Path& path);
 // These follow links and never throw: what cannot be reached is not there.
+bool is_present(const Path& path);
 bool is_file(const Path& path);
 bool is_folder(const Path& path);
 bool is_program(const Path& path);
 bool same_file(const Path& left, const Path& right);
+bool is_within(const Path& path, const Path& folder);
 Path resolved(const Path& path);
 
 /// The entries of `folder` whose names match a shell pattern, in name order and without hidden ones.

@@ -18,7 +18,7 @@ Path own_file() {
     return resolved(is_main_program ? "/proc/self/exe" : object->l_name);
 }
 
-Path prefix() {
+Path find_prefix() {
     const std::string folder = own_file().parent_path();
     for (const std::string_view known : {"/" GPUENV_LIBEXEC, "/" GPUENV_PRIVATE_LIB, "/" GPUENV_LIB, "/" GPUENV_BIN}) {
         if (folder.ends_with(known)) return folder.substr(0, folder.size() - known.size()) + "/";
@@ -26,7 +26,17 @@ Path prefix() {
     fail("{} was copied out of gpuenv's install tree; link to it instead", own_file().native());
 }
 
+/// Found once: a launch asks several times, and the tree may be on a shared file system.
+const Path& prefix() {
+    static const Path found = find_prefix();
+    return found;
+}
+
 }  // namespace
+
+Path installed_bash_hook() {
+    return prefix() / GPUENV_LIBEXEC "/gpuenv-hook.bash";
+}
 
 Path installed_command() {
     return prefix() / GPUENV_BIN "/gpuenv";

@@ -6,6 +6,7 @@ namespace gpuenv {
 
 /// Where gpuenv's parts are, relative to the program or library that asks. The tree can therefore be moved, and no
 /// variable can redirect it.
+Path installed_bash_hook();
 Path installed_command();
 Path installed_library();
 Path installed_plugin();

@@ -19,11 +19,10 @@
 namespace gpuenv {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using End = Outcome::End;
 
 constexpr std::size_t output_limit = std::size_t{8} << 20U;
-constexpr std::size_t errors_limit = std::size_t{64} << 10U;
+constexpr std::size_t errors_limit = std::size_t{1} << 20U;
 
 /// The channels to the child, named by the descriptor that each becomes there.
 enum Channel { input_fd, output_fd, errors_fd, ending_fd, channel_count };
@@ -88,7 +87,7 @@ Ending spawn_and_wait(char* const* arguments, char* const* environment) {
 /// A running command, as its caller sees it.
 class Child {
 public:
-    explicit Child(const Command& command) : command_(command), unsent_(command.input) {
+    explicit Child(const Command& command) : command_(command), unsent_(command.input), countdown_(command.timeout) {
         Channels far_ends;
         for (int i = 0; i < channel_count; ++i) {
             // Output uses pipes, since a script cannot reopen a socket as /dev/stderr. The rest use sockets, since a
@@ -119,9 +118,8 @@ public:
     }
 
     Outcome finish() {
-        allow(command_.timeout);
         while (true) {
-            const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline_ - Clock::now());
+            const auto left = countdown_.next_turn();
             if (left.count() <= 0) return ended({End::timed_out, 0});
             if (outcome_.output.size() > output_limit) return ended({End::flooded, 0});
 
@@ -140,8 +138,6 @@ public:
     }
 
 private:
-    void allow(Seconds time) { deadline_ = Clock::now() + std::chrono::ceil<Clock::duration>(time); }
-
     void send_input() {
         const ssize_t sent = send(channels_[input_fd].get(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL);
         if (sent > 0) unsent_.remove_prefix(static_cast<std::size_t>(sent));
@@ -162,7 +158,7 @@ private:
         output += take(output_fd);
         if (!command_.on_line) return;
         for (std::size_t end = output.find('\n'); end != std::string::npos; end = output.find('\n')) {
-            allow(command_.on_line(std::string_view(output).substr(0, end)));
+            countdown_ = Countdown(command_.on_line(std::string_view(output).substr(0, end)));
             output.erase(0, end + 1);
         }
     }
@@ -178,6 +174,8 @@ private:
     Outcome ended(Ending ending) {
         outcome_.end = ending.end;
         outcome_.code = ending.code;
+        countdown_.next_turn();
+        outcome_.time_left = countdown_.left();
         return std::move(outcome_);
     }
 
@@ -185,7 +183,7 @@ private:
     std::string_view unsent_;
     Channels channels_;
     pid_t keeper_ = -1;
-    Clock::time_point deadline_;
+    Countdown countdown_;
     std::string block_;
     Outcome outcome_;
 };

@@ -12,7 +12,7 @@ namespace gpuenv {
 struct Command {
     Strings arguments;    ///< The first is the program's path. Nothing searches PATH, and no shell is involved.
     Strings environment;  ///< NAME=value. Nothing else is inherited.
-    Seconds timeout;
+    Seconds timeout;      ///< Time in which the caller is stopped does not count.
     std::string input{};
     /// If set, it gets each line of standard output as it comes, and returns the timeout from then on.
     std::function<Seconds(std::string_view)> on_line{};
@@ -25,6 +25,7 @@ struct Outcome {
     int code = 0;  ///< The exit status, the signal or the errno, according to `end`.
     std::string output;
     std::string errors;  ///< The start of standard error.
+    Seconds time_left{};
 
     [[nodiscard]] bool succeeded() const { return end == End::exited && code == 0; }
     /// For example "exited with status 3".

@@ -20,6 +20,7 @@ void split_library(const Survey& survey, Findings& findings);
 void import_order(const Survey& survey, Findings& findings);
 void driver_too_old(const Survey& survey, Findings& findings);
 void no_gpu_code(const Survey& survey, Findings& findings);
+void toolchain_clash(const Survey& survey, Findings& findings);
 void host_compiler(const Survey& survey, Findings& findings);
 void nvcc_mismatch(const Survey& survey, Findings& findings);
 void xla_tools(const Survey& survey, Findings& findings);

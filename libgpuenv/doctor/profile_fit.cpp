@@ -42,7 +42,7 @@ Fit try_profile(const std::string& name, const Situation& situation, const Insta
         const Survey survey(installed, under, situation.target, files);
         fit.findings = diagnose(survey);
         // A toolkit that the job had anyway says nothing about the profile.
-        if (survey.toolkit && (profile.cuda || profile.modules) && text_of(under, "CUDACXX") == survey.toolkit->nvcc())
+        if (survey.toolkit && same_file(read_record(under).value_or(UndoRecord()).toolkit, survey.toolkit->root))
             fit.cuda = survey.nvcc;
         if (fit.cuda) fit.objection = objection_to_toolkit(*fit.cuda, installed.main_framework(), survey);
         if (!fit.findings.empty() && fit.findings.front().severity == Severity::error)

@@ -25,11 +25,14 @@ bool is_list(std::string_view name) {
     return equal_ignoring_case(name, "list");
 }
 
+bool matches_partition(const std::string& pattern, const std::string& partition) {
+    return !partition.empty() && fnmatch(pattern.c_str(), partition.c_str(), 0) == 0;  // Outside Slurm, not even "*".
+}
+
 const PartitionRule* rule_for(const Config& config, const std::string& partition) {
-    if (partition.empty()) return nullptr;  // Outside Slurm not even "*" applies.
     for (const PartitionRule& rule : config.partitions) {
         for (const std::string& pattern : rule.match) {
-            if (fnmatch(pattern.c_str(), partition.c_str(), 0) == 0) return &rule;
+            if (matches_partition(pattern, partition)) return &rule;
         }
     }
     return nullptr;
@@ -40,6 +43,9 @@ const std::string& known_name(const Config& config, std::string_view name) {
     if (found != config.names.end()) return found->second;
     Strings names;
     for (const auto& [key, owner] : config.names) names.push_back(equal_ignoring_case(key, owner) ? owner : key);
+    Strings versions = names;
+    std::erase_if(versions, [&](auto& one) { return !lowercase(one).starts_with(lowercase(name) + "/"); });
+    if (!versions.empty()) refuse("no profile {}; choose one of: {}", quote(name), excerpt(join(versions, ", "), 300));
     const auto suggestion = nearest(name, names);
     if (!suggestion) refuse("no profile {}: {} defines none yet", quote(name), printable(config.file.native()));
     refuse(R"(no profile {}; did you mean "{}"? (--gpuenv=list shows them all))", quote(name), *suggestion);

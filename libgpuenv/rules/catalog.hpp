@@ -18,10 +18,11 @@ bool is_auto(std::string_view name);
 /// The name that asks for the list of profiles.
 bool is_list(std::string_view name);
 
+bool matches_partition(const std::string& pattern, const std::string& partition);
 /// The first rule that matches, or null.
 const PartitionRule* rule_for(const Config& config, const std::string& partition);
 
-/// A profile's own name, given that or an alias. Throws with the nearest name if no partition has such a profile.
+/// A profile's own name, given that or an alias. Throws with the nearest names if no partition has such a profile.
 const std::string& known_name(const Config& config, std::string_view name);
 
 /// The profiles as one partition sees them.

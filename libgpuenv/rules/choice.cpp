@@ -1,23 +1,37 @@
 #include "rules/choice.hpp"
 
-#include "rules/undo_record.hpp"
+#include <array>
 
 namespace gpuenv {
 namespace {
 
-/// `partitions` may be a list, as SLURM_JOB_PARTITION is after `-p a,b`.
-Value carried_name(const Environment& environment, const std::string& partitions) {
+constexpr std::array<std::string_view, 3> chosen_by_texts{"name", "default", "auto"};
+
+/// After `-p a,b`, Slurm before 24.11.3 gives steps the whole list. It moves the partition that runs the job to the
+/// front, and relies on that itself when slurmctld restarts.
+std::string running_partition(const std::string& list) {
+    return list.substr(0, list.find(','));
+}
+
+Value carried_name(const Environment& environment, const std::string& partition) {
     const std::string carried = text_of(environment, carrier_variable);
     const std::size_t at = carried.find('@');
     if (at == std::string::npos) return carried.empty() ? Value() : carried;
-    const Strings here = split(partitions, ',');
-    for (const std::string& partition : split(carried.substr(at + 1), ',')) {
-        if (contains(here, partition)) return carried.substr(0, at);
-    }
-    return std::nullopt;
+    return contains(split(carried.substr(at + 1), ','), partition) ? Value(carried.substr(0, at)) : Value();
 }
 
 }  // namespace
+
+std::string text_of(ChosenBy how) {
+    return std::string(chosen_by_texts.at(static_cast<std::size_t>(how)));
+}
+
+ChosenBy chosen_by(const Environment& environment) {
+    for (const ChosenBy how : {ChosenBy::partition_default, ChosenBy::automatic}) {
+        if (text_of(environment, chosen_by_variable) == text_of(how)) return how;
+    }
+    return ChosenBy::name;
+}
 
 Value name_given(const Value& option, const Environment& environment) {
     if (option) return option;
@@ -31,10 +45,10 @@ Patch hand_on(const Value& option, const Environment& environment, bool starts_j
     if (const Value name = name_given(option, environment)) return {{carrier_variable, name}};
 
     // A job that resubmits itself keeps its profile, while a job sent to another partition gets that one's rules.
-    const Value enclosing_partition = lookup(environment, "SLURM_JOB_PARTITION");
-    if (!starts_job || !enclosing_partition) return {};
-    const Value name = carried_name(environment, *enclosing_partition);
-    return {{carrier_variable, name ? *name + "@" + *enclosing_partition : Value()}};
+    if (!starts_job || !environment.contains("SLURM_JOB_PARTITION")) return {};
+    const std::string enclosing_partition = partition_in_effect(environment);
+    const Value name = carried_name(environment, enclosing_partition);
+    return {{carrier_variable, name ? *name + "@" + enclosing_partition : Value()}};
 }
 
 Value name_for_step(const Value& option, const Environment& environment, const std::string& partition) {
@@ -42,16 +56,31 @@ Value name_for_step(const Value& option, const Environment& environment, const s
     return name ? name : carried_name(environment, partition);
 }
 
-Value name_in_effect(const Environment& environment, const std::string& partition) {
-    const auto record = own_record(environment, partition);
-    return record ? record->profile : Value();
+bool names_profile_of(const UndoRecord& record, std::string_view name, const Path& config_file) {
+    const auto is_name = [&](const std::string& known) { return equal_ignoring_case(known, name); };
+    return record.config == config_file && (is_name(record.profile) || has_any(record.aliases, is_name));
+}
+
+std::string partition_of(const std::string& job_id, const Environment& environment) {
+    // In a heterogeneous step, the plain variable is the last component's. srun still uses the older word, "pack".
+    for (const std::string group : {"_HET_GROUP_", "_PACK_GROUP_"}) {
+        for (int number = 0;; ++number) {
+            const std::string suffix = group + std::to_string(number);
+            const Value id = lookup(environment, "SLURM_JOB_ID" + suffix);
+            if (!id) break;
+            const Value partition = lookup(environment, "SLURM_JOB_PARTITION" + suffix);
+            if (id == job_id && partition) return running_partition(*partition);
+        }
+    }
+    return running_partition(text_of(environment, "SLURM_JOB_PARTITION"));
 }
 
 std::string partition_in_effect(const Environment& environment) {
-    // The record has the real partition where Slurm's variable may hold a list.
+    // The record has the real partition, where in a heterogeneous step Slurm's variable may be another component's.
     const auto record = read_record(environment);
-    return record && own_record(environment, record->partition) ? record->partition
-                                                                : text_of(environment, "SLURM_JOB_PARTITION");
+    return record && record->job == text_of(environment, "SLURM_JOB_ID")
+               ? record->partition
+               : running_partition(text_of(environment, "SLURM_JOB_PARTITION"));
 }
 
 }  // namespace gpuenv

@@ -2,7 +2,9 @@
 
 #include <string>
 
+#include "base/files.hpp"
 #include "rules/environment.hpp"
+#include "rules/undo_record.hpp"
 
 namespace gpuenv {
 
@@ -12,6 +14,14 @@ namespace gpuenv {
 // one, the children of a step go back to the job's value, and `sbatch --export=NONE` loses it. So the name travels in
 // this variable, which Slurm exports whatever --export says, because of its prefix. "NAME@PARTITION" holds only there.
 inline constexpr const char* carrier_variable = "SLURM_GPUENV";
+
+/// How a job came to have its profile.
+enum class ChosenBy { name, partition_default, automatic };
+
+inline constexpr const char* chosen_by_variable = "GPUENV_CHOSEN_BY";
+std::string text_of(ChosenBy how);
+/// By name, if the environment does not say.
+ChosenBy chosen_by(const Environment& environment);
 
 /// The name given by the option or, failing that, by the variable GPUENV.
 Value name_given(const Value& option, const Environment& environment);
@@ -23,8 +33,12 @@ Patch hand_on(const Value& option, const Environment& environment, bool starts_j
 /// The name that a step asks for. Nothing means the partition's default.
 Value name_for_step(const Value& option, const Environment& environment, const std::string& partition);
 
-/// The profile that this job already has in this environment.
-Value name_in_effect(const Environment& environment, const std::string& partition);
+/// Whether `name` asks for the profile that the record is about, as the config in `config_file` has it.
+bool names_profile_of(const UndoRecord& record, std::string_view name, const Path& config_file);
+
+/// The partition of the job, or of the component of a heterogeneous job, that has this id. Slurm's variables tell it,
+/// so slurmctld is never asked.
+std::string partition_of(const std::string& job_id, const Environment& environment);
 
 /// The partition that this environment's job runs in. Empty if there is none.
 std::string partition_in_effect(const Environment& environment);

@@ -20,6 +20,8 @@ namespace gpuenv {
 inline constexpr const char* default_config_file = "/etc/gpuenv/gpuenv.json";
 inline constexpr const char* default_state_dir = "/var/lib/gpuenv";
 inline constexpr Seconds default_module_timeout{60};
+inline constexpr Seconds default_file_timeout{30};
+inline constexpr Seconds config_timeout{5};
 inline constexpr Seconds longest_setting{86400};
 
 struct PathSetting {

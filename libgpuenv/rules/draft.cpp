@@ -14,7 +14,8 @@ void Draft::suggest(const std::string& name, const std::string& value) {
     suggested_.push_back(name);
 }
 
-void Draft::apply(const Patch& patch) {
+void Draft::apply(const Patch& patch, const Notices& notices) {
+    notices_.insert(notices_.end(), notices.begin(), notices.end());
     for (const auto& [name, value] : patch) set(name, value);
 }
 

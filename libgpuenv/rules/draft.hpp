@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "rules/list_variables.hpp"
+#include "rules/notice.hpp"
 
 namespace gpuenv {
 
@@ -17,7 +18,7 @@ public:
     [[nodiscard]] const Environment& job() const { return job_; }
     [[nodiscard]] const Environment& now() const { return now_; }
     [[nodiscard]] const std::map<std::string, Strings>& origins() const { return origins_; }
-    [[nodiscard]] const Strings& notices() const { return notices_; }
+    [[nodiscard]] const Notices& notices() const { return notices_; }
     [[nodiscard]] const Strings& required_files() const { return required_files_; }
     [[nodiscard]] const Strings& suggested() const { return suggested_; }
 
@@ -28,7 +29,7 @@ public:
     void set(const std::string& name, const Value& value);
     /// A value that the job is free to replace.
     void suggest(const std::string& name, const std::string& value);
-    void apply(const Patch& patch);
+    void apply(const Patch& patch, const Notices& notices = {});
 
     // For variables that are lists with colons. `prepend` moves an entry that is there already.
     [[nodiscard]] Strings entries(const std::string& name) const;
@@ -36,8 +37,7 @@ public:
     void append(const std::string& name, const std::string& entry);
     void remove(const std::string& name, const std::string& entry);
 
-    /// Something that the user should know, and that does not stop the job.
-    void notice(std::string message) { notices_.push_back(std::move(message)); }
+    void notice(Notice::Kind kind, std::string text) { notices_.push_back({kind, std::move(text)}); }
     /// A file that the profile cannot do without, on whichever node a later step runs.
     void require(const Path& file) { required_files_.push_back(file); }
 
@@ -46,7 +46,7 @@ private:
     Environment now_;
     std::string origin_;
     std::map<std::string, Strings> origins_;
-    Strings notices_;
+    Notices notices_;
     Strings required_files_;
     Strings suggested_;
 };

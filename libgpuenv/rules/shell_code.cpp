@@ -2,36 +2,89 @@
 
 #include <fmt/format.h>
 
+#include <cctype>
+
 namespace gpuenv {
 namespace {
 
-/// bash exports the function `module` as the variable BASH_FUNC_module%%.
-Value exported_function(std::string_view name) {
-    constexpr std::string_view prefix = "BASH_FUNC_";
-    constexpr std::string_view suffix = "%%";
-    if (!name.starts_with(prefix) || !name.ends_with(suffix)) return std::nullopt;
-    name = name.substr(prefix.size(), name.size() - prefix.size() - suffix.size());
-    return is_identifier(name) ? Value(name) : Value();
+constexpr std::string_view function_prefix = "BASH_FUNC_";
+constexpr std::string_view function_suffix = "%%";
+
+/// `eval` joins lines and splits words, so each character is escaped by itself. Only tcsh can spell a newline.
+std::string csh_word(std::string_view text) {
+    std::string word = "''";
+    for (const char c : text) {
+        const auto byte = static_cast<unsigned char>(c);
+        if (c == '\n' || c == '\t') {
+            word += c == '\n' ? "$'\\n'" : "$'\\t'";
+            continue;
+        }
+        if (byte < 0x80 && std::isalnum(byte) == 0 && !mentions("/._-:", {&c, 1})) word += '\\';
+        word += c;
+    }
+    return word;
+}
+
+std::string fish_word(std::string_view text) {
+    std::string word = "'";
+    for (const char c : text) word += c == '\'' || c == '\\' ? std::string{'\\', c} : std::string{c};
+    return word + "'";
+}
+
+std::string assignment_code(const std::string& name, const Value& value, ShellSyntax syntax) {
+    switch (syntax) {
+        case ShellSyntax::csh:
+            return value ? fmt::format("setenv {} {};\n", name, csh_word(*value)) : fmt::format("unsetenv {};\n", name);
+        case ShellSyntax::fish:
+            return value ? fmt::format("set -gx {} {};\n", name, fish_word(*value))
+                         : fmt::format("set -eg {};\n", name);
+        case ShellSyntax::sh:
+            break;
+    }
+    return value ? fmt::format("export {}={}\n", name, shell_quote(*value)) : fmt::format("unset {}\n", name);
+}
+
+std::string function_code(const Patch& patch) {
+    std::string definitions;
+    std::string defined;
+    Strings commands;
+    for (const auto& [name, value] : patch) {
+        const Value function = exported_function(name);
+        if (function && !value) commands.push_back("unset -f " + shell_word(*function));
+        if (!function || !value) continue;
+        definitions += " " + shell_quote(name + "=" + *value);
+        defined += " " + shell_word(*function);
+    }
+    if (!defined.empty()) {
+        // A new bash imports the definitions, which checks that each is one, and prints them back.
+        commands.push_back(fmt::format(R"sh(eval "$(/usr/bin/env -i{} "$BASH" --norc -c 'declare -f')"; export -f{})sh",
+                                       definitions, defined));
+    }
+    if (patch.contains(unexported_functions_variable)) {
+        commands.push_back(fmt::format("eval \"${{{}-}}\"", unexported_functions_variable));
+    }
+    return commands.empty() ? "" : fmt::format("if [ -n \"${{BASH_VERSION-}}\" ]; then {}; fi\n", join(commands, "; "));
 }
 
 }  // namespace
 
-std::string shell_code(const Patch& patch) {
+std::string shell_code(const Patch& patch, ShellSyntax syntax) {
     std::string code;
     for (const auto& [name, value] : patch) {
-        if (is_identifier(name)) {
-            code += value ? fmt::format("export {}={}\n", name, shell_quote(*value)) : fmt::format("unset {}\n", name);
-        } else if (const Value function = exported_function(name)) {
-            // A new bash imports the definition, which checks that it is one, and prints it back.
-            const std::string change =
-                value
-                    ? fmt::format(R"sh(eval "$(/usr/bin/env -i {} "$BASH" --norc -c 'declare -f {}')"; export -f {})sh",
-                                  shell_quote(name + "=" + *value), *function, *function)
-                    : "unset -f " + *function;
-            code += fmt::format("if [ -n \"${{BASH_VERSION-}}\" ]; then {}; fi\n", change);
-        }
+        if (is_identifier(name)) code += assignment_code(name, value, syntax);
     }
-    return code;
+    return syntax == ShellSyntax::sh ? code + function_code(patch) : code;
+}
+
+std::string function_variable(std::string_view function) {
+    return fmt::format("{}{}{}", function_prefix, function, function_suffix);
+}
+
+Value exported_function(std::string_view variable) {
+    if (!variable.starts_with(function_prefix) || !variable.ends_with(function_suffix)) return std::nullopt;
+    variable.remove_prefix(function_prefix.size());
+    variable.remove_suffix(function_suffix.size());
+    return variable.empty() || variable.starts_with('-') ? Value() : Value(variable);
 }
 
 }  // namespace gpuenv

@@ -52,14 +52,14 @@ bool is_extended_list(const Change& change, const std::string& current) {
 
 }  // namespace
 
-std::map<std::string, Change, std::less<>> changes_between(const Environment& before, const Environment& after) {
-    std::map<std::string, Change, std::less<>> changes;
+Changes changes_between(const Environment& before, const Environment& after) {
+    Changes changes;
     for (const auto& [name, value] : difference(before, after)) changes[name] = {lookup(before, name), value};
     return changes;
 }
 
-Environment undo(const UndoRecord& record, Environment environment) {
-    for (const auto& [name, change] : record.changes) {
+Environment undo(const Changes& changes, Environment environment) {
+    for (const auto& [name, change] : changes) {
         const Value current = lookup(environment, name);
         if (current == change.after) {
             assign(environment, name, change.before);
@@ -69,8 +69,13 @@ Environment undo(const UndoRecord& record, Environment environment) {
             assign(environment, name, undo_list(change, *current));
         }
     }
-    erase_record(environment);
     return environment;
+}
+
+Environment undo(const UndoRecord& record, Environment environment) {
+    if (!record.followed.empty()) environment = undo(record.toolkit_changes, std::move(environment));
+    erase_record(environment);
+    return undo(record.changes, std::move(environment));
 }
 
 }  // namespace gpuenv

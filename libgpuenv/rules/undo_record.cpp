@@ -14,19 +14,38 @@ namespace {
 constexpr std::string_view record_variable = "GPUENV_UNDO";
 constexpr std::size_t part_size = 100'000;  // The kernel takes 128 KiB for one variable.
 
-constexpr std::array<std::pair<std::string_view, std::string UndoRecord::*>, 6> text_fields{{
+constexpr std::array<std::pair<std::string_view, std::string UndoRecord::*>, 12> text_fields{{
     {"profile", &UndoRecord::profile},
     {"config", &UndoRecord::config},
     {"partition", &UndoRecord::partition},
     {"job", &UndoRecord::job},
     {"init", &UndoRecord::module_init},
     {"auto", &UndoRecord::chosen_for},
+    {"loaded", &UndoRecord::all_loaded},
+    {"own-toolchain", &UndoRecord::own_toolchain},
+    {"toolkit", &UndoRecord::toolkit},
+    {"bare-nvcc", &UndoRecord::bare_nvcc},
+    {"bare-home", &UndoRecord::bare_home},
+    {"followed", &UndoRecord::followed},
 }};
 
-constexpr std::array<std::pair<std::string_view, Strings UndoRecord::*>, 3> list_fields{{
+constexpr std::array<std::pair<std::string_view, Strings UndoRecord::*>, 5> list_fields{{
     {"file", &UndoRecord::required_files},
     {"program", &UndoRecord::programs},
     {"suggested", &UndoRecord::suggested},
+    {"alias", &UndoRecord::aliases},
+    {"module", &UndoRecord::modules},
+}};
+
+/// The keys of one list of changes. A name starts each change.
+struct ChangeKeys {
+    std::string_view name, before, after;
+    Changes UndoRecord::* field;
+};
+
+constexpr std::array<ChangeKeys, 2> change_fields{{
+    {"name", "before", "after", &UndoRecord::changes},
+    {"t-name", "t-before", "t-after", &UndoRecord::toolkit_changes},
 }};
 
 std::string part_name(std::size_t index) {
@@ -72,10 +91,12 @@ std::string encode_record(const UndoRecord& record) {
     for (const auto& [key, field] : list_fields) {
         for (const std::string& item : record.*field) add(key, item);
     }
-    for (const auto& [name, change] : record.changes) {
-        add("name", name);
-        add("before", change.before);
-        add("after", change.after);
+    for (const ChangeKeys& keys : change_fields) {
+        for (const auto& [name, change] : record.*keys.field) {
+            add(keys.name, name);
+            add(keys.before, change.before);
+            add(keys.after, change.after);
+        }
     }
     return text + "@end";
 }
@@ -99,13 +120,15 @@ std::optional<UndoRecord> decode_record(std::string_view text) {
         for (const auto& [known, field] : list_fields) {
             if (key == known) (record.*field).push_back(*value);
         }
-        if (key == "name") {
-            if (value->empty() || value->find('=') != std::string::npos) return std::nullopt;
-            change = &record.changes[*value];
-        }
-        if (key == "before" || key == "after") {
-            if (change == nullptr) return std::nullopt;
-            (key == "before" ? change->before : change->after) = value;
+        for (const ChangeKeys& keys : change_fields) {
+            if (key == keys.name) {
+                if (value->empty() || value->find('=') != std::string::npos) return std::nullopt;
+                change = &(record.*keys.field)[*value];
+            }
+            if (key == keys.before || key == keys.after) {
+                if (change == nullptr) return std::nullopt;
+                (key == keys.before ? change->before : change->after) = value;
+            }
         }
     }
     return record;

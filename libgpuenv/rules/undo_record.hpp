@@ -15,6 +15,8 @@ struct Change {
     bool operator==(const Change&) const = default;
 };
 
+using Changes = std::map<std::string, Change, std::less<>>;
+
 /// What a profile did to an environment. It travels in that environment, as GPUENV_UNDO, GPUENV_UNDO_2 and so on, so
 /// a nested step on any node can keep the profile or take it off, and no file is left behind.
 struct UndoRecord {
@@ -27,7 +29,19 @@ struct UndoRecord {
     Strings required_files;
     Strings programs;   ///< What PATH must lead to, such as the toolkit's nvcc.
     Strings suggested;  ///< The changed variables that the job is free to change again.
-    std::map<std::string, Change, std::less<>> changes;
+    Changes changes;
+
+    // A record that an older release wrote lacks the rest.
+    Strings aliases;
+    Strings modules;            ///< The profile's, as LOADEDMODULES spells them.
+    std::string all_loaded;     ///< LOADEDMODULES, as the profile left it.
+    std::string own_toolchain;  ///< The conda environment whose compilers the profile left alone.
+    /// The part of `changes` that must follow when the job's modules bring another toolkit, or none.
+    Changes toolkit_changes;
+    std::string toolkit;    ///< The profile's. Empty if it has none.
+    std::string bare_nvcc;  ///< PATH's nvcc, and CUDA_HOME, without `toolkit_changes`.
+    std::string bare_home;
+    std::string followed;  ///< The toolkit that `toolkit_changes` have moved to since, or "none".
 
     bool operator==(const UndoRecord&) const = default;
 };

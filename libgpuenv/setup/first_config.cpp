@@ -6,15 +6,30 @@
 #include <set>
 
 #include "base/json.hpp"
+#include "setup/installed_modules.hpp"
 #include "setup/installed_stacks.hpp"
 #include "stack/slurm_site.hpp"
 
 namespace gpuenv::setup {
 namespace {
 
-std::string setting(const char* key, std::string value) {
+std::string literal(std::string value) {
     for (std::size_t at = 0; (at = value.find("${", at)) != std::string::npos; at += 3) value.insert(at, "$");
-    return fmt::format("\"{}\": {}", key, json_text(value));
+    return json_text(value);
+}
+
+std::string setting(const char* key, const std::string& value) {
+    return fmt::format("\"{}\": {}", key, literal(value));
+}
+
+std::string list_setting(const char* key, Strings values) {
+    if (values.size() == 1) return setting(key, values.front());
+    for (std::string& value : values) value = literal(value);
+    return fmt::format("\"{}\": [{}]", key, join(values, ", "));
+}
+
+std::string profile_name(std::string_view prefix, const Version& version) {
+    return fmt::format("{}{}{}", prefix, version.major, version.minor);
 }
 
 /// An object or a list over several lines. A member may start with lines of comment.
@@ -51,22 +66,32 @@ public:
             remarks.emplace_back("No gcc here suits this toolkit: install one, and name it as \"host_compiler\".");
         if (gpu_ && toolkits_needed(gpu_->arch, stack.cuda))
             remarks.push_back("It cannot compile for this machine's " + gpu_->arch.name() + ".");
-        add_profile(stack.cuda, "", members, join(remarks, " "));
+        add_profile(profile_name("cu", stack.cuda), "", members, join(remarks, " "));
     }
 
     void add(const FoundModules& modules) {
-        if (!modules.cuda.empty()) module_init_ = modules.init;
-        for (const auto& [version, name] : modules.cuda) {
-            add_profile(version, "-module",
-                        {setting("description", fmt::format("CUDA {}, from the module {}", version.release(), name)),
-                         fmt::format("\"modules\": {{{}}}", setting("load", name))},
-                        "");
+        if (modules.stacks.empty() && modules.left_out.empty()) return;
+        Strings members{setting("init", modules.init)};
+        if (!modules.use.empty()) members.push_back(list_setting("use", modules.use));
+        modules_ = "\"modules\": " + block("{}", members, 1);
+        if (!modules.left_out.empty()) {
+            modules_.insert(0,
+                            fmt::format("// No profile has these modules. They are older, do not load, or are for an "
+                                        "unknown CUDA: {}\n",
+                                        excerpt(join(modules.left_out, " "), 2000)));
+        }
+        for (const ModuleStack& stack : modules.stacks) {
+            add_profile(
+                stack.nvhpc ? profile_name("nvhpc", *stack.nvhpc) : profile_name("cu", stack.cuda), "-module",
+                {setting("description", fmt::format("CUDA {}, from the module {}", stack.cuda.release(), stack.module)),
+                 fmt::format("\"modules\": {{{}}}", list_setting("load", stack.load))},
+                "");
         }
     }
 
     [[nodiscard]] std::string text() const {
         Strings members{"\"version\": 1"};
-        if (!module_init_.empty()) members.push_back(fmt::format("\"modules\": {{{}}}", setting("init", module_init_)));
+        if (!modules_.empty()) members.push_back(modules_);
         const char* about_profiles =
             profiles_.empty() ? "// No CUDA toolkit was found. `gpuenv init --search FOLDER` looks elsewhere.\n"
                               : "// Users choose one with --gpuenv=NAME.\n";
@@ -83,9 +108,8 @@ public:
     }
 
 private:
-    void add_profile(const Version& cuda, const std::string& suffix, const Strings& members,
+    void add_profile(const std::string& plain, const std::string& suffix, const Strings& members,
                      const std::string& remark) {
-        const std::string plain = fmt::format("cu{}{}", cuda.major, cuda.minor);
         std::string name = contains(names_, plain) ? plain + suffix : plain;
         for (int number = 2; contains(names_, name); ++number) name = fmt::format("{}{}-{}", plain, suffix, number);
         names_.push_back(name);
@@ -116,7 +140,7 @@ private:
 
     const std::optional<LocalGpu>& gpu_;
     const Environment& environment_;
-    Path module_init_;
+    std::string modules_;
     Strings names_;
     Strings profiles_;
 };
@@ -127,7 +151,7 @@ std::string first_config(const Strings& more_places, const std::optional<LocalGp
                          const Environment& environment) {
     ConfigWriter writer(gpu, environment);
     for (const FoundStack& stack : find_stacks(more_places, environment)) writer.add(stack);
-    writer.add(find_cuda_modules(environment));
+    writer.add(find_module_stacks(environment));
     const std::string about_gpu =
         gpu ? fmt::format("// This machine's GPU is {}, with driver {}.\n", gpu->arch.name(), printable(gpu->driver))
             : "";

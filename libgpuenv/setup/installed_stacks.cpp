@@ -2,21 +2,12 @@
 
 #include <set>
 
-#include "base/error.hpp"
 #include "rules/list_variables.hpp"
 #include "stack/inspect/library_version.hpp"
-#include "stack/modules.hpp"
 #include "stack/site_library.hpp"
 
 namespace gpuenv::setup {
 namespace {
-
-/// A cuDNN or an NCCL.
-struct FoundLibrary {
-    Path file;
-    int cuda_major;  ///< 0 if it cannot be told.
-    std::optional<Version> version;
-};
 
 void add_with_subfolders(const Path& folder, int depth, std::vector<Path>& places) {
     if (!is_folder(folder)) return;
@@ -47,23 +38,11 @@ std::vector<Path> places_to_look(const Strings& more_places, const Environment& 
     return places;
 }
 
-std::vector<FoundLibrary> find_libraries(const std::string& name, const std::vector<Path>& places) {
-    std::vector<FoundLibrary> found;
-    for (const Path& place : places) {
-        const auto library = find_site_library(name, place);
-        if (!library) continue;
-        const std::string version = library_version(library->file, ElfFile(library->file));
-        const auto cuda = parse_version(name == "nccl" ? number_after(version, "+cuda") : cuda_of_cudnn(library->file));
-        found.push_back({library->file, cuda ? cuda->major : 0, leading_version(version)});
-    }
-    return found;
-}
-
 /// The newest that is built for this CUDA, or that was unpacked into this toolkit.
 std::optional<Path> best_for(const FoundStack& stack, const std::vector<FoundLibrary>& libraries) {
     const FoundLibrary* best = nullptr;
     for (const FoundLibrary& library : libraries) {
-        const bool is_inside = resolved(library.file).native().starts_with((resolved(stack.root) / "").native());
+        const bool is_inside = is_within(library.file, stack.root);
         const bool suits = library.cuda_major == stack.cuda.major || (library.cuda_major == 0 && is_inside);
         if (suits && (best == nullptr || best->version < library.version)) best = &library;
     }
@@ -93,25 +72,15 @@ std::vector<FoundStack> find_stacks(const Strings& more_places, const Environmen
     return stacks;
 }
 
-FoundModules find_cuda_modules(const Environment& environment) {
-    FoundModules found;
-    Strings names;
-    try {
-        found.init = find_module_init(environment);
-        names = available_modules(found.init, environment);
-    } catch (const Error&) {
-        return {};
+std::vector<FoundLibrary> find_libraries(const std::string& name, const std::vector<Path>& places) {
+    std::vector<FoundLibrary> found;
+    for (const Path& place : places) {
+        const auto library = find_site_library(name, place);
+        if (!library) continue;
+        const std::string version = library_version(library->file, ElfFile(library->file));
+        const auto cuda = parse_version(name == "nccl" ? number_after(version, "+cuda") : cuda_of_cudnn(library->file));
+        found.push_back({library->file, cuda ? cuda->major : 0, leading_version(version)});
     }
-    for (const std::string& name : names) {
-        const std::string lowered = lowercase(name);
-        const std::size_t digit = lowered.find_first_of("0123456789");
-        std::string stem = lowered.substr(0, digit);
-        std::erase_if(stem, [](char c) { return c == '-' || c == '_' || c == '/'; });
-        const auto version = digit == std::string::npos ? std::nullopt : leading_version(lowered.substr(digit));
-        if (version && contains(Strings{"cuda", "cudatoolkit", "nvidiacuda"}, stem))
-            found.cuda.emplace_back(*version, name);
-    }
-    std::sort(found.cuda.begin(), found.cuda.end());
     return found;
 }
 

@@ -17,12 +17,14 @@ struct FoundStack {
 /// Looks in the usual places, in those that the environment names, and in and under `more_places`. Oldest first.
 std::vector<FoundStack> find_stacks(const Strings& more_places, const Environment& environment);
 
-struct FoundModules {
-    Path init;
-    std::vector<std::pair<Version, std::string>> cuda;  ///< Each CUDA module, with the version in its name.
+/// A cuDNN or an NCCL.
+struct FoundLibrary {
+    Path file;
+    int cuda_major;  ///< 0 if it cannot be told.
+    std::optional<Version> version;
 };
 
-/// Empty if there is no module system.
-FoundModules find_cuda_modules(const Environment& environment);
+/// `name` is "cudnn" or "nccl".
+std::vector<FoundLibrary> find_libraries(const std::string& name, const std::vector<Path>& places);
 
 }  // namespace gpuenv::setup

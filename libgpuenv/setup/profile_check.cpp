@@ -42,9 +42,9 @@ void check_profiles(const Config& config, const SlurmSite& slurm, const Environm
             if (!tried.emplace(is_special ? rule : nullptr, name).second) continue;
             const Profile profile = catalog.resolve(name);
             try {
-                for (const std::string& notice : activate(config, {name, partition}, bare).notices) {
-                    if (!mentions(notice, "is deprecated"))
-                        add_once(report.warnings, fmt::format("{}: {}", profile.place, notice));
+                for (const auto& [kind, text] : activate(config, {name, partition}, bare).notices) {
+                    if (kind == Notice::Kind::deprecation || kind == Notice::Kind::module_output) continue;
+                    add_once(report.warnings, fmt::format("{}: {}", profile.place, text));
                 }
             } catch (const Error& error) {
                 // It may be only this account that lacks, say, its own conda environment.

@@ -3,9 +3,9 @@
 #include <cstring>
 
 #include "base/install_tree.hpp"
-#include "rules/plugstack.hpp"
 #include "setup/node_check.hpp"
 #include "stack/inspect/elf_file.hpp"
+#include "stack/plugstack_file.hpp"
 
 namespace gpuenv::setup {
 namespace {
@@ -27,9 +27,9 @@ Path locate_plugin(const Path& listed, const SlurmSite& slurm) {
     return listed;
 }
 
-void check_plugin(const Strings& line, const Path& plugstack, const Config& config, const SlurmSite& slurm,
+void check_plugin(const PluginLine& line, const Path& plugstack, const Config& config, const SlurmSite& slurm,
                   NodeReport& report) {
-    const Path plugin = locate_plugin(line[1], slurm);
+    const Path plugin = locate_plugin(line.plugin, slurm);
     const std::string built_for = release_built_for(plugin);
     const std::string running(number_after(slurm.ask({"sinfo", "--version"}).value_or(""), " "));
     report.used_by_root.push_back(plugin);
@@ -42,23 +42,16 @@ void check_plugin(const Strings& line, const Path& plugstack, const Config& conf
         report.problems.push_back(fmt::format("{} was built for Slurm {}, and this is {}; build it again",
                                               plugin.native(), built_for, running));
     }
-    Path read_by_plugin = default_config_file;
-    for (const std::string& argument : line) read_by_plugin = config_in_argument(argument).value_or(read_by_plugin);
-    if (!same_file(read_by_plugin, config.file)) {
+    if (!same_file(line.config, config.file)) {
         report.problems.push_back(fmt::format("{}: the plugin reads {}, not this config; add config={}",
-                                              plugstack.native(), read_by_plugin.native(), config.file.native()));
+                                              plugstack.native(), line.config.native(), config.file.native()));
     }
 }
 
 void check_plugstack(const Config& config, const SlurmSite& slurm, NodeReport& report) {
-    const std::string named = slurm.setting("plugstackconfig");
-    const Path plugstack = slurm.conf().parent_path() / (named.empty() ? "plugstack.conf" : named);
+    const Path plugstack = plugstack_file(slurm);
     report.used_by_root.push_back(plugstack);
-    for (const std::string& text : read_slurm_lines(plugstack)) {
-        const Strings line = words(text);
-        if (line.size() >= 2 && Path(line[1]).filename() == installed_plugin().filename())
-            return check_plugin(line, plugstack, config, slurm, report);
-    }
+    if (const auto line = find_plugin_line(slurm)) return check_plugin(*line, plugstack, config, slurm, report);
     report.problems.push_back(fmt::format("{}: the plugin is not listed; add the line: required {}", plugstack.native(),
                                           installed_plugin().native()));
 }

@@ -1,13 +1,15 @@
 #include "stack/activation.hpp"
 
-#include <unistd.h>
-
+#include "base/deadline.hpp"
 #include "base/error.hpp"
 #include "base/install_tree.hpp"
 #include "rules/catalog.hpp"
+#include "rules/shell_code.hpp"
 #include "rules/undo.hpp"
+#include "stack/after_module.hpp"
 #include "stack/apply_profile.hpp"
-#include "stack/drift.hpp"
+#include "stack/bash_hook.hpp"
+#include "stack/kept_profile.hpp"
 #include "stack/modules.hpp"
 #include "stack/python_env.hpp"
 #include "stack/toolkit.hpp"
@@ -23,24 +25,19 @@ Seconds shell_timeout(const Profile* profile) {
     return profile->modules->timeout.value_or(default_module_timeout);
 }
 
-Environment without_profile(Environment job, const Shell& shell, Strings& notices) {
+Environment without_profile(Environment job, Shell& shell, Notices& notices) {
+    remove_bash_hook(job);
     if (auto record = read_record(job)) {
         unload_modules_if_changed(*record, shell, job);
         return undo(*record, job);
     }
     if (has_record(job)) {
-        notices.emplace_back("GPUENV_UNDO is damaged, so the previous profile's changes stay; start from a new shell");
+        notices.push_back({Notice::Kind::about_job,
+                           "GPUENV_UNDO is damaged, so the previous profile's changes stay; start from a new shell"});
         erase_record(job);
         job.erase("GPUENV_PROFILE");
     }
     return job;
-}
-
-/// An earlier step found these, but perhaps on another node.
-void check_required_files(const UndoRecord& record) {
-    for (const std::string& file : record.required_files) {
-        if (access(file.c_str(), F_OK) != 0) fail("{} is missing on this node; tell the admin", file);
-    }
 }
 
 void check_sizes(const Patch& patch) {
@@ -56,39 +53,46 @@ void check_sizes(const Patch& patch) {
 
 Activation activate_profile(const Config& config, const Profile& profile, const Request& request,
                             const Environment& job) {
-    const auto had = own_record(job, request.partition);
-    const bool is_active = had && had->profile == profile.name && had->config == config.file;
-    if (is_active && (!request.repair || find_drift(*had, job).empty())) {
-        check_required_files(*had);
-        return {};
-    }
-
-    Strings notices;
-    if (profile.deprecated && !is_active) {
-        notices.push_back(fmt::format("profile \"{}\" is deprecated: {}", profile.name, *profile.deprecated));
-    }
-    const Shell shell(shell_timeout(&profile));
+    Notices notices;
+    Shell shell(shell_timeout(&profile));
     const Environment bare = without_profile(job, shell, notices);
-    auto [draft, module_init, programs] = apply_profile(profile, rule_for(config, request.partition), shell, bare);
+    auto [draft, record] = apply_profile(profile, rule_for(config, request.partition), request.chosen_by, shell, bare);
     draft.follow("gpuenv");
     draft.set("GPUENV_PROFILE", profile.name);
     draft.set("GPUENV_CONFIG", config.file);
-    draft.set("GPUENV_COMMAND", installed_command());  // For the profile.d hook.
+    draft.set("GPUENV_COMMAND", installed_command());  // For the hooks.
+    draft.set(chosen_by_variable, text_of(request.chosen_by));
+    if (profile.deprecated) {
+        notices.push_back({Notice::Kind::deprecation,
+                           fmt::format("profile \"{}\" is deprecated: {}", profile.name, *profile.deprecated)});
+    }
     notices.insert(notices.end(), draft.notices().begin(), draft.notices().end());
+    if (const auto had = own_record(job, request.partition); had && names_profile_of(*had, profile.name, config.file)) {
+        // The job has heard these once.
+        std::erase_if(notices, [](const Notice& notice) {
+            return notice.kind == Notice::Kind::deprecation || notice.kind == Notice::Kind::module_output;
+        });
+    }
 
     Environment wanted = draft.now();
-    UndoRecord record;
     record.profile = profile.name;
+    record.aliases = profile.aliases;
     record.config = config.file;
     record.partition = request.partition;
     record.job = text_of(job, "SLURM_JOB_ID");
-    record.module_init = module_init;
-    if (request.is_automatic) record.chosen_for = active_python(wanted).value_or("none");
+    if (request.chosen_by == ChosenBy::automatic) record.chosen_for = active_python(wanted).value_or("none");
     record.required_files = draft.required_files();
-    record.programs = programs;
     record.suggested = draft.suggested();
     record.changes = changes_between(bare, wanted);
+    prepare_to_follow(wanted, record);
     write_record(record, wanted);
+    add_bash_hook(record, wanted);
+    if (wanted.contains(unexported_functions_variable) && lookup(wanted, "BASH_ENV") != installed_bash_hook()) {
+        notices.push_back(
+            {Notice::Kind::about_job,
+             "this job has a BASH_ENV of its own, so the modules' functions with a dash or a dot in their "
+             "names are not defined; to get them, run: eval \"$GPUENV_FUNCTIONS\""});
+    }
     Activation activation{difference(job, wanted), notices, draft.origins()};
     check_sizes(activation.patch);
     return activation;
@@ -98,16 +102,26 @@ Activation activate_profile(const Config& config, const Profile& profile, const 
 
 Activation activate(const Config& config, const Request& request, const Environment& job) {
     const Profile profile = select_profile(config, request.name, request.partition);
+    Request by_own_name = request;
+    by_own_name.name = profile.name;
+    if (auto kept = keep_profile(by_own_name, config.file, job)) return *kept;
+
+    const std::string subject = fmt::format("profile \"{}\"", profile.name);
+    const Deadline deadline(longest_activation(&profile), config.modules.timeout.value_or(default_file_timeout),
+                            from_node(subject, job));
     try {
         return activate_profile(config, profile, request, job);
     } catch (const Error& error) {
-        throw Error(error.status(), fmt::format("profile \"{}\": {}", profile.name, error.what()));
+        throw Error(error.status(), fmt::format("{}: {}", subject, error.what()));
     }
 }
 
 Activation deactivate(const Environment& job) {
+    if (!has_record(job)) return {};
+    const Deadline deadline(longest_activation(nullptr), default_file_timeout, from_node("undoing the profile", job));
+    Shell shell(shell_timeout(nullptr));
     Activation activation;
-    activation.patch = difference(job, without_profile(job, Shell(shell_timeout(nullptr)), activation.notices));
+    activation.patch = difference(job, without_profile(job, shell, activation.notices));
     return activation;
 }
 

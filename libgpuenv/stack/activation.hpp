@@ -3,8 +3,10 @@
 #include <map>
 #include <string>
 
+#include "rules/choice.hpp"
 #include "rules/config.hpp"
 #include "rules/environment.hpp"
+#include "rules/notice.hpp"
 
 namespace gpuenv {
 
@@ -13,17 +15,18 @@ struct Request {
     std::string partition;  ///< Empty outside Slurm.
     /// If the job has this profile but has drifted from it, put it back instead of keeping the job's changes.
     bool repair = false;
-    bool is_automatic = false;  ///< "auto" chose the name.
+    ChosenBy chosen_by = ChosenBy::name;
 };
 
 struct Activation {
     Patch patch;
-    Strings notices;
+    Notices notices;
     std::map<std::string, Strings> origins;  ///< For each variable, the rules that changed it.
 };
 
 /// The change that gives `job` the whole of a profile, in place of any that it has. Throws if that cannot be done.
-/// The plugin, `gpuenv run`, `env` and `show` all come here.
+/// The plugin, `gpuenv run`, `env` and `show` all come here. If a file system hangs, this says so and ends
+/// the process.
 Activation activate(const Config& config, const Request& request, const Environment& job);
 
 /// The change that takes off whichever profile `job` has. It needs no config.

@@ -5,7 +5,9 @@
 
 #include "base/error.hpp"
 #include "rules/env_rules.hpp"
+#include "rules/undo.hpp"
 #include "stack/modules.hpp"
+#include "stack/own_toolchain.hpp"
 #include "stack/preload.hpp"
 #include "stack/python_env.hpp"
 #include "stack/search_paths.hpp"
@@ -26,8 +28,10 @@ Environment account_variables(const Environment& job) {
 /// One profile on its way into one environment.
 class Application {
 public:
-    Application(const Profile& profile, const PartitionRule* rule, const Shell& shell, const Environment& job)
-        : profile_(profile), rule_(rule), shell_(shell), draft_(job), env_(profile.env, account_variables(job)) {}
+    Application(const Profile& profile, const PartitionRule* rule, ChosenBy how, Shell& shell, const Environment& job)
+        : profile_(profile), rule_(rule), shell_(shell), draft_(job), env_(profile.env, account_variables(job)) {
+        if (how == ChosenBy::partition_default && !profile.python) own_ = find_own_toolchain(job);
+    }
 
     AppliedProfile run() {
         env_.apply_first(draft_);
@@ -40,13 +44,21 @@ public:
         env_.apply_middle(draft_);
         use_library("nccl", profile_.nccl);
         order_path();
+        if (compiler_) {
+            draft_.follow(profile_.host_compiler->origin);
+            give_compiler_to_nvcc(*compiler_, toolkit_, draft_);
+        }
         env_.apply_last(draft_);
         draft_.follow("gpuenv");
+        if (own_) {
+            leave_toolchain_alone(*own_, modules_.toolkit, draft_);
+            record_.own_toolchain = own_->prefix;
+        }
         remove_harmful_entries(draft_);
         if (profile_.shadow != Shadow::path) use_preload(toolkit_ ? toolkit_->libraries : std::nullopt, draft_);
         if (toolkit_) check_compilers(*toolkit_);
-        Strings programs = chosen_programs();
-        return {std::move(draft_), module_init_, std::move(programs)};
+        record_.programs = chosen_programs();
+        return {std::move(draft_), std::move(record_)};
     }
 
 private:
@@ -74,8 +86,8 @@ private:
 
     void use_modules(const Modules& modules) {
         const bool has_init = modules.init && !modules.init->path.empty();
-        module_init_ = has_init ? path_of(*modules.init) : find_module_init(draft_.now());
-        ModuleRequest request{module_init_, modules.purge.value_or(false), {}, {}};
+        record_.module_init = has_init ? path_of(*modules.init) : find_module_init(draft_.now());
+        ModuleRequest request{record_.module_init, modules.purge.value_or(false), {}, {}};
         for (const std::string& folder : modules.use.value_or(Strings())) {
             request.use.push_back(path_of({folder, modules.origin + ".use"}));
         }
@@ -83,10 +95,11 @@ private:
         for (const std::string& name : modules.load.value_or(Strings())) {
             request.load.push_back(env_.expanded(name, draft_));
         }
-        const Environment before = draft_.now();
+        modules_.before = draft_.now();
         load_modules(request, shell_, draft_);
-        toolkit_ = toolkit_from_modules(request.load, before, draft_.now());
-        toolkit_origin_ = modules.origin;
+        modules_.changed = patched({}, difference(modules_.before, draft_.now()));
+        modules_.toolkit = toolkit_from_modules(request.load, modules_.before, draft_.now());
+        record_.modules = modules_brought(request.load, modules_.before, draft_.now());
     }
 
     void use_python() {
@@ -102,19 +115,29 @@ private:
     }
 
     void use_compilers() {
-        if (profile_.host_compiler) {
+        const bool has_own_nvcc = own_ && own_->has_nvcc;
+        if (profile_.host_compiler && !has_own_nvcc) {
             compiler_ = required(*profile_.host_compiler, "compiler", find_host_compiler);
             use_host_compiler(*compiler_, draft_);
         }
-        if (profile_.cuda) {
-            toolkit_ = required(*profile_.cuda, "CUDA toolkit (bin/nvcc)", find_toolkit);
-            toolkit_origin_ = profile_.cuda->origin;
-        }
-        draft_.follow(toolkit_origin_);
-        if (toolkit_) use_toolkit(*toolkit_, profile_.library_path.value_or(true), draft_);
+        if (!has_own_nvcc && (profile_.cuda || modules_.toolkit)) use_toolkit();
         if (rule_ == nullptr) return;
         draft_.follow(rule_->origin + ".gpu.arch");
-        set_default_archs(toolkit_ ? check_targets(*toolkit_, rule_->archs, draft_) : rule_->archs, draft_);
+        const auto toolkit = has_own_nvcc ? find_toolkit(own_->prefix) : toolkit_;
+        set_default_archs(toolkit ? check_targets(*toolkit, rule_->archs, draft_) : rule_->archs, draft_);
+    }
+
+    void use_toolkit() {
+        toolkit_ = profile_.cuda ? required(*profile_.cuda, "CUDA toolkit (bin/nvcc)", find_toolkit) : modules_.toolkit;
+        toolkit_origin_ = profile_.cuda ? profile_.cuda->origin : profile_.modules->origin;
+        draft_.follow(toolkit_origin_);
+        draft_.require(toolkit_->nvcc());
+        Environment before = draft_.now();
+        add_toolkit_folders(*toolkit_, profile_.library_path.value_or(true), modules_, draft_);
+        if (profile_.cuda) before = draft_.now();  // No `module` command takes this toolkit's folders away.
+        point_at_toolkit(*toolkit_, profile_.cuda ? Environment() : modules_.changed, draft_);
+        record_.toolkit = toolkit_->root;
+        record_.toolkit_changes = changes_between(before, draft_.now());
     }
 
     void use_library(const std::string& name, const std::optional<PathSetting>& setting) {
@@ -124,7 +147,7 @@ private:
     }
 
     [[nodiscard]] bool nvcc_is_first(const Toolkit& toolkit) const {
-        return same_file(find_program("nvcc", draft_.now()).value_or(""), toolkit.nvcc());
+        return same_file(find_program("nvcc", draft_.now()).value_or(""), toolkit.nvcc_to_run());
     }
 
     /// Python goes first. If its folder holds another nvcc, the toolkit goes ahead of it, unless that changes Python.
@@ -133,14 +156,15 @@ private:
         if (lookup(draft_.now(), "PATH") == lookup(draft_.job(), "PATH")) return;
         draft_.follow("the Python environment stays first");
         add_program_folder(*python_folder_, draft_);
-        if (!toolkit_ || nvcc_is_first(*toolkit_) || holds_python(toolkit_->root / "bin")) return;
+        if (!toolkit_ || nvcc_is_first(*toolkit_) || holds_python(toolkit_->nvcc_to_run().parent_path())) return;
         draft_.follow(toolkit_origin_);
-        add_program_folder(toolkit_->root / "bin", draft_);
+        add_program_folder(toolkit_->nvcc_to_run().parent_path(), draft_);
     }
 
     void check_compilers(const Toolkit& toolkit) {
         if (!nvcc_is_first(toolkit)) {
             draft_.notice(
+                Notice::Kind::about_job,
                 fmt::format("PATH does not lead to the profile's {}; run it as \"$CUDACXX\"", toolkit.nvcc().native()));
         }
         check_host_compiler(toolkit, compiler_, draft_);
@@ -158,10 +182,12 @@ private:
 
     const Profile& profile_;
     const PartitionRule* rule_;
-    const Shell& shell_;
+    Shell& shell_;
     Draft draft_;
     EnvRules env_;
-    Path module_init_;
+    UndoRecord record_;
+    ModuleChanges modules_;
+    std::optional<OwnToolchain> own_;
     std::optional<std::string> python_folder_;
     std::optional<HostCompiler> compiler_;
     std::optional<Toolkit> toolkit_;
@@ -170,9 +196,9 @@ private:
 
 }  // namespace
 
-AppliedProfile apply_profile(const Profile& profile, const PartitionRule* rule, const Shell& shell,
+AppliedProfile apply_profile(const Profile& profile, const PartitionRule* rule, ChosenBy how, Shell& shell,
                              const Environment& job) {
-    return Application(profile, rule, shell, job).run();
+    return Application(profile, rule, how, shell, job).run();
 }
 
 }  // namespace gpuenv

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "rules/choice.hpp"
 #include "rules/config.hpp"
 #include "rules/draft.hpp"
 #include "stack/shell.hpp"
@@ -8,12 +9,12 @@ namespace gpuenv {
 
 struct AppliedProfile {
     Draft draft;
-    Path module_init;  ///< Empty if no module system was involved.
-    Strings programs;  ///< The nvcc and Python that the profile put first on PATH.
+    UndoRecord record;  ///< With what only the application knows: the modules, the toolkit and the programs.
 };
 
-/// `job` with the whole of `profile`, or an exception. `rule` is the partition's, or null.
-AppliedProfile apply_profile(const Profile& profile, const PartitionRule* rule, const Shell& shell,
+/// `job` with the whole of `profile`, or an exception. `rule` is the partition's, or null. A partition's default
+/// leaves alone the compilers that an active conda environment has.
+AppliedProfile apply_profile(const Profile& profile, const PartitionRule* rule, ChosenBy how, Shell& shell,
                              const Environment& job);
 
 }  // namespace gpuenv

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "base/deadline.hpp"
 #include "rules/catalog.hpp"
 #include "rules/config_reader.hpp"
 #include "rules/name_search.hpp"
@@ -14,19 +15,28 @@ namespace {
 constexpr std::size_t config_size_limit = std::size_t{4} << 20U;
 constexpr std::size_t large_config_size = std::size_t{32} << 10U;
 
-std::vector<ConfigText> read_config_texts(const Path& given) try {
-    const Path file = std::filesystem::absolute(given.empty() ? default_config_file : given);
+std::vector<ConfigText> read_files(const Path& file) {
     std::vector<ConfigText> texts;
     texts.push_back({file, read_file(file, config_size_limit)});
     const Path drop_ins = drop_in_folder(file);
     // Passing over a folder that only root can read would give root and users different rules.
-    if (access(drop_ins.c_str(), R_OK | X_OK) != 0 && errno != ENOENT) {
+    if (const FileAccess watched(drop_ins); access(drop_ins.c_str(), R_OK | X_OK) != 0 && errno != ENOENT) {
         fail("cannot read {}: {}", printable(drop_ins.native()), errno_text());
     }
     for (const Path& drop_in : drop_in_files(file)) {
         texts.push_back({drop_in, read_file(drop_in, config_size_limit)});
     }
     return texts;
+}
+
+std::vector<ConfigText> read_config_texts(const Path& given, Seconds timeout) try {
+    const Path file = std::filesystem::absolute(given.empty() ? default_config_file : given);
+    const auto texts = std::make_shared<std::vector<ConfigText>>();
+    if (const auto hung = file_that_hangs(timeout, [file, texts] { *texts = read_files(file); })) {
+        fail("cannot read {}: its file system did not answer in {:g} s",
+             printable((hung->empty() ? file : *hung).native()), timeout.count());
+    }
+    return std::move(*texts);
 } catch (const std::runtime_error& error) {
     throw ConfigError({error.what()});
 }
@@ -41,12 +51,12 @@ std::vector<Path> drop_in_files(const Path& file) {
     return matching_entries(drop_in_folder(file), "*.json");
 }
 
-Config load_config(const Path& file) {
-    return parse_config(read_config_texts(file));
+Config load_config(const Path& file, Seconds timeout) {
+    return parse_config(read_config_texts(file, timeout));
 }
 
 std::string known_name_in(const Path& file, std::string_view name) {
-    const std::vector<ConfigText> texts = read_config_texts(file);
+    const std::vector<ConfigText> texts = read_config_texts(file, config_timeout);
     for (const ConfigText& text : texts) {
         if (text.text.size() > large_config_size && surely_names_profile(text.text, name)) return std::string(name);
     }

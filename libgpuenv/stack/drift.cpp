@@ -2,12 +2,19 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
 #include "rules/list_variables.hpp"
+#include "rules/shell_code.hpp"
 #include "stack/modules.hpp"
 #include "stack/search_paths.hpp"
 
 namespace gpuenv {
 namespace {
+
+/// A shell drops or resets these as it starts, and the last changes with the modules.
+constexpr std::array shells_own_variables{"PS1",    "PS2",    "PS4",      "IFS",
+                                          "OPTIND", "OPTERR", "BASH_ENV", unexported_functions_variable};
 
 /// What the profile added to a list, and the job has since lost.
 Strings lost_items(const std::string& name, const Change& change, const Value& current) {
@@ -43,13 +50,12 @@ std::vector<Drift> find_drift(const UndoRecord& record, const Environment& envir
         drift.push_back({name, fmt::format("{} is {}, not {}", name, found.value_or("missing from PATH").native(),
                                            program.native())});
     }
+    for (const std::string& module : modules_lost(record, entries_of(environment, "LOADEDMODULES"))) {
+        drift.push_back({module, fmt::format("module {} is no longer loaded", module)});
+    }
     for (const auto& [name, change] : record.changes) {
         const Value current = lookup(environment, name);
-        if (name == "LOADEDMODULES") {
-            for (const std::string& module : lost_items(name, change, current)) {
-                drift.push_back({module, fmt::format("module {} is no longer loaded", module)});
-            }
-        }
+        if (contains(shells_own_variables, name)) continue;
         // Exported functions are lost in any shell but bash, through no fault of the job.
         if (is_module_bookkeeping(name) || !is_identifier(name) || contains(record.suggested, name)) continue;
         if (const Value message = variable_drift(name, change, current)) drift.push_back({name, *message});

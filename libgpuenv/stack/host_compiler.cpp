@@ -1,5 +1,7 @@
 #include "stack/host_compiler.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 #include <set>
 
@@ -26,6 +28,17 @@ std::optional<Path> sibling(const Path& program, std::string_view part, std::str
 
 std::string without_compiler_flag(const std::string& flags) {
     return without_flag(without_flag(flags, "-ccbin"), "--compiler-bindir");
+}
+
+/// nvcc takes no kind of quoting in its variables, so a compiler in a folder with a space has to be found on PATH.
+bool is_named_on_path(const HostCompiler& compiler) {
+    return mentions(compiler.cxx.native(), " ");
+}
+
+/// Whether nvcc takes this compiler without being told.
+bool is_first_on_path(const HostCompiler& compiler, const Environment& environment) {
+    return same_file(find_program("gcc", environment).value_or(""), compiler.c) &&
+           same_file(find_program("g++", environment).value_or(""), compiler.cxx);
 }
 
 }  // namespace
@@ -71,19 +84,37 @@ void use_host_compiler(const HostCompiler& compiler, Draft& draft) {
     draft.set("CXX", compiler.cxx);
     draft.set("CUDAHOSTCXX", compiler.cxx);
     draft.set("NVCC_CCBIN", compiler.cxx);  // Read from CUDA 12.6 on.
-    // Read from 11.5 on. The last -ccbin wins, so one on the command line still does, and a stale appended one would.
-    // nvcc takes no kind of quoting there, so a compiler in a folder with a space has to be found on PATH.
-    const bool by_name = compiler.cxx.native().find(' ') != std::string::npos;
-    const std::string flag = "-ccbin=" + (by_name ? compiler.cxx.filename() : compiler.cxx).native();
+    const Path folder = compiler.cxx.parent_path();
+    if (is_named_on_path(compiler) || same_file(folder / "gcc", compiler.c)) add_program_folder(folder, draft);
+}
+
+void give_compiler_to_nvcc(const HostCompiler& compiler, const std::optional<Toolkit>& toolkit, Draft& draft) {
+    // The last -ccbin wins, so a stale one in these would.
     for (const char* variable : nvcc_flag_variables) {
         if (const Value flags = lookup(draft.now(), variable)) draft.set(variable, without_compiler_flag(*flags));
     }
-    draft.set("NVCC_PREPEND_FLAGS", with_flag(text_of(draft.now(), "NVCC_PREPEND_FLAGS"), flag));
-    // Older toolkits know only the gcc on PATH, and their command line.
+    const bool needs_flag = !is_first_on_path(compiler, draft.now()) &&
+                            !(toolkit && toolkit_version(*toolkit, draft.now()) >= Version{12, 6});
+    // nvcc warns if it is given two different compilers, and torch's extensions give it $CC.
+    const std::string c_name = compiler.c.filename();
+    const bool by_c_driver =
+        needs_flag && compiler.c != compiler.cxx && (mentions(c_name, "gcc") || mentions(c_name, "clang"));
+    const Path driver = by_c_driver ? compiler.c : compiler.cxx;
+    const std::string flag = "-ccbin=" + (is_named_on_path(compiler) ? driver.filename() : driver).native();
+    // Toolkits before 11.5 know only the gcc on PATH, and their command line.
     const std::string pycuda_flags = without_compiler_flag(text_of(draft.now(), "PYCUDA_DEFAULT_NVCC_FLAGS"));
     draft.set("PYCUDA_DEFAULT_NVCC_FLAGS", with_flag(pycuda_flags, flag));
-    const Path folder = compiler.cxx.parent_path();
-    if (by_name || same_file(folder / "gcc", compiler.c)) add_program_folder(folder, draft);
+    if (!needs_flag) return;
+
+    const std::string ours = by_c_driver ? flag + " -Xlinker=-lstdc++,-lm" : flag;
+    const std::string others = text_of(draft.now(), "NVCC_PREPEND_FLAGS");
+    draft.set("NVCC_PREPEND_FLAGS", others.empty() ? ours : with_flag(ours, others));
+    // CMake gives nvcc the C++ driver itself, so it must run nvcc without this flag.
+    if (by_c_driver && !draft.now().contains("CMAKE_CUDA_COMPILER_LAUNCHER")) {
+        draft.suggest(
+            "CMAKE_CUDA_COMPILER_LAUNCHER",
+            fmt::format(R"(/bin/sh;-c;NVCC_PREPEND_FLAGS=${{NVCC_PREPEND_FLAGS#{}}} exec "$@";sh)", shell_quote(flag)));
+    }
 }
 
 Value compiler_named_for_nvcc(const Environment& environment) {

@@ -25,8 +25,10 @@ std::optional<Version> gcc_version(const Path& program, const Environment& envir
 /// Its version, if it is a gcc that is too new.
 std::optional<Version> gcc_past_limit(const Path& program, const CompilerLimit& limit, const Environment& environment);
 
-/// Makes nvcc, CMake, torch's extensions and PyCUDA use this compiler.
+/// Makes CMake, torch's extensions and nvcc from 12.6 on use this compiler.
 void use_host_compiler(const HostCompiler& compiler, Draft& draft);
+/// The same for an older or unknown nvcc, and for PyCUDA. PATH must be final.
+void give_compiler_to_nvcc(const HostCompiler& compiler, const std::optional<Toolkit>& toolkit, Draft& draft);
 
 /// What the environment tells nvcc to use instead of the gcc on PATH.
 Value compiler_named_for_nvcc(const Environment& environment);

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "rules/config.hpp"
 #include "rules/list_variables.hpp"
 
 namespace gpuenv {
@@ -55,9 +54,19 @@ void forget_removals(UndoRecord& record) {
 }  // namespace
 
 bool is_module_bookkeeping(std::string_view name) {
-    constexpr std::array prefixes{"LOADEDMODULES",     "_LMFILES_",   "_ModuleTable", "MODULE",
-                                  "__MODULES_",        "LMOD_",       "__LMOD_",      "BASH_FUNC_module",
-                                  "BASH_FUNC__module", "BASH_FUNC_ml"};
+    constexpr std::array prefixes{"LOADEDMODULES",
+                                  "_LMFILES_",
+                                  "_ModuleTable",
+                                  "MODULE",
+                                  "__MODULES_",
+                                  "LMOD_",
+                                  "__LMOD_",
+                                  "BASH_FUNC_module",
+                                  "BASH_FUNC__module",
+                                  "BASH_FUNC_ml%%",
+                                  "BASH_FUNC_clearMT",
+                                  "BASH_FUNC_clearLmod",
+                                  "BASH_FUNC_xSetTitleLmod"};
     return name.ends_with("_modshare") ||
            has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
@@ -71,7 +80,7 @@ Path find_module_init(const Environment& environment) {
     fail("neither Lmod nor Environment Modules was found; ask the admin to set modules.init");
 }
 
-void load_modules(const ModuleRequest& request, const Shell& shell, Draft& draft) {
+void load_modules(const ModuleRequest& request, Shell& shell, Draft& draft) {
     if (!is_file(request.init)) {
         fail("the module init script {} is missing; ask the admin to check modules.init", request.init.native());
     }
@@ -82,24 +91,37 @@ void load_modules(const ModuleRequest& request, const Shell& shell, Draft& draft
     add_steps("load", request.load, arguments);
     const std::string action = request.load.empty() ? "running " + request.init.native()
                                                     : fmt::format("`module load {}`", join(request.load, " "));
-    draft.apply(shell.changes_from(module_script, arguments, draft.now(), action));
-}
-
-Strings available_modules(const Path& init, const Environment& environment) {
-    constexpr std::string_view script =
-        R"sh(. "${gpuenv_arguments[0]}"; export GPUENV_MODULES="$(module -t avail 2>&1)")sh";
-    Patch patch = Shell(default_module_timeout).changes_from(script, {init}, environment, "`module avail`");
-    Strings names;
-    // Folders end with a colon or a slash, and a remark such as "(default)" may follow a name.
-    for (const std::string& line : split(patch["GPUENV_MODULES"].value_or(""), '\n')) {
-        const std::string name = line.substr(0, line.find_first_of(" ("));
-        if (!name.empty() && !name.ends_with(':') && !name.ends_with('/') && !contains(names, name))
-            names.push_back(name);
+    try {
+        const ShellEffects effects = shell.effects_of(module_script, arguments, draft.now(), action);
+        draft.apply(effects.patch, effects.notices);
+    } catch (const Error& error) {
+        if (!request.use.empty() || draft.now().contains("MODULEPATH")) throw;
+        fail("{}. This job has no MODULEPATH, so the admin may need to set modules.use", error.what());
     }
-    return names;
 }
 
-void unload_modules_if_changed(UndoRecord& record, const Shell& shell, Environment& environment) {
+Strings modules_brought(const Strings& requested, const Environment& before, const Environment& after) {
+    const Strings had = entries_of(before, "LOADEDMODULES");
+    Strings modules = entries_of(after, "LOADEDMODULES");
+    std::erase_if(modules, [&](const std::string& module) {
+        return contains(had, module) &&
+               !has_any(requested, [&](const std::string& name) { return (module + "/").starts_with(name + "/"); });
+    });
+    return modules;
+}
+
+Strings modules_lost(const UndoRecord& record, const Strings& loaded) {
+    Strings lost = record.modules;
+    if (const auto change = record.changes.find("LOADEDMODULES"); lost.empty() && change != record.changes.end()) {
+        // An older release's record has no list of them.
+        lost = modules_brought({}, {{change->first, change->second.before.value_or("")}},
+                               {{change->first, change->second.after.value_or("")}});
+    }
+    std::erase_if(lost, [&](const std::string& module) { return contains(loaded, module); });
+    return lost;
+}
+
+void unload_modules_if_changed(UndoRecord& record, Shell& shell, Environment& environment) {
     const auto change = record.changes.find("LOADEDMODULES");
     if (change == record.changes.end() || lookup(environment, "LOADEDMODULES") == change->second.after) return;
 
@@ -111,7 +133,7 @@ void unload_modules_if_changed(UndoRecord& record, const Shell& shell, Environme
         Strings arguments{record.module_init};
         add_steps("unload", {ours.rbegin(), ours.rend()}, arguments);
         const std::string action = fmt::format("`module unload {}`", join(ours, " "));
-        environment = patched(environment, shell.changes_from(module_script, arguments, environment, action));
+        environment = patched(environment, shell.effects_of(module_script, arguments, environment, action).patch);
     }
     if (has_any(before, [&](const std::string& name) { return !contains(after, name); })) {
         forget_removals(record);

@@ -22,13 +22,15 @@ bool is_module_bookkeeping(std::string_view name);
 Path find_module_init(const Environment& environment);
 
 /// Runs the site's own `module` function, because modulefiles are programs. All of the modules load, or this throws.
-void load_modules(const ModuleRequest& request, const Shell& shell, Draft& draft);
+void load_modules(const ModuleRequest& request, Shell& shell, Draft& draft);
 
-/// What `module avail` lists. Throws if that fails.
-Strings available_modules(const Path& init, const Environment& environment);
+/// The modules that are loaded because of a request: the new ones, and those that it named and the job had already.
+Strings modules_brought(const Strings& requested, const Environment& before, const Environment& after);
+/// Those of the profile's modules that are not among `loaded`.
+Strings modules_lost(const UndoRecord& record, const Strings& loaded);
 
 /// Once a job has run `module` itself, the module system's bookkeeping cannot be put back to what it was. This has
 /// the module system unload the profile's modules instead, and drops that bookkeeping from the record.
-void unload_modules_if_changed(UndoRecord& record, const Shell& shell, Environment& environment);
+void unload_modules_if_changed(UndoRecord& record, Shell& shell, Environment& environment);
 
 }  // namespace gpuenv

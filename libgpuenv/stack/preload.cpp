@@ -27,6 +27,13 @@ void keep_others_working(Draft& draft) {
     }
 }
 
+void add_to_preload(const Path& library, Draft& draft) {
+    // LD_PRELOAD takes a space for a separator, and has no quoting.
+    const bool by_name = mentions(library.native(), " ");
+    if (by_name) draft.append("LD_LIBRARY_PATH", library.parent_path());
+    draft.append("LD_PRELOAD", by_name ? library.filename() : library);
+}
+
 }  // namespace
 
 void use_preload(const std::optional<Path>& toolkit_libraries, Draft& draft) {
@@ -42,10 +49,16 @@ void use_preload(const std::optional<Path>& toolkit_libraries, Draft& draft) {
     draft.require(library);
     draft.set(profile_folders_variable, join(added, ":"));
     keep_others_working(draft);
-    // LD_PRELOAD takes a space for a separator, and has no quoting.
-    const bool by_name = mentions(library.native(), " ");
-    if (by_name) draft.append("LD_LIBRARY_PATH", library.parent_path());
-    draft.append("LD_PRELOAD", by_name ? library.filename() : library);
+    add_to_preload(library, draft);
+}
+
+void replace_preload(const Path& old_library, Draft& draft) {
+    const Strings entries = draft.entries("LD_PRELOAD");
+    if (!contains(entries, old_library) && !contains(entries, old_library.filename())) return;
+    draft.remove("LD_PRELOAD", old_library);
+    draft.remove("LD_PRELOAD", old_library.filename());
+    draft.remove("LD_LIBRARY_PATH", old_library.parent_path());
+    add_to_preload(installed_preload(), draft);
 }
 
 bool is_preload_active(const Environment& environment) {

@@ -13,6 +13,9 @@ inline constexpr const char* profile_folders_variable = "GPUENV_LIBRARY_PATH";
 /// would displace a wheel's own. `toolkit_libraries` counts as the profile's even if the job had it already.
 void use_preload(const std::optional<Path>& toolkit_libraries, Draft& draft);
 
+/// Puts this install tree's preload library in place of another's, if the environment has that one.
+void replace_preload(const Path& old_library, Draft& draft);
+
 /// Whether the preload library would act in a process with this environment.
 bool is_preload_active(const Environment& environment);
 

@@ -34,7 +34,7 @@ void set_conda_variables(const Path& prefix, Draft& draft) {
     if (is_file(prefix / "conda-meta/state")) set_from(prefix / "conda-meta/state", "/env_vars");
 }
 
-void activate_conda(const Path& prefix, const Shell& shell, Draft& draft) {
+void activate_conda(const Path& prefix, Shell& shell, Draft& draft) {
     const Value previous = lookup(draft.now(), "CONDA_PREFIX");
     if (previous != prefix.native()) {
         // conda's own stack, so that `conda deactivate` and `conda activate` work later in the job.
@@ -50,8 +50,9 @@ void activate_conda(const Path& prefix, const Shell& shell, Draft& draft) {
     set_conda_variables(prefix, draft);
     const auto hooks = matching_entries(prefix / "etc/conda/activate.d", "*.sh");
     if (hooks.empty()) return;
-    draft.apply(shell.changes_from(conda_hooks_script, {hooks.begin(), hooks.end()}, draft.now(),
-                                   "activating " + prefix.native()));
+    const ShellEffects effects = shell.effects_of(conda_hooks_script, {hooks.begin(), hooks.end()}, draft.now(),
+                                                  "activating " + prefix.native());
+    draft.apply(effects.patch, effects.notices);
 }
 
 }  // namespace
@@ -80,7 +81,7 @@ bool holds_python(const Path& folder) {
     return is_program(folder / "python") || is_program(folder / "python3");
 }
 
-void activate_python(const Path& prefix, const Shell& shell, Draft& draft) {
+void activate_python(const Path& prefix, Shell& shell, Draft& draft) {
     if (!holds_python(prefix / "bin")) {
         fail("there is no Python environment at {} (no bin/python); create it, or choose another profile",
              prefix.native());

@@ -15,7 +15,7 @@ std::optional<Path> active_python(const Environment& environment);
 std::optional<std::string> active_python_folder(const Environment& environment);
 
 /// Does what `conda activate` or a venv's `activate` would, and needs neither conda nor a shell function.
-void activate_python(const Path& prefix, const Shell& shell, Draft& draft);
+void activate_python(const Path& prefix, Shell& shell, Draft& draft);
 
 bool holds_python(const Path& folder);
 

@@ -36,8 +36,12 @@ bool is_system_library_folder(const Path& folder) {
                                     "/usr/lib64", "/usr/lib/*-linux-gnu"});
 }
 
+bool is_system_program_folder(const Path& folder) {
+    return resolves_to_any(folder, {"/bin", "/usr/bin"});
+}
+
 void add_program_folder(const Path& folder, Draft& draft) {
-    if (resolves_to_any(folder, {"/bin", "/usr/bin"})) {
+    if (is_system_program_folder(folder)) {
         draft.append("PATH", folder);
     } else {
         draft.prepend("PATH", folder);

@@ -18,6 +18,7 @@ std::optional<Path> find_program(std::string_view name, const Environment& envir
 /// Whether the loader searches this folder anyway. At the front of LD_LIBRARY_PATH, it would put every system library
 /// ahead of the copies that programs bring.
 bool is_system_library_folder(const Path& folder);
+bool is_system_program_folder(const Path& folder);
 
 // These put a folder first, unless it is one of the system's own.
 void add_program_folder(const Path& folder, Draft& draft);

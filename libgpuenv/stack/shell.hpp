@@ -4,22 +4,30 @@
 
 #include "base/time.hpp"
 #include "rules/environment.hpp"
+#include "rules/notice.hpp"
 
 namespace gpuenv {
+
+/// What a script did to the shell that ran it.
+struct ShellEffects {
+    Patch patch;         ///< The variables and the functions.
+    Notices notices;     ///< What it printed, and what no environment can hold, such as an alias.
+    std::string output;  ///< What it printed, whole.
+};
 
 /// Runs the site's shell scripts to learn what they do to the environment. All the scripts share one deadline.
 class Shell {
 public:
-    explicit Shell(Seconds timeout) : timeout_(timeout) {}
+    explicit Shell(Seconds timeout) : timeout_(timeout), time_left_(timeout) {}
 
-    /// What `script` changes when bash runs it in `environment`. The script is a constant: data reaches it as the
+    /// What `script` does when bash runs it in `environment`. The script is a constant: data reaches it as the
     /// array `gpuenv_arguments`. If it exits early this throws, and the message starts with `action`.
-    [[nodiscard]] Patch changes_from(std::string_view script, const Strings& arguments, Environment environment,
-                                     const std::string& action) const;
+    [[nodiscard]] ShellEffects effects_of(std::string_view script, const Strings& arguments, Environment environment,
+                                          const std::string& action);
 
 private:
     Seconds timeout_;
-    Stopwatch watch_;
+    Seconds time_left_;
 };
 
 }  // namespace gpuenv

@@ -3,21 +3,57 @@
 #include <fmt/format.h>
 
 #include "rules/flags.hpp"
+#include "stack/python_env.hpp"
 #include "stack/search_paths.hpp"
 
 namespace gpuenv {
+namespace {
+
+/// A module's cuDNN must beat the one in the toolkit, as it does by hand. Only another toolkit is put behind.
+void add_behind_modules(const Path& folder, const std::string& variable, const Toolkit& toolkit,
+                        const ModuleChanges& modules, Draft& draft) {
+    const bool is_modules_own = modules.toolkit && same_file(modules.toolkit->root, toolkit.root);
+    Strings list = draft.entries(variable);
+    if (is_modules_own && has_any(list, [&](const std::string& entry) { return same_file(entry, folder); })) return;
+    std::erase(list, folder);
+    const Strings added = entries_of(modules.changed, variable);
+    const Strings old = entries_of(modules.before, variable);
+    auto place = list.begin();
+    for (auto entry = list.begin(); entry != list.end() && !contains(old, *entry); ++entry) {
+        if (!contains(added, *entry)) continue;
+        if (modules.toolkit && !is_modules_own && is_within(*entry, modules.toolkit->root)) break;
+        if (is_folder(*entry)) place = entry + 1;
+    }
+    list.insert(place, folder);
+    draft.set(variable, join(list, ":"));
+}
+
+}  // namespace
+
+Path nvcc_outside_python(const Environment& environment) {
+    Strings folders = program_folders(environment);
+    if (const Value python = active_python_folder(environment)) std::erase(folders, *python);
+    return find_program("nvcc", {{"PATH", join(folders, ":")}}).value_or("");
+}
+
+std::optional<Toolkit> toolkit_since(const std::string& old_home, const Path& old_nvcc,
+                                     const Environment& environment) {
+    const std::string home = text_of(environment, "CUDA_HOME");
+    const Path nvcc = nvcc_outside_python(environment);
+    const bool has_new_nvcc = !nvcc.empty() && nvcc != old_nvcc;
+    auto toolkit = home.empty() || home == old_home ? std::nullopt : find_toolkit(tidy(home));
+    if (!toolkit && has_new_nvcc) toolkit = toolkit_behind(nvcc, environment);
+    if (toolkit && has_new_nvcc && !same_file(nvcc, toolkit->nvcc())) toolkit->wrapper = nvcc;
+    return toolkit;
+}
 
 std::optional<Toolkit> toolkit_from_modules(const Strings& modules, const Environment& before,
                                             const Environment& after) {
-    // A bundle such as NVHPC has a wrapper on PATH, and names the real toolkit here.
-    const Value home = lookup(after, "CUDA_HOME");
-    if (home && home != lookup(before, "CUDA_HOME")) {
-        if (auto toolkit = find_toolkit(tidy(*home))) return toolkit;
-    }
-    const auto nvcc = find_program("nvcc", after);
+    const std::string old_home = text_of(before, "CUDA_HOME");
+    if (auto toolkit = toolkit_since(old_home, nvcc_outside_python(before), after)) return toolkit;
     // If the user had loaded the same module already, nothing has changed, and only its name tells.
-    const bool named = lowercase(join(modules, " ")).find("cuda") != std::string::npos;
-    return nvcc && (named || nvcc != find_program("nvcc", before)) ? find_toolkit(*nvcc) : std::nullopt;
+    const std::string names = lowercase(join(modules, " "));
+    return mentions(names, "cuda") || mentions(names, "nvhpc") ? toolkit_since(old_home, "", after) : std::nullopt;
 }
 
 std::string xla_flags_for(const Path& root, const Environment& environment) {
@@ -25,23 +61,31 @@ std::string xla_flags_for(const Path& root, const Environment& environment) {
                      flag_with_value(xla_toolkit_flag, root));
 }
 
-void use_toolkit(const Toolkit& toolkit, bool library_path, Draft& draft) {
-    draft.require(toolkit.nvcc());
-    add_program_folder(toolkit.root / "bin", draft);
-    for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"}) draft.set(variable, toolkit.root);
-    draft.set("CUDACXX", toolkit.nvcc());
-    // Nothing needs these, but a stale one would win.
-    for (const char* variable : {"CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR", "CUDA_BIN_PATH"}) {
-        if (draft.now().contains(variable)) draft.set(variable, toolkit.root);
+void point_at_toolkit(const Toolkit& toolkit, const Environment& given, Draft& draft) {
+    for (const std::string variable : toolkit_variables) {
+        // Nothing needs the others, but a stale one would win.
+        const bool is_needed = contains(Strings{"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDACXX"}, variable);
+        if (given.contains(variable) || !(is_needed || draft.now().contains(variable))) continue;
+        draft.set(variable, variable == "CUDACXX" || variable == "NVCC" ? toolkit.nvcc_to_run() : toolkit.root);
     }
-    if (draft.now().contains("NVCC")) draft.set("NVCC", toolkit.nvcc());
+    if (!flag_value(text_of(given, "XLA_FLAGS"), xla_toolkit_flag) && is_folder(toolkit.root / "nvvm/libdevice")) {
+        draft.set("XLA_FLAGS", xla_flags_for(toolkit.root, draft.now()));
+    }
+}
 
-    if (is_folder(toolkit.root / "nvvm/libdevice")) draft.set("XLA_FLAGS", xla_flags_for(toolkit.root, draft.now()));
+void add_toolkit_folders(const Toolkit& toolkit, bool library_path, const ModuleChanges& modules, Draft& draft) {
+    const auto add = [&](const Path& folder, const char* variable) {
+        add_behind_modules(folder, variable, toolkit, modules, draft);
+    };
+    const Path programs = toolkit.nvcc_to_run().parent_path();
+    if (!is_system_program_folder(programs)) add(programs, "PATH");
+    if (!same_file(nvcc_outside_python(draft.now()), toolkit.nvcc_to_run())) add_program_folder(programs, draft);
+
     // Build scripts assume NVIDIA's layout, $CUDA_HOME/include and lib64. With pip's, so does nvcc's own link step.
-    if (toolkit.headers && toolkit.headers != toolkit.root / "include") add_header_folder(*toolkit.headers, draft);
-    if (!toolkit.libraries) return;
-    if (toolkit.libraries != toolkit.root / "lib64") add_library_folder(*toolkit.libraries, "LIBRARY_PATH", draft);
-    if (library_path) add_library_folder(*toolkit.libraries, "LD_LIBRARY_PATH", draft);
+    if (toolkit.headers && toolkit.headers != toolkit.root / "include") add(*toolkit.headers, "CPATH");
+    if (!toolkit.libraries || is_system_library_folder(*toolkit.libraries)) return;
+    if (toolkit.libraries != toolkit.root / "lib64") add(*toolkit.libraries, "LIBRARY_PATH");
+    if (library_path) add(*toolkit.libraries, "LD_LIBRARY_PATH");
 }
 
 void set_default_archs(const std::vector<GpuArch>& archs, Draft& draft) {
@@ -57,13 +101,15 @@ std::vector<GpuArch> check_targets(const Toolkit& toolkit, std::vector<GpuArch> 
     if (archs.empty()) return archs;
     const auto version = toolkit_version(toolkit, draft.now());
     if (!version) {
-        draft.notice(fmt::format("`{} --version` gave no version; tell the admin", toolkit.nvcc().native()));
+        draft.notice(Notice::Kind::about_node,
+                     fmt::format("`{} --version` gave no version; tell the admin", toolkit.nvcc().native()));
         return archs;
     }
     std::erase_if(archs, [&](const GpuArch& arch) {
         const auto needed = toolkits_needed(arch, *version);
         if (needed) {
-            draft.notice(fmt::format("CUDA {} cannot compile for this partition's {} GPUs; use a profile with {}",
+            draft.notice(Notice::Kind::about_job,
+                         fmt::format("CUDA {} cannot compile for this partition's {} GPUs; use a profile with {}",
                                      version->release(), arch.name(), *needed));
         }
         return needed.has_value();
@@ -82,12 +128,13 @@ void check_host_compiler(const Toolkit& toolkit, const std::optional<HostCompile
                            gcc->native(), version->release());
     };
     if (const Value reason = refusal(named ? named->cxx : on_path)) {
-        draft.notice(*reason + "; ask the admin for a host_compiler that it takes");
+        draft.notice(Notice::Kind::about_node, *reason + "; ask the admin for a host_compiler that it takes");
         return;
     }
     // No variable can tell a toolkit before 11.5 which compiler to use. The limit saves asking newer ones their age.
     if (!named || limit->major > 11 || toolkit_version(toolkit, draft.now()) >= Version{11, 5}) return;
-    if (const Value reason = refusal(on_path)) draft.notice(*reason + "; give it -ccbin \"$CXX\"");
+    if (const Value reason = refusal(on_path))
+        draft.notice(Notice::Kind::about_node, *reason + "; give it -ccbin \"$CXX\"");
 }
 
 }  // namespace gpuenv

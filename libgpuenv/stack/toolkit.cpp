@@ -32,12 +32,25 @@ std::optional<Path> toolkit_headers(const Path& root) {
     return std::nullopt;
 }
 
+/// NVHPC's compilers/bin/nvcc is only a wrapper. Its toolkits are in cuda/VERSION, and cuda/bin leads to the default.
+std::optional<Path> nvhpc_toolkit(const Path& sdk) {
+    std::optional<Path> newest;
+    for (const Path& root : matching_entries(sdk / "cuda", "[0-9]*")) {
+        if (!is_program(root / "bin/nvcc")) continue;
+        if (same_file(root / "bin/nvcc", sdk / "cuda/bin/nvcc")) return root;
+        if (!newest || parse_version(newest->filename().native()) < parse_version(root.filename().native()))
+            newest = root;
+    }
+    return newest;
+}
+
 std::optional<Path> toolkit_root(const Path& path) {
     for (const Path& nvcc : {path / "bin/nvcc", path / "nvcc", path}) {
         if (nvcc.filename() != "nvcc" || !is_program(nvcc)) continue;
         // nvcc looks for its headers beside the name that it was started by, so a link to it does not work.
-        const Path real = std::filesystem::is_symlink(nvcc) ? resolved(nvcc) : nvcc;
-        return (real.filename() == "nvcc" ? real : nvcc).parent_path().parent_path();
+        const Path real = is_link(nvcc) ? resolved(nvcc) : nvcc;
+        const Path root = (real.filename() == "nvcc" ? real : nvcc).parent_path().parent_path();
+        return root.filename() == "compilers" && !toolkit_headers(root) ? nvhpc_toolkit(root.parent_path()) : root;
     }
     for (const Path& python : matching_entries(path / "lib", "python3*")) {
         for (const Path& wheel : matching_entries(python / "site-packages/nvidia", "cu[0-9]*")) {
@@ -60,6 +73,19 @@ std::optional<Toolkit> find_toolkit(const Path& path) {
     const auto root = toolkit_root(path);
     if (!root) return std::nullopt;
     return Toolkit{*root, toolkit_headers(*root), toolkit_libraries(*root)};
+}
+
+std::optional<Toolkit> toolkit_behind(const Path& nvcc, const Environment& environment) {
+    auto toolkit = find_toolkit(nvcc);
+    if (toolkit && toolkit->headers && same_file(toolkit->nvcc(), nvcc)) return toolkit;
+    // nvcc prints its own folder before it finds that it has nothing to compile.
+    constexpr std::string_view marker = "#$ _HERE_=";
+    for (const std::string& line :
+         split(run({{nvcc, "-v", "nothing"}, to_entries(environment), version_timeout}).errors, '\n')) {
+        if (auto real = line.starts_with(marker) ? find_toolkit(tidy(line.substr(marker.size()))) : std::nullopt)
+            return real;
+    }
+    return toolkit;
 }
 
 std::optional<Version> toolkit_version(const Toolkit& toolkit, const Environment& environment) {

@@ -17,12 +17,17 @@ struct Toolkit {
     Path root;
     std::optional<Path> headers;
     std::optional<Path> libraries;
+    std::optional<Path> wrapper{};  ///< What modules put on PATH as nvcc, if that is not the toolkit's own.
 
     [[nodiscard]] Path nvcc() const { return root / "bin/nvcc"; }
+    [[nodiscard]] Path nvcc_to_run() const { return wrapper.value_or(nvcc()); }
 };
 
 /// `path` is a toolkit's root, its `bin` folder, its nvcc, or a Python environment that holds NVIDIA's wheels.
 std::optional<Toolkit> find_toolkit(const Path& path);
+
+/// The toolkit that this nvcc compiles with. A wrapper, such as NVHPC's, is asked.
+std::optional<Toolkit> toolkit_behind(const Path& nvcc, const Environment& environment);
 
 std::optional<Version> toolkit_version(const Toolkit& toolkit, const Environment& environment);
 

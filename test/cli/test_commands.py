@@ -96,3 +96,32 @@ def test_version_names_what_it_was_built_for(gpuenv):
     assert re.fullmatch(
         r"gpuenv [\d.]+\nSlurm: \d\d\.\d\d\.\d+\nCUDA: 12\.9, for sm_50 .* sm_121", output(gpuenv("--version"))
     )
+
+
+@pytest.mark.parametrize(
+    "command", [["echo", "--version"], ["echo", "-p", "x", "--", "--help"], ["env", "echo", "list"]]
+)
+def test_run_takes_a_command_with_options_and_no_dashes(gpuenv, command):
+    for before in (["run", "alpha"], ["run", "-p", "gpu", "alpha"], ["run", "alpha", "--partition", "gpu"]):
+        assert output(gpuenv(*before, *command)) == output(gpuenv("run", "alpha", "--", *command))
+
+
+@pytest.mark.parametrize(
+    ("shell", "evaluate"),
+    [("tcsh", 'eval "`gpuenv env --shell csh {}`"'), ("fish", "gpuenv env --shell fish {} | source")],
+)
+def test_env_serves_csh_and_fish(host, shell, evaluate):
+    values = {"ODD": ODD, "MORE": "two  spaces, !bang ~ * {a,b} #é\ttab\\", "EMPTY": ""}
+    host.configure({"profiles": {"p": {"env": {"set": values, "prepend": {"PATH": "/opt/a b"}, "unset": "OWN"}}}})
+
+    def after(*names):
+        script = "\n".join([*map(evaluate.format, names), "env -0\n"])
+        return environment(
+            host.run(shell, write(host.home / "script", script), env={"GPUENV_CONFIG": host.config, "OWN": "1"})
+        )
+
+    before, under = after(), after("p")
+    assert {name: under.get(name) for name in [*values, "OWN"]} == values | {"OWN": None}
+    assert under["PATH"] == f"/opt/a b:{before['PATH']}"
+    assert after("p", "none") == before
+    assert not (host.home / "pwned").exists()

@@ -69,7 +69,10 @@ def test_with_a_broken_config_only_jobs_that_name_a_profile_fail(cluster, config
     assert_refused(cluster.run("srun", "--gpuenv=p", "echo", "started"), str(cluster.config))
     unnamed = cluster.run("srun", "-N2", "-n4", "echo", "started")
     assert output(unnamed).split() == ["started"] * 4
-    assert unnamed.stderr.count("gpuenv: warning: no profile is applied, because the config is broken") == 1
+    for node in ("n1", "n2"):
+        assert (
+            unnamed.stderr.count(f"gpuenv: {node}: warning: no profile is applied, because the config is broken") == 1
+        )
     opted_out = cluster.run("srun", "--gpuenv=none", "echo", "started")
     assert (output(opted_out), opted_out.stderr) == ("started", "")
 

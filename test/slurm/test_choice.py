@@ -103,3 +103,10 @@ def test_a_large_config_gives_the_same_answers(cluster):
     assert_refused(cluster.run("sbatch", "--gpuenv=chlid", "--wrap", "started"), 'did you mean "child"')
     cluster.configure({"profiles": profiles, "gaet": {}})
     assert_refused(cluster.run("srun", "--gpuenv=p1", "echo", "started"), "the config is broken")
+
+
+def test_a_name_without_its_version_lists_the_versions(cluster):
+    cluster.configure({"profiles": marked("app/42", "app/43", "apt", "apple/1")})
+    assert_refused(
+        cluster.run("srun", "--gpuenv=App", "echo", "started"), 'no profile "App"; choose one of: app/42, app/43\n'
+    )

@@ -4,9 +4,14 @@ import json
 
 from test.support import modulefile, output
 from tools import deps
+from tools.files import write
 from tools.simulated_node import SimulatedNode
 from tools.stand_ins import stand_in_gcc, stand_in_toolkit
 from tools.tiny_libraries import library, nccl
+
+
+def parsed(text):
+    return json.loads("".join(line for line in text.splitlines() if not line.strip().startswith("//")))
 
 
 def test_init_writes_a_config_that_runs_a_job_as_it_stands(cluster, scratch, cu124, module_init):
@@ -27,7 +32,7 @@ def test_init_writes_a_config_that_runs_a_job_as_it_stands(cluster, scratch, cu1
         "SLURMD_NODENAME": "n1",
     }
     text = output(cluster.run("gpuenv", "init", "--search", scratch, env=variables))
-    config = json.loads("".join(line for line in text.splitlines() if not line.strip().startswith("//")))
+    config = parsed(text)
     profiles = config["profiles"]
     assert profiles["cu101"]["host_compiler"] == f"{scratch}/gcc8/g++"
     assert profiles["cu101"]["nccl"] == f"{scratch}/nccl10/lib/libnccl.so.2"
@@ -47,3 +52,40 @@ def test_init_writes_a_config_that_runs_a_job_as_it_stands(cluster, scratch, cu1
         output(cluster.run("srun", "--gpuenv=cu90", "printenv", "FROM", env={"MODULEPATH": scratch / "modules"}))
         == "cuda-toolkit-9.0"
     )
+
+
+def test_init_gives_module_profiles_their_folder_prerequisites_cudnn_and_nccl(cluster, scratch, module_init):
+    core, for_gcc = scratch / "core", scratch / "for-gcc"
+    modulefile(core, "gcc/12.2", f"module use {for_gcc}")
+    modulefile(core, "site/1")
+    needs_site = "if {![is-loaded site]} { puts stderr {Load the site module first.}; break }"
+    for folder, release, condition in [(core, "11.8", "prereq site/1"), (for_gcc, "12.4", needs_site)]:
+        root = stand_in_toolkit(scratch / release, release)
+        modulefile(folder, f"cuda/{release}", "conflict cuda", condition, f"prepend-path PATH {root}/bin")
+    modulefile(core, "cuda/13.0", "error {no licence}")
+    modulefile(core, "cudnn/8.9-cuda11")
+    modulefile(core, "cudnn/9.1-cuda12")
+    modulefile(core, "cudnn/9.0-cuda12")
+    for version, cuda in [("2.15.1", "11.8"), ("2.21.5", "12.4"), ("2.28.9", "13.0")]:
+        file = nccl(scratch / version, f"{version}+cuda{cuda}")
+        modulefile(core, f"nccl/{version}", f"prepend-path LD_LIBRARY_PATH {file.parent}")
+    stand_in_toolkit(scratch / "sdk/cuda/12.3", "12.3")
+    write(scratch / "sdk/compilers/bin/nvcc", f'#!/bin/sh\nexec {scratch}/sdk/cuda/12.3/bin/nvcc "$@"\n', True)
+    modulefile(core, "nvhpc/24.1", f"prepend-path PATH {scratch}/sdk/compilers/bin")
+
+    text = output(cluster.run("bash", "-c", f". {module_init}; module use {core}; module load gcc; gpuenv init"))
+    config = parsed(text)
+    loads = {name: profile["modules"]["load"] for name, profile in config["profiles"].items() if "modules" in profile}
+    if "lmod" not in str(module_init):
+        loads["cu118"].insert(0, "site/1")  # It loads a `prereq` by itself.
+    assert loads == {
+        "cu118": ["site/1", "cuda/11.8", "cudnn/8.9-cuda11", "nccl/2.15.1"],
+        "cu124": ["gcc/12.2", "site", "cuda/12.4", "cudnn/9.1-cuda12", "nccl/2.21.5"],
+        "nvhpc241": ["nvhpc/24.1", "cudnn/9.1-cuda12"],
+    }
+    assert str(for_gcc) not in config["modules"]["use"]
+    assert any("cuda/13.0" in line for line in text.splitlines() if line.strip().startswith("//"))
+
+    cluster.configure(text)
+    for name, release in [("cu118", "11.8"), ("cu124", "12.4"), ("nvhpc241", "12.3")]:
+        assert f"release {release}" in output(cluster.run("srun", f"--gpuenv={name}", "nvcc", "--version"))

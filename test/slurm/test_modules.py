@@ -128,3 +128,8 @@ def test_a_module_name_from_the_users_environment_stays_text(cluster, scratch, u
     result = cluster.run("srun", "--gpuenv=p", "echo", "started", env={"VERSION": f"1;touch {scratch}/ran"})
     assert_refused(result, "module load")
     assert not (scratch / "ran").exists()
+
+
+def test_a_module_that_is_not_found_without_a_modulepath_points_to_modules_use(cluster, module_init):
+    cluster.configure({"profiles": {"p": {"modules": {"init": module_init, "load": "absent"}}}})
+    assert_refused(cluster.run("srun", "--gpuenv=p", "echo", "started"), "the admin may need to set modules.use")

@@ -49,6 +49,7 @@ def test_module_purge_is_named_and_repaired_and_the_module_system_stays_correct(
         echo "again:$(gpuenv env)"
         module unload cuda; echo ${FROM_MODULE-unloaded} $LOADEDMODULES"""
     lines = cluster.batch(script, "--gpuenv=p").output.splitlines()
+    assert lines.pop(1).startswith('gpuenv: `module purge` unloaded the modules of profile "p" (cuda/12.4)')
     assert lines == ["0", "1", f"0 {cu124}/bin/nvcc own:cuda/12.4", "again:", "unloaded own"]
     subjects = {item["subject"] for item in json.loads((cluster.home / "drift.json").read_text())["drift"]}
     assert {"nvcc", "cuda/12.4"} <= subjects

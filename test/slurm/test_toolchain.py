@@ -166,3 +166,21 @@ def test_a_profiles_python_replaces_the_users_and_runs_condas_hooks(cluster, scr
     assert "VIRTUAL_ENV" not in job
     assert (job["HOOK"], job["STATE"]) == (str(named), "1")
     assert output(cluster.run("srun", "--gpuenv=p", "--export=NONE", "/usr/bin/printenv", "CONDA_PREFIX")) == str(named)
+
+
+@pytest.mark.parametrize("compiler", ["the one on PATH", "another"])
+def test_nvcc_does_not_warn_of_two_compilers_and_links_cxx(cluster, scratch, toolkit, logging_compiler, compiler):
+    named = logging_compiler if compiler == "another" else deps.HOST_COMPILER
+    cluster.configure({"profiles": {"p": {"cuda": toolkit[0], "host_compiler": named}}})
+    write(
+        scratch / "a.cu",
+        "#include <string>\nint main(int count, char**) { return std::string(count, 'x').at(0) - 'x'; }",
+    )
+    write(
+        scratch / "CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(p CUDA)\nadd_library(a OBJECT a.cu)"
+    )
+    # The first is how torch's extensions run it.
+    script = f'cd {scratch} && nvcc -ccbin "$CC" -c a.cu && nvcc a.cu && ./a.out && cmake -B out && cmake --build out'
+    result = cluster.batch(script, "--gpuenv=p", env={"NVCC_APPEND_FLAGS": deps.NVCC_FLAG})
+    assert result.state == "COMPLETED", result.output
+    assert "compiler-bindir" not in result.output

@@ -21,7 +21,7 @@ int status_under_deadline(Seconds time, Work work) {
         sigprocmask(SIG_SETMASK, &all, nullptr);
         close(STDERR_FILENO);
         {
-            const Deadline deadline(time, "too late");
+            const Deadline deadline(time, time, "the test");
             work();
         }
         _exit(0);
@@ -36,4 +36,30 @@ int status_under_deadline(Seconds time, Work work) {
 TEST_CASE("a deadline ends a process that is stuck, and lets one that is done go on") {
     CHECK(status_under_deadline(Seconds(0.1), [] { sleep(100); }) == 1);
     CHECK(status_under_deadline(Seconds(100), [] {}) == 0);
+}
+
+TEST_CASE("time in which the process is stopped does not count against a deadline") {
+    const auto stop_for_two_seconds = [] {
+        const pid_t stopped = getpid();
+        if (fork() == 0) {
+            kill(stopped, SIGSTOP);
+            sleep(2);
+            kill(stopped, SIGCONT);
+            _exit(0);
+        }
+        wait(nullptr);
+        usleep(200'000);
+    };
+    CHECK(status_under_deadline(Seconds(1.5), stop_for_two_seconds) == 0);
+}
+
+TEST_CASE("work on files gives its result or its error, or is left behind") {
+    const auto text = std::make_shared<std::string>();
+    CHECK(!file_that_hangs(Seconds(100), [text] { *text = read_file("/proc/version", 4096); }));
+    CHECK_MENTIONS(*text, "Linux");
+    CHECK_MENTIONS(error_of([] { file_that_hangs(Seconds(100), [] { read_file("/absent", 1); }); }), "/absent");
+    CHECK(file_that_hangs(Seconds(0.5), [] {
+              const FileAccess watched("/slow");
+              sleep(2);
+          }) == Path("/slow"));
 }

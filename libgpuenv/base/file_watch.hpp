@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <string>
+
+namespace gpuenv {
+
+/// Tells another thread which file this one is waiting for, so that a message about a hang can name it.
+class FileWatch {
+public:
+    struct State {
+        std::string path;         ///< Empty between accesses.
+        std::uint64_t count = 0;  ///< Tells a long access from several to the same file.
+
+        bool operator==(const State&) const = default;
+    };
+
+    /// Makes this thread report to `watch`, or to none. Returns the watch that it reported to before.
+    static FileWatch* report_to(FileWatch* watch);
+
+    [[nodiscard]] State state() const;
+
+private:
+    friend class FileAccess;
+    void set(const std::string& path);
+
+    mutable std::mutex mutex_;
+    State state_;
+};
+
+/// Lives for as long as one access to a file takes.
+class FileAccess {
+public:
+    explicit FileAccess(const std::string& path);
+    FileAccess(const FileAccess&) = delete;
+    FileAccess& operator=(const FileAccess&) = delete;
+    ~FileAccess();
+};
+
+}  // namespace gpuenv

@@ -1,0 +1,15 @@
+// A conda environment's own nvcc and gcc, beside variables that name another toolkit.
+#include "doctor/diagnoses.hpp"
+#include "stack/own_toolchain.hpp"
+
+namespace gpuenv::doctor {
+
+void toolchain_clash(const Survey& survey, Findings& findings) {
+    const auto clash = find_toolchain_clash(survey.environment);
+    if (!clash) return;
+    findings.add("toolchain", {"toolchain-clash", Severity::warning, clash->message, clash->fix});
+    findings.mark_explained("host compiler");
+    findings.mark_explained("nvcc");
+}
+
+}  // namespace gpuenv::doctor

@@ -1,0 +1,134 @@
+#include "setup/module_trials.hpp"
+
+#include <array>
+
+#include "base/error.hpp"
+#include "rules/config.hpp"
+#include "stack/activation.hpp"
+#include "stack/modules.hpp"
+
+namespace gpuenv::setup {
+namespace {
+
+constexpr int trials_for_one_module = 24;
+
+/// In a hierarchy, these are what brings more modules into view.
+bool is_compiler(const std::string& name) {
+    constexpr std::array stems{"gcc", "gnu", "intel", "oneapi", "llvm", "clang", "aocc", "prgenv"};
+    return has_any(stems, [&](const char* stem) { return lowercase(name).starts_with(stem); });
+}
+
+/// Folders end with a colon or a slash, and a remark such as "(default)" may follow a name.
+Strings names_in_listing(const std::string& listing) {
+    Strings names;
+    for (const std::string& line : split(listing, '\n')) {
+        const std::string name = line.substr(0, line.find_first_of(" ("));
+        if (!name.empty() && !name.ends_with(':') && !name.ends_with('/') && !contains(names, name))
+            names.push_back(name);
+    }
+    return names;
+}
+
+Strings with(Strings names, const std::string& name) {
+    names.push_back(name);
+    return names;
+}
+
+}  // namespace
+
+ModuleTrials::ModuleTrials(const Environment& environment)
+    : init_(find_module_init(environment)), bare_(bare_environment(environment)) {
+    const Strings admins_own = entries_of(bare_, "LOADEDMODULES");
+    Draft draft(bare_);
+    Shell shell(default_module_timeout);
+    load_modules({init_, /*purge=*/true, {}, {}}, shell, draft);
+    bare_ = draft.now();
+    for (const std::string& folder : entries_of(bare_, "MODULEPATH")) {
+        if (folder.starts_with('/') && is_folder(folder) && !contains(use_, folder)) use_.push_back(folder);
+    }
+
+    const Strings in_view = available_after({});
+    names_ = in_view;
+    for (const std::string& opener : in_view) {
+        if (!is_compiler(opener) && !contains(admins_own, opener)) continue;
+        for (const std::string& name : available_after({opener})) {
+            if (contains(in_view, name)) continue;
+            if (!contains(names_, name)) names_.push_back(name);
+            shown_by_[name].insert(shown_by_[name].begin(), opener);  // The newest is listed last.
+        }
+    }
+    // Only Lmod has `spider`, which sees through a hierarchy of any depth.
+    for (const std::string& name : names_in_listing(output_of({}, {"-t", "spider"}))) {
+        if (!contains(names_, name)) names_.push_back(name);
+    }
+}
+
+std::string ModuleTrials::output_of(const Strings& loaded, const Strings& arguments) const {
+    constexpr std::string_view script = R"sh(. "${gpuenv_arguments[0]}"
+if [ -n "${gpuenv_arguments[1]}" ]; then module load ${gpuenv_arguments[1]} || exit; fi
+module "${gpuenv_arguments[@]:2}" 2>&1 </dev/null | cat)sh";
+    Strings all{init_, join(loaded, " ")};
+    all.insert(all.end(), arguments.begin(), arguments.end());
+    try {
+        return Shell(default_module_timeout).effects_of(script, all, bare_, "`module`").output;
+    } catch (const Error&) {
+        return "";
+    }
+}
+
+Strings ModuleTrials::available_after(const Strings& loaded) const {
+    return names_in_listing(output_of(loaded, {"-t", "avail"}));
+}
+
+LoadedModules ModuleTrials::load(const Strings& names) const {
+    Draft draft(bare_);
+    Shell shell(default_module_timeout);
+    load_modules({init_, /*purge=*/false, use_, names}, shell, draft);
+    return {names, draft.now()};
+}
+
+Strings ModuleTrials::possible_prerequisites(const std::string& name, const std::string& error) const {
+    Strings found = shown_by_.contains(name) ? shown_by_.at(name) : Strings();
+    const std::string where_it_is = mentions(error, "spider") ? output_of({}, {"spider", name}) : "";
+    for (const std::string& word : words(error + " " + where_it_is, "\"'`(),")) {
+        const auto is_it = [&](const std::string& module) { return (module + "/").starts_with(word + "/"); };
+        if (!is_it(name) && has_any(names_, is_it) && !contains(found, word)) found.push_back(word);
+    }
+    return found;
+}
+
+/// `waiting` holds the modules for whose sake `name` is tried.
+std::optional<LoadedModules> ModuleTrials::search(const Strings& loaded, const std::string& name, Strings waiting) {
+    if (--trials_left_ < 0) return std::nullopt;
+    Strings candidates;
+    try {
+        return load(with(loaded, name));
+    } catch (const Error& error) {
+        candidates = possible_prerequisites(name, error.what());
+    }
+    for (const std::string& candidate : candidates) {
+        if (contains(loaded, candidate) || contains(waiting, candidate)) continue;
+        const auto before = search(loaded, candidate, with(waiting, name));
+        if (auto all = before ? search(before->names, name, waiting) : std::nullopt) return all;
+        waiting.push_back(candidate);  // It did not help.
+    }
+    return std::nullopt;
+}
+
+std::optional<LoadedModules> ModuleTrials::load_after(const Strings& loaded, const std::string& name) {
+    trials_left_ = trials_for_one_module;
+    auto found = search(loaded, name, {});
+    // A word in an error may have been a module's name by chance.
+    for (std::size_t index = loaded.size(); found && index + 1 < found->names.size();) {
+        Strings fewer = found->names;
+        fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(index));
+        try {
+            found = load(fewer);
+        } catch (const Error&) {
+            ++index;
+        }
+    }
+    return found;
+}
+
+}  // namespace gpuenv::setup

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "base/files.hpp"
+#include "rules/environment.hpp"
+
+namespace gpuenv::setup {
+
+/// Modules that load together, in this order, and the environment that they give.
+struct LoadedModules {
+    Strings names;
+    Environment environment;
+};
+
+/// Learns what a site's modules need by loading them as a job would. Modulefiles are programs, so none is parsed.
+class ModuleTrials {
+public:
+    /// Throws if there is no module system, or if it does not work.
+    explicit ModuleTrials(const Environment& environment);
+
+    [[nodiscard]] const Path& init() const { return init_; }
+    /// MODULEPATH, less what loaded modules have added to it.
+    [[nodiscard]] const Strings& use() const { return use_; }
+    /// With no module loaded.
+    [[nodiscard]] const Environment& bare() const { return bare_; }
+    /// Every module, with those that show only once a compiler is loaded.
+    [[nodiscard]] const Strings& names() const { return names_; }
+
+    /// What `module avail` lists once these are loaded.
+    [[nodiscard]] Strings available_after(const Strings& loaded) const;
+    /// `loaded`, then whatever `name` needs first, then `name`. Nothing if no way to load it was found.
+    std::optional<LoadedModules> load_after(const Strings& loaded, const std::string& name);
+
+private:
+    /// What `module ARGUMENTS` prints once `loaded` are loaded.
+    [[nodiscard]] std::string output_of(const Strings& loaded, const Strings& arguments) const;
+    /// Throws if they do not load.
+    [[nodiscard]] LoadedModules load(const Strings& names) const;
+    /// The modules that may be what `name` lacks, given the error that loading it gave.
+    [[nodiscard]] Strings possible_prerequisites(const std::string& name, const std::string& error) const;
+    std::optional<LoadedModules> search(const Strings& loaded, const std::string& name, Strings waiting);
+
+    Path init_;
+    Environment bare_;
+    Strings use_;
+    Strings names_;
+    std::map<std::string, Strings> shown_by_;  ///< For a hidden module, those that bring it into view.
+    int trials_left_ = 0;
+};
+
+}  // namespace gpuenv::setup

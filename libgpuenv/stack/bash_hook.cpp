@@ -1,0 +1,73 @@
+#include "stack/bash_hook.hpp"
+
+#include "base/install_tree.hpp"
+#include "rules/shell_code.hpp"
+#include "stack/modules.hpp"
+
+namespace gpuenv {
+namespace {
+
+constexpr const char* next_hook_variable = "GPUENV_BASH_ENV";
+constexpr std::string_view wrapper_name = "_gpuenv_module";
+constexpr std::string_view site_function_name = "_gpuenv_site_module";
+
+constexpr const char* call_of_wrapper = R"(() { _gpuenv_module "$@"; })";
+// The redirections keep the undo record out of a `set -x` trace.
+constexpr const char* wrapper = R"sh(() { local _gpuenv_loaded=${LOADEDMODULES-} _gpuenv_status=0
+_gpuenv_site_module "$@" || _gpuenv_status=$?
+{ if [[ $_gpuenv_loaded != "${LOADEDMODULES-}" && -n ${GPUENV_PROFILE-} && -x ${GPUENV_COMMAND-} ]]; then
+eval "$("$GPUENV_COMMAND" bash-hook module -- "$_gpuenv_loaded" "$@" 2>&9)"; fi; } 9>&2 2>/dev/null
+return $_gpuenv_status
+})sh";
+
+bool is_wrapped(const Environment& environment) {
+    return mentions(text_of(environment, function_variable("module")), wrapper_name);
+}
+
+/// It may be that of another install tree.
+bool has_hook_file(const Environment& environment) {
+    return Path(text_of(environment, "BASH_ENV")).filename() == installed_bash_hook().filename();
+}
+
+}  // namespace
+
+void add_bash_hook(const UndoRecord& record, Environment& environment) {
+    const Value site_function = lookup(environment, function_variable("module"));
+    const bool may_swap_toolkit = !record.toolkit.empty() && (site_function || environment.contains("MODULESHOME"));
+    if (record.module_init.empty() && !may_swap_toolkit && !environment.contains(unexported_functions_variable)) return;
+
+    environment.emplace(function_variable(wrapper_name), wrapper);
+    if (site_function && !is_wrapped(environment)) {
+        environment[function_variable(site_function_name)] = *site_function;
+        environment[function_variable("module")] = call_of_wrapper;
+    }
+    const Value next = lookup(environment, "BASH_ENV");
+    if (!has_hook_file(environment)) {
+        if (!next.value_or("").empty() && !next->ends_with("/init/bash")) return;  // The user's own stays.
+        assign(environment, next_hook_variable, next);
+    }
+    environment["BASH_ENV"] = installed_bash_hook();
+}
+
+void remove_bash_hook(Environment& environment) {
+    if (!environment.contains("BASH_ENV") && !environment.contains(function_variable(wrapper_name))) return;
+    if (is_wrapped(environment)) {
+        assign(environment, function_variable("module"), lookup(environment, function_variable(site_function_name)));
+    }
+    if (has_hook_file(environment)) assign(environment, "BASH_ENV", lookup(environment, next_hook_variable));
+    environment.erase(function_variable(wrapper_name));
+    environment.erase(function_variable(site_function_name));
+    environment.erase(next_hook_variable);
+}
+
+void restore_functions(const UndoRecord& record, Environment& environment) {
+    if (environment.contains(function_variable(wrapper_name))) return;  // What is missing, the job has removed.
+    const bool has_all_modules = modules_lost(record, entries_of(environment, "LOADEDMODULES")).empty();
+    for (const auto& [name, change] : record.changes) {
+        if (exported_function(name) && change.after && (has_all_modules || is_module_bookkeeping(name))) {
+            environment.emplace(name, *change.after);
+        }
+    }
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "rules/undo_record.hpp"
+
+namespace gpuenv {
+
+// In a job's bash, `module` is wrapped so that gpuenv hears of each change. Module systems define that function anew
+// in every bash, through BASH_ENV, so BASH_ENV first leads to gpuenv-hook.bash, which wraps it again.
+//
+// None of this is in the undo record, because a job's bash may have done the wrapping.
+
+/// Does nothing if the job has no use for the hook, or has it already.
+void add_bash_hook(const UndoRecord& record, Environment& environment);
+void remove_bash_hook(Environment& environment);
+
+/// Every shell but bash drops exported functions. This gives the profile's back to what such a shell starts.
+void restore_functions(const UndoRecord& record, Environment& environment);
+
+}  // namespace gpuenv

@@ -1,0 +1,70 @@
+#include "stack/kept_profile.hpp"
+
+#include "base/deadline.hpp"
+#include "base/error.hpp"
+#include "base/install_tree.hpp"
+#include "rules/catalog.hpp"
+#include "stack/after_module.hpp"
+#include "stack/bash_hook.hpp"
+#include "stack/drift.hpp"
+#include "stack/preload.hpp"
+#include "stack/python_env.hpp"
+
+namespace gpuenv {
+namespace {
+
+bool is_wanted(const UndoRecord& record, const Request& request, const Path& config_file, const Environment& job) {
+    if (request.name.empty()) return true;
+    // "auto" chooses again once the script has moved to another Python.
+    if (is_auto(request.name)) return record.chosen_for == active_python(job).value_or("none");
+    // A default that left the toolchain alone is less than what its name asks for.
+    if (request.chosen_by == ChosenBy::name && !record.own_toolchain.empty()) return false;
+    return names_profile_of(record, request.name, config_file);
+}
+
+/// After an upgrade, the install tree that started the job may be gone. The record changes to match, so that the
+/// profile can still be checked and undone.
+void leave_removed_install_tree(UndoRecord& record, Environment& environment) {
+    const UndoRecord old = record;
+    Environment recorded;
+    for (const auto& [name, change] : record.changes) assign(recorded, name, change.after);
+    Draft in_job(environment);
+    Draft in_record(recorded);
+    for (std::string& file : record.required_files) {
+        if (Path(file).filename() != installed_preload().filename() || is_present(file)) continue;
+        for (Draft* draft : {&in_job, &in_record}) replace_preload(file, *draft);
+        file = installed_preload();
+    }
+    if (const Value command = lookup(environment, "GPUENV_COMMAND"); command && !is_present(*command)) {
+        for (Draft* draft : {&in_job, &in_record}) draft->set("GPUENV_COMMAND", installed_command());
+    }
+    for (auto& [name, change] : record.changes) change.after = lookup(in_record.now(), name);
+    environment = in_job.now();
+    if (record != old) write_record(record, environment);
+}
+
+}  // namespace
+
+std::optional<Activation> keep_profile(const Request& request, const Path& config_file, const Environment& job) {
+    auto record = own_record(job, request.partition);
+    if (!record) return std::nullopt;
+    const std::string subject = fmt::format("profile {}", quote(record->profile));
+    const Deadline deadline(longest_activation(nullptr), default_file_timeout, from_node(subject, job));
+    if (!is_wanted(*record, request, config_file, job)) return std::nullopt;
+
+    Environment wanted = job;
+    leave_removed_install_tree(*record, wanted);
+    if (request.repair && !find_drift(*record, wanted).empty()) return std::nullopt;
+    // An earlier step found these, but perhaps on another node.
+    for (const std::string& file : record->required_files) {
+        if (!is_present(file)) fail("{}: {} is missing on this node; tell the admin", subject, file);
+    }
+    // For a script that ran `module` where the bash hook could not see it.
+    if (text_of(job, "LOADEDMODULES") != record->all_loaded || !record->followed.empty())
+        follow_toolkit(*record, wanted);
+    restore_functions(*record, wanted);
+    add_bash_hook(*record, wanted);
+    return Activation{difference(job, wanted), {}, {}};
+}
+
+}  // namespace gpuenv

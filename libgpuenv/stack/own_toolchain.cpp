@@ -1,0 +1,68 @@
+#include "stack/own_toolchain.hpp"
+
+#include <fmt/format.h>
+
+#include "rules/choice.hpp"
+#include "stack/search_paths.hpp"
+#include "stack/toolchain.hpp"
+
+namespace gpuenv {
+namespace {
+
+void remove_folders_of(const Toolkit& toolkit, Draft& draft) {
+    if (is_system_program_folder(toolkit.root / "bin")) return;  // /usr holds much else.
+    for (const auto& [variable, value] : difference(draft.job(), draft.now())) {
+        if (!is_search_path(variable)) continue;
+        const Strings own = entries_of(draft.job(), variable);
+        for (const std::string& entry : entries_of(value)) {
+            if (!contains(own, entry) && is_within(entry, toolkit.root)) draft.remove(variable, entry);
+        }
+    }
+}
+
+std::string fix_for_clash(const std::string& variable, const Environment& environment) {
+    const auto record = read_record(environment);
+    if (!record || !record->changes.contains(variable)) return "unset CUDA_HOME CUDA_PATH CUDACXX";
+    if (chosen_by(environment) == ChosenBy::partition_default) return R"sh(eval "$(gpuenv env)")sh";
+    return R"sh(eval "$(gpuenv env none)")sh";
+}
+
+}  // namespace
+
+std::optional<OwnToolchain> find_own_toolchain(const Environment& environment) {
+    const Path prefix = tidy(text_of(environment, "CONDA_PREFIX"));
+    const Path programs = prefix / "bin";
+    const auto is_own = [&](const std::string& folder) { return tidy(folder) == programs; };
+    if (prefix.empty() || !has_any(program_folders(environment), is_own)) return std::nullopt;
+    const bool has_nvcc = is_program(programs / "nvcc");
+    const bool has_gcc = is_program(programs / "gcc") ||
+                         text_of(environment, "CC").starts_with((programs / "").native()) ||
+                         text_of(environment, "CC").ends_with("-conda-linux-gnu-cc");
+    return has_nvcc || has_gcc ? std::optional(OwnToolchain{prefix, has_nvcc}) : std::nullopt;
+}
+
+void leave_toolchain_alone(const OwnToolchain& own, const std::optional<Toolkit>& from_modules, Draft& draft) {
+    const auto restore = [&](const char* variable) { draft.set(variable, lookup(draft.job(), variable)); };
+    for (const char* variable : {"CC", "CXX"}) restore(variable);
+    if (!own.has_nvcc) return;
+    for (const char* variable : toolkit_variables) restore(variable);
+    for (const char* variable : {"CUDAHOSTCXX", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"})
+        restore(variable);
+    if (from_modules) remove_folders_of(*from_modules, draft);
+}
+
+std::optional<ToolchainClash> find_toolchain_clash(const Environment& environment) {
+    const auto own = find_own_toolchain(environment);
+    if (!own || find_program("nvcc", environment) != own->prefix / "bin/nvcc") return std::nullopt;
+    for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CUDACXX"}) {
+        const std::string value = text_of(environment, variable);
+        if (!value.starts_with('/') || is_within(value, own->prefix)) continue;
+        return ToolchainClash{
+            fmt::format("the active environment {} has its own nvcc, but {} is {}, so builds mix two toolchains",
+                        own->prefix.native(), variable, value),
+            fix_for_clash(variable, environment)};
+    }
+    return std::nullopt;
+}
+
+}  // namespace gpuenv
