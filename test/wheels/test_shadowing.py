@@ -98,13 +98,15 @@ def test_torchs_extension_builder_takes_the_profiles_toolkit_compiler_and_gpu(cl
     )
     venv = deps.dependency("torch-2.5")
     code = "from torch.utils.cpp_extension import load; "
-    code += f"load('k', ['{write(scratch / 'k.cu', KERNEL)}'], build_directory='{scratch}', is_python_module=False)"
+    code += f"load('k', ['{write(scratch / 'k.cu', KERNEL)}'], build_directory='{scratch}', is_python_module=False,"
+    code += " verbose=True)"
     variables = {
         "PATH": f"{venv}/bin:/usr/bin",
         "VIRTUAL_ENV": venv,
         "CUDA_HOME": "/stale",
         "NVCC_APPEND_FLAGS": deps.NVCC_FLAG,
     }
-    output(cluster.run("srun", "-p", "gpu", "--gpuenv=p", "python", "-c", code, env=variables, timeout=300))
+    result = cluster.run("srun", "-p", "gpu", "--gpuenv=p", "python", "-c", code, env=variables, timeout=300)
+    assert "compiler-bindir" not in output(result) + result.stderr
     rules = (scratch / "build.ninja").read_text()
     assert all(words in rules for words in (f"nvcc = {cu124}/bin/nvcc", "-ccbin /usr/bin/gcc-12", "code=sm_61"))
