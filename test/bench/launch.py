@@ -1,6 +1,7 @@
 """What a profile adds to starting a step."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from test.bench.measure import Command, Trial, medians, peak_megabytes, report, trial
 from tools import deps
@@ -8,12 +9,12 @@ from tools.cluster import Cluster
 from tools.files import write
 
 
-def srun(cluster: Cluster, config: Mapping[str, object] | None, *options: str) -> Trial:
-    """Without a config, the plugin is not loaded at all."""
+def srun(cluster: Cluster, config: Mapping[str, object] | None, *options: str, prefix: Path | None = None) -> Trial:
+    """Without a config, the plugin is not loaded at all. `prefix` is another install tree to take it from."""
     command: Command = ["srun", "-p", "gpu", *options, "/bin/true"]
 
     def run() -> float:
-        cluster.plug_in(None if config is None else "required")
+        cluster.plug_in(None if config is None else "required", prefix)
         cluster.configure(config or {})
         cluster.wait_for_idle()
         return trial(cluster, command)()
