@@ -1,6 +1,7 @@
 """Refusals at submission: scrontab, and the optional cli_filter."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -71,7 +72,8 @@ def test_scrontab_refuses_the_option_that_it_would_drop():
     if scrontab is None:
         pytest.skip("this Slurm was packaged without scrontab")
     entry = "0 0 1 1 * true\n"
-    with running_cluster(settings="ScronParameters=enable\n") as site:
+    plugins = next(Path("/usr/lib").glob("*/slurm-wlm"))  # conda-forge's own do not load.
+    with running_cluster(settings=f"ScronParameters=enable\nPluginDir={plugins}\n") as site:
         result = site.run(scrontab, write(site.root / "table", f"#SCRON --gpuenv=alpha\n{entry}"))
         assert_refused(result, "scrontab cannot pass --gpuenv to a job", "gpuenv run NAME")
         assert site.run(scrontab, "-l").returncode != 0
