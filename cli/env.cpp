@@ -32,7 +32,8 @@ void print_env(const Invocation& invocation) {
         tell("no profile is active, so there is nothing to put back; `gpuenv env NAME` starts one");
     const Patch patch = request.name.empty() ? Patch() : switch_to(request, invocation);
     if (!invocation.json) {
-        fmt::print("{}", shell_code(patch, syntaxes.at(invocation.option("shell").value_or("sh"))));
+        fmt::print("{}",
+                   shell_code(patch, invocation.environment, syntaxes.at(invocation.option("shell").value_or("sh"))));
         return;
     }
     Json document{{"set", Json::object()}, {"unset", Json::array()}};

@@ -41,14 +41,11 @@ Json changes_of(const Activation& activation, const Environment& before) {
 
 /// The bash functions that the profile's modules define.
 Strings functions_of(const Activation& activation) {
-    Strings functions;
+    Strings functions = functions_defined_by(text_of(patched({}, activation.patch), unexported_functions_variable));
     for (const auto& [name, value] : activation.patch) {
         const Value function = exported_function(name);
         if (function && value && activation.origins.contains(name) && !is_module_bookkeeping(name))
             functions.push_back(*function);
-        for (const std::string& line : split(name == unexported_functions_variable ? value.value_or("") : "", '\n')) {
-            if (line.ends_with(" () ") && !line.starts_with(' ')) functions.push_back(words(line).front());
-        }
     }
     return functions;
 }

@@ -5,6 +5,7 @@
 #include "rules/catalog.hpp"
 #include "rules/choice.hpp"
 #include "rules/undo_record.hpp"
+#include "stack/config_files.hpp"
 #include "stack/kept_profile.hpp"
 #include "stack/python_env.hpp"
 #include "target.hpp"
@@ -16,7 +17,8 @@ Activation activation_for(const Request& request, const Invocation& invocation) 
     const Environment& now = invocation.environment;
     if (is_none(request.name)) return deactivate(now);
     if (auto kept = keep_profile(request, std::filesystem::absolute(invocation.config_path()), now)) return *kept;
-    return activate_any(invocation.config(), request, now);
+    return activate_any(config_with_profile(invocation.config_path(), request.name, request.partition, now), request,
+                        now);
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include "rules/config_reader.hpp"
 #include "rules/default_table.hpp"
 #include "rules/listing.hpp"
+#include "rules/saved_profile.hpp"
 #include "stack/config_files.hpp"
 
 namespace gpuenv::spank {
@@ -33,6 +34,20 @@ Value default_table_of(const Settings& settings) try {
     return default_table(load_config(settings.config, Seconds(1)));
 } catch (const ConfigError&) {
     return std::nullopt;
+}
+
+bool names_a_profile(const std::string& name) {
+    return !is_none(name) && !is_auto(name);
+}
+
+/// The profile's own name. A step that keeps its job's profile needs nothing from the config.
+std::string checked_name(const std::string& name, const Settings& settings, const Environment& enclosing_job) {
+    if (!names_a_profile(name)) return name;
+    const std::string partition = partition_in_effect(enclosing_job);
+    const auto record = own_record(enclosing_job, partition);
+    if (record && names_profile_of(*record, name, settings.config)) return record->profile;
+    const auto saved = saved_config(enclosing_job, name, partition);
+    return saved ? known_name(*saved, name) : known_name_in(settings.config, name);
 }
 
 }  // namespace
@@ -61,21 +76,23 @@ bool asks_only_for_list() {
 void check_and_hand_on(const Settings& settings) {
     const Environment environment = read_environment(environ);
     const bool starts_job = spank_context() == S_CTX_ALLOCATOR || !environment.contains("SLURM_JOB_ID");
-    const auto record = starts_job ? std::nullopt : own_record(environment, partition_in_effect(environment));
+    const Environment enclosing_job = starts_job ? Environment() : environment;
     const Value asked = name_given(settings.option, environment);
     if (asked) {
         if (is_list(*asked)) list_and_exit(settings);  // From the variable.
-        // A step that keeps its job's profile needs nothing from the config.
-        const bool is_kept = record && names_profile_of(*record, *asked, settings.config);
-        const bool is_known = is_none(*asked) || is_auto(*asked);
-        const std::string canonical = is_kept    ? record->profile
-                                      : is_known ? *asked
-                                                 : known_name_in(settings.config, *asked);
+        const std::string canonical = checked_name(*asked, settings, enclosing_job);
         if (settings.option) check_components_agree(lowercase(canonical));
     }
     Patch patch = hand_on(settings.option, environment, starts_job);
-    // salloc starts no task that would take the table out again, and its steps make their own.
-    patch[default_table_variable] = asked || record || is_client("salloc") ? Value() : default_table_of(settings);
+    // salloc starts no task, so it has to save the profile itself, and nothing would take the table out again.
+    const bool is_salloc = is_client("salloc");
+    if (starts_job) {
+        patch[saved_profile_variable] = is_salloc && asked && names_a_profile(*asked)
+                                            ? save_profile_for_any_partition(load_config(settings.config), *asked)
+                                            : Value();
+    }
+    const bool has_profile = asked || has_record(enclosing_job) || enclosing_job.contains(saved_profile_variable);
+    patch[default_table_variable] = has_profile || is_salloc ? Value() : default_table_of(settings);
     for (const auto& [name, value] : patch) {
         if ((value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str())) != 0) {
             fail("cannot set {}: {}", name, errno_text());

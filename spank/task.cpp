@@ -10,6 +10,7 @@
 #include "rules/choice.hpp"
 #include "rules/config_reader.hpp"
 #include "rules/default_table.hpp"
+#include "rules/saved_profile.hpp"
 #include "stack/activation.hpp"
 #include "stack/config_files.hpp"
 #include "stack/kept_profile.hpp"
@@ -35,6 +36,9 @@ struct Launch {
         // Each component of a heterogeneous step may have a profile of its own, so each has a first node to speak.
         job["SLURM_NODEID"] = std::to_string(number_item(spank, S_JOB_NODEID));
     }
+
+    /// Whether the step names no profile itself, and so is to have its job's.
+    [[nodiscard]] bool inherits() const { return !name_given(settings.option, job); }
 
     const Settings& settings;
     Environment job;
@@ -87,11 +91,16 @@ Activation without_config(const Launch& launch, const ConfigError& error) {
     return {{}, {{Notice::Kind::about_node, warning}}, {}};
 }
 
+Activation with_profile(const Launch& launch, const Config& config, const std::string& name, ChosenBy how) {
+    Activation activation = activate(config, {name, launch.partition, false, how}, launch.job);
+    activation.patch[saved_profile_variable] = save_profile(config, name, launch.partition, how != ChosenBy::name);
+    return activation;
+}
+
 Activation with_default(const Launch& launch, const Config& config) {
     const Value name = Catalog(config, launch.partition).default_name();
     Activation activation =
-        name ? activate(config, {*name, launch.partition, false, ChosenBy::partition_default}, launch.job)
-             : deactivate(launch.job);
+        name ? with_profile(launch, config, *name, ChosenBy::partition_default) : deactivate(launch.job);
     // An old copy of the config on one node would give the job two stacks.
     const Value expected = default_in_table(launch.job, launch.partition);
     if (expected && expected != name && launch.node_count > 1) {
@@ -104,24 +113,31 @@ Activation with_default(const Launch& launch, const Config& config) {
     return activation;
 }
 
+Config config_for(const Launch& launch) {
+    const Path& file = launch.settings.config;
+    if (!launch.inherits()) return config_with_profile(file, *launch.name, launch.partition, launch.job);
+    auto saved = saved_config(launch.job, launch.name, launch.partition);
+    return saved ? std::move(*saved) : load_config(file);
+}
+
 Activation new_activation(const Launch& launch) {
     if (launch.name && is_none(*launch.name)) return deactivate(launch.job);
     static Config config;  // Freeing a large one takes a while, and the task is about to exec.
     try {
-        config = load_config(launch.settings.config);
+        config = config_for(launch);
     } catch (const ConfigError& error) {
         return without_config(launch, error);
     }
     if (!launch.name) return with_default(launch, config);
     if (is_auto(*launch.name)) return ask_helper(launch, Catalog(config, launch.partition));
-    return activate(config, {*launch.name, launch.partition}, launch.job);
+    return with_profile(launch, config, *launch.name, ChosenBy::name);
 }
 
 std::optional<Activation> kept_activation(const Launch& launch) {
     const std::string name = launch.name.value_or("");
     if (is_none(name)) return std::nullopt;
     // An inherited name is that of the job's profile, even if the config no longer knows it.
-    const bool is_inherited = !name_given(launch.settings.option, launch.job) && !is_auto(name);
+    const bool is_inherited = launch.inherits() && !is_auto(name);
     return keep_profile({is_inherited ? "" : name, launch.partition}, launch.settings.config, launch.job);
 }
 

@@ -1,19 +1,45 @@
 #include "base/deadline.hpp"
 
 #include <fmt/format.h>
+#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
+#include <memory>
 
 #include "base/message.hpp"
 
 namespace gpuenv {
 namespace {
 
+/// The thread takes no signal. std::thread would take its stack's size from `ulimit -s`, which on a cluster can be more
+/// than the machine has.
+std::optional<pthread_t> start_thread(std::function<void()> work) {
+    auto owned = std::make_unique<std::function<void()>>(std::move(work));
+    const auto run = [](void* argument) -> void* {
+        sigset_t all;
+        sigfillset(&all);
+        pthread_sigmask(SIG_BLOCK, &all, nullptr);
+        const std::unique_ptr<std::function<void()>> own_work(static_cast<std::function<void()>*>(argument));
+        (*own_work)();
+        return nullptr;
+    };
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, std::size_t{1} << 20U);
+    pthread_t thread{};
+    const bool has_started = pthread_create(&thread, &attributes, run, owned.get()) == 0;
+    pthread_attr_destroy(&attributes);
+    if (!has_started) return std::nullopt;
+    (void)owned.release();
+    return thread;
+}
+
 /// Why the work must be given up. Nothing once it is `done`.
-std::optional<std::string> watch_work(const std::future<void>& done, const FileWatch& watch, Seconds total,
+std::optional<std::string> watch_work(const std::shared_future<void>& done, const FileWatch& watch, Seconds total,
                                       Seconds per_file) {
     Countdown for_all(total);
     Countdown for_file(per_file);
@@ -29,76 +55,86 @@ std::optional<std::string> watch_work(const std::future<void>& done, const FileW
     }
 }
 
-/// A thread that is stuck where no signal reaches it blocks the whole process's `exec` and exit. A child process does
-/// not. After vfork the child has this thread's memory to itself, as the thread sleeps, and it costs a fraction of a
-/// fork.
-void run_in_child(const std::function<void()>& work) {
-    const pid_t child = vfork();
-    if (child == 0) {
+bool is_done_within(const std::future<void>& done, Seconds time) {
+    Countdown countdown(time);
+    for (auto turn = countdown.next_turn(); done.wait_for(turn) != std::future_status::ready;
+         turn = countdown.next_turn()) {
+        if (turn.count() == 0) return false;
+    }
+    return true;
+}
+
+/// Work on files, shared between the thread that does it and the one that waits.
+struct FileWork {
+    std::function<void()> work;
+    FileWatch watch;
+    std::atomic<pid_t> child = 0;
+    std::atomic<bool> has_succeeded = false;
+    std::atomic<bool> is_given_up = false;
+
+    /// A thread that is stuck where no signal reaches it blocks the whole process's `exec` and exit. A child process
+    /// does not. After vfork the child stands in for this thread, which sleeps, and it costs a fraction of a fork.
+    void run() {
+        const FileWatch::Reporting reporting(watch);
+        const pid_t started = vfork();
+        if (started == 0) run_as_child();
+        child = 0;
+        if (started > 0) TEMP_FAILURE_RETRY(waitpid(started, nullptr, 0));
+        // The files answer, so this gets the exception safely. It also serves where vfork fails or shares no memory.
+        if (!has_succeeded && !is_given_up) work();
+    }
+
+    [[noreturn]] void run_as_child() {
+        child = getpid();
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         closefrom(0);  // Nobody must be left waiting for the end of a pipe.
-        work();
+        try {
+            work();
+            has_succeeded = true;
+        } catch (const std::exception&) {
+            has_succeeded = false;
+        }
         _exit(0);
     }
-    if (child > 0) TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
-}
+};
 
 }  // namespace
 
 Deadline::Deadline(Seconds total, Seconds per_file, const std::string& subject) {
-    watcher_ = std::thread([this, done = done_.get_future(), total, per_file, subject] {
+    watcher_ = start_thread([this, done = done_.get_future().share(), total, per_file, subject] {
         if (const auto reason = watch_work(done, watch_, total, per_file)) {
             tell(fmt::format("{}: {}; tell the admin", subject, *reason));
             _exit(1);
         }
     });
-    outer_watch_ = FileWatch::report_to(&watch_);
 }
 
 Deadline::~Deadline() {
-    FileWatch::report_to(outer_watch_);
     done_.set_value();
-    watcher_.join();
-}
-
-bool finishes_within(Seconds time, std::function<void()> work) {
-    std::packaged_task<void()> task(std::move(work));
-    std::future<void> done = task.get_future();
-    std::thread worker([task = std::move(task)]() mutable {
-        sigset_t all;
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, nullptr);  // They are for the program's own threads.
-        task();
-    });
-    Countdown countdown(time);
-    for (auto turn = countdown.next_turn(); done.wait_for(turn) != std::future_status::ready;
-         turn = countdown.next_turn()) {
-        if (turn.count() > 0) continue;
-        worker.detach();
-        return false;
-    }
-    worker.join();
-    done.get();
-    return true;
+    if (watcher_) pthread_join(*watcher_, nullptr);
 }
 
 std::optional<Path> file_that_hangs(Seconds time, std::function<void()> work) {
-    const auto watch = std::make_shared<FileWatch>();
-    const bool finished = finishes_within(time, [watch, work = std::move(work)] {
-        FileWatch::report_to(watch.get());
-        bool succeeded = false;
-        run_in_child([&] {
-            try {
-                work();
-                succeeded = true;
-            } catch (const std::exception&) {
-                succeeded = false;
-            }
-        });
-        // The files answer, so this gets the exception safely. It also serves where vfork fails or shares no memory.
-        if (!succeeded) work();
-    });
-    return finished ? std::nullopt : std::optional<Path>(watch->state().path);
+    const auto shared = std::make_shared<FileWork>();
+    shared->work = std::move(work);
+    const auto task = std::make_shared<std::packaged_task<void()>>([shared] { shared->run(); });
+    std::future<void> done = task->get_future();
+    const auto thread = start_thread([task] { (*task)(); });
+    if (!thread) {
+        shared->work();
+        return std::nullopt;
+    }
+    if (is_done_within(done, time)) {
+        pthread_join(*thread, nullptr);
+        done.get();
+        return std::nullopt;
+    }
+    // The thread should go too, because a process with threads cannot enter a container's namespaces.
+    const Path hung = shared->watch.state().path;
+    shared->is_given_up = true;
+    if (const pid_t child = shared->child; child > 0 && !hung.empty()) kill(child, SIGKILL);
+    is_done_within(done, Seconds(0.1)) ? pthread_join(*thread, nullptr) : pthread_detach(*thread);
+    return hung;
 }
 
 }  // namespace gpuenv

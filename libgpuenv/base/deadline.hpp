@@ -1,10 +1,11 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <functional>
 #include <future>
 #include <optional>
 #include <string>
-#include <thread>
 
 #include "base/file_watch.hpp"
 #include "base/files.hpp"
@@ -13,7 +14,7 @@
 namespace gpuenv {
 
 // A call into a hung file system cannot be interrupted, so another thread keeps the time. Time in which the process
-// is stopped does not count.
+// is stopped does not count. Where no thread can be started, the work is done without a limit.
 
 /// Ends this process unless it is destroyed within `total`, or sooner if this thread waits `per_file` for one file.
 /// The message starts with `subject`, and names that file.
@@ -26,17 +27,14 @@ public:
 
 private:
     FileWatch watch_;
-    FileWatch* outer_watch_;
+    FileWatch::Reporting reporting_{watch_};
     std::promise<void> done_;
-    std::thread watcher_;
+    std::optional<pthread_t> watcher_;
 };
 
-/// Runs `work` in a thread, and passes on what it throws. If it is not done in time, it is left behind and this returns
-/// false. So `work` must own all that it uses.
-bool finishes_within(Seconds time, std::function<void()> work);
-
-/// The same for work on files. Nothing if it finished, or else the file that it waits for, which may be unknown and
-/// empty. Even a wait that no signal ends does not then keep this process from `exec` or from exiting.
+/// Runs `work`, which only reads files, and passes on what it throws. If it is not done in time, this returns the file
+/// that it waits for, which is empty if that is not known. `work` may then be left behind, so it must own all that it
+/// uses. Even a wait that no signal ends does not keep this process from `exec` or from exiting.
 std::optional<Path> file_that_hangs(Seconds time, std::function<void()> work);
 
 }  // namespace gpuenv

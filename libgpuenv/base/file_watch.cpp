@@ -9,8 +9,10 @@ thread_local FileWatch* own_watch = nullptr;
 
 }  // namespace
 
-FileWatch* FileWatch::report_to(FileWatch* watch) {
-    return std::exchange(own_watch, watch);
+FileWatch::Reporting::Reporting(FileWatch& watch) : outer_(std::exchange(own_watch, &watch)) {}
+
+FileWatch::Reporting::~Reporting() {
+    own_watch = outer_;
 }
 
 FileWatch::State FileWatch::state() const {

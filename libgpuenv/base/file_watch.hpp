@@ -16,8 +16,17 @@ public:
         bool operator==(const State&) const = default;
     };
 
-    /// Makes this thread report to `watch`, or to none. Returns the watch that it reported to before.
-    static FileWatch* report_to(FileWatch* watch);
+    /// This thread reports to a watch for as long as one of these lives.
+    class Reporting {
+    public:
+        explicit Reporting(FileWatch& watch);
+        Reporting(const Reporting&) = delete;
+        Reporting& operator=(const Reporting&) = delete;
+        ~Reporting();
+
+    private:
+        FileWatch* outer_;
+    };
 
     [[nodiscard]] State state() const;
 

@@ -1,21 +1,34 @@
 #include "base/system_log.hpp"
 
-#include <atomic>
+#include <fmt/format.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
-#include "base/deadline.hpp"
+#include <atomic>
+#include <cerrno>
+
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace gpuenv {
 
+// syslog(3) has no time limit.
 void log_line(int priority, std::string_view message) {
     static std::atomic<bool> is_stalled;
-    if (is_stalled) return;
-    is_stalled = !finishes_within(Seconds(1), [priority, line = printable(message)] {
-        openlog("gpuenv", LOG_PID, LOG_DAEMON);
-        syslog(priority, "%s", line.c_str());
-        closelog();
-        is_stalled = false;
-    });
+    const std::string line = fmt::format("<{}>gpuenv[{}]: {}", LOG_DAEMON | priority, getpid(), printable(message));
+    const sockaddr_un address{AF_UNIX, "/dev/log"};
+    const timeval limit{1, 0};
+    for (const int type : {SOCK_DGRAM, SOCK_STREAM}) {  // syslog-ng may listen on a stream.
+        const Descriptor log(socket(AF_UNIX, type | SOCK_CLOEXEC | (is_stalled ? SOCK_NONBLOCK : 0), 0));
+        setsockopt(log.get(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+        const bool is_sent =
+            connect(log.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+            send(log.get(), line.c_str(), line.size() + (type == SOCK_STREAM ? 1 : 0), MSG_NOSIGNAL) >= 0;
+        if (!is_sent && errno == EPROTOTYPE) continue;
+        is_stalled = !is_sent && errno == EAGAIN;
+        return;
+    }
 }
 
 }  // namespace gpuenv

@@ -34,6 +34,8 @@ public:
 
     /// Like `known_name`, but also throws if the profile exists only in other partitions.
     [[nodiscard]] std::string canonical(std::string_view name) const;
+    /// `key` is a profile's own name in lower case.
+    [[nodiscard]] bool defines(const std::string& key) const;
     [[nodiscard]] bool allows(const std::string& canonical_name) const;
     [[nodiscard]] Strings allowed() const;
     [[nodiscard]] std::optional<std::string> default_name() const;
@@ -44,7 +46,6 @@ public:
     [[nodiscard]] Profile resolve(std::string_view name) const;
 
 private:
-    [[nodiscard]] bool defines(const std::string& key) const;
     [[nodiscard]] Profile definition(const std::string& canonical_name) const;
 
     const Config& config_;

@@ -44,14 +44,22 @@ std::string assignment_code(const std::string& name, const Value& value, ShellSy
     return value ? fmt::format("export {}={}\n", name, shell_quote(*value)) : fmt::format("unset {}\n", name);
 }
 
-std::string function_code(const Patch& patch) {
+std::string function_code(const Patch& patch, const Environment& environment) {
     std::string definitions;
     std::string defined;
     Strings commands;
     for (const auto& [name, value] : patch) {
         const Value function = exported_function(name);
-        if (function && !value) commands.push_back("unset -f " + shell_word(*function));
-        if (!function || !value) continue;
+        if (!function) continue;
+        // The environment does not show a function that is not exported, such as the one from `conda init`.
+        const bool may_hide_one = is_identifier(*function) && !(value && environment.contains(name));
+        if (!value) commands.push_back("unset -f " + shell_word(*function));
+        if (may_hide_one) {
+            commands.push_back(value
+                                   ? fmt::format("_gpuenv_was_{0}=$(declare -f {0} || :)", *function)
+                                   : fmt::format(R"(eval "${{_gpuenv_was_{0}-}}"; unset _gpuenv_was_{0})", *function));
+        }
+        if (!value) continue;
         definitions += " " + shell_quote(name + "=" + *value);
         defined += " " + shell_word(*function);
     }
@@ -61,6 +69,9 @@ std::string function_code(const Patch& patch) {
                                        definitions, defined));
     }
     if (patch.contains(unexported_functions_variable)) {
+        for (const std::string& function : functions_defined_by(text_of(environment, unexported_functions_variable))) {
+            commands.push_back("unset -f -- " + shell_word(function));
+        }
         commands.push_back(fmt::format("eval \"${{{}-}}\"", unexported_functions_variable));
     }
     return commands.empty() ? "" : fmt::format("if [ -n \"${{BASH_VERSION-}}\" ]; then {}; fi\n", join(commands, "; "));
@@ -68,12 +79,20 @@ std::string function_code(const Patch& patch) {
 
 }  // namespace
 
-std::string shell_code(const Patch& patch, ShellSyntax syntax) {
+std::string shell_code(const Patch& patch, const Environment& environment, ShellSyntax syntax) {
     std::string code;
     for (const auto& [name, value] : patch) {
         if (is_identifier(name)) code += assignment_code(name, value, syntax);
     }
-    return syntax == ShellSyntax::sh ? code + function_code(patch) : code;
+    return syntax == ShellSyntax::sh ? code + function_code(patch, environment) : code;
+}
+
+Strings functions_defined_by(std::string_view code) {
+    Strings functions;
+    for (const std::string& line : split(code, '\n')) {  // As `declare -f` prints them.
+        if (line.ends_with(" () ") && !line.starts_with(' ')) functions.push_back(words(line).front());
+    }
+    return functions;
 }
 
 std::string function_variable(std::string_view function) {

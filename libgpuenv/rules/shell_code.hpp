@@ -9,8 +9,9 @@ namespace gpuenv {
 /// `sh` serves bash, ksh and zsh too, and `csh` serves tcsh.
 enum class ShellSyntax { sh, csh, fish };
 
-/// The patch as code for a shell to evaluate. Every name and value stays text. Only bash gets the functions.
-std::string shell_code(const Patch& patch, ShellSyntax syntax = ShellSyntax::sh);
+/// Code that applies the patch in a shell that has this environment. Every name and value stays text. Only bash gets
+/// the functions, and one that it had before comes back when the patch's is removed.
+std::string shell_code(const Patch& patch, const Environment& environment, ShellSyntax syntax = ShellSyntax::sh);
 
 /// bash exports the function `module` as the variable BASH_FUNC_module%%.
 std::string function_variable(std::string_view function);
@@ -19,5 +20,7 @@ Value exported_function(std::string_view variable);
 
 /// bash code that defines the functions that are not exported, because /bin/sh would complain of their names.
 inline constexpr const char* unexported_functions_variable = "GPUENV_FUNCTIONS";
+/// The functions that such code defines.
+Strings functions_defined_by(std::string_view code);
 
 }  // namespace gpuenv

@@ -34,7 +34,7 @@ struct UndoRecord {
     // A record that an older release wrote lacks the rest.
     Strings aliases;
     Strings modules;            ///< The profile's, as LOADEDMODULES spells them.
-    std::string all_loaded;     ///< LOADEDMODULES, as the profile left it.
+    std::string all_loaded;     ///< LOADEDMODULES, as gpuenv last saw it.
     std::string own_toolchain;  ///< The conda environment whose compilers the profile left alone.
     /// The part of `changes` that must follow when the job's modules bring another toolkit, or none.
     Changes toolkit_changes;

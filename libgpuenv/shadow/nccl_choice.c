@@ -86,8 +86,10 @@ static const char* load_jobs_nccl(const char* jobs, const char* own_copy, const 
 const char* load_chosen_nccl(const char* own_copy, const struct requester* requester) {
     char* jobs = jobs_nccl();
     const bool loads_anyway = is_same_file(own_copy, jobs) || is_same_file(own_copy, site_nccl());
-    const char* loaded =
-        jobs == NULL || is_same_file(own_copy, jobs) ? NULL : load_jobs_nccl(jobs, own_copy, requester);
+    /* One that came along from the login shell may be forgotten, so it goes only where the loader would take it. */
+    const bool is_put_in_place =
+        jobs != NULL && !is_same_file(own_copy, jobs) && !is_same_file(jobs, secure_getenv("GPUENV_INHERITED_NCCL"));
+    const char* loaded = is_put_in_place ? load_jobs_nccl(jobs, own_copy, requester) : NULL;
     free(jobs);
     return loaded != NULL || loads_anyway ? loaded : load_site_nccl(own_copy, requester);
 }

@@ -50,7 +50,6 @@ void add_bash_hook(const UndoRecord& record, Environment& environment) {
 }
 
 void remove_bash_hook(Environment& environment) {
-    if (!environment.contains("BASH_ENV") && !environment.contains(function_variable(wrapper_name))) return;
     if (is_wrapped(environment)) {
         assign(environment, function_variable("module"), lookup(environment, function_variable(site_function_name)));
     }
@@ -58,15 +57,24 @@ void remove_bash_hook(Environment& environment) {
     environment.erase(function_variable(wrapper_name));
     environment.erase(function_variable(site_function_name));
     environment.erase(next_hook_variable);
+    environment.erase(unexported_functions_variable);
 }
 
 void restore_functions(const UndoRecord& record, Environment& environment) {
     if (environment.contains(function_variable(wrapper_name))) return;  // What is missing, the job has removed.
-    const bool has_all_modules = modules_lost(record, entries_of(environment, "LOADEDMODULES")).empty();
+    const bool is_up_to_date = text_of(environment, "LOADEDMODULES") == record.all_loaded ||
+                               modules_lost(record, entries_of(environment, "LOADEDMODULES")).empty();
     for (const auto& [name, change] : record.changes) {
-        if (exported_function(name) && change.after && (has_all_modules || is_module_bookkeeping(name))) {
+        if (exported_function(name) && change.after && (is_up_to_date || is_module_bookkeeping(name))) {
             environment.emplace(name, *change.after);
         }
+    }
+}
+
+void forget_removed_functions(UndoRecord& record, const Environment& environment) {
+    record.all_loaded = text_of(environment, "LOADEDMODULES");
+    for (auto& [name, change] : record.changes) {
+        if (exported_function(name) && !environment.contains(name)) change.after.reset();
     }
 }
 

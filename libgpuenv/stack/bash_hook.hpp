@@ -15,5 +15,7 @@ void remove_bash_hook(Environment& environment);
 
 /// Every shell but bash drops exported functions. This gives the profile's back to what such a shell starts.
 void restore_functions(const UndoRecord& record, Environment& environment);
+/// Keeps those that a `module` command has just removed from coming back that way.
+void forget_removed_functions(UndoRecord& record, const Environment& environment);
 
 }  // namespace gpuenv

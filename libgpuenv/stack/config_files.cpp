@@ -8,6 +8,7 @@
 #include "rules/catalog.hpp"
 #include "rules/config_reader.hpp"
 #include "rules/name_search.hpp"
+#include "rules/saved_profile.hpp"
 
 namespace gpuenv {
 namespace {
@@ -53,6 +54,19 @@ std::vector<Path> drop_in_files(const Path& file) {
 
 Config load_config(const Path& file, Seconds timeout) {
     return parse_config(read_config_texts(file, timeout));
+}
+
+Config config_with_profile(const Path& file, const std::string& name, const std::string& partition,
+                           const Environment& job) {
+    const auto saved = saved_config(job, name, partition);
+    if (!saved || saved->file != std::filesystem::absolute(file)) return load_config(file);
+    try {
+        Config config = load_config(file);
+        select_profile(config, name, partition);
+        return config;
+    } catch (const Error&) {
+        return *saved;
+    }
 }
 
 std::string known_name_in(const Path& file, std::string_view name) {

@@ -1,10 +1,12 @@
 # shellcheck shell=bash
 # In a job whose profile has to do with modules, BASH_ENV leads here, so each bash script starts by reading this.
 
+_gpuenv_last_word=$_ # Scripts compare $_ with $0, to learn whether they are sourced.
+
 # shellcheck source=/dev/null  # The module system's own BASH_ENV.
 if [ -r "${GPUENV_BASH_ENV-}" ]; then . "$GPUENV_BASH_ENV"; fi
 
-# Wraps `module`, if something has defined it anew.
+# Wraps `module`, if something has defined it anew. The argument only keeps $_ as it is.
 _gpuenv_wrap() {
     local definition
     definition=$(declare -f module) || return 0
@@ -22,6 +24,7 @@ _gpuenv_wrap() {
     fi
     eval "${GPUENV_FUNCTIONS-}"
     # This runs after each file that the script sources, such as /etc/profile.d/modules.sh.
-    trap '{ _gpuenv_wrap; } 2>/dev/null' RETURN
+    trap '{ _gpuenv_wrap "$_"; } 2>/dev/null' RETURN
     _gpuenv_wrap
 } 2>/dev/null
+: "$_gpuenv_last_word"

@@ -9,7 +9,7 @@ namespace gpuenv {
 namespace {
 
 // The arguments are the init script, then pairs of a verb and its operand.
-constexpr std::string_view module_script = R"(
+constexpr std::string_view module_script = R"sh(
 . "${gpuenv_arguments[0]}"
 # A site's script may skip its work when it sees its own variables, though the function was lost on the way here.
 if ! declare -F module >/dev/null && [ -r "${MODULESHOME-}/init/bash" ]; then . "$MODULESHOME/init/bash"; fi
@@ -26,6 +26,14 @@ for ((gpuenv_i = 1; gpuenv_i < ${#gpuenv_arguments[@]}; gpuenv_i += 2)); do
     esac
 done
 if ((${#gpuenv_unload[@]})); then module unload "${gpuenv_unload[@]}" || :; fi
+# Environment Modules skips a module that is loaded, but the functions that it defined were left in the login shell.
+gpuenv_again=()
+for gpuenv_operand in "${gpuenv_load[@]}"; do
+    [[ -n ${LMOD_CMD-} || :${LOADEDMODULES-}: != *:"$gpuenv_operand"[:/]* ]] || gpuenv_again+=("$gpuenv_operand")
+done
+if ((${#gpuenv_again[@]})); then
+    eval "$({ module unload --force "${gpuenv_again[@]}"; module load "${gpuenv_again[@]}"; } >/dev/null 2>&1; declare -f)"
+fi
 if ((${#gpuenv_load[@]})); then module load "${gpuenv_load[@]}" || exit; fi
 # A modulefile can decline to load without an error. Asking costs as much as loading, so only in doubt.
 for gpuenv_operand in "${gpuenv_load[@]}"; do
@@ -33,7 +41,7 @@ for gpuenv_operand in "${gpuenv_load[@]}"; do
     case :${LOADEDMODULES-}: in *:"$gpuenv_operand"[:/.]*) continue ;; esac
     module is-loaded "$gpuenv_operand" || { echo "$gpuenv_operand did not stay loaded"; exit 1; }
 done
-)";
+)sh";
 
 void add_steps(const char* verb, const Strings& operands, Strings& arguments) {
     for (const std::string& operand : operands) arguments.insert(arguments.end(), {verb, operand});

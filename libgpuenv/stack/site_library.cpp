@@ -18,11 +18,14 @@ std::optional<Path> library_in(const Path& folder, const std::string& name) {
     return std::nullopt;
 }
 
-bool has_other_nccl(const SiteLibrary& library, const Environment& job) {
-    return has_any(entries_of(job, "LD_LIBRARY_PATH"), [&](const std::string& folder) {
+/// The NCCL that the job had on LD_LIBRARY_PATH before the profile, if that is not the site's or the system's.
+Value inherited_nccl(const SiteLibrary& site, const Environment& job) {
+    for (const std::string& folder : entries_of(job, "LD_LIBRARY_PATH")) {
         const Path file = Path(folder) / "libnccl.so.2";
-        return is_file(file) && !same_file(file, library.file) && !is_system_library_folder(folder);
-    });
+        if (is_file(file))
+            return same_file(file, site.file) || is_system_library_folder(folder) ? Value() : file.native();
+    }
+    return std::nullopt;
 }
 
 }  // namespace
@@ -41,7 +44,8 @@ void use_site_library(const SiteLibrary& library, Draft& draft) {
     const Path folder = library.file.parent_path();
     draft.require(library.file);
     if (library.name == "nccl") draft.set(site_nccl_variable, library.file);
-    if (library.name == "nccl" && has_other_nccl(library, draft.job())) {
+    if (const Value inherited = library.name == "nccl" ? inherited_nccl(library, draft.job()) : Value()) {
+        draft.set(inherited_nccl_variable, inherited);
         if (!is_system_library_folder(folder)) draft.append("LD_LIBRARY_PATH", folder);
     } else {
         add_library_folder(folder, "LD_LIBRARY_PATH", draft);

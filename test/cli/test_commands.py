@@ -125,3 +125,11 @@ def test_env_serves_csh_and_fish(host, shell, evaluate):
     assert under["PATH"] == f"/opt/a b:{before['PATH']}"
     assert after("p", "none") == before
     assert not (host.home / "pwned").exists()
+
+
+def test_a_stack_limit_beyond_the_machines_memory_does_no_harm(gpuenv):
+    script = "ulimit -s 10000000000 || exit 77; gpuenv run alpha printenv MARK"
+    result = gpuenv("run", "beta", "sh", "-c", script)
+    if result.returncode == 77:
+        pytest.skip("the hard limit on the stack is lower")
+    assert output(result) == "alpha"

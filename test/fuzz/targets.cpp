@@ -82,7 +82,7 @@ void read_slurm_files(const std::string& input) {
 void read_helper_reply(const std::string& input) {
     const Patch patch = parse_patch(input);
     insist(parse_patch(serialize(patch)) == patch, "a patch survives a round trip");
-    insist(!mentions(shell_code(patch), std::string(1, '\0')), "shell code is text");
+    insist(!mentions(shell_code(patch, {}), std::string(1, '\0')), "shell code is text");
 }
 
 void read_probe_reply(const std::string& input) {

@@ -30,7 +30,8 @@ def test_one_on_the_library_path_is_the_only_copy_and_doctor_agrees(host, env, s
     (note,) = (finding for finding in report["findings"] if finding["id"] == "site-nccl-unused")
     assert f"it gets {own}, through the LD_LIBRARY_PATH entry" in note["message"]
     at_submission = python_under({"nccl": site}, "import torch", LD_LIBRARY_PATH=own.parent)
-    assert mapped(output(at_submission), "libnccl") == [own]
+    # One from before the job is used only where the loader would have used it.
+    assert mapped(output(at_submission), "libnccl") == [own if style == "runpath" else site]
 
 
 def test_one_from_before_the_profile_stays_first_for_the_loader_too(scratch, site, python_under):

@@ -245,3 +245,38 @@ def test_the_hook_keeps_the_status_of_module_and_of_a_sourced_file(cluster, scra
     profile("cuda/12.9")
     script = f"module load absent 2>/dev/null; echo $?; . {write(scratch / 'fails.sh', 'return 7')}; echo $?"
     assert cluster.batch(script, "--gpuenv=p").output == "1\n7\n"
+
+
+def test_a_script_can_still_tell_that_it_is_not_sourced(cluster, scratch, profile):
+    profile("cuda/12.9")
+    script = write(scratch / "script", '#!/bin/bash\n[[ $_ == "$0" ]] && echo run\n', True)
+    assert cluster.batch(str(script), "--gpuenv=p").output == "run\n"
+
+
+def test_a_swap_keeps_the_other_modules_functions_and_an_unload_removes_them_for_good(cluster, profile):
+    profile("cuda/12.9", "box/1", "dashes/1")
+    later = "sh -c 'bash -c \"type -t python3 box-shell\"'"
+    script = f"module swap cuda/12.9 cuda/12.4 2>/dev/null; {later}; module unload box dashes; {later}"
+    assert cluster.batch(script, "--gpuenv=p").output.split() == ["function", "function", "file"]
+
+
+def test_a_module_that_was_loaded_at_submission_still_gives_its_functions(cluster, modules, module_init, profile):
+    profile("conda/1")
+    login = f". {module_init}; module use {modules}; module load conda/1; srun --gpuenv=p bash -c 'type -t conda'"
+    assert output(cluster.run("bash", "-c", login)) == "function"
+
+
+def test_leaving_a_profile_gives_a_shell_its_own_functions_back(cluster, profile):
+    profile("box/1", "dashes/1")
+    script = """python3() { echo mine; }
+        for name in p none; do eval "$(gpuenv env $name)"; python3; type -t box-shell || :; done"""
+    result = cluster.run("bash", "-c", script, env={"GPUENV_CONFIG": cluster.config})
+    assert output(result).splitlines() == ["in the box", "function", "mine"]
+
+
+def test_an_interactive_login_shell_gets_the_hook_through_profile_d(cluster, scratch, module_init, profile):
+    profile("cuda/12.9", "dashes/1")
+    rc = write(scratch / "rc", f". {cluster.prefix}/share/gpuenv/profile.d/zz-gpuenv.sh\n. {module_init}\n")
+    script = f"box-shell; module swap cuda/12.9 cuda/12.4; {TOOLKIT}"
+    result = cluster.run("srun", "--gpuenv=p", "bash", "--rcfile", rc, "-ic", script)
+    assert output(result).splitlines() == ["in the box", f"= {named(scratch / '12.4')}"]

@@ -1,11 +1,14 @@
 """A running job outlives what an admin does to the config and to the install tree."""
 
+import os
 import shutil
+import subprocess
 
 import pytest
 
 from test.support import PRINT_MAPS, STEP, marked, modulefile, output
 from tools.cluster import wait_until
+from tools.files import write
 from tools.tiny_libraries import nccl
 
 
@@ -33,6 +36,30 @@ def test_a_step_that_keeps_its_jobs_profile_needs_no_config(cluster, scratch, co
         cluster, scratch, lambda: cluster.configure(config), script, "-p", "gpu", *options, env={"GPUENV": variable}
     )
     assert [line for line in result.output.splitlines() if "auto chose" not in line] == ["alpha"] * 3
+
+
+@pytest.mark.parametrize("config", ["{", "{}"], ids=["typo", "retired"])
+@pytest.mark.parametrize("start", ["salloc -Q --gpuenv=alpha", "sbatch -Q --wait -o out --export=NONE"])
+def test_a_step_that_applies_its_jobs_profile_anew_needs_no_config_either(cluster, scratch, config, start):
+    if "sbatch" in start and os.getuid() != 0:
+        pytest.skip("sbatch --export=NONE needs a slurmd that is root, to read the user's login environment")
+    rule = {"match": "gpu", "default": "alpha", "gpu": {"arch": "sm_90a"}, "env": {"set": {"HERE": "1"}}}
+    cluster.configure({"profiles": marked("alpha"), "partitions": [{"match": "other", "allow": "none"}, rule]})
+    step = "/bin/sh -c 'echo $MARK $HERE $CUDAARCHS'"
+    script = "#!/bin/sh\ntouch running; until [ -e changed ]; do sleep 0.05; done\n"
+    script += f"(srun {step}; srun --gpuenv=alpha {step}) >steps 2>&1"
+    command = [*start.split(), "-p", "gpu", write(scratch / "job", script, True)]
+    with subprocess.Popen(command, **cluster.as_user() | {"cwd": scratch}):
+        wait_until((scratch / "running").exists, "the job to start")
+        cluster.configure(config)
+        (scratch / "changed").touch()
+    assert (scratch / "steps").read_text() == "alpha 1 90a\n" * 2
+
+
+def test_a_repair_needs_no_config(cluster, scratch):
+    cluster.configure({"profiles": marked("alpha")})
+    script = 'unset MARK; eval "$(gpuenv env)"; echo $MARK'
+    assert run_across(cluster, scratch, cluster.config.unlink, script, "--gpuenv=alpha").output == "alpha\n"
 
 
 def test_a_step_survives_the_removal_of_the_install_tree_that_started_the_job(cluster, scratch, module_init):

@@ -1,7 +1,6 @@
 """Refusals at submission: scrontab, and the optional cli_filter."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -71,11 +70,11 @@ def test_scrontab_refuses_the_option_that_it_would_drop():
     )
     if scrontab is None:
         pytest.skip("this Slurm was packaged without scrontab")
-    entry = "0 0 1 1 * true\n"
-    plugins = next(Path("/usr/lib").glob("*/slurm-wlm"))  # conda-forge's own do not load.
-    with running_cluster(settings=f"ScronParameters=enable\nPluginDir={plugins}\n") as site:
-        result = site.run(scrontab, write(site.root / "table", f"#SCRON --gpuenv=alpha\n{entry}"))
-        assert_refused(result, "scrontab cannot pass --gpuenv to a job", "gpuenv run NAME")
-        assert site.run(scrontab, "-l").returncode != 0
-        output(site.run(scrontab, write(site.root / "table", entry)))
-        output(site.run(scrontab, "-r"))
+    with running_cluster(settings="ScronParameters=enable\n") as site:
+        refused, other = (
+            site.run(scrontab, write(site.root / "table", f"#SCRON {option}\n0 0 1 1 * true\n"))
+            for option in ("--gpuenv=alpha", "--time=1")
+        )
+    assert_refused(refused, "scrontab cannot pass --gpuenv to a job", "gpuenv run NAME")
+    assert "select/" not in refused.stderr  # conda-forge's scrontab gets no further than that plugin with any entry.
+    assert "--gpuenv" not in other.stderr

@@ -168,7 +168,11 @@ def test_a_profiles_python_replaces_the_users_and_runs_condas_hooks(cluster, scr
     assert output(cluster.run("srun", "--gpuenv=p", "--export=NONE", "/usr/bin/printenv", "CONDA_PREFIX")) == str(named)
 
 
-@pytest.mark.parametrize("compiler", ["the one on PATH", "another"])
+@pytest.mark.parametrize(
+    ("toolkit", "compiler"),
+    [("conda", "the one on PATH"), ("conda", "another"), ("pip", "another")],
+    indirect=["toolkit"],
+)
 def test_nvcc_does_not_warn_of_two_compilers_and_links_cxx(cluster, scratch, toolkit, logging_compiler, compiler):
     named = logging_compiler if compiler == "another" else deps.HOST_COMPILER
     cluster.configure({"profiles": {"p": {"cuda": toolkit[0], "host_compiler": named}}})

@@ -30,6 +30,7 @@ public:
         : search_(search),
           site_(text_of(environment, site_nccl_variable)),
           jobs_(jobs_nccl(environment)),
+          inherited_(text_of(environment, inherited_nccl_variable)),
           folders_(entries_of(environment, profile_folders_variable)),
           packages_(std::move(packages)) {}
 
@@ -44,7 +45,7 @@ public:
             own = library_at(*wheel, Route::kept, requester);
         if (is_shadowed && !jobs_.empty()) {
             if (own && same_file(own->path, jobs_)) return {own, {}};
-            if (objection_to(jobs_, own, requester).empty()) {
+            if (!same_file(jobs_, inherited_) && objection_to(jobs_, own, requester).empty()) {
                 Library chosen = library_at(jobs_, Route::library_path, requester);
                 chosen.via = chosen.path.parent_path();
                 return {chosen, {}};
@@ -85,6 +86,7 @@ private:
     const LibrarySearch& search_;
     std::string site_;
     std::string jobs_;
+    std::string inherited_;
     Strings folders_;
     Path packages_;
 };

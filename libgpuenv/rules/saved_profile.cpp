@@ -1,0 +1,110 @@
+#include "rules/saved_profile.hpp"
+
+#include "base/json.hpp"
+#include "rules/catalog.hpp"
+
+namespace nlohmann {
+
+template <typename T>
+struct adl_serializer<std::optional<T>> {
+    static void to_json(json& text, const std::optional<T>& value) { text = value ? json(*value) : json(); }
+    static void from_json(const json& text, std::optional<T>& value) {
+        value = text.is_null() ? std::nullopt : std::optional<T>(text.get<T>());
+    }
+};
+
+template <>
+struct adl_serializer<gpuenv::Seconds> {
+    static void to_json(json& text, gpuenv::Seconds time) { text = time.count(); }
+    static void from_json(const json& text, gpuenv::Seconds& time) { time = gpuenv::Seconds(text.get<double>()); }
+};
+
+}  // namespace nlohmann
+
+namespace gpuenv {
+
+/// What one partition rule makes of the profile.
+struct SavedRule {
+    Strings match;
+    std::string origin;
+    std::vector<GpuArch> archs;
+    std::optional<Profile> profile;  ///< Resolved. Nothing where it is not allowed.
+};
+
+struct SavedProfile {
+    std::string file;
+    std::optional<Seconds> timeout;
+    bool is_default = false;
+    std::vector<SavedRule> rules;
+};
+
+// A value that lacks a field, as one from another release may, is ignored as a whole.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuArch, number, suffix)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PathSetting, path, origin)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EnvRule, action, name, values, origin)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Modules, init, timeout, purge, use, load, origin)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile, name, deprecated, aliases, cuda, host_compiler, cudnn, nccl, python,
+                                   library_path, shadow, modules, env)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedRule, match, origin, archs, profile)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedProfile, file, timeout, is_default, rules)
+
+namespace {
+
+constexpr std::size_t saved_size_limit = 100'000;  // The kernel takes 128 KiB for one variable.
+
+SavedRule saved_rule(const Config& config, const PartitionRule* rule, Strings match, const std::string& name) {
+    SavedRule saved{std::move(match), rule == nullptr ? "" : rule->origin, {}, {}};
+    if (rule != nullptr) saved.archs = rule->archs;
+    const Catalog catalog(config, rule);
+    const std::string& own_name = known_name(config, name);
+    if (catalog.defines(lowercase(own_name)) && catalog.allows(own_name)) saved.profile = catalog.resolve(own_name);
+    return saved;
+}
+
+Value encode_saved(const Config& config, bool is_default, std::vector<SavedRule> rules) {
+    const nlohmann::json document = SavedProfile{config.file, config.modules.timeout, is_default, std::move(rules)};
+    const std::string text = document.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    return text.size() > saved_size_limit ? Value() : text;
+}
+
+}  // namespace
+
+Value save_profile(const Config& config, const std::string& name, const std::string& partition, bool is_default) {
+    return encode_saved(config, is_default, {saved_rule(config, rule_for(config, partition), {partition}, name)});
+}
+
+Value save_profile_for_any_partition(const Config& config, const std::string& name) {
+    std::vector<SavedRule> rules;
+    rules.reserve(config.partitions.size() + 1);
+    for (const PartitionRule& rule : config.partitions) rules.push_back(saved_rule(config, &rule, rule.match, name));
+    rules.push_back(saved_rule(config, nullptr, {"*"}, name));
+    return encode_saved(config, false, std::move(rules));
+}
+
+std::optional<Config> saved_config(const Environment& job, const Value& name, const std::string& partition) try {
+    if (!job.contains(saved_profile_variable)) return std::nullopt;
+    const auto saved = nlohmann::json::parse(job.at(saved_profile_variable)).get<SavedProfile>();
+    const SavedRule* found = find_first(saved.rules, [&](const SavedRule& rule) {
+        return has_any(rule.match, [&](const std::string& pattern) { return matches_partition(pattern, partition); });
+    });
+    if (found == nullptr || !found->profile) return std::nullopt;
+
+    const Profile& profile = *found->profile;
+    Config config;
+    config.file = saved.file;
+    config.modules.timeout = saved.timeout;
+    config.profiles[lowercase(profile.name)] = profile;
+    config.names[lowercase(profile.name)] = profile.name;
+    for (const std::string& alias : profile.aliases) config.names[lowercase(alias)] = profile.name;
+    PartitionRule& rule = config.partitions.emplace_back();
+    rule.match = found->match;
+    rule.origin = found->origin;
+    rule.archs = found->archs;
+    if (saved.is_default) rule.default_profile = profile.name;
+    const bool is_wanted = name ? config.names.contains(lowercase(*name)) : saved.is_default;
+    return is_wanted ? std::optional(config) : std::nullopt;
+} catch (const nlohmann::json::exception&) {
+    return std::nullopt;
+}
+
+}  // namespace gpuenv
