@@ -19,6 +19,16 @@
 namespace gpuenv::spank {
 namespace {
 
+std::optional<ConfigReading> reading;
+
+ConfigReading& site_config(const Settings& settings) {
+    return reading ? *reading : reading.emplace(settings.config);
+}
+
+bool starts_job() {
+    return spank_context() == S_CTX_ALLOCATOR || std::getenv("SLURM_JOB_ID") == nullptr;
+}
+
 /// Slurm calls back once for each component of a heterogeneous job, but sends one value for them all.
 void check_components_agree(const std::string& name) {
     static const std::string first = name;
@@ -31,7 +41,7 @@ void check_components_agree(const std::string& name) {
 
 /// A job that names no profile must not fail here, and should not wait long: its node will report the trouble.
 Value default_table_of(const Settings& settings) try {
-    return default_table(load_config(settings.config, Seconds(1)));
+    return default_table(site_config(settings).config(Seconds(1)));
 } catch (const ConfigError&) {
     return std::nullopt;
 }
@@ -47,13 +57,17 @@ std::string checked_name(const std::string& name, const Settings& settings, cons
     const auto record = own_record(enclosing_job, partition);
     if (record && names_profile_of(*record, name, settings.config)) return record->profile;
     const auto saved = saved_config(enclosing_job, name, partition);
-    return saved ? known_name(*saved, name) : known_name_in(settings.config, name);
+    return saved ? known_name(*saved, name) : site_config(settings).own_name_of(name);
 }
 
 }  // namespace
 
 bool is_client(std::string_view program) {
     return program_invocation_short_name == program;
+}
+
+void start_reading_config(const Settings& settings) {
+    if (starts_job() && !is_client("scrontab")) site_config(settings);
 }
 
 void forget_inherited_option() {
@@ -63,7 +77,7 @@ void forget_inherited_option() {
 }
 
 void list_and_exit(const Settings& settings) {
-    fmt::print("{}", format_listing(list_profiles(load_config(settings.config), "")));
+    fmt::print("{}", format_listing(list_profiles(site_config(settings).config(), "")));
     _exit(std::fflush(stdout) == 0 ? 0 : 1);
 }
 
@@ -75,24 +89,24 @@ bool asks_only_for_list() {
 
 void check_and_hand_on(const Settings& settings) {
     const Environment environment = read_environment(environ);
-    const bool starts_job = spank_context() == S_CTX_ALLOCATOR || !environment.contains("SLURM_JOB_ID");
-    const Environment enclosing_job = starts_job ? Environment() : environment;
+    const Environment enclosing_job = starts_job() ? Environment() : environment;
     const Value asked = name_given(settings.option, environment);
     if (asked) {
         if (is_list(*asked)) list_and_exit(settings);  // From the variable.
         const std::string canonical = checked_name(*asked, settings, enclosing_job);
         if (settings.option) check_components_agree(lowercase(canonical));
     }
-    Patch patch = hand_on(settings.option, environment, starts_job);
+    Patch patch = hand_on(settings.option, environment, starts_job());
     // salloc starts no task, so it has to save the profile itself, and nothing would take the table out again.
     const bool is_salloc = is_client("salloc");
-    if (starts_job) {
+    if (starts_job()) {
         patch[saved_profile_variable] = is_salloc && asked && names_a_profile(*asked)
-                                            ? save_profile_for_any_partition(load_config(settings.config), *asked)
+                                            ? save_profile_for_any_partition(site_config(settings).config(), *asked)
                                             : Value();
     }
     const bool has_profile = asked || has_record(enclosing_job) || enclosing_job.contains(saved_profile_variable);
     patch[default_table_variable] = has_profile || is_salloc ? Value() : default_table_of(settings);
+    reading.reset();
     for (const auto& [name, value] : patch) {
         if ((value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str())) != 0) {
             fail("cannot set {}: {}", name, errno_text());

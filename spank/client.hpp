@@ -9,6 +9,9 @@ namespace gpuenv::spank {
 /// Whether this process is that one of Slurm's commands. SPANK gives sbatch, salloc and scrontab one context.
 bool is_client(std::string_view program);
 
+/// For a command that starts a job. The read then overlaps with Slurm's reading of the options.
+void start_reading_config(const Settings& settings);
+
 /// Keeps Slurm from presenting the enclosing job's --gpuenv as if it had been typed. Call before options are read.
 void forget_inherited_option();
 

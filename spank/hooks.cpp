@@ -81,7 +81,9 @@ int gpuenv_init(spank_t spank, int argc, char** argv) {
     return guarded([&] {
         register_option(spank);
         read_arguments(argc, argv);
-        if (in_client()) forget_inherited_option();
+        if (!in_client()) return;
+        forget_inherited_option();
+        start_reading_config(own_settings);
         if (spank_context() == S_CTX_ALLOCATOR && asks_only_for_list()) list_and_exit(own_settings);
     });
 }

@@ -55,7 +55,7 @@ std::optional<std::string> watch_work(const std::shared_future<void>& done, cons
     }
 }
 
-bool is_done_within(const std::future<void>& done, Seconds time) {
+bool is_done_within(const std::shared_future<void>& done, Seconds time) {
     Countdown countdown(time);
     for (auto turn = countdown.next_turn(); done.wait_for(turn) != std::future_status::ready;
          turn = countdown.next_turn()) {
@@ -64,8 +64,10 @@ bool is_done_within(const std::future<void>& done, Seconds time) {
     return true;
 }
 
-/// Work on files, shared between the thread that does it and the one that waits.
-struct FileWork {
+}  // namespace
+
+/// What the thread that does the work shares with the one that waits.
+struct FileWork::Shared {
     std::function<void()> work;
     FileWatch watch;
     std::atomic<pid_t> child = 0;
@@ -98,8 +100,6 @@ struct FileWork {
     }
 };
 
-}  // namespace
-
 Deadline::Deadline(Seconds total, Seconds per_file, const std::string& subject) {
     watcher_ = start_thread([this, done = done_.get_future().share(), total, per_file, subject] {
         if (const auto reason = watch_work(done, watch_, total, per_file)) {
@@ -114,27 +114,29 @@ Deadline::~Deadline() {
     if (watcher_) pthread_join(*watcher_, nullptr);
 }
 
-std::optional<Path> file_that_hangs(Seconds time, std::function<void()> work) {
-    const auto shared = std::make_shared<FileWork>();
-    shared->work = std::move(work);
-    const auto task = std::make_shared<std::packaged_task<void()>>([shared] { shared->run(); });
-    std::future<void> done = task->get_future();
-    const auto thread = start_thread([task] { (*task)(); });
-    if (!thread) {
-        shared->work();
-        return std::nullopt;
+FileWork::FileWork(std::function<void()> work) : shared_(std::make_shared<Shared>()) {
+    shared_->work = std::move(work);
+    const auto task = std::make_shared<std::packaged_task<void()>>([shared = shared_] { shared->run(); });
+    done_ = task->get_future();
+    thread_ = start_thread([task] { (*task)(); });
+    if (!thread_) (*task)();
+}
+
+// The thread should go if it can, because a process with threads cannot enter a container's namespaces.
+FileWork::~FileWork() {
+    if (!thread_) return;
+    shared_->is_given_up = true;
+    const Seconds grace(0.1);
+    if (!is_done_within(done_, grace)) {
+        if (const pid_t child = shared_->child; child > 0 && !shared_->watch.state().path.empty()) kill(child, SIGKILL);
     }
-    if (is_done_within(done, time)) {
-        pthread_join(*thread, nullptr);
-        done.get();
-        return std::nullopt;
-    }
-    // The thread should go too, because a process with threads cannot enter a container's namespaces.
-    const Path hung = shared->watch.state().path;
-    shared->is_given_up = true;
-    if (const pid_t child = shared->child; child > 0 && !hung.empty()) kill(child, SIGKILL);
-    is_done_within(done, Seconds(0.1)) ? pthread_join(*thread, nullptr) : pthread_detach(*thread);
-    return hung;
+    is_done_within(done_, grace) ? pthread_join(*thread_, nullptr) : pthread_detach(*thread_);
+}
+
+std::optional<Path> FileWork::file_that_hangs(Seconds time) {
+    if (!is_done_within(done_, time)) return shared_->watch.state().path;
+    done_.get();
+    return std::nullopt;
 }
 
 }  // namespace gpuenv

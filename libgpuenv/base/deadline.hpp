@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <future>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -32,9 +33,24 @@ private:
     std::optional<pthread_t> watcher_;
 };
 
-/// Runs `work`, which only reads files, and passes on what it throws. If it is not done in time, this returns the file
-/// that it waits for, which is empty if that is not known. `work` may then be left behind, so it must own all that it
-/// uses. Even a wait that no signal ends does not keep this process from `exec` or from exiting.
-std::optional<Path> file_that_hangs(Seconds time, std::function<void()> work);
+/// Work that only reads files, and that starts at once in the background. It may be left behind, so it must own all
+/// that it uses. Even a wait that no signal ends does not then keep this process from `exec` or from exiting.
+class FileWork {
+public:
+    explicit FileWork(std::function<void()> work);
+    FileWork(const FileWork&) = delete;
+    FileWork& operator=(const FileWork&) = delete;
+    ~FileWork();
+
+    /// Waits for the work, and passes on what it threw. If it is not done in time, this returns the file that it waits
+    /// for, which is empty if that is not known.
+    std::optional<Path> file_that_hangs(Seconds time);
+
+private:
+    struct Shared;
+    std::shared_ptr<Shared> shared_;
+    std::shared_future<void> done_;
+    std::optional<pthread_t> thread_;
+};
 
 }  // namespace gpuenv

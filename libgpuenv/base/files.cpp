@@ -141,10 +141,10 @@ bool is_within(const Path& path, const Path& folder) {
 }
 
 Path tidy(const std::string& path) {
-    Path clean;
-    for (const Path& part : Path(path)) {
-        if (!part.empty()) clean /= part;
-    }
+    std::string clean = path;
+    clean.erase(std::unique(clean.begin(), clean.end(), [](char a, char b) { return a == '/' && b == '/'; }),
+                clean.end());
+    if (clean.size() > 1 && clean.ends_with('/')) clean.pop_back();
     return clean;
 }
 

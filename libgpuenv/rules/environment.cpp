@@ -19,12 +19,14 @@ void assign(Environment& environment, const std::string& name, const Value& valu
 
 Patch difference(const Environment& from, const Environment& to) {
     Patch patch;
-    for (const auto& [name, value] : from) {
-        if (!to.contains(name)) patch[name] = std::nullopt;
-    }
+    auto old = from.begin();  // Both are sorted, so one pass does it.
     for (const auto& [name, value] : to) {
-        if (lookup(from, name) != value) patch[name] = value;
+        for (; old != from.end() && old->first < name; ++old) patch[old->first] = std::nullopt;
+        const bool existed = old != from.end() && old->first == name;
+        if (!existed || old->second != value) patch[name] = value;
+        if (existed) ++old;
     }
+    for (; old != from.end(); ++old) patch[old->first] = std::nullopt;
     return patch;
 }
 

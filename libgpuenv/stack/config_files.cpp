@@ -4,9 +4,7 @@
 
 #include <cerrno>
 
-#include "base/deadline.hpp"
 #include "rules/catalog.hpp"
-#include "rules/config_reader.hpp"
 #include "rules/name_search.hpp"
 #include "rules/saved_profile.hpp"
 
@@ -30,18 +28,6 @@ std::vector<ConfigText> read_files(const Path& file) {
     return texts;
 }
 
-std::vector<ConfigText> read_config_texts(const Path& given, Seconds timeout) try {
-    const Path file = std::filesystem::absolute(given.empty() ? default_config_file : given);
-    const auto texts = std::make_shared<std::vector<ConfigText>>();
-    if (const auto hung = file_that_hangs(timeout, [file, texts] { *texts = read_files(file); })) {
-        fail("cannot read {}: its file system did not answer in {:g} s",
-             printable((hung->empty() ? file : *hung).native()), timeout.count());
-    }
-    return std::move(*texts);
-} catch (const std::runtime_error& error) {
-    throw ConfigError({error.what()});
-}
-
 }  // namespace
 
 Path drop_in_folder(const Path& file) {
@@ -52,8 +38,34 @@ std::vector<Path> drop_in_files(const Path& file) {
     return matching_entries(drop_in_folder(file), "*.json");
 }
 
-Config load_config(const Path& file, Seconds timeout) {
-    return parse_config(read_config_texts(file, timeout));
+ConfigReading::ConfigReading(const Path& file)
+    : file_(file.empty() ? default_config_file : file),
+      texts_(std::make_shared<std::vector<ConfigText>>()),
+      work_([path = file_, texts = texts_] { *texts = read_files(std::filesystem::absolute(path)); }) {}
+
+const std::vector<ConfigText>& ConfigReading::texts(Seconds timeout) try {
+    if (const auto hung = work_.file_that_hangs(timeout)) {
+        fail("cannot read {}: its file system did not answer in {:g} s",
+             printable((hung->empty() ? file_ : *hung).native()), timeout.count());
+    }
+    return *texts_;
+} catch (const std::runtime_error& error) {
+    throw ConfigError({error.what()});
+}
+
+Config ConfigReading::config(Seconds timeout) {
+    return parse_config(texts(timeout));
+}
+
+std::string ConfigReading::own_name_of(std::string_view name) {
+    for (const ConfigText& text : texts(config_timeout)) {
+        if (text.text.size() > large_config_size && surely_names_profile(text.text, name)) return std::string(name);
+    }
+    return known_name(config(), name);
+}
+
+Config load_config(const Path& file) {
+    return ConfigReading(file).config();
 }
 
 Config config_with_profile(const Path& file, const std::string& name, const std::string& partition,
@@ -67,14 +79,6 @@ Config config_with_profile(const Path& file, const std::string& name, const std:
     } catch (const Error&) {
         return *saved;
     }
-}
-
-std::string known_name_in(const Path& file, std::string_view name) {
-    const std::vector<ConfigText> texts = read_config_texts(file, config_timeout);
-    for (const ConfigText& text : texts) {
-        if (text.text.size() > large_config_size && surely_names_profile(text.text, name)) return std::string(name);
-    }
-    return known_name(parse_config(texts), name);
 }
 
 }  // namespace gpuenv

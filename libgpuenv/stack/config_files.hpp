@@ -1,6 +1,7 @@
 #pragma once
 
-#include "rules/config.hpp"
+#include "base/deadline.hpp"
+#include "rules/config_reader.hpp"
 #include "rules/environment.hpp"
 
 namespace gpuenv {
@@ -9,15 +10,28 @@ Path drop_in_folder(const Path& file);
 /// In name order.
 std::vector<Path> drop_in_files(const Path& file);
 
-/// Reads `file`, or the site's if that is empty, and then its drop-ins. Throws ConfigError, also if the files do not
-/// answer in time.
-Config load_config(const Path& file, Seconds timeout = config_timeout);
+/// Starts to read `file`, or the site's if that is empty, and then its drop-ins. Its functions throw ConfigError, also
+/// if the files do not answer in time.
+class ConfigReading {
+public:
+    explicit ConfigReading(const Path& file);
+
+    Config config(Seconds timeout = config_timeout);
+    /// A profile's own name. A large file is first searched rather than parsed, since the node parses it anyway.
+    std::string own_name_of(std::string_view name);
+
+private:
+    const std::vector<ConfigText>& texts(Seconds timeout);
+
+    Path file_;
+    std::shared_ptr<std::vector<ConfigText>> texts_;
+    FileWork work_;
+};
+
+Config load_config(const Path& file);
 
 /// The config to apply `name` by. If `file` is broken or no longer offers that profile, the job's saved copy serves.
 Config config_with_profile(const Path& file, const std::string& name, const std::string& partition,
                            const Environment& job);
-
-/// Like `known_name`. A large file is first searched rather than parsed, since the node parses it anyway.
-std::string known_name_in(const Path& file, std::string_view name);
 
 }  // namespace gpuenv

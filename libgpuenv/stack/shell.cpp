@@ -110,9 +110,9 @@ void add_output(const std::string& output, Notices& notices) {
 [[noreturn]] void fail_for_timeout(const std::string& action, Seconds timeout, Strings paths,
                                    const Environment& environment) {
     for (const std::string& folder : entries_of(environment, "MODULEPATH")) paths.push_back(folder);
-    const auto hung = file_that_hangs(Seconds(1), [paths] {
-        for (const std::string& path : paths) is_present(path);
-    });
+    const auto hung = FileWork([paths] {
+                          for (const std::string& path : paths) is_present(path);
+                      }).file_that_hangs(Seconds(1));
     fail("{} timed out after {:g} s; {}", action, timeout.count(),
          hung ? fmt::format("the file system of {} does not answer; tell the admin", hung->native())
               : "try again, or ask the admin to raise modules.timeout_s");

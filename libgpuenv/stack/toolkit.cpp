@@ -60,11 +60,17 @@ std::optional<Path> toolkit_root(const Path& path) {
     return std::nullopt;
 }
 
-Strings host_config_lines(const Toolkit& toolkit) {
+/// The lines of the toolkit's host_config.h that hold `text`.
+Strings host_config_lines(const Toolkit& toolkit, std::string_view text) {
     if (!toolkit.headers) return {};
-    return split(
-        read_if_possible(*toolkit.headers / "crt/host_config.h") + read_if_possible(*toolkit.headers / "host_config.h"),
-        '\n');
+    const Path newer = *toolkit.headers / "crt/host_config.h";
+    const std::string header = "\n" + read_if_possible(is_file(newer) ? newer : *toolkit.headers / "host_config.h");
+    Strings lines;
+    for (std::size_t at = 0; (at = header.find(text, at)) != std::string::npos; at = header.find('\n', at)) {
+        const std::size_t start = header.rfind('\n', at) + 1;
+        lines.push_back(header.substr(start, header.find('\n', at) - start));
+    }
+    return lines;
 }
 
 }  // namespace
@@ -107,7 +113,7 @@ std::string CompilerLimit::text() const {
 }
 
 std::optional<CompilerLimit> newest_gcc(const Toolkit& toolkit) {
-    for (const std::string& line : host_config_lines(toolkit)) {
+    for (const std::string& line : host_config_lines(toolkit, "#if __GNUC__ > ")) {
         if (const auto major = parse_number(number_after(line, "#if __GNUC__ > "))) {
             return CompilerLimit{*major, parse_number(number_after(line, "__GNUC_MINOR__ > "))};
         }
@@ -116,7 +122,7 @@ std::optional<CompilerLimit> newest_gcc(const Toolkit& toolkit) {
 }
 
 std::optional<CompilerLimit> newest_clang(const Toolkit& toolkit) {
-    for (const std::string& line : host_config_lines(toolkit)) {
+    for (const std::string& line : host_config_lines(toolkit, "__clang_major__ >= ")) {
         const auto refused = parse_number(number_after(line, "__clang_major__ >= "));
         if (refused && line.starts_with("#if")) return CompilerLimit{*refused - 1, std::nullopt};
     }

@@ -11,7 +11,7 @@ from tools.cluster import Cluster
 from tools.files import BUILD, ROOT
 
 RELEASE = "d8f9347"
-PAIRS = 400
+PAIRS = 1000
 
 
 def install_release(prefix: Path) -> None:

@@ -55,11 +55,13 @@ TEST_CASE("time in which the process is stopped does not count against a deadlin
 
 TEST_CASE("work on files gives its result or its error, or is left behind") {
     const auto text = std::make_shared<std::string>();
-    CHECK(!file_that_hangs(Seconds(100), [text] { *text = read_file("/proc/version", 4096); }));
+    CHECK(!FileWork([text] { *text = read_file("/proc/version", 4096); }).file_that_hangs(Seconds(100)));
     CHECK_MENTIONS(*text, "Linux");
-    CHECK_MENTIONS(error_of([] { file_that_hangs(Seconds(100), [] { read_file("/absent", 1); }); }), "/absent");
-    CHECK(file_that_hangs(Seconds(0.5), [] {
-              const FileAccess watched("/slow");
-              sleep(2);
-          }) == Path("/slow"));
+    FileWork failing([] { read_file("/absent", 1); });
+    CHECK_MENTIONS(error_of([&] { failing.file_that_hangs(Seconds(100)); }), "/absent");
+    FileWork slow([] {
+        const FileAccess watched("/slow");
+        sleep(100);
+    });
+    CHECK(slow.file_that_hangs(Seconds(0.5)) == Path("/slow"));
 }
