@@ -14,7 +14,7 @@ constexpr int trials_for_one_module = 24;
 
 /// In a hierarchy, these are what brings more modules into view.
 bool is_compiler(const std::string& name) {
-    constexpr std::array stems{"gcc", "gnu", "intel", "oneapi", "llvm", "clang", "aocc", "prgenv"};
+    constexpr std::array stems{"gcc", "gnu", "intel", "oneapi", "llvm", "clang", "aocc", "prgenv", "compiler"};
     return has_any(stems, [&](const char* stem) { return lowercase(name).starts_with(stem); });
 }
 
@@ -50,7 +50,7 @@ ModuleTrials::ModuleTrials(const Environment& environment)
     const Strings in_view = available_after({});
     names_ = in_view;
     for (const std::string& opener : in_view) {
-        if (!is_compiler(opener) && !contains(admins_own, opener)) continue;
+        if (!(is_compiler(opener) || contains(admins_own, opener)) || !adds_to_module_path(opener)) continue;
         for (const std::string& name : available_after({opener})) {
             if (contains(in_view, name)) continue;
             if (!contains(names_, name)) names_.push_back(name);
@@ -87,10 +87,17 @@ LoadedModules ModuleTrials::load(const Strings& names) const {
     return {names, draft.now()};
 }
 
+bool ModuleTrials::adds_to_module_path(const std::string& name) const try {
+    return entries_of(load({name}).environment, "MODULEPATH").size() > entries_of(bare_, "MODULEPATH").size();
+} catch (const Error&) {
+    return false;
+}
+
 Strings ModuleTrials::possible_prerequisites(const std::string& name, const std::string& error) const {
     Strings found = shown_by_.contains(name) ? shown_by_.at(name) : Strings();
     const std::string where_it_is = mentions(error, "spider") ? output_of({}, {"spider", name}) : "";
-    for (const std::string& word : words(error + " " + where_it_is, "\"'`(),")) {
+    const std::string said = join({error, where_it_is}, " ");
+    for (const std::string& word : words(said, "\"'`(),")) {
         const auto is_it = [&](const std::string& module) { return (module + "/").starts_with(word + "/"); };
         if (!is_it(name) && has_any(names_, is_it) && !contains(found, word)) found.push_back(word);
     }

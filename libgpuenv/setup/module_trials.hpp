@@ -38,6 +38,7 @@ private:
     [[nodiscard]] std::string output_of(const Strings& loaded, const Strings& arguments) const;
     /// Throws if they do not load.
     [[nodiscard]] LoadedModules load(const Strings& names) const;
+    [[nodiscard]] bool adds_to_module_path(const std::string& name) const;
     /// The modules that may be what `name` lacks, given the error that loading it gave.
     [[nodiscard]] Strings possible_prerequisites(const std::string& name, const std::string& error) const;
     std::optional<LoadedModules> search(const Strings& loaded, const std::string& name, Strings waiting);

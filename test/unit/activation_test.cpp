@@ -5,6 +5,7 @@
 #include "base/json.hpp"
 #include "rules/choice.hpp"
 #include "rules/expansion.hpp"
+#include "rules/saved_profile.hpp"
 #include "rules/undo_record.hpp"
 #include "support.hpp"
 
@@ -77,6 +78,9 @@ TEST_CASE("applying any profiles and undoing them restores the environment") {
         REQUIRE(bare_environment(with_a) == job);
         REQUIRE(under(config, "a", with_a) == with_a);
         REQUIRE(under(config, "b", with_a) == under(config, "b", job));
+        const auto saved =
+            saved_config({{saved_profile_variable, *save_profile(config, "a", "gpu", false)}}, "A", "gpu");
+        REQUIRE(under(saved.value(), "a", job) == with_a);
     }
 }
 
@@ -113,4 +117,15 @@ TEST_CASE("a job's profile follows a new job only into the same partition") {
     CHECK(name_for_step(std::nullopt, submitted, "gpu") == "a");
     CHECK(!name_for_step(std::nullopt, submitted, "other"));
     CHECK(name_for_step("b", submitted, "gpu") == "b");
+}
+
+TEST_CASE("a saved profile serves only where the config would have given it") {
+    const Config config =
+        config_of(R"({"profiles": {"a": {}, "b": {}}, "partitions": [{"match": "g*", "allow": "b"}]})");
+    const Environment job{{saved_profile_variable, *save_profile_for_any_partition(config, "a")}};
+    CHECK(saved_config(job, "a", "other"));
+    CHECK(!saved_config(job, "a", "gpu"));
+    CHECK(!saved_config(job, "b", "other"));
+    CHECK(!saved_config(job, std::nullopt, "other"));
+    CHECK(!saved_config({{saved_profile_variable, R"({"rules": 1)"}}, "a", "other"));
 }
