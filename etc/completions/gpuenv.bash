@@ -14,6 +14,7 @@ _gpuenv() {
     case $previous:$word:$command in
         --config:* | --python:* | --search:*) return ;;
         --level:*) choices='passive quick deep' ;;
+        --shell:*) choices='sh csh fish' ;;
         --partition:* | -p:*) choices=$(sinfo --noheader --format=%R 2>/dev/null) ;;
         *:-*) choices=$("$1" ${command:+"$command"} --help 2>/dev/null | grep -oE -- '--[a-z]+') ;;
         --profile:* | *:show | *:run | *:env) choices=$("$1" list 2>/dev/null | grep -v '^There are no' | cut -d' ' -f1) ;;

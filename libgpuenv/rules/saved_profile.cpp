@@ -2,6 +2,7 @@
 
 #include "base/json.hpp"
 #include "rules/catalog.hpp"
+#include "rules/percent_code.hpp"
 
 namespace nlohmann {
 
@@ -63,7 +64,7 @@ SavedRule saved_rule(const Config& config, const PartitionRule* rule, Strings ma
 
 Value encode_saved(const Config& config, bool is_default, std::vector<SavedRule> rules) {
     const nlohmann::json document = SavedProfile{config.file, config.modules.timeout, is_default, std::move(rules)};
-    const std::string text = document.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    const std::string text = percent_encode(document.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
     return text.size() > saved_size_limit ? Value() : text;
 }
 
@@ -83,7 +84,8 @@ Value save_profile_for_any_partition(const Config& config, const std::string& na
 
 std::optional<Config> saved_config(const Environment& job, const Value& name, const std::string& partition) try {
     if (!job.contains(saved_profile_variable)) return std::nullopt;
-    const auto saved = nlohmann::json::parse(job.at(saved_profile_variable)).get<SavedProfile>();
+    const auto saved =
+        nlohmann::json::parse(percent_decode(job.at(saved_profile_variable)).value_or("")).get<SavedProfile>();
     const SavedRule* found = find_first(saved.rules, [&](const SavedRule& rule) {
         return has_any(rule.match, [&](const std::string& pattern) { return matches_partition(pattern, partition); });
     });

@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <charconv>
+
+#include "rules/percent_code.hpp"
 
 namespace gpuenv {
 namespace {
 
-// The text is "1@key=value@key=value@end". Values are percent-encoded: they can hold any byte, and the record has to
-// survive tools that mishandle spaces, commas, quotes and newlines in the environment.
+// The text is "1@key=value@key=value@end". Values are percent-encoded.
 
 constexpr std::string_view record_variable = "GPUENV_UNDO";
 constexpr std::size_t part_size = 100'000;  // The kernel takes 128 KiB for one variable.
@@ -50,36 +50,6 @@ constexpr std::array<ChangeKeys, 2> change_fields{{
 
 std::string part_name(std::size_t index) {
     return index == 0 ? std::string(record_variable) : fmt::format("{}_{}", record_variable, index + 1);
-}
-
-std::string percent_encode(std::string_view text) {
-    std::string encoded;
-    for (const char c : text) {
-        const bool plain = (c >= '-' && c <= ':') || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z') || c == '_';
-        if (plain) {
-            encoded += c;
-        } else {
-            encoded += fmt::format("%{:02x}", static_cast<unsigned char>(c));
-        }
-    }
-    return encoded;
-}
-
-Value percent_decode(std::string_view text) {
-    std::string decoded;
-    for (std::size_t i = 0; i < text.size(); ++i) {
-        if (text[i] != '%') {
-            decoded += text[i];
-            continue;
-        }
-        const std::string_view digits = text.substr(i + 1, 2);
-        unsigned char byte = 0;
-        const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), byte, 16).ptr;
-        if (end - digits.data() != 2 || byte == 0) return std::nullopt;
-        decoded += static_cast<char>(byte);
-        i += 2;
-    }
-    return decoded;
 }
 
 std::string encode_record(const UndoRecord& record) {

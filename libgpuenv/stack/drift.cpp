@@ -56,6 +56,9 @@ std::vector<Drift> find_drift(const UndoRecord& record, const Environment& envir
     for (const auto& [name, change] : record.changes) {
         const Value current = lookup(environment, name);
         if (contains(shells_own_variables, name)) continue;
+        // A conda module is loaded so that the job can activate an environment. Leaving a profile's own Python
+        // shows above, as a change of program.
+        if (name.starts_with("CONDA_") || name.starts_with("_CONDA_") || name.starts_with("_CE_")) continue;
         // Exported functions are lost in any shell but bash, through no fault of the job.
         if (is_module_bookkeeping(name) || !is_identifier(name) || contains(record.suggested, name)) continue;
         if (const Value message = variable_drift(name, change, current)) drift.push_back({name, *message});

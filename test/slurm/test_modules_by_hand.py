@@ -149,9 +149,8 @@ def test_functions_reach_bash_scripts_and_steps_even_through_sh(cluster, scratch
 def test_conda_activate_works_in_a_batch_script(cluster, profile):
     profile("conda/1")
     prefix = deps.dependency("conda-toolchain")
-    assert (
-        cluster.batch(f"conda activate {prefix} && command -v python", "--gpuenv=p").output == f"{prefix}/bin/python\n"
-    )
+    result = cluster.batch(f"conda activate {prefix} && command -v python && gpuenv status", "--gpuenv=p")
+    assert result.output == f'{prefix}/bin/python\nProfile "p" is active and whole.\n'
 
 
 def test_a_function_with_a_dash_does_not_upset_a_bash_that_is_sh(cluster, scratch, profile):

@@ -124,6 +124,7 @@ TEST_CASE("a saved profile serves only where the config would have given it") {
         config_of(R"({"profiles": {"a": {}, "b": {}}, "partitions": [{"match": "g*", "allow": "b"}]})");
     const Environment job{{saved_profile_variable, *save_profile_for_any_partition(config, "a")}};
     CHECK(saved_config(job, "a", "other"));
+    CHECK(job.at(saved_profile_variable).find_first_of(" ,\"'\n{") == std::string::npos);
     CHECK(!saved_config(job, "a", "gpu"));
     CHECK(!saved_config(job, "b", "other"));
     CHECK(!saved_config(job, std::nullopt, "other"));
