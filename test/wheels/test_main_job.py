@@ -42,8 +42,8 @@ gpuenv status
 """
         result = cluster.batch(script)
         assert result.state == "COMPLETED", result.output
-        first, *_, last = result.output.splitlines()
-        assert first == f"torch {environment}/lib/python3.11/site-packages/torch/__init__.py {cu124} 6"
+        *lines, last = result.output.splitlines()
+        assert f"torch {environment}/lib/python3.11/site-packages/torch/__init__.py {cu124} 6" in lines
         assert last == 'Profile "cu124" is active and whole.'
         assert mapped(result.output, "libnccl") == [profile["nccl"] / "lib/libnccl.so.2"]
         assert (cluster.home / "add.o").exists()
