@@ -7,17 +7,20 @@
 
 namespace gpuenv::probe {
 
+using health::Fault;
 using health::Status;
 
 /// Ends a check early, with the status that the cause deserves.
 class Stop : public std::runtime_error {
 public:
-    Stop(Status status, const std::string& message) : std::runtime_error(message), status_(status) {}
-
+    Stop(Status status, const std::string& message, Fault fault = Fault::other)
+        : std::runtime_error(message), status_(status), fault_(fault) {}
     [[nodiscard]] Status status() const { return status_; }
+    [[nodiscard]] Fault fault() const { return fault_; }
 
 private:
     Status status_;
+    Fault fault_;
 };
 
 /// One of NVIDIA's libraries, opened at run time and never closed.

@@ -12,6 +12,7 @@ struct Finding {
     std::string message;
     std::map<std::string, double> measures{};
     std::string peer{};
+    Fault fault = Fault::other;
 };
 
 /// Tells the caller that a long check is alive. Text that is not empty is also shown to the user.

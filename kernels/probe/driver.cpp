@@ -89,8 +89,8 @@ private:
         const CUresult result = cuda.cuInit(0);
         if (result == CUDA_SUCCESS) return list_with_cuda(cuda);
         if (result == CUDA_ERROR_NO_DEVICE) return {};
-        const auto stop = [&](Status status, const std::string& cause) {
-            return Stop(status, fmt::format("{}: cuInit gave {}", cause, cuda.describe(result)));
+        const auto stop = [&](Status status, const std::string& cause, Fault fault = Fault::other) {
+            return Stop(status, fmt::format("{}: cuInit gave {}", cause, cuda.describe(result)), fault);
         };
         switch (result) {
             case CUDA_ERROR_STUB_LIBRARY:
@@ -100,7 +100,7 @@ private:
             case CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:
                 throw stop(Status::failed, versions_differ);
             case CUDA_ERROR_SYSTEM_NOT_READY:
-                throw stop(Status::failed, "the fabric manager is not running");
+                throw stop(Status::failed, "the fabric manager is not running", Fault::fabric_not_ready);
             case CUDA_ERROR_OUT_OF_MEMORY:
             case CUDA_ERROR_DEVICE_UNAVAILABLE:
             case CUDA_ERROR_MPS_CONNECTION_FAILED:

@@ -20,7 +20,9 @@ void Reporter::announce(const health::Gpu& gpu) {
 }
 
 void Reporter::report(const std::string& check, const std::string& gpu, const Finding& finding, double seconds) {
-    send({Kind::result, {}, {check, gpu, finding.status, finding.message, finding.measures, finding.peer, seconds}});
+    send({Kind::result,
+          {},
+          {check, gpu, finding.status, finding.message, finding.measures, finding.peer, seconds, finding.fault}});
 }
 
 Finding Reporter::run(const std::string& check, const std::string& gpu,
@@ -32,7 +34,7 @@ Finding Reporter::run(const std::string& check, const std::string& gpu,
         finding =
             work([&](const std::string& text) { send({Kind::progress, {}, {check, gpu, Status::skipped, text}}); });
     } catch (const Stop& stop) {
-        finding = {stop.status(), stop.what()};
+        finding = {stop.status(), stop.what(), {}, {}, stop.fault()};
     } catch (const std::exception& error) {
         finding = {Status::warned, std::string("the check could not finish: ") + error.what()};
     }

@@ -24,6 +24,10 @@ Seconds time_since_boot() {
     return clock_gettime(CLOCK_BOOTTIME, &now) == 0 ? Seconds(now.tv_sec) : Seconds(0);
 }
 
+bool concerns_fabric(const Result& failure) {
+    return failure.check == "fabric" || failure.fault == Fault::fabric_not_ready;
+}
+
 /// The probe inherits nothing. Its NCCL stays on this node, and gets the settings that the partition's jobs get.
 Environment probe_environment(const PartitionRule* rule) {
     Environment environment;
@@ -77,7 +81,7 @@ public:
         if (failures.empty()) return;
         const std::string fault = outcome_.report.describe(failures.front());
         // slurmd runs a health check as it starts, which may be before the fabric manager is ready.
-        if (job_.empty() && mentions(fault, "fabric") && time_since_boot() < fabric_start_time) {
+        if (job_.empty() && concerns_fabric(failures.front()) && time_since_boot() < fabric_start_time) {
             return outcome_.notices.push_back("the node has just booted, so not draining for " + fault);
         }
         act_on(fault, settings);
@@ -138,7 +142,8 @@ private:
     }
 
     void act_on(const std::string& fault, const GateSettings& settings) {
-        if (settings.mode == "observe") return outcome_.notices.push_back("observe mode, so not draining for " + fault);
+        if (settings.mode == GateMode::observe)
+            return outcome_.notices.push_back("observe mode, so not draining for " + fault);
         outcome_.drain = true;
         if (node_.empty()) return;
         outcome_.drain = drain_within_limit(slurm_, node_, fault, settings.max_drained.value_or(default_max_drained));

@@ -28,6 +28,9 @@ struct Gpu {
 
 enum class Status { passed, skipped, warned, failed };
 
+/// A cause of a failure that changes what the gate does.
+enum class Fault { other, fabric_not_ready };
+
 struct Result {
     std::string check;
     std::string gpu;  ///< A label, or empty for the whole node.
@@ -36,6 +39,7 @@ struct Result {
     std::map<std::string, double> measures{};
     std::string peer{};  ///< The other GPU's label, for a check between two.
     double seconds = 0;
+    Fault fault = Fault::other;
 };
 
 /// How Slurm's GPU numbers map to devices.

@@ -67,8 +67,10 @@ struct Profile {
 /// By name in lower case.
 using Profiles = std::map<std::string, Profile, std::less<>>;
 
+enum class GateMode { enforce, observe };
+
 struct GateSettings {
-    std::optional<std::string> mode;
+    std::optional<GateMode> mode;
     std::optional<Level> level;
     std::optional<Seconds> timeout;
     std::optional<Strings> library_path;

@@ -156,7 +156,9 @@ std::string read_optional_check(const ConfigValue& value) {
 GateSettings read_gate(const ConfigValue& value) {
     GateSettings gate;
     ConfigObject keys(value);
-    if (const auto mode = keys["mode"]) gate.mode = mode->one_of({"enforce", "observe"});
+    if (const auto mode = keys["mode"]) {
+        gate.mode = mode->one_of({"enforce", "observe"}) == "observe" ? GateMode::observe : GateMode::enforce;
+    }
     if (const auto level = keys["level"]) gate.level = parse_level(level->one_of(level_names()));
     if (const auto timeout = keys["timeout_s"]) gate.timeout = timeout->seconds();
     if (const auto folders = keys["library_path"]) gate.library_path = read_each(*folders, read_absolute);

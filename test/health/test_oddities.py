@@ -122,8 +122,11 @@ def test_no_user_can_reach_the_sockets_of_the_gates_nccl(node):
     assert network != str(Path("/proc/self/ns/net").readlink())
 
 
-@pytest.mark.parametrize(("uptime", "status"), [(30, 0), (3600, 1)])
-def test_a_health_check_gives_the_fabric_manager_time_to_start(node, uptime, status):
+@pytest.mark.parametrize(
+    ("machine", "uptime", "status"),
+    [({"cuInit": 802}, 30, 0), ({"cuInit": 802}, 3600, 1), ({"1.fabric_state": 2}, 30, 0), ({"cuInit": 803}, 30, 1)],
+)
+def test_a_health_check_gives_the_fabric_manager_time_to_start(node, machine, uptime, status):
     node.enter_namespace("--time", f"--boottime={uptime - int(time.clock_gettime(time.CLOCK_BOOTTIME))}", "--fork")
-    node.describe({"cuInit": 802})
+    node.describe(machine)
     assert (node.run("gate", env={}).returncode, node.gate().status) == (status, 1)
