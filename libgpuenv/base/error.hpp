@@ -17,6 +17,10 @@ public:
     Error(Exit status, const std::string& message) : std::runtime_error(message), status_(status) {}
 
     [[nodiscard]] Exit status() const { return status_; }
+    /// Puts "SUBJECT: " before the text. The error keeps its type, so it can be thrown on.
+    void add_subject(const std::string& subject) {
+        std::runtime_error::operator=(std::runtime_error(subject + ": " + what()));
+    }
 
 private:
     Exit status_;

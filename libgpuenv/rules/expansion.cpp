@@ -1,7 +1,5 @@
 #include "rules/expansion.hpp"
 
-#include "base/error.hpp"
-
 namespace gpuenv {
 namespace {
 
@@ -30,11 +28,15 @@ Value substitute_references(std::string_view text, Substitute substitute) {
 
 }  // namespace
 
+UnsetVariable::UnsetVariable(std::string_view origin, std::string_view name)
+    : Error(Exit::problem,
+            fmt::format("{} uses ${{{}}}, which this job does not set; export it and try again", origin, name)) {}
+
 std::string expand(std::string_view text, const Environment& environment, std::string_view origin) {
     const Value expanded = substitute_references(text, [&](std::string_view name, const Value& fallback) {
         const Value value = lookup(environment, name);
         if (fallback && value.value_or("").empty()) return *fallback;
-        if (!value) fail("{} uses ${{{}}}, which this job does not set; export it and try again", origin, name);
+        if (!value) throw UnsetVariable(origin, name);
         return *value;
     });
     if (!expanded) refuse("{} has a malformed ${{...}}", origin);

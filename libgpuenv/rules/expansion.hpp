@@ -1,11 +1,19 @@
 #pragma once
 
+#include "base/error.hpp"
 #include "rules/environment.hpp"
 
 namespace gpuenv {
 
-/// Replaces ${NAME} and ${NAME:-fallback}. "$${" gives a literal "${". Throws if a variable that has no fallback is
-/// unset: `origin` names the rule in that message.
+/// A rule uses a variable that the job does not set.
+class UnsetVariable : public Error {
+public:
+    /// `origin` names the rule.
+    UnsetVariable(std::string_view origin, std::string_view name);
+};
+
+/// Replaces ${NAME} and ${NAME:-fallback}. "$${" gives a literal "${". Throws UnsetVariable for one that has no
+/// fallback.
 std::string expand(std::string_view text, const Environment& environment, std::string_view origin);
 /// Whether every "${" in `text` is well formed.
 bool is_expandable(std::string_view text);

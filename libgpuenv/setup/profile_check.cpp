@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "rules/catalog.hpp"
+#include "rules/expansion.hpp"
 #include "rules/layers.hpp"
 #include "setup/node_check.hpp"
 #include "stack/activation.hpp"
@@ -48,7 +49,8 @@ void check_profiles(const Config& config, const SlurmSite& slurm, const Environm
                 }
             } catch (const Error& error) {
                 // It may be only this account that lacks, say, its own conda environment.
-                const bool is_personal = depends_on_job(profile) && (mentions(error.what(), "${") || profile.python);
+                const bool needs_variable = dynamic_cast<const UnsetVariable*>(&error) != nullptr;
+                const bool is_personal = depends_on_job(profile) && (needs_variable || profile.python);
                 add_once(is_personal ? report.warnings : report.problems,
                          fmt::format("{}: {}", profile.place, error.what()));
             }

@@ -111,8 +111,9 @@ Activation activate(const Config& config, const Request& request, const Environm
                             from_node(subject, job));
     try {
         return activate_profile(config, profile, request, job);
-    } catch (const Error& error) {
-        throw Error(error.status(), fmt::format("{}: {}", subject, error.what()));
+    } catch (Error& error) {
+        error.add_subject(subject);
+        throw;
     }
 }
 
