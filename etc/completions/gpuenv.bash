@@ -17,7 +17,7 @@ _gpuenv() {
         --shell:*) choices='sh csh fish' ;;
         --partition:* | -p:*) choices=$(sinfo --noheader --format=%R 2>/dev/null) ;;
         *:-*) choices=$("$1" ${command:+"$command"} --help 2>/dev/null | grep -oE -- '--[a-z]+') ;;
-        --profile:* | *:show | *:run | *:env) choices=$("$1" list 2>/dev/null | grep -v '^There are no' | cut -d' ' -f1) ;;
+        --profile:* | *:show | *:run | *:env) choices=$("$1" list --json 2>/dev/null | sed -n 's/^ *"name": "\(.*\)",$/\1/p') ;;
         *:) choices=$("$1" --help | sed -n '/^Subcommands:/I,$s/^  \([a-z]\+\) .*/\1/p') ;;
     esac
     mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")

@@ -8,7 +8,7 @@ std::optional<Path> own_copy_of(const Library& library, const Survey& survey) {
     std::vector<Path> copies;
     for (auto [copy, end] = survey.installed.packages.libraries.equal_range(library.name()); copy != end; ++copy)
         copies.push_back(copy->second);
-    if (survey.installed.python.kind == "conda")
+    if (survey.installed.python.kind == PythonKind::conda)
         copies.push_back(survey.installed.python.prefix / "lib" / library.name());
     if (library.requester) {
         const Strings all_entries = entries_of(survey.environment, "LD_LIBRARY_PATH");
@@ -36,13 +36,15 @@ LibraryRef suspect_for(const LinkFailure& failure, const Survey& survey) {
     return by_name;
 }
 
-std::string cause_of(const Library& library) {
-    return library.route == Route::library_path ? "LD_LIBRARY_PATH " + library.via : resolved(library.path).native();
+Cause cause_of(const Library& library) {
+    if (library.route == Route::library_path) return {Cause::Kind::library_path_entry, library.via};
+    return {Cause::Kind::file, resolved(library.path)};
 }
 
-std::string cause_of(const LinkFailure& failure, const Survey& survey) {
+Cause cause_of(const LinkFailure& failure, const Survey& survey) {
     if (const LibraryRef suspect = suspect_for(failure, survey)) return cause_of(*suspect);
-    return failure.kind == LinkFailure::Kind::not_found ? failure.wanted : "symbols of " + failure.user->path.native();
+    if (failure.kind == LinkFailure::Kind::not_found) return {Cause::Kind::missing_library, failure.wanted};
+    return {Cause::Kind::missing_symbols, failure.user->path};
 }
 
 }  // namespace gpuenv::doctor

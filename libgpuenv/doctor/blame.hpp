@@ -1,5 +1,6 @@
 #pragma once
 
+#include "doctor/finding.hpp"
 #include "doctor/survey.hpp"
 
 namespace gpuenv::doctor {
@@ -13,7 +14,7 @@ std::optional<Path> own_copy_of(const Library& library, const Survey& survey);
 // What a finding is filed under, so that a later diagnosis can see that an earlier one explained it.
 
 /// The entry of a variable that brought it, or else its file.
-std::string cause_of(const Library& library);
-std::string cause_of(const LinkFailure& failure, const Survey& survey);
+Cause cause_of(const Library& library);
+Cause cause_of(const LinkFailure& failure, const Survey& survey);
 
 }  // namespace gpuenv::doctor

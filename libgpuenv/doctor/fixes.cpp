@@ -58,7 +58,7 @@ std::string command_for_fitting_build(const Framework& framework, const Survey& 
     const PythonInstall& python = survey.installed.python;
     const int major = best_cuda_major(survey.target);
     const Distribution* own = survey.installed.packages.find(framework.name);
-    if (python.kind == "conda" &&
+    if (python.kind == PythonKind::conda &&
         (own == nullptr || read_if_possible(own->record.parent_path() / "INSTALLER").starts_with("conda"))) {
         const std::map<std::string, std::string> names{{"torch", "pytorch"}, {"jax", "jaxlib"}};
         return fmt::format("CONDA_OVERRIDE_CUDA={0}.9 conda install -p {1} '{2}=*=cuda{0}*'", std::min(major, 12),

@@ -56,7 +56,7 @@ Json summarize(const Survey& survey) {
     const auto gcc = nvcc_host_compiler(survey.environment);
     const auto& driver = survey.target.driver;
     return {
-        {"python", {{"path", python.program}, {"version", or_null(python.release)}, {"kind", python.kind}}},
+        {"python", {{"path", python.program}, {"version", or_null(python.release)}, {"kind", kind_name(python.kind)}}},
         {"profile", or_null(text_of(survey.environment, "GPUENV_PROFILE"))},
         {"frameworks", frameworks},
         {"nvcc", describe_program(survey.toolkit ? std::optional(survey.toolkit->nvcc()) : std::nullopt, survey.nvcc)},

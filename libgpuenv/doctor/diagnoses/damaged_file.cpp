@@ -14,7 +14,7 @@ void damaged_file(const Survey& survey, Findings& findings) {
             const Library& bad = *failure.culprit;
             // Some packages carry builds for every platform, and choose among them.
             if (bad.path == import.root && import.framework == nullptr && bad.file->state == ElfFile::State::foreign &&
-                !mentions(import.title, ".cpython-")) {
+                !mentions(import.root.filename().native(), ".cpython-")) {
                 continue;
             }
             const std::string drop = command_to_drop(bad, survey.environment);
@@ -26,9 +26,10 @@ void damaged_file(const Survey& survey, Findings& findings) {
         }
     }
     for (const Path& folder : survey.installed.packages.unreadable) {
-        findings.add(folder, {"damaged-file", Severity::note,
-                              fmt::format("{} cannot be read, so it was not checked", folder.native()),
-                              "correct its permissions, or reinstall its package"});
+        findings.add(
+            {Cause::Kind::file, folder},
+            {"damaged-file", Severity::note, fmt::format("{} cannot be read, so it was not checked", folder.native()),
+             "correct its permissions, or reinstall its package"});
     }
 }
 

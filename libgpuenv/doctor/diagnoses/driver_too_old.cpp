@@ -19,14 +19,14 @@ void driver_too_old(const Survey& survey, Findings& findings) {
                                       ? command_for_fitting_build(*import.framework, survey)
                                       : fmt::format("install a build of it for CUDA {}", newest_cuda_major(*driver));
         const bool is_exact = import.framework != nullptr && import.framework->cuda;
-        findings.add(fmt::format("CUDA {}", cuda->major),
+        findings.add({Cause::Kind::cuda_release, std::to_string(cuda->major)},
                      {"driver-too-old", Severity::error,
                       fmt::format("{} ({}) is built for CUDA {}, which needs driver {} or newer, and the driver is {}",
                                   import.title, import.root.native(),
                                   is_exact ? import.framework->cuda_text() : std::to_string(cuda->major),
                                   driver_for_cuda(*cuda), driver->major),
                       build});
-        findings.mark_explained("PTX of " + import.title);
+        findings.mark_explained({Cause::Kind::ptx, import.root});
     }
 }
 

@@ -34,7 +34,7 @@ Finding other_torch(const LinkFailure& failure, const Import& import, const Surv
 Finding old_runtime(const LinkFailure& failure, const Import& import, const Survey& survey) {
     const Library& runtime = *failure.culprit;
     std::string fix = command_to_drop(runtime, survey.environment);
-    if (fix.empty() && survey.installed.python.kind == "conda" && runtime.name().starts_with("libstdc++")) {
+    if (fix.empty() && survey.installed.python.kind == PythonKind::conda && runtime.name().starts_with("libstdc++")) {
         fix = fmt::format("conda update -p {} libstdcxx-ng", shell_word(survey.installed.python.prefix.native()));
     }
     return {"extension-abi", Severity::error,
@@ -56,8 +56,9 @@ void extension_abi(const Survey& survey, Findings& findings) {
                 findings.add(cause_of(failure, survey), old_runtime(failure, import, survey));
             } else if (failure.kind == LinkFailure::Kind::no_symbol && has_torch && import.framework == nullptr &&
                        is_torch_symbol(wanted)) {
-                const Finding finding = other_torch(failure, import, survey);
-                findings.add(finding.fix, finding);  // Once for a package, however many modules it has.
+                // Once for a package, however many modules it has.
+                findings.add({Cause::Kind::package_build, package_name(import.root, import, survey)},
+                             other_torch(failure, import, survey));
                 findings.mark_explained(cause_of(failure, survey));
             }
         }

@@ -32,7 +32,7 @@ void host_compiler(const Survey& survey, Findings& findings) {
         if (refusal.empty()) continue;
         const auto accepted = gcc_for(*survey.toolkit, survey.environment);
         findings.add(
-            "host compiler",
+            {Cause::Kind::host_compiler},
             {"host-compiler", Severity::warning, fmt::format("{} {}", survey.toolkit->nvcc().native(), refusal),
              accepted ? fmt::format("export CC={0} CXX={1} NVCC_APPEND_FLAGS=-ccbin={1}",
                                     shell_word(accepted->c.native()), shell_word(accepted->cxx.native()))

@@ -27,13 +27,13 @@ void missing_library(const Survey& survey, Findings& findings) {
             // Packages ship optional modules, for MPI or TBB, that are not expected to load everywhere.
             const bool is_needed =
                 import.framework != nullptr || is_torch_library(failure.wanted) || is_cuda_library(failure.wanted);
-            findings.add(failure.wanted,
+            findings.add({Cause::Kind::missing_library, failure.wanted},
                          {"missing-library", is_needed ? Severity::error : Severity::note,
                           fmt::format("{} needs {}, which is not found", failure.user->shown(), failure.wanted),
                           fix_for(failure.wanted, import, survey)});
         }
         if (import.absent_for_gpu.empty()) continue;
-        findings.add(import.absent_for_gpu.front(),
+        findings.add({Cause::Kind::missing_library, import.absent_for_gpu.front()},
                      {"missing-library", Severity::warning,
                       fmt::format("{} cannot use a GPU without {}, which it does not find", import.title,
                                   join(import.absent_for_gpu, ", ")),

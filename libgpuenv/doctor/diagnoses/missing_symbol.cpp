@@ -25,7 +25,7 @@ void missing_symbol(const Survey& survey, Findings& findings) {
     for (const Import& import : survey.imports) {
         for (const LinkFailure& failure : import.failures) {
             if (failure.kind != LinkFailure::Kind::no_symbol && failure.kind != LinkFailure::Kind::no_version) continue;
-            const std::string cause = cause_of(failure, survey);
+            const Cause cause = cause_of(failure, survey);
             if (findings.explains(cause)) continue;
             const LibraryRef suspect = suspect_for(failure, survey);
             if (!suspect && import.framework == nullptr && is_defined_in_own_package(failure, import, survey)) {

@@ -47,17 +47,30 @@ Coverage coverage_of(const Library& library, const GpuArch& gpu, const std::opti
     return coverage;
 }
 
-std::string fix_for(const Library& library, const Import& import, const GpuArch& gpu, const Survey& survey) {
+/// The libraries that one command would fix share a cause, and so get one finding.
+struct Fix {
+    Cause cause;
+    std::string command;
+};
+
+Fix fix_for(const Library& library, const Import& import, const GpuArch& gpu, const Survey& survey) {
     const Distribution* owner = survey.installed.packages.owner_of(library.shown());
-    if (library.route == Route::site) return "choose another profile, or: export GPUENV_SHADOW=off";
-    if (library.route == Route::library_path) return command_to_drop(library, survey.environment);
+    if (library.route == Route::site)
+        return {{Cause::Kind::site_library}, "choose another profile, or: export GPUENV_SHADOW=off"};
+    if (library.route == Route::library_path) return {cause_of(library), command_to_drop(library, survey.environment)};
     // Frameworks other than torch take the newest cuDNN, which has had no code for these cards since 9.11.
     if (owner != nullptr && owner->name.starts_with("nvidia-cudnn") && gpu.number < 75) {
-        return fmt::format("{} install '{}<9.11'", survey.installed.python.pip(), owner->name);
+        return {{Cause::Kind::package_build, owner->name},
+                fmt::format("{} install '{}<9.11'", survey.installed.python.pip(), owner->name)};
     }
-    if (import.framework != nullptr) return command_for_fitting_build(*import.framework, survey);
-    return fmt::format("TORCH_CUDA_ARCH_LIST={} CUDAARCHS={} {}", gpu.dotted(), gpu.digits(),
-                       command_to_build(package_name(library.shown(), import, survey), survey));
+    if (import.framework != nullptr) {
+        return {{Cause::Kind::framework_build, import.framework->name},
+                command_for_fitting_build(*import.framework, survey)};
+    }
+    const std::string package = package_name(library.shown(), import, survey);
+    return {{Cause::Kind::package_kernels, package + " " + gpu.name()},
+            fmt::format("TORCH_CUDA_ARCH_LIST={} CUDAARCHS={} {}", gpu.dotted(), gpu.digits(),
+                        command_to_build(package, survey))};
 }
 
 void check_library(const Library& library, const Import& import, const GpuArch& gpu, const Survey& survey,
@@ -68,15 +81,15 @@ void check_library(const Library& library, const Import& import, const GpuArch& 
     const Coverage coverage = coverage_of(library, gpu, driver, needs_most);
     if (coverage.groups == 0 || coverage.running > (needs_most ? coverage.groups / 2 : 0)) return;
 
-    const std::string fix = fix_for(library, import, gpu, survey);  // One command is one cause.
+    const auto [cause, fix] = fix_for(library, import, gpu, survey);
     if (coverage.driver_needed == 0) {
         findings.add(
-            fix, {"no-gpu-code", Severity::error,
-                  fmt::format("{} has no code for {}: {} is built for {}", import.title, gpu.name(), library.shown(),
-                              join(architectures_of(library.path, library.file->gpu_code()), ", ")),
-                  fix});
-    } else if (!findings.explains("PTX of " + import.title)) {
-        findings.add(fix,
+            cause, {"no-gpu-code", Severity::error,
+                    fmt::format("{} has no code for {}: {} is built for {}", import.title, gpu.name(), library.shown(),
+                                join(architectures_of(library.path, library.file->gpu_code()), ", ")),
+                    fix});
+    } else if (!findings.explains({Cause::Kind::ptx, import.root})) {
+        findings.add(cause,
                      {"driver-too-old", Severity::error,
                       fmt::format("{} has only PTX for {}, and compiling it needs driver {} or newer; the driver is {}",
                                   library.shown(), gpu.name(), coverage.driver_needed, driver->major),
@@ -119,7 +132,7 @@ void no_gpu_code(const Survey& survey, Findings& findings) {
                     check_library(*library, import, gpu, survey, findings);
                 // A framework that is too new brings NVIDIA libraries that are too new as well.
                 if (import.framework != nullptr &&
-                    findings.explains(command_for_fitting_build(*import.framework, survey)))
+                    findings.explains({Cause::Kind::framework_build, import.framework->name}))
                     break;
             }
         }

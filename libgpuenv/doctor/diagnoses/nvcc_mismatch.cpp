@@ -11,11 +11,12 @@ void nvcc_mismatch(const Survey& survey, Findings& findings) {
         survey.nvcc->release() == torch->cuda_text())
         return;
     const bool is_refused = survey.nvcc->major != torch->cuda->major;
-    findings.add("nvcc", {"nvcc-mismatch", is_refused ? Severity::warning : Severity::note,
-                          fmt::format("{} is CUDA {}, but {} is built for CUDA {}, so extensions {}",
-                                      survey.toolkit->nvcc().native(), survey.nvcc->release(), torch->title(),
-                                      torch->cuda_text(), is_refused ? "refuse to build" : "build with a warning"),
-                          fmt::format("load CUDA {}, or point CUDA_HOME at it", torch->cuda_text())});
+    findings.add({Cause::Kind::nvcc},
+                 {"nvcc-mismatch", is_refused ? Severity::warning : Severity::note,
+                  fmt::format("{} is CUDA {}, but {} is built for CUDA {}, so extensions {}",
+                              survey.toolkit->nvcc().native(), survey.nvcc->release(), torch->title(),
+                              torch->cuda_text(), is_refused ? "refuse to build" : "build with a warning"),
+                  fmt::format("load CUDA {}, or point CUDA_HOME at it", torch->cuda_text())});
 }
 
 }  // namespace gpuenv::doctor

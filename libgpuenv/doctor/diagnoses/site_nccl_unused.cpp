@@ -15,8 +15,9 @@ void site_nccl_unused(const Survey& survey, Findings& findings) {
         if (used ? same_file(used->path, site) : !is_linked_with_static_nccl(import.root)) continue;
         const std::string instead =
             used ? fmt::format("it gets {}, {}", used->shown(), used->why()) : "NCCL is statically linked into it";
-        findings.add("site NCCL", {"site-nccl-unused", Severity::note,
-                                   fmt::format("{} does not use the site's {}: {}", import.title, site, instead), ""});
+        findings.add({"site-nccl-unused", Severity::note,
+                      fmt::format("{} does not use the site's {}: {}", import.title, site, instead), ""});
+        return;  // Once is enough: the first framework to load NCCL decides for the others.
     }
 }
 

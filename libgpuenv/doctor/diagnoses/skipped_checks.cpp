@@ -5,17 +5,15 @@ namespace gpuenv::doctor {
 
 void skipped_checks(const Survey& survey, Findings& findings) {
     if (survey.installed.frameworks.empty()) {
-        findings.add("framework",
-                     {"no-framework", Severity::note, "this environment has no torch, JAX, TensorFlow or CuPy",
+        findings.add({"no-framework", Severity::note, "this environment has no torch, JAX, TensorFlow or CuPy",
                       "activate the job's environment, or give --python"});
     }
     if (survey.target.archs.empty()) {
-        findings.add("gpu", {"skipped", Severity::note, "the check for GPU code is skipped, because the GPU is unknown",
-                             "add --gpu sm_NN or --partition NAME"});
+        findings.add({"skipped", Severity::note, "the check for GPU code is skipped, because the GPU is unknown",
+                      "add --gpu sm_NN or --partition NAME"});
     }
     if (!survey.target.driver) {
-        findings.add("driver",
-                     {"skipped", Severity::note, "the checks of the driver are skipped, because its version is unknown",
+        findings.add({"skipped", Severity::note, "the checks of the driver are skipped, because its version is unknown",
                       "add --driver VERSION or --partition NAME"});
     }
 }

@@ -7,9 +7,9 @@ namespace gpuenv::doctor {
 void toolchain_clash(const Survey& survey, Findings& findings) {
     const auto clash = find_toolchain_clash(survey.environment);
     if (!clash) return;
-    findings.add("toolchain", {"toolchain-clash", Severity::warning, clash->message, clash->fix});
-    findings.mark_explained("host compiler");
-    findings.mark_explained("nvcc");
+    findings.add({"toolchain-clash", Severity::warning, clash->message, clash->fix});
+    findings.mark_explained({Cause::Kind::host_compiler});
+    findings.mark_explained({Cause::Kind::nvcc});
 }
 
 }  // namespace gpuenv::doctor

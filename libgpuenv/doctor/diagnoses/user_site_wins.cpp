@@ -8,7 +8,7 @@ namespace gpuenv::doctor {
 void user_site_wins(const Survey& survey, Findings& findings) {
     using Owner = PackageFolder::Owner;
     const PythonInstall& python = survey.installed.python;
-    if (python.kind == "system") return;  // There, ~/.local is where a user's packages belong.
+    if (python.kind == PythonKind::system) return;  // There, ~/.local is where a user's packages belong.
     for (auto ahead = python.folders.begin(); ahead != python.folders.end() && ahead->owner != Owner::environment;
          ++ahead) {
         Strings hidden;
@@ -25,11 +25,12 @@ void user_site_wins(const Survey& survey, Findings& findings) {
                 hidden.push_back(framework.name);
         }
         if (hidden.empty()) continue;
-        findings.add(ahead->path, {"user-site-wins", Severity::warning,
-                                   fmt::format("{} is imported from {}{}, and not from the environment {}",
-                                               excerpt(join(hidden, ", "), 200), ahead->path.native(),
-                                               is_user_site ? "" : ", which is on PYTHONPATH", python.prefix.native()),
-                                   is_user_site ? "export PYTHONNOUSERSITE=1" : "unset PYTHONPATH"});
+        findings.add(
+            {Cause::Kind::file, ahead->path},
+            {"user-site-wins", Severity::warning,
+             fmt::format("{} is imported from {}{}, and not from the environment {}", excerpt(join(hidden, ", "), 200),
+                         ahead->path.native(), is_user_site ? "" : ", which is on PYTHONPATH", python.prefix.native()),
+             is_user_site ? "export PYTHONNOUSERSITE=1" : "unset PYTHONPATH"});
     }
 }
 

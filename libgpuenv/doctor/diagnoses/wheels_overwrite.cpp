@@ -25,7 +25,7 @@ const Claim& rightful(const std::vector<Claim>& claims, const Framework* framewo
 std::string harm_from(const Path& file, const Survey& survey) {
     for (const Import& import : survey.imports) {
         for (const LinkFailure& failure : import.failures) {
-            if (cause_of(failure, survey) != resolved(file)) continue;
+            if (cause_of(failure, survey) != Cause{Cause::Kind::file, resolved(file)}) continue;
             return fmt::format("; the copy that is there lacks {}, which {} needs", readable_symbol(failure.wanted),
                                failure.user->shown());
         }
@@ -61,13 +61,14 @@ void wheels_overwrite(const Survey& survey, Findings& findings) {
         const bool is_cured = is_displaced_by_site(file, survey);
         const std::string pip = survey.installed.python.pip();
         // Removing one deletes the shared file, so the other must be installed again.
-        findings.add(names,
+        findings.add({Cause::Kind::overlapping_wheels, names},
                      {"wheels-overwrite", (is_for_gpu || !harm.empty()) && !is_cured ? Severity::error : Severity::note,
                       fmt::format("{} both install {}{}", names, file.native(),
                                   is_cured ? "; this profile uses the site's copy instead" : harm),
                       fmt::format("{0} uninstall {1}{2} && {0} install --force-reinstall --no-deps {3}", pip,
-                                  pip == "uv pip" ? "" : "-y ", join(others, " "), shell_word(kept.owner.pinned()))});
-        findings.mark_explained(resolved(file));
+                                  survey.installed.python.kind == PythonKind::uv ? "" : "-y ", join(others, " "),
+                                  shell_word(kept.owner.pinned()))});
+        findings.mark_explained({Cause::Kind::file, resolved(file)});
     }
 }
 

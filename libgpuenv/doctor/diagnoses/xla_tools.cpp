@@ -37,7 +37,7 @@ void xla_tools(const Survey& survey, Findings& findings) {
         if (absent.empty()) continue;
         const bool is_old = !framework.cuda || framework.cuda->major < 13;
         findings.add(
-            "xla",
+            {Cause::Kind::xla_tools},
             {"xla-tools", Severity::warning,
              fmt::format("{} does not find {}, so compiling for the GPU fails", framework.title(),
                          join(absent, " or ")),

@@ -80,6 +80,10 @@ void add_prefix(const Path& prefix, Owner owner, PythonInstall& python) {
 
 }  // namespace
 
+std::string kind_name(PythonKind kind) {
+    return Strings{"system", "venv", "uv", "conda"}.at(static_cast<std::size_t>(kind));
+}
+
 std::optional<Path> PythonInstall::folder_with(const std::string& package) const {
     // What an uninstall leaves behind has no __init__.py, and loses to a real package anywhere on the path.
     for (const bool needs_init : {true, false}) {
@@ -93,7 +97,7 @@ std::optional<Path> PythonInstall::folder_with(const std::string& package) const
 }
 
 std::string PythonInstall::pip() const {
-    return kind == "uv" ? "uv pip" : shell_word(program.native()) + " -m pip";
+    return kind == PythonKind::uv ? "uv pip" : shell_word(program.native()) + " -m pip";
 }
 
 PythonInstall read_python_install(const Path& program, const Environment& environment) {
@@ -104,8 +108,8 @@ PythonInstall read_python_install(const Path& program, const Environment& enviro
     python.release = release_of(python.program, python.prefix);
     const TextMap venv = read_venv_settings(python.prefix);
     const bool is_venv = is_file(python.prefix / "pyvenv.cfg");
-    python.kind = is_folder(python.prefix / "conda-meta") ? "conda" : "system";
-    if (is_venv) python.kind = venv.contains("uv") ? "uv" : "venv";
+    python.kind = is_folder(python.prefix / "conda-meta") ? PythonKind::conda : PythonKind::system;
+    if (is_venv) python.kind = venv.contains("uv") ? PythonKind::uv : PythonKind::venv;
 
     for (const std::string& entry : entries_of(environment, "PYTHONPATH"))
         add_site_folder(entry, Owner::python_path, python);

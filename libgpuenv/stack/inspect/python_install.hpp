@@ -13,11 +13,14 @@ struct PackageFolder {
     Owner owner;
 };
 
+enum class PythonKind { system, venv, uv, conda };
+std::string kind_name(PythonKind kind);
+
 /// A Python, as its files describe it.
 struct PythonInstall {
     Path program;
     Path prefix;
-    std::string kind;                    ///< "venv", "uv", "conda" or "system".
+    PythonKind kind = PythonKind::system;
     std::string release;                 ///< "3.11"
     std::vector<PackageFolder> folders;  ///< In the order in which Python searches them.
 
