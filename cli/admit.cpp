@@ -2,10 +2,10 @@
 // the profile, or "partitions A" if only some do, and says why on standard error. Otherwise it prints nothing.
 #include "base/message.hpp"
 #include "command.hpp"
-#include "rules/catalog.hpp"
-#include "rules/config_reader.hpp"
-#include "stack/config_files.hpp"
-#include "stack/plugstack_file.hpp"
+#include "config/catalog.hpp"
+#include "config/config_files.hpp"
+#include "config/config_reader.hpp"
+#include "slurm/plugstack_file.hpp"
 
 namespace gpuenv::cli {
 namespace {

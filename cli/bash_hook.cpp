@@ -1,13 +1,13 @@
 // What a job's bash evaluates: `gpuenv bash-hook functions` when it has lost the profile's functions, and
 // `gpuenv bash-hook module -- LOADEDMODULES ARGUMENTS...` after a `module` command has changed that list.
-#include "stack/bash_hook.hpp"
+#include "profile/bash_hook.hpp"
 
 #include "base/deadline.hpp"
 #include "base/message.hpp"
 #include "command.hpp"
-#include "rules/shell_code.hpp"
-#include "stack/activation.hpp"
-#include "stack/after_module.hpp"
+#include "env/shell_code.hpp"
+#include "profile/activation.hpp"
+#include "profile/after_module.hpp"
 
 namespace gpuenv::cli {
 namespace {

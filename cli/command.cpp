@@ -1,7 +1,7 @@
 #include "command.hpp"
 
-#include "rules/choice.hpp"
-#include "stack/config_files.hpp"
+#include "config/config_files.hpp"
+#include "profile/choice.hpp"
 
 namespace gpuenv::cli {
 

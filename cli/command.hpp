@@ -5,8 +5,8 @@
 
 #include "base/error.hpp"
 #include "base/json.hpp"
-#include "rules/config.hpp"
-#include "rules/environment.hpp"
+#include "config/config.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv::cli {
 

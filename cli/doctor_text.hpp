@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/json.hpp"
-#include "rules/environment.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv::cli {
 

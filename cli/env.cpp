@@ -1,8 +1,8 @@
 #include "base/message.hpp"
 #include "command.hpp"
-#include "rules/catalog.hpp"
-#include "rules/choice.hpp"
-#include "rules/shell_code.hpp"
+#include "config/catalog.hpp"
+#include "env/shell_code.hpp"
+#include "profile/choice.hpp"
 #include "switching.hpp"
 
 namespace gpuenv::cli {

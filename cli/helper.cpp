@@ -5,7 +5,7 @@
 #include <iterator>
 
 #include "command.hpp"
-#include "rules/catalog.hpp"
+#include "config/catalog.hpp"
 #include "switching.hpp"
 
 namespace gpuenv::cli {

@@ -1,5 +1,5 @@
 #include "command.hpp"
-#include "rules/listing.hpp"
+#include "config/listing.hpp"
 
 namespace gpuenv::cli {
 namespace {

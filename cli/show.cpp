@@ -1,10 +1,10 @@
 #include "command.hpp"
-#include "rules/catalog.hpp"
-#include "rules/draft.hpp"
-#include "rules/layers.hpp"
-#include "rules/shell_code.hpp"
-#include "stack/activation.hpp"
-#include "stack/modules.hpp"
+#include "config/catalog.hpp"
+#include "config/layers.hpp"
+#include "env/draft.hpp"
+#include "env/shell_code.hpp"
+#include "profile/activation.hpp"
+#include "profile/modules.hpp"
 
 namespace gpuenv::cli {
 namespace {

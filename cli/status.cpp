@@ -1,6 +1,6 @@
 #include "command.hpp"
-#include "stack/drift.hpp"
-#include "stack/own_toolchain.hpp"
+#include "profile/drift.hpp"
+#include "profile/own_toolchain.hpp"
 
 namespace gpuenv::cli {
 namespace {

@@ -1,13 +1,14 @@
 #include "switching.hpp"
 
 #include "base/message.hpp"
+#include "config/catalog.hpp"
+#include "config/config_files.hpp"
 #include "doctor/auto_choice.hpp"
-#include "rules/catalog.hpp"
-#include "rules/choice.hpp"
-#include "rules/undo_record.hpp"
-#include "stack/config_files.hpp"
-#include "stack/kept_profile.hpp"
-#include "stack/python_env.hpp"
+#include "env/undo_record.hpp"
+#include "profile/choice.hpp"
+#include "profile/kept_profile.hpp"
+#include "profile/python_env.hpp"
+#include "profile/saved_profile.hpp"
 #include "target.hpp"
 
 namespace gpuenv::cli {

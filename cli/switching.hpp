@@ -1,7 +1,7 @@
 #pragma once
 
 #include "command.hpp"
-#include "stack/activation.hpp"
+#include "profile/activation.hpp"
 
 namespace gpuenv::cli {
 

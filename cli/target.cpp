@@ -1,8 +1,8 @@
 #include "target.hpp"
 
+#include "config/catalog.hpp"
 #include "health/local_gpus.hpp"
 #include "health/plan.hpp"
-#include "rules/catalog.hpp"
 
 namespace gpuenv::cli {
 

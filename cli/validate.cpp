@@ -1,6 +1,6 @@
 #include "base/message.hpp"
 #include "command.hpp"
-#include "rules/config_reader.hpp"
+#include "config/config_reader.hpp"
 #include "setup/node_check.hpp"
 
 namespace gpuenv::cli {

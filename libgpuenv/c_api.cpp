@@ -2,7 +2,7 @@
 #include <gpuenv/gpuenv.h>
 #include <unistd.h>
 
-#include "health/gate.hpp"
+#include "gate/gate.hpp"
 #include "health/own_check.hpp"
 #include "health/report_formats.hpp"
 
@@ -140,7 +140,7 @@ int gpuenv_check_run_gate(gpuenv_check* check) {
     bool drain = false;
     guarded(check, [&] {
         check->begin_run();
-        const health::GateOutcome outcome = health::run_gate(check->request);
+        const gate::GateOutcome outcome = gate::run_gate(check->request);
         drain = outcome.drain;
         check->keep(outcome.report, {{"drain", drain}, {"notices", outcome.notices}});
         check->show(outcome.notices);

@@ -7,14 +7,14 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "config/catalog.hpp"
+#include "config/config_files.hpp"
+#include "config/config_reader.hpp"
+#include "config/listing.hpp"
 #include "hooks.h"
-#include "rules/catalog.hpp"
-#include "rules/choice.hpp"
-#include "rules/config_reader.hpp"
-#include "rules/default_table.hpp"
-#include "rules/listing.hpp"
-#include "rules/saved_profile.hpp"
-#include "stack/config_files.hpp"
+#include "profile/choice.hpp"
+#include "profile/default_table.hpp"
+#include "profile/saved_profile.hpp"
 
 namespace gpuenv::spank {
 namespace {

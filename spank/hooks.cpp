@@ -5,8 +5,8 @@
 
 #include "base/message.hpp"
 #include "client.hpp"
-#include "rules/catalog.hpp"
-#include "rules/plugstack.hpp"
+#include "config/catalog.hpp"
+#include "slurm/plugstack.hpp"
 #include "step.hpp"
 #include "task.hpp"
 

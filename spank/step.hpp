@@ -2,8 +2,8 @@
 
 #include <optional>
 
+#include "env/environment.hpp"
 #include "hooks.h"
-#include "rules/environment.hpp"
 #include "shared_result.hpp"
 
 namespace gpuenv::spank {

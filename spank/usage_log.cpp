@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/system_log.hpp"
-#include "rules/undo_record.hpp"
+#include "env/undo_record.hpp"
 #include "slurm_api.h"
 
 namespace gpuenv::spank {

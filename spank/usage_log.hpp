@@ -1,7 +1,7 @@
 #pragma once
 
+#include "env/environment.hpp"
 #include "hooks.h"
-#include "rules/environment.hpp"
 
 namespace gpuenv::spank {
 

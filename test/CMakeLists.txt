@@ -10,14 +10,14 @@ add_custom_target(demo_parts DEPENDS ${demo_parts})
 
 add_compile_options(-O0)  # The tests' own code takes longer to optimize than to run.
 add_executable(loader_model doctor/loader_model.cpp)
-target_link_libraries(loader_model PRIVATE gpuenv_inspect)
+target_link_libraries(loader_model PRIVATE gpuenv_doctor)
 
 add_library(fuzz_sample MODULE fuzz/sample_library.c)
 target_compile_options(fuzz_sample PRIVATE -fno-sanitize=all)
 target_link_options(fuzz_sample PRIVATE -fno-sanitize=all -s LINKER:-z,noseparate-code,-z,norelro,-soname,sample,--default-symver)
 add_library(fuzz_targets STATIC fuzz/targets.cpp)
 target_compile_definitions(fuzz_targets PRIVATE GPUENV_SAMPLE_LIBRARY="$<TARGET_FILE:fuzz_sample>")
-target_link_libraries(fuzz_targets PUBLIC gpuenv_health gpuenv_inspect)
+target_link_libraries(fuzz_targets PUBLIC gpuenv_gate gpuenv_elf gpuenv_nccl_trial)
 add_dependencies(fuzz_targets fuzz_sample)
 if(GPUENV_SANITIZE MATCHES fuzzer)
     add_executable(fuzzer fuzz/main.cpp)

@@ -10,7 +10,7 @@ sources 'c|h|cpp|hpp|cu|cuh' | xargs -0 "$python_tools/clang-format" --dry-run -
 sources 'sh|bash' | xargs -0 shellcheck --external-sources run .ci/run etc/prolog
 "$python_tools/ruff" check --quiet
 "$python_tools/ruff" format --quiet --check
-"$python_tools/mypy" --no-error-summary tools test/bench etc/examples/check.py libgpuenv/doctor/trial.py
+"$python_tools/mypy" --no-error-summary tools test/bench etc/examples/check.py libgpuenv/doctor/python/trial.py
 
 # Each entry is a whole target, as the build compiles it. The kernels come in through the simulator's.
 sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/compile_commands.json | sort -u |

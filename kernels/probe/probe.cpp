@@ -9,9 +9,9 @@
 #include "checks/links.hpp"
 #include "checks/memory.hpp"
 #include "checks/stress.hpp"
+#include "config/checks.hpp"
 #include "probe/driver.hpp"
 #include "probe/private_network.hpp"
-#include "rules/checks.hpp"
 
 namespace gpuenv::probe {
 namespace {

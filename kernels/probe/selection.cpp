@@ -7,7 +7,6 @@ namespace gpuenv::probe {
 namespace {
 
 using health::Gpu;
-using health::Numbering;
 
 template <typename Match>
 std::optional<Target> first_match(const std::vector<Target>& targets, Match match) {

@@ -1,10 +1,10 @@
-#include "rules/catalog.hpp"
+#include "config/catalog.hpp"
 
 #include <fnmatch.h>
 
 #include "base/error.hpp"
 #include "base/spelling.hpp"
-#include "rules/layers.hpp"
+#include "config/layers.hpp"
 
 namespace gpuenv {
 namespace {

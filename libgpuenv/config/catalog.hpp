@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "rules/config.hpp"
+#include "config/config.hpp"
 
 namespace gpuenv {
 

@@ -1,4 +1,4 @@
-#include "rules/checks.hpp"
+#include "config/checks.hpp"
 
 namespace gpuenv {
 

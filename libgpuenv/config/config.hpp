@@ -9,8 +9,8 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "base/version.hpp"
-#include "rules/checks.hpp"
-#include "rules/gpu_arch.hpp"
+#include "config/checks.hpp"
+#include "gpu/gpu_arch.hpp"
 
 namespace gpuenv {
 

@@ -1,12 +1,11 @@
-#include "stack/config_files.hpp"
+#include "config/config_files.hpp"
 
 #include <unistd.h>
 
 #include <cerrno>
 
-#include "rules/catalog.hpp"
-#include "rules/name_search.hpp"
-#include "rules/saved_profile.hpp"
+#include "config/catalog.hpp"
+#include "config/name_search.hpp"
 
 namespace gpuenv {
 namespace {
@@ -66,19 +65,6 @@ std::string ConfigReading::own_name_of(std::string_view name) {
 
 Config load_config(const Path& file) {
     return ConfigReading(file).config();
-}
-
-Config config_with_profile(const Path& file, const std::string& name, const std::string& partition,
-                           const Environment& job) {
-    const auto saved = saved_config(job, name, partition);
-    if (!saved || saved->file != std::filesystem::absolute(file)) return load_config(file);
-    try {
-        Config config = load_config(file);
-        select_profile(config, name, partition);
-        return config;
-    } catch (const Error&) {
-        return *saved;
-    }
 }
 
 }  // namespace gpuenv

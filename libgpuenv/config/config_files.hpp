@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/deadline.hpp"
-#include "rules/config_reader.hpp"
-#include "rules/environment.hpp"
+#include "config/config_reader.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 
@@ -29,9 +29,5 @@ private:
 };
 
 Config load_config(const Path& file);
-
-/// The config to apply `name` by. If `file` is broken or no longer offers that profile, the job's saved copy serves.
-Config config_with_profile(const Path& file, const std::string& name, const std::string& partition,
-                           const Environment& job);
 
 }  // namespace gpuenv

@@ -1,10 +1,10 @@
-#include "rules/config_reader.hpp"
+#include "config/config_reader.hpp"
 
-#include "rules/catalog.hpp"
-#include "rules/config_references.hpp"
-#include "rules/config_value.hpp"
-#include "rules/expansion.hpp"
-#include "rules/layers.hpp"
+#include "config/catalog.hpp"
+#include "config/config_references.hpp"
+#include "config/config_value.hpp"
+#include "config/layers.hpp"
+#include "env/expansion.hpp"
 
 namespace gpuenv {
 namespace {

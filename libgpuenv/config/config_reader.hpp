@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "rules/config.hpp"
+#include "config/config.hpp"
 
 namespace gpuenv {
 

@@ -1,7 +1,7 @@
-#include "rules/config_references.hpp"
+#include "config/config_references.hpp"
 
 #include "base/error.hpp"
-#include "rules/catalog.hpp"
+#include "config/catalog.hpp"
 
 namespace gpuenv {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rules/config.hpp"
+#include "config/config.hpp"
 
 namespace gpuenv {
 

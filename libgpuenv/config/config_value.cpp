@@ -1,4 +1,4 @@
-#include "rules/config_value.hpp"
+#include "config/config_value.hpp"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <span>
 
 #include "base/spelling.hpp"
-#include "rules/config.hpp"
+#include "config/config.hpp"
 
 namespace gpuenv {
 

@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 #include "base/time.hpp"
-#include "rules/json_tree.hpp"
+#include "config/json_tree.hpp"
 
 namespace gpuenv {
 

@@ -1,4 +1,4 @@
-#include "rules/json_tree.hpp"
+#include "config/json_tree.hpp"
 
 #include <nlohmann/json.hpp>
 

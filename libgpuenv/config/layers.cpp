@@ -1,4 +1,4 @@
-#include "rules/layers.hpp"
+#include "config/layers.hpp"
 
 namespace gpuenv {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 #include <utility>
 
-#include "rules/config.hpp"
+#include "config/config.hpp"
 
 namespace gpuenv {
 

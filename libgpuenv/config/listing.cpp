@@ -1,8 +1,8 @@
-#include "rules/listing.hpp"
+#include "config/listing.hpp"
 
 #include <fmt/format.h>
 
-#include "rules/catalog.hpp"
+#include "config/catalog.hpp"
 
 namespace gpuenv {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "rules/config.hpp"
+#include "config/config.hpp"
 
 namespace gpuenv {
 

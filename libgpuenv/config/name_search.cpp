@@ -1,4 +1,4 @@
-#include "rules/name_search.hpp"
+#include "config/name_search.hpp"
 
 #include <fmt/format.h>
 

@@ -1,8 +1,8 @@
 #include "doctor/auto_choice.hpp"
 
 #include "base/error.hpp"
-#include "rules/catalog.hpp"
-#include "stack/python_env.hpp"
+#include "config/catalog.hpp"
+#include "profile/python_env.hpp"
 
 namespace gpuenv::doctor {
 namespace {

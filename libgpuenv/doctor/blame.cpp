@@ -1,6 +1,6 @@
 #include "doctor/blame.hpp"
 
-#include "rules/list_variables.hpp"
+#include "env/list_variables.hpp"
 
 namespace gpuenv::doctor {
 

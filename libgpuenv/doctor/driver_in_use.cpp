@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "stack/inspect/library_version.hpp"
-#include "stack/search_paths.hpp"
+#include "elf/library_version.hpp"
+#include "env/search_paths.hpp"
 
 namespace gpuenv::doctor {
 namespace {

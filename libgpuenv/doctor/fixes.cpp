@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "rules/drivers.hpp"
-#include "rules/list_variables.hpp"
+#include "env/list_variables.hpp"
+#include "gpu/drivers.hpp"
 
 namespace gpuenv::doctor {
 namespace {

@@ -1,12 +1,12 @@
 #include "doctor/profile_fit.hpp"
 
 #include "base/error.hpp"
+#include "config/catalog.hpp"
 #include "doctor/diagnoses.hpp"
 #include "doctor/driver_in_use.hpp"
-#include "rules/catalog.hpp"
-#include "rules/drivers.hpp"
-#include "stack/activation.hpp"
-#include "stack/python_env.hpp"
+#include "gpu/drivers.hpp"
+#include "profile/activation.hpp"
+#include "profile/python_env.hpp"
 
 namespace gpuenv::doctor {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "config/config.hpp"
 #include "doctor/finding.hpp"
 #include "doctor/survey.hpp"
-#include "rules/config.hpp"
 
 namespace gpuenv::doctor {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "rules/catalog.hpp"
+#include "config/catalog.hpp"
 
 namespace gpuenv::doctor {
 namespace {

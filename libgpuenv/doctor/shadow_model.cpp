@@ -1,10 +1,10 @@
-#include "stack/inspect/shadow_model.hpp"
+#include "doctor/shadow_model.hpp"
 
 #include <array>
 #include <cstdlib>
 
-#include "rules/list_variables.hpp"
-#include "stack/preload.hpp"
+#include "env/list_variables.hpp"
+#include "profile/preload.hpp"
 
 extern "C" {
 #include "shadow/nccl_trial.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "stack/inspect/loader.hpp"
+#include "elf/loader.hpp"
 
 namespace gpuenv {
 

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "stack/host_compiler.hpp"
-#include "stack/inspect/fatbin.hpp"
-#include "stack/inspect/library_version.hpp"
-#include "stack/inspect/shadow_model.hpp"
+#include "doctor/shadow_model.hpp"
+#include "elf/fatbin.hpp"
+#include "elf/library_version.hpp"
+#include "profile/host_compiler.hpp"
 
 namespace gpuenv::doctor {
 namespace {

@@ -1,9 +1,9 @@
 #include "doctor/survey.hpp"
 
+#include "doctor/shadow_model.hpp"
 #include "doctor/symbols.hpp"
-#include "stack/inspect/shadow_model.hpp"
-#include "stack/library_names.hpp"
-#include "stack/search_paths.hpp"
+#include "env/search_paths.hpp"
+#include "gpu/library_names.hpp"
 
 namespace gpuenv::doctor {
 namespace {

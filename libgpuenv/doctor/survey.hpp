@@ -1,8 +1,8 @@
 #pragma once
 
-#include "doctor/installed.hpp"
-#include "rules/gpu_arch.hpp"
-#include "stack/toolkit.hpp"
+#include "doctor/python/installed.hpp"
+#include "gpu/gpu_arch.hpp"
+#include "profile/toolkit.hpp"
 
 namespace gpuenv::doctor {
 

@@ -1,4 +1,4 @@
-#include "stack/inspect/elf_file.hpp"
+#include "elf/elf_file.hpp"
 
 #include <fcntl.h>
 #include <gelf.h>

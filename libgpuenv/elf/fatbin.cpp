@@ -1,4 +1,4 @@
-#include "stack/inspect/fatbin.hpp"
+#include "elf/fatbin.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>

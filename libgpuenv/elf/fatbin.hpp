@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "base/version.hpp"
-#include "rules/gpu_arch.hpp"
-#include "stack/inspect/elf_file.hpp"
+#include "elf/elf_file.hpp"
+#include "gpu/gpu_arch.hpp"
 
 namespace gpuenv {
 

@@ -1,4 +1,4 @@
-#include "stack/inspect/library_search.hpp"
+#include "elf/library_search.hpp"
 
 #include <fmt/format.h>
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "rules/environment.hpp"
-#include "stack/inspect/elf_file.hpp"
+#include "elf/elf_file.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 

@@ -1,4 +1,4 @@
-#include "stack/inspect/library_version.hpp"
+#include "elf/library_version.hpp"
 
 namespace gpuenv {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "stack/inspect/elf_file.hpp"
+#include "elf/elf_file.hpp"
 
 namespace gpuenv {
 

@@ -1,5 +1,5 @@
-#include "stack/inspect/loader.hpp"
-#include "stack/library_names.hpp"
+#include "elf/loader.hpp"
+#include "gpu/library_names.hpp"
 
 namespace gpuenv {
 namespace {

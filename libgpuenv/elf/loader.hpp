@@ -3,7 +3,7 @@
 #include <functional>
 #include <set>
 
-#include "stack/inspect/library_search.hpp"
+#include "elf/library_search.hpp"
 
 namespace gpuenv {
 

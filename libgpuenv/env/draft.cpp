@@ -1,4 +1,4 @@
-#include "rules/draft.hpp"
+#include "env/draft.hpp"
 
 namespace gpuenv {
 

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "base/files.hpp"
-#include "rules/list_variables.hpp"
-#include "rules/notice.hpp"
+#include "env/list_variables.hpp"
+#include "env/notice.hpp"
 
 namespace gpuenv {
 

@@ -1,4 +1,4 @@
-#include "rules/environment.hpp"
+#include "env/environment.hpp"
 
 #include <fmt/format.h>
 

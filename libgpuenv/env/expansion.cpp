@@ -1,4 +1,4 @@
-#include "rules/expansion.hpp"
+#include "env/expansion.hpp"
 
 namespace gpuenv {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/error.hpp"
-#include "rules/environment.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 

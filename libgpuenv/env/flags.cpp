@@ -1,4 +1,4 @@
-#include "rules/flags.hpp"
+#include "env/flags.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "rules/list_variables.hpp"
+#include "env/list_variables.hpp"
 
 namespace gpuenv {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rules/environment.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 

@@ -1,4 +1,4 @@
-#include "rules/notice.hpp"
+#include "env/notice.hpp"
 
 namespace gpuenv {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "rules/environment.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 

@@ -1,4 +1,4 @@
-#include "rules/percent_code.hpp"
+#include "env/percent_code.hpp"
 
 #include <charconv>
 

@@ -1,7 +1,7 @@
-#include "stack/search_paths.hpp"
+#include "env/search_paths.hpp"
 
 #include <fnmatch.h>
-#include "rules/list_variables.hpp"
+#include "env/list_variables.hpp"
 
 namespace gpuenv {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/files.hpp"
-#include "rules/draft.hpp"
+#include "env/draft.hpp"
 
 namespace gpuenv {
 

@@ -1,4 +1,4 @@
-#include "rules/shell_code.hpp"
+#include "env/shell_code.hpp"
 
 #include <fmt/format.h>
 

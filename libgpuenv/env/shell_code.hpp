@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "rules/environment.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 

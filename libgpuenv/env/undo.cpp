@@ -1,6 +1,6 @@
-#include "rules/undo.hpp"
+#include "env/undo.hpp"
 
-#include "rules/list_variables.hpp"
+#include "env/list_variables.hpp"
 
 namespace gpuenv {
 namespace {

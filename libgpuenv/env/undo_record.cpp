@@ -1,10 +1,10 @@
-#include "rules/undo_record.hpp"
+#include "env/undo_record.hpp"
 
 #include <fmt/format.h>
 
 #include <array>
 
-#include "rules/percent_code.hpp"
+#include "env/percent_code.hpp"
 
 namespace gpuenv {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "rules/environment.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 

@@ -1,6 +1,6 @@
-#include "health/allocation.hpp"
+#include "gate/allocation.hpp"
 
-namespace gpuenv::health {
+namespace gpuenv::gate {
 namespace {
 
 bool names_a_share(std::string_view text) {
@@ -9,19 +9,19 @@ bool names_a_share(std::string_view text) {
 
 }  // namespace
 
-std::vector<Gpu> allocated_gpus(const Environment& environment) {
+std::vector<health::Gpu> allocated_gpus(const Environment& environment) {
     const Strings visible = split(text_of(environment, "CUDA_VISIBLE_DEVICES"), ',');
     const bool other_make = environment.contains("ROCR_VISIBLE_DEVICES") || environment.contains("ZE_AFFINITY_MASK");
     if (visible.empty() && other_make) return {};
 
     Strings numbers = split(text_of(environment, "SLURM_JOB_GPUS"), ',');
     if (numbers.empty()) numbers = visible;
-    std::vector<Gpu> gpus;
+    std::vector<health::Gpu> gpus;
     for (std::size_t i = 0; i < numbers.size(); ++i) {
         // Slurm gives UUIDs for MIG slices and, in new releases, for whole GPUs.
         const std::string id = visible.size() == numbers.size() ? visible[i] : numbers[i];
         const bool is_uuid = id.starts_with("GPU-") || id.starts_with("MIG-");
-        const Gpu gpu{parse_number(numbers[i]) ? numbers[i] : std::to_string(i), is_uuid ? id : ""};
+        const health::Gpu gpu{parse_number(numbers[i]) ? numbers[i] : std::to_string(i), is_uuid ? id : ""};
         const bool repeated = has_any(gpus, [&](auto& other) { return other.label == gpu.label; });
         if (!repeated && (is_uuid || parse_number(numbers[i]))) gpus.push_back(gpu);
     }
@@ -36,4 +36,4 @@ bool may_share_gpus(const SlurmSite& slurm, const std::string& job) {
     return !request || names_a_share(*request);
 }
 
-}  // namespace gpuenv::health
+}  // namespace gpuenv::gate

@@ -1,11 +1,11 @@
-#include "health/drain.hpp"
+#include "gate/drain.hpp"
 
 #include <cmath>
 #include <set>
 
-#include "health/gres.hpp"
+#include "slurm/gres.hpp"
 
-namespace gpuenv::health {
+namespace gpuenv::gate {
 namespace {
 
 constexpr std::string_view reason_prefix = "gpuenv: ";
@@ -58,4 +58,4 @@ void tell_job(const SlurmSite& slurm, const std::string& job, const std::string&
     (void)slurm.ask({"scontrol", "update", "JobId=" + job, "Comment=" + own + text});
 }
 
-}  // namespace gpuenv::health
+}  // namespace gpuenv::gate

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "stack/slurm_site.hpp"
+#include "slurm/slurm_site.hpp"
 
-namespace gpuenv::health {
+namespace gpuenv::gate {
 
 /// Drains `node` with "gpuenv: REASON", unless the gate has already drained `max_share` of the cluster's GPU nodes.
 /// Returns whether the node is to stay out of service. If Slurm does not answer, it is.
@@ -11,4 +11,4 @@ bool drain_within_limit(const SlurmSite& slurm, const std::string& node, const s
 /// Reaches srun and salloc at once, and a batch job's owner through its comment, after what `comment` already says.
 void tell_job(const SlurmSite& slurm, const std::string& job, const std::string& comment, const std::string& message);
 
-}  // namespace gpuenv::health
+}  // namespace gpuenv::gate

@@ -1,17 +1,20 @@
-#include "health/gate.hpp"
+#include "gate/gate.hpp"
 
 #include <ctime>
 
 #include "base/system_log.hpp"
-#include "health/allocation.hpp"
-#include "health/drain.hpp"
+#include "config/catalog.hpp"
+#include "config/config_files.hpp"
+#include "gate/allocation.hpp"
+#include "gate/drain.hpp"
+#include "gate/idle_turn.hpp"
 #include "health/examination.hpp"
-#include "health/gres.hpp"
-#include "health/idle_turn.hpp"
-#include "rules/catalog.hpp"
-#include "stack/config_files.hpp"
+#include "slurm/gres.hpp"
 
-namespace gpuenv::health {
+namespace gpuenv::gate {
+
+using namespace health;
+
 namespace {
 
 constexpr double default_max_drained = 0.25;
@@ -176,4 +179,4 @@ GateOutcome run_gate(const CheckRequest& request) {
     return outcome;
 }
 
-}  // namespace gpuenv::health
+}  // namespace gpuenv::gate

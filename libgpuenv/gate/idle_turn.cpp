@@ -1,16 +1,16 @@
-#include "health/idle_turn.hpp"
+#include "gate/idle_turn.hpp"
 
 #include <sys/file.h>
 
-namespace gpuenv::health {
+namespace gpuenv::gate {
 namespace {
 
 Descriptor idle_lock(const Path& state_dir, const std::string& node) {
-    return open_lock_file(state_dir, node + ".idle.lock");
+    return health::open_lock_file(state_dir, node + ".idle.lock");
 }
 
 Descriptor wanted_lock(const Path& state_dir, const std::string& node) {
-    return open_lock_file(state_dir, node + ".wanted.lock");
+    return health::open_lock_file(state_dir, node + ".wanted.lock");
 }
 
 }  // namespace
@@ -18,18 +18,18 @@ Descriptor wanted_lock(const Path& state_dir, const std::string& node) {
 IdleTurn::IdleTurn(const Path& state_dir, const std::string& node)
     : idle_(idle_lock(state_dir, node)),
       wanted_(wanted_lock(state_dir, node)),
-      held_(wanted_ && lock_within(idle_, LOCK_EX)) {}
+      held_(wanted_ && health::lock_within(idle_, LOCK_EX)) {}
 
 bool IdleTurn::job_is_waiting() const {
-    const bool free = lock_within(wanted_, LOCK_EX);
+    const bool free = health::lock_within(wanted_, LOCK_EX);
     flock(wanted_.get(), LOCK_UN);
     return !free;
 }
 
 void end_idle_turn(const Path& state_dir, const std::string& node, Seconds patience) {
     const Descriptor wanted = wanted_lock(state_dir, node);
-    lock_within(wanted, LOCK_SH, patience);
-    lock_within(idle_lock(state_dir, node), LOCK_SH, patience);
+    health::lock_within(wanted, LOCK_SH, patience);
+    health::lock_within(idle_lock(state_dir, node), LOCK_SH, patience);
 }
 
-}  // namespace gpuenv::health
+}  // namespace gpuenv::gate

@@ -2,7 +2,7 @@
 
 #include "health/lock_file.hpp"
 
-namespace gpuenv::health {
+namespace gpuenv::gate {
 
 // A check of an idle node takes all of every GPU, and Slurm may start a job there meanwhile. Two lock files make the
 // check give way: it holds "idle" while it runs, and a prolog holds "wanted" while it waits for that.
@@ -25,4 +25,4 @@ private:
 /// Returns once no check of the idle node is running, or after `patience`.
 void end_idle_turn(const Path& state_dir, const std::string& node, Seconds patience);
 
-}  // namespace gpuenv::health
+}  // namespace gpuenv::gate

@@ -1,4 +1,4 @@
-#include "rules/drivers.hpp"
+#include "gpu/drivers.hpp"
 
 #include <array>
 

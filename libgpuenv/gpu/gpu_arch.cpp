@@ -1,4 +1,4 @@
-#include "rules/gpu_arch.hpp"
+#include "gpu/gpu_arch.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "stack/library_names.hpp"
+#include "gpu/library_names.hpp"
 
 #include <array>
 

@@ -3,8 +3,8 @@
 #include <future>
 
 #include "base/time.hpp"
-#include "stack/hostlist.hpp"
-#include "stack/slurm_site.hpp"
+#include "slurm/hostlist.hpp"
+#include "slurm/slurm_site.hpp"
 
 namespace gpuenv::health {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "rules/config.hpp"
-#include "rules/environment.hpp"
+#include "config/config.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv::health {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "config/config.hpp"
+#include "env/environment.hpp"
 #include "health/protocol.hpp"
-#include "rules/config.hpp"
-#include "rules/environment.hpp"
 
 namespace gpuenv::health {
 

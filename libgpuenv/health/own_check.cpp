@@ -1,10 +1,10 @@
 #include "health/own_check.hpp"
 
+#include "config/config_files.hpp"
 #include "health/across_nodes.hpp"
 #include "health/examination.hpp"
-#include "rules/choice.hpp"
-#include "stack/config_files.hpp"
-#include "stack/preload.hpp"
+#include "profile/choice.hpp"
+#include "profile/preload.hpp"
 
 namespace gpuenv::health {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "rules/catalog.hpp"
-#include "rules/layers.hpp"
+#include "config/catalog.hpp"
+#include "config/layers.hpp"
 
 namespace gpuenv::health {
 namespace {

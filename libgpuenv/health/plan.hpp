@@ -1,7 +1,7 @@
 #pragma once
 
+#include "config/config.hpp"
 #include "health/probe_run.hpp"
-#include "rules/config.hpp"
 
 namespace gpuenv::health {
 

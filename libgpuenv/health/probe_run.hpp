@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "base/subprocess.hpp"
+#include "env/environment.hpp"
 #include "health/report.hpp"
-#include "rules/environment.hpp"
 
 namespace gpuenv::health {
 

@@ -3,7 +3,11 @@
 #include <fmt/format.h>
 
 #include "base/json.hpp"
-#include "rules/checks.hpp"
+#include "config/checks.hpp"
+
+namespace gpuenv {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Numbering, minors, sorting)
+}  // namespace gpuenv
 
 namespace gpuenv::health {
 
@@ -19,7 +23,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Event::Kind, {{Event::Kind::progress, "progress"},
                                            {Event::Kind::done, "done"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, label, uuid, name, bus, deferred, arch, driver)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, check, gpu, status, message, measures, peer, seconds, fault)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Numbering, minors, sorting)
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, scope, gpus, numbering, gpus_expected, at_least, checks, library_path, nccl,
                                    stress_seconds, private_network, caller, rank, ranks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Event, kind, gpu, result)

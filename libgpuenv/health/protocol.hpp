@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "slurm/gpu_numbering.hpp"
 
 namespace gpuenv::health {
 
@@ -40,14 +41,6 @@ struct Result {
     std::string peer{};  ///< The other GPU's label, for a check between two.
     double seconds = 0;
     Fault fault = Fault::other;
-};
-
-/// How Slurm's GPU numbers map to devices.
-struct Numbering {
-    enum class Sorting { as_listed, by_bus, by_minor };
-
-    std::vector<int> minors;               ///< The N of each /dev/nvidiaN in gres.conf. Empty means every GPU.
-    Sorting sorting = Sorting::as_listed;  ///< AutoDetect sorts them. With no list, they are in PCI order.
 };
 
 struct Order {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "config/checks.hpp"
 #include "health/protocol.hpp"
-#include "rules/checks.hpp"
 
 namespace gpuenv::health {
 

@@ -3,10 +3,10 @@
 #include <map>
 #include <string>
 
-#include "rules/choice.hpp"
-#include "rules/config.hpp"
-#include "rules/environment.hpp"
-#include "rules/notice.hpp"
+#include "config/config.hpp"
+#include "env/environment.hpp"
+#include "env/notice.hpp"
+#include "profile/choice.hpp"
 
 namespace gpuenv {
 

@@ -1,10 +1,10 @@
-#include "stack/after_module.hpp"
+#include "profile/after_module.hpp"
 
 #include <fmt/format.h>
 
-#include "rules/undo.hpp"
-#include "stack/modules.hpp"
-#include "stack/toolchain.hpp"
+#include "env/undo.hpp"
+#include "profile/modules.hpp"
+#include "profile/toolchain.hpp"
 
 namespace gpuenv {
 namespace {

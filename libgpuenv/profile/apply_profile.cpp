@@ -1,18 +1,18 @@
-#include "stack/apply_profile.hpp"
+#include "profile/apply_profile.hpp"
 
 #include <pwd.h>
 #include <unistd.h>
 
 #include "base/error.hpp"
-#include "rules/env_rules.hpp"
-#include "rules/undo.hpp"
-#include "stack/modules.hpp"
-#include "stack/own_toolchain.hpp"
-#include "stack/preload.hpp"
-#include "stack/python_env.hpp"
-#include "stack/search_paths.hpp"
-#include "stack/site_library.hpp"
-#include "stack/toolchain.hpp"
+#include "env/search_paths.hpp"
+#include "env/undo.hpp"
+#include "profile/env_rules.hpp"
+#include "profile/modules.hpp"
+#include "profile/own_toolchain.hpp"
+#include "profile/preload.hpp"
+#include "profile/python_env.hpp"
+#include "profile/site_library.hpp"
+#include "profile/toolchain.hpp"
 
 namespace gpuenv {
 namespace {

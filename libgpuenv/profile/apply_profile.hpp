@@ -1,9 +1,9 @@
 #pragma once
 
-#include "rules/choice.hpp"
-#include "rules/config.hpp"
-#include "rules/draft.hpp"
-#include "stack/shell.hpp"
+#include "config/config.hpp"
+#include "env/draft.hpp"
+#include "profile/choice.hpp"
+#include "profile/shell.hpp"
 
 namespace gpuenv {
 

@@ -1,8 +1,8 @@
-#include "stack/bash_hook.hpp"
+#include "profile/bash_hook.hpp"
 
 #include "base/install_tree.hpp"
-#include "rules/shell_code.hpp"
-#include "stack/modules.hpp"
+#include "env/shell_code.hpp"
+#include "profile/modules.hpp"
 
 namespace gpuenv {
 namespace {

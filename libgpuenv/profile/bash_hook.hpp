@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rules/undo_record.hpp"
+#include "env/undo_record.hpp"
 
 namespace gpuenv {
 

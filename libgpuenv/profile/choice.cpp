@@ -1,4 +1,4 @@
-#include "rules/choice.hpp"
+#include "profile/choice.hpp"
 
 #include <array>
 

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "base/files.hpp"
-#include "rules/environment.hpp"
-#include "rules/undo_record.hpp"
+#include "env/environment.hpp"
+#include "env/undo_record.hpp"
 
 namespace gpuenv {
 

@@ -1,6 +1,6 @@
-#include "rules/default_table.hpp"
+#include "profile/default_table.hpp"
 
-#include "rules/catalog.hpp"
+#include "config/catalog.hpp"
 
 namespace gpuenv {
 namespace {

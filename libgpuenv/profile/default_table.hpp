@@ -1,7 +1,7 @@
 #pragma once
 
-#include "rules/config.hpp"
-#include "rules/environment.hpp"
+#include "config/config.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 

@@ -1,13 +1,13 @@
-#include "stack/drift.hpp"
+#include "profile/drift.hpp"
 
 #include <fmt/format.h>
 
 #include <array>
 
-#include "rules/list_variables.hpp"
-#include "rules/shell_code.hpp"
-#include "stack/modules.hpp"
-#include "stack/search_paths.hpp"
+#include "env/list_variables.hpp"
+#include "env/search_paths.hpp"
+#include "env/shell_code.hpp"
+#include "profile/modules.hpp"
 
 namespace gpuenv {
 namespace {

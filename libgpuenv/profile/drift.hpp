@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "rules/undo_record.hpp"
+#include "env/undo_record.hpp"
 
 namespace gpuenv {
 

@@ -1,5 +1,5 @@
-#include "rules/env_rules.hpp"
-#include "rules/expansion.hpp"
+#include "profile/env_rules.hpp"
+#include "env/expansion.hpp"
 
 namespace gpuenv {
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "rules/config.hpp"
-#include "rules/draft.hpp"
+#include "config/config.hpp"
+#include "env/draft.hpp"
 
 namespace gpuenv {
 

@@ -1,4 +1,4 @@
-#include "stack/host_compiler.hpp"
+#include "profile/host_compiler.hpp"
 
 #include <fmt/format.h>
 
@@ -6,8 +6,8 @@
 #include <set>
 
 #include "base/subprocess.hpp"
-#include "rules/flags.hpp"
-#include "stack/search_paths.hpp"
+#include "env/flags.hpp"
+#include "env/search_paths.hpp"
 
 namespace gpuenv {
 namespace {

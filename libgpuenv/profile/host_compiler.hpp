@@ -4,8 +4,8 @@
 
 #include "base/files.hpp"
 #include "base/version.hpp"
-#include "rules/draft.hpp"
-#include "stack/toolkit.hpp"
+#include "env/draft.hpp"
+#include "profile/toolkit.hpp"
 
 namespace gpuenv {
 

@@ -1,14 +1,14 @@
-#include "stack/kept_profile.hpp"
+#include "profile/kept_profile.hpp"
 
 #include "base/deadline.hpp"
 #include "base/error.hpp"
 #include "base/install_tree.hpp"
-#include "rules/catalog.hpp"
-#include "stack/after_module.hpp"
-#include "stack/bash_hook.hpp"
-#include "stack/drift.hpp"
-#include "stack/preload.hpp"
-#include "stack/python_env.hpp"
+#include "config/catalog.hpp"
+#include "profile/after_module.hpp"
+#include "profile/bash_hook.hpp"
+#include "profile/drift.hpp"
+#include "profile/preload.hpp"
+#include "profile/python_env.hpp"
 
 namespace gpuenv {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "stack/activation.hpp"
+#include "profile/activation.hpp"
 
 namespace gpuenv {
 

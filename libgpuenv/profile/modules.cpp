@@ -1,9 +1,9 @@
-#include "stack/modules.hpp"
+#include "profile/modules.hpp"
 
 #include <array>
 
 #include "base/error.hpp"
-#include "rules/list_variables.hpp"
+#include "env/list_variables.hpp"
 
 namespace gpuenv {
 namespace {

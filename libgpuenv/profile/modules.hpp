@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "rules/draft.hpp"
-#include "rules/undo_record.hpp"
-#include "stack/shell.hpp"
+#include "env/draft.hpp"
+#include "env/undo_record.hpp"
+#include "profile/shell.hpp"
 
 namespace gpuenv {
 

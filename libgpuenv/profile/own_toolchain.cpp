@@ -1,10 +1,10 @@
-#include "stack/own_toolchain.hpp"
+#include "profile/own_toolchain.hpp"
 
 #include <fmt/format.h>
 
-#include "rules/choice.hpp"
-#include "stack/search_paths.hpp"
-#include "stack/toolchain.hpp"
+#include "env/search_paths.hpp"
+#include "profile/choice.hpp"
+#include "profile/toolchain.hpp"
 
 namespace gpuenv {
 namespace {

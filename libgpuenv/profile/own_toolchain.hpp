@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "base/files.hpp"
-#include "rules/draft.hpp"
-#include "stack/toolkit.hpp"
+#include "env/draft.hpp"
+#include "profile/toolkit.hpp"
 
 namespace gpuenv {
 

@@ -1,9 +1,9 @@
-#include "stack/preload.hpp"
+#include "profile/preload.hpp"
 
 #include "base/error.hpp"
 #include "base/install_tree.hpp"
-#include "rules/list_variables.hpp"
-#include "stack/library_names.hpp"
+#include "env/list_variables.hpp"
+#include "gpu/library_names.hpp"
 
 namespace gpuenv {
 namespace {

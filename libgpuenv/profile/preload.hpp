@@ -1,7 +1,7 @@
 #pragma once
 
-#include "rules/config.hpp"
-#include "rules/draft.hpp"
+#include "config/config.hpp"
+#include "env/draft.hpp"
 
 namespace gpuenv {
 

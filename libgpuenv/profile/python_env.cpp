@@ -1,10 +1,10 @@
-#include "stack/python_env.hpp"
+#include "profile/python_env.hpp"
 
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
-#include "rules/list_variables.hpp"
-#include "stack/search_paths.hpp"
+#include "env/list_variables.hpp"
+#include "env/search_paths.hpp"
 
 namespace gpuenv {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "base/files.hpp"
-#include "rules/draft.hpp"
-#include "stack/shell.hpp"
+#include "env/draft.hpp"
+#include "profile/shell.hpp"
 
 namespace gpuenv {
 

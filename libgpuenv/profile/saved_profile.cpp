@@ -1,8 +1,9 @@
-#include "rules/saved_profile.hpp"
+#include "profile/saved_profile.hpp"
 
 #include "base/json.hpp"
-#include "rules/catalog.hpp"
-#include "rules/percent_code.hpp"
+#include "config/catalog.hpp"
+#include "config/config_files.hpp"
+#include "env/percent_code.hpp"
 
 namespace nlohmann {
 
@@ -107,6 +108,19 @@ std::optional<Config> saved_config(const Environment& job, const Value& name, co
     return is_wanted ? std::optional(config) : std::nullopt;
 } catch (const nlohmann::json::exception&) {
     return std::nullopt;
+}
+
+Config config_with_profile(const Path& file, const std::string& name, const std::string& partition,
+                           const Environment& job) {
+    const auto saved = saved_config(job, name, partition);
+    if (!saved || saved->file != std::filesystem::absolute(file)) return load_config(file);
+    try {
+        Config config = load_config(file);
+        select_profile(config, name, partition);
+        return config;
+    } catch (const Error&) {
+        return *saved;
+    }
 }
 
 }  // namespace gpuenv

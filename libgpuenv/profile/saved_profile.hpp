@@ -1,7 +1,7 @@
 #pragma once
 
-#include "rules/config.hpp"
-#include "rules/environment.hpp"
+#include "config/config.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 
@@ -18,5 +18,9 @@ Value save_profile_for_any_partition(const Config& config, const std::string& na
 /// A config that holds only the job's saved profile. Nothing unless that is the one that `name` asks for in
 /// `partition`. No name asks for the default.
 std::optional<Config> saved_config(const Environment& job, const Value& name, const std::string& partition);
+
+/// The config to apply `name` by. If `file` is broken or no longer offers that profile, the job's saved copy serves.
+Config config_with_profile(const Path& file, const std::string& name, const std::string& partition,
+                           const Environment& job);
 
 }  // namespace gpuenv

@@ -1,13 +1,13 @@
-#include "stack/shell.hpp"
+#include "profile/shell.hpp"
 
 #include <array>
 
 #include "base/deadline.hpp"
 #include "base/error.hpp"
 #include "base/subprocess.hpp"
-#include "rules/list_variables.hpp"
-#include "rules/shell_code.hpp"
-#include "stack/search_paths.hpp"
+#include "env/list_variables.hpp"
+#include "env/search_paths.hpp"
+#include "env/shell_code.hpp"
 
 namespace gpuenv {
 namespace {

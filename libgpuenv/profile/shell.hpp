@@ -3,8 +3,8 @@
 #include <string>
 
 #include "base/time.hpp"
-#include "rules/environment.hpp"
-#include "rules/notice.hpp"
+#include "env/environment.hpp"
+#include "env/notice.hpp"
 
 namespace gpuenv {
 

@@ -1,9 +1,9 @@
-#include "stack/site_library.hpp"
+#include "profile/site_library.hpp"
 
 #include <fmt/format.h>
 
-#include "stack/preload.hpp"
-#include "stack/search_paths.hpp"
+#include "env/search_paths.hpp"
+#include "profile/preload.hpp"
 
 namespace gpuenv {
 namespace {

@@ -1,10 +1,10 @@
-#include "stack/toolchain.hpp"
+#include "profile/toolchain.hpp"
 
 #include <fmt/format.h>
 
-#include "rules/flags.hpp"
-#include "stack/python_env.hpp"
-#include "stack/search_paths.hpp"
+#include "env/flags.hpp"
+#include "env/search_paths.hpp"
+#include "profile/python_env.hpp"
 
 namespace gpuenv {
 namespace {

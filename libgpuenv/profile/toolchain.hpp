@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
-#include "rules/draft.hpp"
-#include "rules/gpu_arch.hpp"
-#include "stack/host_compiler.hpp"
-#include "stack/toolkit.hpp"
+#include "env/draft.hpp"
+#include "gpu/gpu_arch.hpp"
+#include "profile/host_compiler.hpp"
+#include "profile/toolkit.hpp"
 
 namespace gpuenv {
 

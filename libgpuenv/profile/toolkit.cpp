@@ -1,10 +1,10 @@
-#include "stack/toolkit.hpp"
+#include "profile/toolkit.hpp"
 
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
 #include "base/subprocess.hpp"
-#include "stack/search_paths.hpp"
+#include "env/search_paths.hpp"
 
 namespace gpuenv {
 namespace {

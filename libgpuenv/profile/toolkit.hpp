@@ -5,7 +5,7 @@
 #include "base/files.hpp"
 #include "base/time.hpp"
 #include "base/version.hpp"
-#include "rules/environment.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 

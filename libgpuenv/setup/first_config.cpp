@@ -8,7 +8,7 @@
 #include "base/json.hpp"
 #include "setup/installed_modules.hpp"
 #include "setup/installed_stacks.hpp"
-#include "stack/slurm_site.hpp"
+#include "slurm/slurm_site.hpp"
 
 namespace gpuenv::setup {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "rules/environment.hpp"
-#include "rules/gpu_arch.hpp"
+#include "env/environment.hpp"
+#include "gpu/gpu_arch.hpp"
 
 namespace gpuenv::setup {
 

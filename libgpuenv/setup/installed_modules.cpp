@@ -3,9 +3,9 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "profile/toolchain.hpp"
 #include "setup/installed_stacks.hpp"
 #include "setup/module_trials.hpp"
-#include "stack/toolchain.hpp"
 
 namespace gpuenv::setup {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/files.hpp"
 #include "base/version.hpp"
-#include "rules/environment.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv::setup {
 

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "rules/list_variables.hpp"
-#include "stack/inspect/library_version.hpp"
-#include "stack/site_library.hpp"
+#include "elf/library_version.hpp"
+#include "env/list_variables.hpp"
+#include "profile/site_library.hpp"
 
 namespace gpuenv::setup {
 namespace {

@@ -3,9 +3,9 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "rules/config.hpp"
-#include "stack/activation.hpp"
-#include "stack/modules.hpp"
+#include "config/config.hpp"
+#include "profile/activation.hpp"
+#include "profile/modules.hpp"
 
 namespace gpuenv::setup {
 namespace {

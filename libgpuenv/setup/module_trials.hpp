@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/files.hpp"
-#include "rules/environment.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv::setup {
 

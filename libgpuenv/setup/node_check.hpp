@@ -1,7 +1,7 @@
 #pragma once
 
-#include "rules/config.hpp"
-#include "stack/slurm_site.hpp"
+#include "config/config.hpp"
+#include "slurm/slurm_site.hpp"
 
 namespace gpuenv::setup {
 

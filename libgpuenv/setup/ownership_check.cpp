@@ -5,8 +5,8 @@
 #include <set>
 
 #include "base/install_tree.hpp"
+#include "config/config_files.hpp"
 #include "setup/node_check.hpp"
-#include "stack/config_files.hpp"
 
 namespace gpuenv::setup {
 namespace {

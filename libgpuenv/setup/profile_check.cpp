@@ -1,11 +1,11 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "rules/catalog.hpp"
-#include "rules/expansion.hpp"
-#include "rules/layers.hpp"
+#include "config/catalog.hpp"
+#include "config/layers.hpp"
+#include "env/expansion.hpp"
+#include "profile/activation.hpp"
 #include "setup/node_check.hpp"
-#include "stack/activation.hpp"
 
 namespace gpuenv::setup {
 namespace {

@@ -3,9 +3,9 @@
 #include <cstring>
 
 #include "base/install_tree.hpp"
+#include "elf/elf_file.hpp"
 #include "setup/node_check.hpp"
-#include "stack/inspect/elf_file.hpp"
-#include "stack/plugstack_file.hpp"
+#include "slurm/plugstack_file.hpp"
 
 namespace gpuenv::setup {
 namespace {

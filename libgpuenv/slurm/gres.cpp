@@ -1,7 +1,7 @@
-#include "health/gres.hpp"
-#include "stack/hostlist.hpp"
+#include "slurm/gres.hpp"
+#include "slurm/hostlist.hpp"
 
-namespace gpuenv::health {
+namespace gpuenv {
 namespace {
 
 bool applies_to(const SlurmLine& line, const std::string& node) {
@@ -71,4 +71,4 @@ int count_gpus(std::string_view gres) {
     return count;
 }
 
-}  // namespace gpuenv::health
+}  // namespace gpuenv

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "health/protocol.hpp"
-#include "stack/slurm_files.hpp"
+#include "slurm/gpu_numbering.hpp"
+#include "slurm/slurm_files.hpp"
 
-namespace gpuenv::health {
+namespace gpuenv {
 
 /// What Slurm's files say of one node's GPUs.
 struct NodeGres {
@@ -18,4 +18,4 @@ NodeGres read_node_gres(const std::vector<SlurmLine>& slurm_conf, const std::vec
 /// The number of GPUs in a list such as "gpu:a100:4(S:0-1),shard:8".
 int count_gpus(std::string_view gres);
 
-}  // namespace gpuenv::health
+}  // namespace gpuenv

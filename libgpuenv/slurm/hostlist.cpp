@@ -1,4 +1,4 @@
-#include "stack/hostlist.hpp"
+#include "slurm/hostlist.hpp"
 
 #include <fmt/format.h>
 

@@ -1,8 +1,8 @@
-#include "stack/plugstack_file.hpp"
+#include "slurm/plugstack_file.hpp"
 
 #include "base/install_tree.hpp"
-#include "rules/config.hpp"
-#include "rules/plugstack.hpp"
+#include "config/config.hpp"
+#include "slurm/plugstack.hpp"
 
 namespace gpuenv {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "stack/slurm_site.hpp"
+#include "slurm/slurm_site.hpp"
 
 namespace gpuenv {
 

@@ -1,4 +1,4 @@
-#include "stack/slurm_files.hpp"
+#include "slurm/slurm_files.hpp"
 
 namespace gpuenv {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "rules/environment.hpp"
-#include "stack/slurm_files.hpp"
+#include "env/environment.hpp"
+#include "slurm/slurm_files.hpp"
 
 namespace gpuenv {
 

@@ -35,8 +35,8 @@ def verdicts(host, config):
 
 
 def test_both_have_the_same_keys_and_checks(host):
-    reader = (ROOT / "libgpuenv/rules/config_reader.cpp").read_text() + (
-        ROOT / "libgpuenv/rules/layers.hpp"
+    reader = (ROOT / "libgpuenv/config/config_reader.cpp").read_text() + (
+        ROOT / "libgpuenv/config/layers.hpp"
     ).read_text()
     assert set(re.findall(r'(?:keys\[|env\[|pair\{|^ +\{)"([\w$]+)"', reader, re.MULTILINE)) == KEYS
     assert set(re.findall(r'"([\w$]+)":', json.dumps(EVERY_KEY))) >= KEYS

@@ -64,9 +64,9 @@ def test_every_link_leads_to_a_file():
 @pytest.mark.parametrize(
     ("page", "sources", "pattern"),
     [
-        ("health.md", "libgpuenv/rules/checks.hpp", r'\{"([a-z0-9-]+)", Level::'),
+        ("health.md", "libgpuenv/config/checks.hpp", r'\{"([a-z0-9-]+)", Level::'),
         ("doctor.md", "libgpuenv/doctor/**/*.cpp", r'\{"([a-z-]+)",\s[^"]*?Severity::'),
-        ("config.md", "libgpuenv/rules/config_reader.cpp", r'keys\["(\w+)"\]'),
+        ("config.md", "libgpuenv/config/config_reader.cpp", r'keys\["(\w+)"\]'),
         ("c-api.md", "libgpuenv/exports.map", r"(gpuenv_\w+);"),
     ],
 )

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "stack/inspect/loader.hpp"
+#include "elf/loader.hpp"
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
     using namespace gpuenv;

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "base/files.hpp"
-#include "rules/environment.hpp"
+#include "env/environment.hpp"
 #include "targets.hpp"
 
 namespace {

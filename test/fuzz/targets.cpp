@@ -4,14 +4,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "health/gres.hpp"
+#include "elf/fatbin.hpp"
+#include "elf/library_version.hpp"
+#include "env/shell_code.hpp"
+#include "env/undo.hpp"
 #include "health/report_formats.hpp"
 #include "health/xid.hpp"
-#include "rules/shell_code.hpp"
-#include "rules/undo.hpp"
-#include "stack/drift.hpp"
-#include "stack/inspect/fatbin.hpp"
-#include "stack/inspect/library_version.hpp"
+#include "profile/drift.hpp"
+#include "slurm/gres.hpp"
 
 extern "C" {
 #include "shadow/nccl_trial.h"
@@ -76,7 +76,7 @@ void read_slurm_files(const std::string& input) {
     if (mentions(lowercase(input), "clude")) return;  // It would read this machine's files.
     const auto lines = read_slurm_settings(MemoryFile(input).path);
     for (const SlurmLine& line : lines) insist(!line.contains(""), "a setting has a name");
-    health::read_node_gres(lines, lines, "n1");
+    read_node_gres(lines, lines, "n1");
 }
 
 void read_helper_reply(const std::string& input) {

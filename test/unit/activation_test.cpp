@@ -1,12 +1,12 @@
-#include "stack/activation.hpp"
+#include "profile/activation.hpp"
 
 #include <random>
 
 #include "base/json.hpp"
-#include "rules/choice.hpp"
-#include "rules/expansion.hpp"
-#include "rules/saved_profile.hpp"
-#include "rules/undo_record.hpp"
+#include "env/expansion.hpp"
+#include "env/undo_record.hpp"
+#include "profile/choice.hpp"
+#include "profile/saved_profile.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;

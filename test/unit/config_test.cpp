@@ -1,5 +1,5 @@
-#include "rules/catalog.hpp"
-#include "rules/name_search.hpp"
+#include "config/catalog.hpp"
+#include "config/name_search.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;

@@ -1,6 +1,6 @@
-#include "health/allocation.hpp"
-#include "health/gres.hpp"
-#include "stack/hostlist.hpp"
+#include "gate/allocation.hpp"
+#include "slurm/gres.hpp"
+#include "slurm/hostlist.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;
@@ -27,6 +27,6 @@ TEST_CASE("Slurm's lists of hosts and of GRES are read in each of their forms") 
     CHECK(expand_hostlist("r[0-2000000000]n[0-2000000000]x[1-2k],login") == Strings{"login"});
     CHECK(count_gpus("gpu:a100:4(S:0-1),gpu:t4:1,shard:8") == 5);
     CHECK(count_gpus("(null)") == 0);
-    CHECK(allocated_gpus({{"SLURM_JOB_GPUS", "0"}, {"ROCR_VISIBLE_DEVICES", "0"}}).empty());
-    CHECK(allocated_gpus({{"CUDA_VISIBLE_DEVICES", "NoDevFiles"}}).empty());
+    CHECK(gate::allocated_gpus({{"SLURM_JOB_GPUS", "0"}, {"ROCR_VISIBLE_DEVICES", "0"}}).empty());
+    CHECK(gate::allocated_gpus({{"CUDA_VISIBLE_DEVICES", "NoDevFiles"}}).empty());
 }

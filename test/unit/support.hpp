@@ -10,7 +10,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "rules/config_reader.hpp"
+#include "config/config_reader.hpp"
 
 namespace gpuenv {
 

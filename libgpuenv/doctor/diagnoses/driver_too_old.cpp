@@ -4,7 +4,7 @@
 #include "doctor/diagnoses.hpp"
 #include "doctor/driver_in_use.hpp"
 #include "doctor/fixes.hpp"
-#include "rules/drivers.hpp"
+#include "gpu/drivers.hpp"
 
 namespace gpuenv::doctor {
 

@@ -4,8 +4,8 @@
 #include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
 #include "doctor/symbols.hpp"
-#include "stack/inspect/library_version.hpp"
-#include "stack/library_names.hpp"
+#include "elf/library_version.hpp"
+#include "gpu/library_names.hpp"
 
 namespace gpuenv::doctor {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "doctor/diagnoses.hpp"
 #include "doctor/fixes.hpp"
-#include "stack/library_names.hpp"
+#include "gpu/library_names.hpp"
 
 namespace gpuenv::doctor {
 namespace {

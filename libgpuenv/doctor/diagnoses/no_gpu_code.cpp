@@ -5,8 +5,8 @@
 #include "doctor/diagnoses.hpp"
 #include "doctor/driver_in_use.hpp"
 #include "doctor/fixes.hpp"
-#include "rules/drivers.hpp"
-#include "stack/inspect/fatbin.hpp"
+#include "elf/fatbin.hpp"
+#include "gpu/drivers.hpp"
 
 namespace gpuenv::doctor {
 namespace {

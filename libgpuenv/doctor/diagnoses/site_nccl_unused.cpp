@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "doctor/diagnoses.hpp"
-#include "stack/inspect/shadow_model.hpp"
-#include "stack/preload.hpp"
+#include "doctor/shadow_model.hpp"
+#include "profile/preload.hpp"
 
 namespace gpuenv::doctor {
 

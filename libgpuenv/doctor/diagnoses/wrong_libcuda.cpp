@@ -5,8 +5,8 @@
 #include "doctor/diagnoses.hpp"
 #include "doctor/driver_in_use.hpp"
 #include "doctor/fixes.hpp"
-#include "rules/list_variables.hpp"
-#include "stack/library_names.hpp"
+#include "env/list_variables.hpp"
+#include "gpu/library_names.hpp"
 
 namespace gpuenv::doctor {
 namespace {

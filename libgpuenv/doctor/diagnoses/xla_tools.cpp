@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 
 #include "doctor/diagnoses.hpp"
-#include "rules/flags.hpp"
-#include "stack/search_paths.hpp"
-#include "stack/toolchain.hpp"
+#include "env/flags.hpp"
+#include "env/search_paths.hpp"
+#include "profile/toolchain.hpp"
 
 namespace gpuenv::doctor {
 namespace {

@@ -1,5 +1,5 @@
 // Each framework's layout, and what it opens when. The order and the conditions follow each one's own start-up code.
-#include "stack/inspect/frameworks.hpp"
+#include "doctor/python/frameworks.hpp"
 
 #include <fmt/format.h>
 

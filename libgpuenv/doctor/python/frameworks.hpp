@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/version.hpp"
-#include "stack/inspect/loader.hpp"
-#include "stack/inspect/packages.hpp"
+#include "doctor/python/packages.hpp"
+#include "elf/loader.hpp"
 
 namespace gpuenv {
 

@@ -1,4 +1,4 @@
-#include "doctor/installed.hpp"
+#include "doctor/python/installed.hpp"
 
 namespace gpuenv::doctor {
 

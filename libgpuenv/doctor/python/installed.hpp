@@ -1,6 +1,6 @@
 #pragma once
 
-#include "stack/inspect/frameworks.hpp"
+#include "doctor/python/frameworks.hpp"
 
 namespace gpuenv::doctor {
 

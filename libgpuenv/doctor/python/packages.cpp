@@ -1,4 +1,4 @@
-#include "stack/inspect/packages.hpp"
+#include "doctor/python/packages.hpp"
 
 #include <unistd.h>
 

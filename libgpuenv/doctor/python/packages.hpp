@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "stack/inspect/python_install.hpp"
+#include "doctor/python/python_install.hpp"
 
 namespace gpuenv {
 

@@ -1,9 +1,9 @@
-#include "stack/inspect/python_install.hpp"
+#include "doctor/python/python_install.hpp"
 
 #include <fmt/format.h>
 
 #include "base/subprocess.hpp"
-#include "rules/list_variables.hpp"
+#include "env/list_variables.hpp"
 
 namespace gpuenv {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "rules/environment.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 

@@ -1,4 +1,4 @@
-#include "doctor/trial_run.hpp"
+#include "doctor/python/trial_run.hpp"
 
 #include <fmt/format.h>
 
