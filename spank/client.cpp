@@ -57,7 +57,7 @@ std::string checked_name(const std::string& name, const Settings& settings, cons
     const auto record = own_record(enclosing_job, partition);
     if (record && names_profile_of(*record, name, settings.config)) return record->profile;
     const auto saved = saved_config(enclosing_job, name, partition);
-    return saved ? known_name(*saved, name) : site_config(settings).own_name_of(name);
+    return known_name(saved ? *saved : site_config(settings).config(), name);
 }
 
 }  // namespace

@@ -4,14 +4,10 @@
 
 #include <cerrno>
 
-#include "config/catalog.hpp"
-#include "config/name_search.hpp"
-
 namespace gpuenv {
 namespace {
 
 constexpr std::size_t config_size_limit = std::size_t{4} << 20U;
-constexpr std::size_t large_config_size = std::size_t{32} << 10U;
 
 std::vector<ConfigText> read_files(const Path& file) {
     std::vector<ConfigText> texts;
@@ -54,13 +50,6 @@ const std::vector<ConfigText>& ConfigReading::texts(Seconds timeout) try {
 
 Config ConfigReading::config(Seconds timeout) {
     return parse_config(texts(timeout));
-}
-
-std::string ConfigReading::own_name_of(std::string_view name) {
-    for (const ConfigText& text : texts(config_timeout)) {
-        if (text.text.size() > large_config_size && surely_names_profile(text.text, name)) return std::string(name);
-    }
-    return known_name(config(), name);
 }
 
 Config load_config(const Path& file) {

@@ -17,8 +17,6 @@ public:
     explicit ConfigReading(const Path& file);
 
     Config config(Seconds timeout = config_timeout);
-    /// A profile's own name. A large file is first searched rather than parsed, since the node parses it anyway.
-    std::string own_name_of(std::string_view name);
 
 private:
     const std::vector<ConfigText>& texts(Seconds timeout);

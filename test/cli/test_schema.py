@@ -69,12 +69,3 @@ def test_both_refuse_a_bad_config(host, config):
 @pytest.mark.parametrize("site", sorted((ROOT / "etc/sites").glob("*.json")), ids=lambda path: path.stem)
 def test_both_take_each_example(host, site):
     assert verdicts(host, json.loads(re.sub(r"^ *//.*", "", site.read_text(), flags=re.MULTILINE))) == (True, True)
-
-
-def test_a_search_of_a_large_config_takes_no_key_of_the_schema_for_a_profile(host):
-    host.plug_in("required")
-    padding = {f"padding{number}": {"description": "x" * 100} for number in range(1000)}
-    host.configure(EVERY_KEY | {"profiles": PROFILES | padding, "partitions": RULE})
-    assert host.run("sbatch", "--test-only", "--gpuenv=p", "--wrap=true").returncode == 0
-    for key in KEYS:
-        assert f'no profile "{key}"' in host.run("sbatch", "--test-only", f"--gpuenv={key}", "--wrap=true").stderr

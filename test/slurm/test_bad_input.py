@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from test.cli.test_schema import EVERY_KEY, KEYS
 from test.support import assert_refused, marked, output
 from tools.files import write
 
@@ -116,3 +117,14 @@ def test_the_plugin_exports_only_what_slurm_looks_for(cluster):
     symbols = subprocess.run(["nm", "-Dj", "--defined-only", plugin], capture_output=True, text=True).stdout.split()
     assert "plugin_name" in symbols
     assert [name for name in symbols if not name.startswith(("plugin_", "slurm_spank_", "spank_plugin_"))] == []
+
+
+def test_a_large_config_is_read_whole_at_submission(cluster):
+    padding = {f"padding{number}": {"description": "x" * 100} for number in range(1000)}
+    config = EVERY_KEY | {"profiles": EVERY_KEY["profiles"] | padding}
+    cluster.configure(config)
+    assert cluster.run("sbatch", "--test-only", "--gpuenv=p", "--wrap=true").returncode == 0
+    for key in KEYS:
+        assert f'no profile "{key}"' in cluster.run("sbatch", "--test-only", f"--gpuenv={key}", "--wrap=true").stderr
+    cluster.configure(config | {"gaet": {}})
+    assert 'unknown key "gaet"' in cluster.run("sbatch", "--test-only", "--gpuenv=p", "--wrap=true").stderr

@@ -1,5 +1,5 @@
 #include "config/catalog.hpp"
-#include "config/name_search.hpp"
+
 #include "support.hpp"
 
 using namespace gpuenv;
@@ -71,11 +71,4 @@ TEST_CASE("a toolkit's range of GPUs has both ends") {
     CHECK(toolkits_needed(*parse_gpu_arch("61"), {13, 0}) == "CUDA 12.x or older");
     CHECK(toolkits_needed(*parse_gpu_arch("90"), {11, 7}) == "CUDA 11.8 or newer");
     CHECK(!toolkits_needed(*parse_gpu_arch("61"), {12, 9}));
-}
-
-TEST_CASE("a search of the text takes nothing but a profile for one") {
-    const std::string text = "{\"profiles\": {\n// \"old\": {},\n\"p\": {\"env\": {}, \"cuda\": \"/x\"}}}";
-    CHECK(surely_names_profile(text, "p"));
-    for (const char* name : {"old", "env", "profiles", "cuda", ""}) CHECK(!surely_names_profile(text, name));
-    CHECK(!surely_names_profile("{/*\n\"p\": {}*/}", "p"));
 }
