@@ -49,7 +49,6 @@ struct Modules {
 
 enum class Shadow { preload, path };
 
-/// A field that acts on a job must also be listed in saved_profile.cpp.
 struct Profile {
     std::string name;
     std::string place;  ///< File, line and origin, for messages.

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <map>
-#include <span>
 
 #include "base/spelling.hpp"
 #include "config/config.hpp"
@@ -113,7 +112,7 @@ std::vector<ConfigValue> ConfigValue::members() const {
 }
 
 std::optional<ConfigValue> ConfigObject::operator[](std::string_view key) {
-    valid_keys_.at(valid_key_count_++) = key;
+    valid_keys_.push_back(key);
     const JsonNode* found = nullptr;
     for (const JsonNode* member = first_; member != nullptr; member = member->next) {
         if (member->key != key) continue;
@@ -124,10 +123,9 @@ std::optional<ConfigValue> ConfigObject::operator[](std::string_view key) {
 }
 
 void ConfigObject::reject_other_keys() const {
-    const std::span valid(valid_keys_.data(), valid_key_count_);
     for (const JsonNode* member = first_; member != nullptr; member = member->next) {
-        if (contains(valid, member->key)) continue;
-        const auto suggestion = nearest(member->key, {valid.begin(), valid.end()});
+        if (contains(valid_keys_, member->key)) continue;
+        const auto suggestion = nearest(member->key, {valid_keys_.begin(), valid_keys_.end()});
         object_.at(*member).complain(
             fmt::format("unknown key {}; did you mean \"{}\"?", quote(member->key), *suggestion));
     }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -57,7 +56,9 @@ private:
 /// An object with a fixed set of keys. Asking for a key is what makes it valid.
 class ConfigObject {
 public:
-    explicit ConfigObject(const ConfigValue& value) : object_(value), first_(value.first_member()) {}
+    explicit ConfigObject(const ConfigValue& value) : object_(value), first_(value.first_member()) {
+        valid_keys_.reserve(16);  // Only to save allocations in a large config.
+    }
 
     std::optional<ConfigValue> operator[](std::string_view key);
     /// Call this last.
@@ -66,8 +67,7 @@ public:
 private:
     ConfigValue object_;
     const JsonNode* first_;
-    std::array<std::string_view, 16> valid_keys_;
-    std::size_t valid_key_count_ = 0;
+    std::vector<std::string_view> valid_keys_;
 };
 
 }  // namespace gpuenv

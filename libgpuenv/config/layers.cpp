@@ -25,37 +25,43 @@ bool supersedes(const EnvRule& later, const EnvRule& earlier) {
 
 }  // namespace
 
+// Each of these names every field of `later`, so that a new field does not compile until it is merged here.
+
 void amend(Profile& profile, const Profile& later) {
-    replace_if_given(profile.description, later.description);
-    replace_if_given(profile.deprecated, later.deprecated);
-    replace_if_given(profile.extends, later.extends);
-    profile.aliases = united(profile.aliases, later.aliases);
+    const auto& [name, place, description, deprecated, extends, aliases, cuda, host_compiler, cudnn, nccl, python,
+                 library_path, shadow, modules, env] = later;
+    replace_if_given(profile.description, description);
+    replace_if_given(profile.deprecated, deprecated);
+    replace_if_given(profile.extends, extends);
+    profile.aliases = united(profile.aliases, aliases);
     for (const auto& [key, setting] : path_settings) replace_if_given(profile.*setting, later.*setting);
-    replace_if_given(profile.library_path, later.library_path);
-    replace_if_given(profile.shadow, later.shadow);
-    if (later.modules) amend(profile.modules ? *profile.modules : profile.modules.emplace(), *later.modules);
-    amend(profile.env, later.env);
+    replace_if_given(profile.library_path, library_path);
+    replace_if_given(profile.shadow, shadow);
+    if (modules) amend(profile.modules ? *profile.modules : profile.modules.emplace(), *modules);
+    amend(profile.env, env);
 }
 
 void amend(Modules& modules, const Modules& later) {
-    replace_if_given(modules.init, later.init);
-    replace_if_given(modules.timeout, later.timeout);
-    replace_if_given(modules.purge, later.purge);
-    replace_if_given(modules.use, later.use);
-    replace_if_given(modules.load, later.load);
-    modules.origin = later.origin;
+    const auto& [init, timeout, purge, use, load, origin] = later;
+    replace_if_given(modules.init, init);
+    replace_if_given(modules.timeout, timeout);
+    replace_if_given(modules.purge, purge);
+    replace_if_given(modules.use, use);
+    replace_if_given(modules.load, load);
+    modules.origin = origin;
 }
 
 void amend(GateSettings& gate, const GateSettings& later) {
-    replace_if_given(gate.mode, later.mode);
-    replace_if_given(gate.level, later.level);
-    replace_if_given(gate.timeout, later.timeout);
-    replace_if_given(gate.library_path, later.library_path);
-    replace_if_given(gate.state_dir, later.state_dir);
-    replace_if_given(gate.deep_time, later.deep_time);
-    replace_if_given(gate.max_drained, later.max_drained);
-    replace_if_given(gate.skip, later.skip);
-    replace_if_given(gate.prometheus_file, later.prometheus_file);
+    const auto& [mode, level, timeout, library_path, state_dir, deep_time, max_drained, skip, prometheus_file] = later;
+    replace_if_given(gate.mode, mode);
+    replace_if_given(gate.level, level);
+    replace_if_given(gate.timeout, timeout);
+    replace_if_given(gate.library_path, library_path);
+    replace_if_given(gate.state_dir, state_dir);
+    replace_if_given(gate.deep_time, deep_time);
+    replace_if_given(gate.max_drained, max_drained);
+    replace_if_given(gate.skip, skip);
+    replace_if_given(gate.prometheus_file, prometheus_file);
 }
 
 void amend(std::vector<EnvRule>& rules, const std::vector<EnvRule>& later) {

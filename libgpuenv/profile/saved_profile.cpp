@@ -40,15 +40,22 @@ struct SavedProfile {
     std::vector<SavedRule> rules;
 };
 
+// The structured binding makes it a compile error to give a type a field that is not saved.
+#define GPUENV_SAVE_EVERY_FIELD(Type, ...)                  \
+    NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Type, __VA_ARGS__)   \
+    inline void name_every_field(const Type& value) {       \
+        [[maybe_unused]] const auto& [__VA_ARGS__] = value; \
+    }
+
 // A value that lacks a field, as one from another release may, is ignored as a whole.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuArch, number, suffix)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PathSetting, path, origin)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EnvRule, action, name, values, origin)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Modules, init, timeout, purge, use, load, origin)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile, name, deprecated, aliases, cuda, host_compiler, cudnn, nccl, python,
-                                   library_path, shadow, modules, env)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedRule, match, origin, archs, profile)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SavedProfile, file, timeout, is_default, rules)
+GPUENV_SAVE_EVERY_FIELD(GpuArch, number, suffix)
+GPUENV_SAVE_EVERY_FIELD(PathSetting, path, origin)
+GPUENV_SAVE_EVERY_FIELD(EnvRule, action, name, values, origin)
+GPUENV_SAVE_EVERY_FIELD(Modules, init, timeout, purge, use, load, origin)
+GPUENV_SAVE_EVERY_FIELD(Profile, name, place, description, deprecated, extends, aliases, cuda, host_compiler, cudnn,
+                        nccl, python, library_path, shadow, modules, env)
+GPUENV_SAVE_EVERY_FIELD(SavedRule, match, origin, archs, profile)
+GPUENV_SAVE_EVERY_FIELD(SavedProfile, file, timeout, is_default, rules)
 
 namespace {
 
@@ -59,7 +66,12 @@ SavedRule saved_rule(const Config& config, const PartitionRule* rule, Strings ma
     if (rule != nullptr) saved.archs = rule->archs;
     const Catalog catalog(config, rule);
     const std::string& own_name = known_name(config, name);
-    if (catalog.defines(lowercase(own_name)) && catalog.allows(own_name)) saved.profile = catalog.resolve(own_name);
+    if (!catalog.defines(lowercase(own_name)) || !catalog.allows(own_name)) return saved;
+    saved.profile = catalog.resolve(own_name);
+    // A job needs none of these, and the profile that this one extends is merged in and not saved.
+    saved.profile->place.clear();
+    saved.profile->description.reset();
+    saved.profile->extends.reset();
     return saved;
 }
 

@@ -69,3 +69,19 @@ def test_both_refuse_a_bad_config(host, config):
 @pytest.mark.parametrize("site", sorted((ROOT / "etc/sites").glob("*.json")), ids=lambda path: path.stem)
 def test_both_take_each_example(host, site):
     assert verdicts(host, json.loads(re.sub(r"^ *//.*", "", site.read_text(), flags=re.MULTILINE))) == (True, True)
+
+
+def with_a_stray_key(value):
+    """A copy of `value` for each object in it, where that object has one more key."""
+    members = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else []
+    for key, member in members:
+        for changed in with_a_stray_key(member):
+            yield value | {key: changed} if isinstance(value, dict) else [*value[:key], changed, *value[key + 1 :]]
+    if isinstance(value, dict):
+        yield value | {"stray key": True}
+
+
+def test_both_refuse_a_stray_key_in_any_object(host):
+    configs = list(with_a_stray_key(EVERY_KEY))
+    assert len(configs) > 20
+    assert [config for config in configs if verdicts(host, config) != (False, False)] == []

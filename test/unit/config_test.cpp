@@ -1,5 +1,6 @@
 #include "config/catalog.hpp"
 
+#include "config/config_value.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;
@@ -71,4 +72,17 @@ TEST_CASE("a toolkit's range of GPUs has both ends") {
     CHECK(toolkits_needed(*parse_gpu_arch("61"), {13, 0}) == "CUDA 12.x or older");
     CHECK(toolkits_needed(*parse_gpu_arch("90"), {11, 7}) == "CUDA 11.8 or newer");
     CHECK(!toolkits_needed(*parse_gpu_arch("61"), {12, 9}));
+}
+
+TEST_CASE("an object of the config can have any number of keys") {
+    const std::string file = "test.json";
+    const JsonTree tree(R"({"key99": 1, "key100": 2})", file);
+    Strings problems;
+    ConfigObject object(ConfigValue(tree.root(), file, problems));
+    Strings keys;
+    while (keys.size() < 100) keys.push_back(fmt::format("key{}", keys.size()));
+    CHECK(std::count_if(keys.begin(), keys.end(), [&](auto& key) { return object[key].has_value(); }) == 1);
+    object.reject_other_keys();
+    REQUIRE(problems.size() == 1);
+    CHECK_MENTIONS(problems.front(), "unknown key \"key100\"");
 }
