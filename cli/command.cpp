@@ -1,6 +1,8 @@
 #include "command.hpp"
 
+#include "base/message.hpp"
 #include "config/config_files.hpp"
+#include "doctor/switching.hpp"
 #include "profile/choice.hpp"
 
 namespace gpuenv::cli {
@@ -33,6 +35,12 @@ void add_switch(CLI::App& command, Invocation& invocation, const std::string& na
 
 void print_json(const Json& document) {
     fmt::print("{}\n", json_text(document, 2));
+}
+
+Patch switch_to(const Request& request, const Invocation& invocation) {
+    const Activation activation = doctor::switch_profile(request, invocation.config_path(), invocation.environment);
+    for (const std::string& line : lines_to_tell(activation.notices, invocation.environment)) tell(line);
+    return activation.patch;
 }
 
 }  // namespace gpuenv::cli

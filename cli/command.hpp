@@ -7,6 +7,7 @@
 #include "base/json.hpp"
 #include "config/config.hpp"
 #include "env/environment.hpp"
+#include "profile/activation.hpp"
 
 namespace gpuenv::cli {
 
@@ -35,6 +36,8 @@ CLI::Option* add_value_option(CLI::App& command, Invocation& invocation, const s
                               const std::string& value_name, const std::string& help);
 void add_switch(CLI::App& command, Invocation& invocation, const std::string& name, const std::string& help);
 void print_json(const Json& document);
+/// The change that moves this process's environment to the requested profile. Prints the notices.
+Patch switch_to(const Request& request, const Invocation& invocation);
 
 void add_list(CLI::App& app, Invocation& invocation);
 void add_show(CLI::App& app, Invocation& invocation);

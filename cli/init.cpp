@@ -1,19 +1,8 @@
 #include "command.hpp"
-#include "health/local_gpus.hpp"
+
 #include "setup/first_config.hpp"
 
 namespace gpuenv::cli {
-namespace {
-
-void print_first_config(const Invocation& invocation, const Strings& more_places) {
-    std::optional<setup::LocalGpu> gpu;
-    for (const health::Gpu& found : health::local_gpus({}, invocation.environment)) {
-        if (parse_version(found.driver)) gpu = {{found.arch, ""}, found.driver};
-    }
-    fmt::print("{}", setup::first_config(more_places, gpu, invocation.environment));
-}
-
-}  // namespace
 
 void add_init(CLI::App& app, Invocation& invocation) {
     CLI::App& command = *app.add_subcommand("init", "Print a first config, from what is installed on this machine");
@@ -21,7 +10,8 @@ void add_init(CLI::App& app, Invocation& invocation) {
     command.add_option("--search", *more_places, "Look in and under this folder too")
         ->type_name("FOLDER")
         ->check(CLI::ExistingDirectory);
-    command.callback([&invocation, more_places] { print_first_config(invocation, *more_places); });
+    command.callback(
+        [&invocation, more_places] { fmt::print("{}", setup::first_config(*more_places, invocation.environment)); });
 }
 
 }  // namespace gpuenv::cli

@@ -5,7 +5,6 @@
 #include "base/message.hpp"
 #include "base/subprocess.hpp"
 #include "command.hpp"
-#include "switching.hpp"
 
 namespace gpuenv::cli {
 namespace {

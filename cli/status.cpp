@@ -1,6 +1,5 @@
 #include "command.hpp"
 #include "profile/drift.hpp"
-#include "profile/own_toolchain.hpp"
 
 namespace gpuenv::cli {
 namespace {
@@ -26,12 +25,7 @@ void status(Invocation& invocation) {
                                                  "apply it again with eval \"$(gpuenv env)\"",
                                                  quote(*profile)));
     }
-    auto drift = record ? find_drift(*record, invocation.environment) : std::vector<Drift>();
-    // Without drift, the variables are as the profile meant them to be, or are the user's own.
-    if (const auto clash = drift.empty() ? std::nullopt : find_toolchain_clash(invocation.environment)) {
-        drift.push_back(
-            {"toolchain", fmt::format("{}; to use only the environment's, run: {}", clash->message, clash->fix)});
-    }
+    const auto drift = record ? explain_drift(*record, invocation.environment) : std::vector<Drift>();
     const std::string own_toolchain = record ? record->own_toolchain : "";
     invocation.status = drift.empty() ? Exit::fine : Exit::problem;
     if (!invocation.json) return print_status(profile, drift, own_toolchain);

@@ -9,12 +9,9 @@
 #include "base/error.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
-#include "config/config_reader.hpp"
 #include "config/listing.hpp"
 #include "hooks.h"
-#include "profile/choice.hpp"
-#include "profile/default_table.hpp"
-#include "profile/saved_profile.hpp"
+#include "profile/submission.hpp"
 
 namespace gpuenv::spank {
 namespace {
@@ -37,27 +34,6 @@ void check_components_agree(const std::string& name) {
                "partition's default",
                first, name);
     }
-}
-
-/// A job that names no profile must not fail here, and should not wait long: its node will report the trouble.
-Value default_table_of(const Settings& settings) try {
-    return default_table(site_config(settings).config(Seconds(1)));
-} catch (const ConfigError&) {
-    return std::nullopt;
-}
-
-bool names_a_profile(const std::string& name) {
-    return !is_none(name) && !is_auto(name);
-}
-
-/// The profile's own name. A step that keeps its job's profile needs nothing from the config.
-std::string checked_name(const std::string& name, const Settings& settings, const Environment& enclosing_job) {
-    if (!names_a_profile(name)) return name;
-    const std::string partition = partition_in_effect(enclosing_job);
-    const auto record = own_record(enclosing_job, partition);
-    if (record && names_profile_of(*record, name, settings.config)) return record->profile;
-    const auto saved = saved_config(enclosing_job, name, partition);
-    return known_name(saved ? *saved : site_config(settings).config(), name);
 }
 
 }  // namespace
@@ -88,24 +64,15 @@ bool asks_only_for_list() {
 }
 
 void check_and_hand_on(const Settings& settings) {
-    const Environment environment = read_environment(environ);
-    const Environment enclosing_job = starts_job() ? Environment() : environment;
-    const Value asked = name_given(settings.option, environment);
-    if (asked) {
+    const Submission submission{settings.config, [&](Seconds timeout) { return site_config(settings).config(timeout); },
+                                settings.option, read_environment(environ),
+                                starts_job(),    is_client("salloc")};
+    if (const Value asked = name_given(settings.option, submission.environment)) {
         if (is_list(*asked)) list_and_exit(settings);  // From the variable.
-        const std::string canonical = checked_name(*asked, settings, enclosing_job);
-        if (settings.option) check_components_agree(lowercase(canonical));
+        const std::string own_name = checked_name(*asked, submission);
+        if (settings.option) check_components_agree(lowercase(own_name));
     }
-    Patch patch = hand_on(settings.option, environment, starts_job());
-    // salloc starts no task, so it has to save the profile itself, and nothing would take the table out again.
-    const bool is_salloc = is_client("salloc");
-    if (starts_job()) {
-        patch[saved_profile_variable] = is_salloc && asked && names_a_profile(*asked)
-                                            ? save_profile_for_any_partition(site_config(settings).config(), *asked)
-                                            : Value();
-    }
-    const bool has_profile = asked || has_record(enclosing_job) || enclosing_job.contains(saved_profile_variable);
-    patch[default_table_variable] = has_profile || is_salloc ? Value() : default_table_of(settings);
+    const Patch patch = patch_for_submission(submission);
     reading.reset();
     for (const auto& [name, value] : patch) {
         if ((value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str())) != 0) {

@@ -13,13 +13,6 @@ std::string running_partition(const std::string& list) {
     return list.substr(0, list.find(','));
 }
 
-Value carried_name(const Environment& environment, const std::string& partition) {
-    const std::string carried = text_of(environment, carrier_variable);
-    const std::size_t at = carried.find('@');
-    if (at == std::string::npos) return carried.empty() ? Value() : carried;
-    return contains(split(carried.substr(at + 1), ','), partition) ? Value(carried.substr(0, at)) : Value();
-}
-
 }  // namespace
 
 std::string text_of(ChosenBy how) {
@@ -47,13 +40,15 @@ Patch hand_on(const Value& option, const Environment& environment, bool starts_j
     // A job that resubmits itself keeps its profile, while a job sent to another partition gets that one's rules.
     if (!starts_job || !environment.contains("SLURM_JOB_PARTITION")) return {};
     const std::string enclosing_partition = partition_in_effect(environment);
-    const Value name = carried_name(environment, enclosing_partition);
+    const Value name = inherited_name(environment, enclosing_partition);
     return {{carrier_variable, name ? *name + "@" + enclosing_partition : Value()}};
 }
 
-Value name_for_step(const Value& option, const Environment& environment, const std::string& partition) {
-    const Value name = name_given(option, environment);
-    return name ? name : carried_name(environment, partition);
+Value inherited_name(const Environment& environment, const std::string& partition) {
+    const std::string carried = text_of(environment, carrier_variable);
+    const std::size_t at = carried.find('@');
+    if (at == std::string::npos) return carried.empty() ? Value() : carried;
+    return contains(split(carried.substr(at + 1), ','), partition) ? Value(carried.substr(0, at)) : Value();
 }
 
 bool names_profile_of(const UndoRecord& record, std::string_view name, const Path& config_file) {

@@ -30,8 +30,8 @@ Value name_given(const Value& option, const Environment& environment);
 /// a step in an existing job.
 Patch hand_on(const Value& option, const Environment& environment, bool starts_job);
 
-/// The name that a step asks for. Nothing means the partition's default.
-Value name_for_step(const Value& option, const Environment& environment, const std::string& partition);
+/// The name that the enclosing job or step passed on, if it holds in this partition.
+Value inherited_name(const Environment& environment, const std::string& partition);
 
 /// Whether `name` asks for the profile that the record is about, as the config in `config_file` has it.
 bool names_profile_of(const UndoRecord& record, std::string_view name, const Path& config_file);

@@ -8,6 +8,7 @@
 #include "env/search_paths.hpp"
 #include "env/shell_code.hpp"
 #include "profile/modules.hpp"
+#include "profile/own_toolchain.hpp"
 
 namespace gpuenv {
 namespace {
@@ -62,6 +63,16 @@ std::vector<Drift> find_drift(const UndoRecord& record, const Environment& envir
         // Exported functions are lost in any shell but bash, through no fault of the job.
         if (is_module_bookkeeping(name) || !is_identifier(name) || contains(record.suggested, name)) continue;
         if (const Value message = variable_drift(name, change, current)) drift.push_back({name, *message});
+    }
+    return drift;
+}
+
+std::vector<Drift> explain_drift(const UndoRecord& record, const Environment& environment) {
+    std::vector<Drift> drift = find_drift(record, environment);
+    // Without drift, the variables are as the profile meant them to be, or are the user's own.
+    if (const auto clash = drift.empty() ? std::nullopt : find_toolchain_clash(environment)) {
+        drift.push_back(
+            {"toolchain", fmt::format("{}; to use only the environment's, run: {}", clash->message, clash->fix)});
     }
     return drift;
 }

@@ -16,4 +16,7 @@ struct Drift {
 /// has merely added is no drift.
 std::vector<Drift> find_drift(const UndoRecord& record, const Environment& environment);
 
+/// The same for a person, with a conflict of toolchains that the drift has caused.
+std::vector<Drift> explain_drift(const UndoRecord& record, const Environment& environment);
+
 }  // namespace gpuenv

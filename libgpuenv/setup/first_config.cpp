@@ -6,12 +6,26 @@
 #include <set>
 
 #include "base/json.hpp"
+#include "health/local_gpus.hpp"
 #include "setup/installed_modules.hpp"
 #include "setup/installed_stacks.hpp"
 #include "slurm/slurm_site.hpp"
 
 namespace gpuenv::setup {
 namespace {
+
+struct LocalGpu {
+    GpuArch arch;
+    std::string driver;
+};
+
+std::optional<LocalGpu> find_local_gpu(const Environment& environment) {
+    std::optional<LocalGpu> gpu;
+    for (const health::Gpu& found : health::local_gpus({}, environment)) {
+        if (parse_version(found.driver)) gpu = {{found.arch, ""}, found.driver};
+    }
+    return gpu;
+}
 
 std::string literal(std::string value) {
     for (std::size_t at = 0; (at = value.find("${", at)) != std::string::npos; at += 3) value.insert(at, "$");
@@ -147,8 +161,8 @@ private:
 
 }  // namespace
 
-std::string first_config(const Strings& more_places, const std::optional<LocalGpu>& gpu,
-                         const Environment& environment) {
+std::string first_config(const Strings& more_places, const Environment& environment) {
+    const auto gpu = find_local_gpu(environment);
     ConfigWriter writer(gpu, environment);
     for (const FoundStack& stack : find_stacks(more_places, environment)) writer.add(stack);
     writer.add(find_module_stacks(environment));

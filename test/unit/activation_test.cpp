@@ -7,6 +7,7 @@
 #include "env/undo_record.hpp"
 #include "profile/choice.hpp"
 #include "profile/saved_profile.hpp"
+#include "profile/which_profile.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;
@@ -114,9 +115,15 @@ TEST_CASE("a record that is longer than one variable survives, and a cut one rea
 TEST_CASE("a job's profile follows a new job only into the same partition") {
     const Environment enclosing{{carrier_variable, "a"}, {"SLURM_JOB_PARTITION", "gpu"}};
     const Environment submitted = patched(enclosing, hand_on(std::nullopt, enclosing, true));
-    CHECK(name_for_step(std::nullopt, submitted, "gpu") == "a");
-    CHECK(!name_for_step(std::nullopt, submitted, "other"));
-    CHECK(name_for_step("b", submitted, "gpu") == "b");
+    const Config config;
+    const auto name_for_step = [&](const Value& option, const std::string& partition) {
+        return which_profile(Purpose::start_step, option, partition, submitted,
+                             [&]() -> const Config& { return config; })
+            .name;
+    };
+    CHECK(name_for_step(std::nullopt, "gpu") == "a");
+    CHECK(!name_for_step(std::nullopt, "other"));
+    CHECK(name_for_step("b", "gpu") == "b");
 }
 
 TEST_CASE("a saved profile serves only where the config would have given it") {
@@ -129,4 +136,35 @@ TEST_CASE("a saved profile serves only where the config would have given it") {
     CHECK(!saved_config(job, "b", "other"));
     CHECK(!saved_config(job, std::nullopt, "other"));
     CHECK(!saved_config({{saved_profile_variable, R"({"rules": 1)"}}, "a", "other"));
+}
+
+TEST_CASE("which profile applies depends on why it is asked") {
+    const Config config =
+        config_of(R"({"profiles": {"usual": {}}, "partitions": {"match": "gpu", "default": "usual"}})");
+    int reads = 0;
+    const auto which = [&](Purpose purpose, const Value& named, const Environment& job) {
+        return which_profile(purpose, named, "gpu", job,
+                             [&]() -> const Config& {
+                                 ++reads;
+                                 return config;
+                             })
+            .name;
+    };
+    Environment job{{"SLURM_JOB_ID", "7"}, {"GPUENV_PROFILE", "active"}, {"SLURM_GPUENV", "alias"}};
+    UndoRecord record;
+    record.profile = "active";
+    record.partition = "gpu";
+    record.job = "7";
+    write_record(record, job);
+
+    CHECK(which(Purpose::start_step, "typed", job) == "typed");
+    CHECK(which(Purpose::start_step, {}, job) == "active");
+    CHECK(which(Purpose::start_step, {}, patched(job, {{"GPUENV", "exported"}})) == "exported");
+    CHECK(which(Purpose::start_step, {}, patched(job, {{"SLURM_GPUENV", "auto"}})) == "auto");
+    CHECK(which(Purpose::start_step, {}, patched(job, {{"SLURM_JOB_ID", "8"}})) == "alias");
+    CHECK(which(Purpose::repair, {}, patched(job, {{"GPUENV", "exported"}})) == "active");
+    CHECK(which(Purpose::repair, {}, {{"SLURM_GPUENV", "alias"}}) == "alias");
+    CHECK(reads == 0);
+    CHECK(which(Purpose::preview_job, {}, job) == "usual");
+    CHECK(which(Purpose::start_step, {}, {}) == "usual");
 }

@@ -1,25 +1,22 @@
-#include "switching.hpp"
+#include "doctor/switching.hpp"
 
-#include "base/message.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "doctor/auto_choice.hpp"
+#include "doctor/target.hpp"
 #include "env/undo_record.hpp"
 #include "profile/choice.hpp"
 #include "profile/kept_profile.hpp"
 #include "profile/python_env.hpp"
 #include "profile/saved_profile.hpp"
-#include "target.hpp"
 
-namespace gpuenv::cli {
+namespace gpuenv::doctor {
 namespace {
 
-Activation activation_for(const Request& request, const Invocation& invocation) {
-    const Environment& now = invocation.environment;
+Activation activation_for(const Request& request, const Path& config_file, const Environment& now) {
     if (is_none(request.name)) return deactivate(now);
-    if (auto kept = keep_profile(request, std::filesystem::absolute(invocation.config_path()), now)) return *kept;
-    return activate_any(config_with_profile(invocation.config_path(), request.name, request.partition, now), request,
-                        now);
+    if (auto kept = keep_profile(request, std::filesystem::absolute(config_file), now)) return *kept;
+    return activate_any(config_with_profile(config_file, request.name, request.partition, now), request, now);
 }
 
 }  // namespace
@@ -35,18 +32,16 @@ Activation activate_any(const Config& config, Request request, const Environment
         return activate(config, request, job);
     }
     const Environment bare = bare_environment(job);
-    const doctor::Choice choice =
-        doctor::choose_profile({config, request.partition, bare, local_target(config, request.partition, bare)});
+    const Choice choice =
+        choose_profile({config, request.partition, bare, local_target(config, request.partition, bare)});
     request.name = choice.profile.value_or("");
     Activation activation = choice.profile ? activate(config, request, job) : deactivate(job);
     activation.notices.insert(activation.notices.begin(), {Notice::Kind::about_job, choice.reason});
     return activation;
 }
 
-Patch switch_to(const Request& request, const Invocation& invocation) {
-    const Environment& now = invocation.environment;
-    const Activation activation = activation_for(request, invocation);
-    for (const std::string& line : lines_to_tell(activation.notices, now)) tell(line);
+Activation switch_profile(const Request& request, const Path& config_file, const Environment& now) {
+    Activation activation = activation_for(request, config_file, now);
 
     // A change of profile also holds for the steps that start from here.
     Environment wanted = patched(now, activation.patch);
@@ -54,7 +49,8 @@ Patch switch_to(const Request& request, const Invocation& invocation) {
     if (profile != lookup(now, "GPUENV_PROFILE") && request.chosen_by != ChosenBy::partition_default) {
         assign(wanted, carrier_variable, !profile && now.contains("SLURM_JOB_ID") ? no_profile : profile);
     }
-    return difference(now, wanted);
+    activation.patch = difference(now, wanted);
+    return activation;
 }
 
-}  // namespace gpuenv::cli
+}  // namespace gpuenv::doctor

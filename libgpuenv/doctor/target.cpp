@@ -1,18 +1,18 @@
-#include "target.hpp"
+#include "doctor/target.hpp"
 
 #include "config/catalog.hpp"
 #include "health/local_gpus.hpp"
 #include "health/plan.hpp"
 
-namespace gpuenv::cli {
+namespace gpuenv::doctor {
 
-doctor::Target partition_target(const Config& config, const std::string& partition) {
+Target partition_target(const Config& config, const std::string& partition) {
     const PartitionRule* rule = rule_for(config, partition);
-    return rule == nullptr ? doctor::Target() : doctor::Target{rule->archs, rule->driver, ""};
+    return rule == nullptr ? Target() : Target{rule->archs, rule->driver, ""};
 }
 
-doctor::Target local_target(const Config& config, const std::string& partition, const Environment& environment) {
-    doctor::Target target;
+Target local_target(const Config& config, const std::string& partition, const Environment& environment) {
+    Target target;
     std::set<int> archs;
     for (const health::Gpu& gpu : health::local_gpus(health::settings_for(config, partition, {}), environment)) {
         if (gpu.arch > 0 && archs.insert(gpu.arch).second) target.archs.push_back({gpu.arch, ""});
@@ -22,4 +22,4 @@ doctor::Target local_target(const Config& config, const std::string& partition, 
     return target.archs.empty() ? partition_target(config, partition) : target;
 }
 
-}  // namespace gpuenv::cli
+}  // namespace gpuenv::doctor

@@ -1,0 +1,113 @@
+#include "profile/step_launch.hpp"
+
+#include "base/install_tree.hpp"
+#include "base/message.hpp"
+#include "base/subprocess.hpp"
+#include "config/catalog.hpp"
+#include "config/config_files.hpp"
+#include "profile/default_table.hpp"
+#include "profile/kept_profile.hpp"
+#include "profile/saved_profile.hpp"
+#include "profile/which_profile.hpp"
+
+namespace gpuenv {
+
+namespace {
+
+/// Each allowed profile is tried, but the sum of their limits would be hours.
+Seconds longest_choice(const Catalog& catalog) {
+    Seconds longest = longest_activation(nullptr);
+    for (const std::string& name : catalog.allowed()) {
+        const Profile profile = catalog.resolve(name);
+        longest = std::max(longest, longest_activation(&profile));
+    }
+    return 5 * longest;
+}
+
+/// The helper starts with an empty environment, and reads the job's as data.
+Activation ask_helper(const StepLaunch& launch, const Catalog& catalog) {
+    const Outcome outcome =
+        run({{installed_command(), "--config", launch.config_file, "helper", "--", launch.partition},
+             {},
+             longest_choice(catalog),
+             serialize(launch.job)});
+    if (outcome.end == Outcome::End::exited && !outcome.succeeded() && !outcome.errors.empty()) {
+        fail("{}", excerpt(outcome.errors, 8000));
+    }
+    if (!outcome.succeeded()) {
+        fail("the helper {} {}; if the job was not cancelled, tell the admin", installed_command().native(),
+             outcome.describe());
+    }
+    for (const std::string& line : split(outcome.errors, '\n')) {
+        if (!line.empty()) tell(line);
+    }
+    return {parse_patch(outcome.output), {}, {}};
+}
+
+Activation without_config(const StepLaunch& launch, const Value& name, const ConfigError& error) {
+    if (name) refuse("cannot apply profile {}, because the config is broken: {}", quote(*name), error.what());
+    if (const Value expected = default_in_table(launch.job, launch.partition)) {
+        refuse(
+            "cannot apply the partition's default profile {}, because the config is broken on this node: {}; tell "
+            "the admin, or use --gpuenv=none",
+            quote(*expected), error.what());
+    }
+    const std::string warning =
+        fmt::format("warning: no profile is applied, because the config is broken: {}", error.what());
+    return {{}, {{Notice::Kind::about_node, warning}}, {}};
+}
+
+Activation with_profile(const StepLaunch& launch, const Config& config, const std::string& name, ChosenBy how) {
+    Activation activation = activate(config, {name, launch.partition, false, how}, launch.job);
+    activation.patch[saved_profile_variable] = save_profile(config, name, launch.partition, how != ChosenBy::name);
+    return activation;
+}
+
+Activation with_default(const StepLaunch& launch, const Config& config, const Value& name) {
+    Activation activation =
+        name ? with_profile(launch, config, *name, ChosenBy::partition_default) : deactivate(launch.job);
+    // An old copy of the config on one node would give the job two stacks.
+    const Value expected = default_in_table(launch.job, launch.partition);
+    if (expected && expected != name && launch.has_several_nodes) {
+        activation.notices.push_back(
+            {Notice::Kind::about_node,
+             fmt::format("warning: the default profile is {} here, but was {} where the job was submitted; ask the "
+                         "admin whether every node has the same config",
+                         quote(name.value_or(no_profile)), quote(*expected))});
+    }
+    return activation;
+}
+
+/// For a step that names no profile itself, the job's saved copy comes first.
+Config inherited_config(const StepLaunch& launch, const Value& name) {
+    auto saved = saved_config(launch.job, name, launch.partition);
+    return saved ? std::move(*saved) : load_config(launch.config_file);
+}
+
+}  // namespace
+
+StepActivation activate_step(const StepLaunch& launch) {
+    using Source = Selection::Source;
+    static Config config;  // Freeing a large one takes a while, and the task is about to exec.
+    Selection selection;
+    try {
+        selection = which_profile(Purpose::start_step, launch.option, launch.partition, launch.job,
+                                  [&]() -> const Config& { return config = inherited_config(launch, std::nullopt); });
+        if (selection.source == Source::partition_default) return {with_default(launch, config, selection.name)};
+
+        const std::string& name = *selection.name;
+        if (is_none(name)) return {deactivate(launch.job)};
+        const Request to_keep{selection.source == Source::active ? "" : name, launch.partition};
+        if (auto kept = keep_profile(to_keep, launch.config_file, launch.job)) return {*kept, true};
+
+        config = selection.source == Source::named
+                     ? config_with_profile(launch.config_file, name, launch.partition, launch.job)
+                     : inherited_config(launch, name);
+        if (is_auto(name)) return {ask_helper(launch, Catalog(config, launch.partition))};
+        return {with_profile(launch, config, name, ChosenBy::name)};
+    } catch (const ConfigError& error) {
+        return {without_config(launch, selection.name, error)};
+    }
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,55 @@
+#include "profile/submission.hpp"
+
+#include "config/catalog.hpp"
+#include "config/config_reader.hpp"
+#include "profile/default_table.hpp"
+#include "profile/saved_profile.hpp"
+
+namespace gpuenv {
+
+namespace {
+
+/// A job that names no profile must not fail here, and should not wait long: its node will report the trouble.
+Value default_table_for(const Submission& submission) try {
+    return default_table(submission.read_config(Seconds(1)));
+} catch (const ConfigError&) {
+    return std::nullopt;
+}
+
+bool names_a_profile(const std::string& name) {
+    return !is_none(name) && !is_auto(name);
+}
+
+Environment enclosing_job(const Submission& submission) {
+    return submission.starts_job ? Environment() : submission.environment;
+}
+
+}  // namespace
+
+std::string checked_name(const std::string& name, const Submission& submission) {
+    if (!names_a_profile(name)) return name;
+    const Environment job = enclosing_job(submission);
+    const std::string partition = partition_in_effect(job);
+    const auto record = own_record(job, partition);
+    if (record && names_profile_of(*record, name, submission.config_file)) return record->profile;
+    const auto saved = saved_config(job, name, partition);
+    return known_name(saved ? *saved : submission.read_config(config_timeout), name);
+}
+
+Patch patch_for_submission(const Submission& submission) {
+    const Value asked = name_given(submission.option, submission.environment);
+    Patch patch = hand_on(submission.option, submission.environment, submission.starts_job);
+    // salloc starts no task, so it has to save the profile itself, and nothing would take the table out again.
+    if (submission.starts_job) {
+        patch[saved_profile_variable] =
+            submission.is_salloc && asked && names_a_profile(*asked)
+                ? save_profile_for_any_partition(submission.read_config(config_timeout), *asked)
+                : Value();
+    }
+    const Environment job = enclosing_job(submission);
+    const bool has_profile = asked || has_record(job) || job.contains(saved_profile_variable);
+    patch[default_table_variable] = has_profile || submission.is_salloc ? Value() : default_table_for(submission);
+    return patch;
+}
+
+}  // namespace gpuenv
