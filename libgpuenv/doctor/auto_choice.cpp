@@ -22,7 +22,7 @@ auto rank_of(const Fit& fit, const Framework& framework, const std::optional<std
                       fit.name);
 }
 
-std::string describe_needs(const Framework& framework, const Target& target) {
+std::string describe_needs(const Framework& framework, const GpuTarget& target) {
     std::string text = framework.title();
     if (framework.cuda) text += fmt::format(" (CUDA {})", framework.cuda_text());
     if (!target.archs.empty()) text += " on " + target.archs.front().name();

@@ -3,30 +3,9 @@
 #include <fmt/format.h>
 
 #include "env/list_variables.hpp"
-#include "gpu/drivers.hpp"
+#include "gpu/package_builds.hpp"
 
 namespace gpuenv::doctor {
-namespace {
-
-/// The newest major CUDA release that suits both the driver and the GPUs.
-int best_cuda_major(const Target& target) {
-    int major = target.driver ? newest_cuda_major(*target.driver) : 13;
-    for (const GpuArch& arch : target.archs)
-        major = std::min(major, arch.number < 50 ? 11 : (arch.number < 75 ? 12 : 13));
-    return major;
-}
-
-/// By what each release on PyPI was built for.
-std::string fitting_torch(const Target& target) {
-    const int major = best_cuda_major(target);
-    const bool before_volta = has_any(target.archs, [](auto& arch) { return arch.number < 70; });
-    if (major <= 10) return "torch==1.12.1";
-    if (major == 11) return "torch==2.0.1";
-    if (before_volta) return "torch==2.6.0";
-    return major == 12 ? "torch==2.10.0" : "--upgrade torch";
-}
-
-}  // namespace
 
 std::string command_to_drop(const Library& library, const Environment& environment) {
     if (library.route == Route::preload) return "take " + shell_word(library.via) + " out of LD_PRELOAD";
@@ -56,22 +35,16 @@ std::string package_name(const Path& file, const Import& import, const Survey& s
 
 std::string command_for_fitting_build(const Framework& framework, const Survey& survey) {
     const PythonInstall& python = survey.installed.python;
-    const int major = best_cuda_major(survey.target);
+
     const Distribution* own = survey.installed.packages.find(framework.name);
     if (python.kind == PythonKind::conda &&
         (own == nullptr || read_if_possible(own->record.parent_path() / "INSTALLER").starts_with("conda"))) {
-        const std::map<std::string, std::string> names{{"torch", "pytorch"}, {"jax", "jaxlib"}};
-        return fmt::format("CONDA_OVERRIDE_CUDA={0}.9 conda install -p {1} '{2}=*=cuda{0}*'", std::min(major, 12),
-                           shell_word(python.prefix.native()),
-                           names.contains(framework.name) ? names.at(framework.name) : framework.name);
+        const CondaBuild build = conda_build_for(framework.name, survey.target);
+        return fmt::format("CONDA_OVERRIDE_CUDA={} conda install -p {} {}", build.cuda_override,
+                           shell_word(python.prefix.native()), shell_quote(build.package));
     }
-    const std::map<std::string, std::string> builds{
-        {"torch", fitting_torch(survey.target)},
-        {"jax", major >= 12 ? fmt::format("--upgrade 'jax[cuda{}]'", major) : "'jax[cuda11_pip]==0.4.25'"},
-        {"tensorflow", major >= 12 ? "--upgrade 'tensorflow[and-cuda]'" : "'tensorflow[and-cuda]==2.14.1'"},
-        {"cupy", fmt::format("cupy-cuda{}x", major)}};
     return fmt::format("{} install {}{}", python.pip(), framework.uses_cuda ? "" : "--force-reinstall ",
-                       builds.at(framework.name));
+                       pip_arguments_for(framework.name, survey.target));
 }
 
 }  // namespace gpuenv::doctor

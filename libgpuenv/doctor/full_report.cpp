@@ -25,9 +25,9 @@ Config optional_config(const DoctorRequest& request) {
     }
 }
 
-Target target_of(const DoctorRequest& request, const Config& config, const std::string& partition) {
+GpuTarget target_of(const DoctorRequest& request, const Config& config, const std::string& partition) {
     const bool is_elsewhere = request.archs || request.driver || request.partition;
-    Target target =
+    GpuTarget target =
         is_elsewhere ? partition_target(config, partition) : local_target(config, partition, request.environment);
     if (request.archs) target.archs = *request.archs;
     if (request.driver) target.driver = request.driver;
@@ -80,7 +80,7 @@ Json findings_json(const std::vector<Finding>& findings) {
 FullReport full_report(const DoctorRequest& request) {
     const Config config = optional_config(request);
     const std::string partition = request.partition ? *request.partition : partition_in_effect(request.environment);
-    const Target target = target_of(request, config, partition);
+    const GpuTarget target = target_of(request, config, partition);
     const Environment environment = environment_of(request, config, partition);
 
     const Installed installed(find_python(request.python, environment), environment);

@@ -11,7 +11,7 @@ struct Situation {
     const Config& config;
     std::string partition;
     const Environment& environment;
-    Target target;
+    GpuTarget target;
 };
 
 /// How things would stand under one profile.

@@ -73,7 +73,7 @@ LibraryRef Import::library(std::string_view name_prefix) const {
     return found == libraries.end() ? nullptr : *found;
 }
 
-Survey::Survey(const Installed& own_files, const Environment& variables, Target own_target, ElfFiles& elf_files)
+Survey::Survey(const Installed& own_files, const Environment& variables, GpuTarget own_target, ElfFiles& elf_files)
     : installed(own_files),
       environment(variables),
       target(std::move(own_target)),

@@ -1,17 +1,10 @@
 #pragma once
 
 #include "doctor/python/installed.hpp"
-#include "gpu/gpu_arch.hpp"
+#include "gpu/gpu_target.hpp"
 #include "profile/toolkit.hpp"
 
 namespace gpuenv::doctor {
-
-/// The GPUs that the environment is to run on. Any part may be unknown.
-struct Target {
-    std::vector<GpuArch> archs;
-    std::optional<Version> driver;
-    std::string gpu_name;  ///< Known only for this machine's own.
-};
 
 /// What happens when one framework or one compiled extension is imported.
 struct Import {
@@ -29,11 +22,11 @@ struct Import {
 /// Everything that the diagnoses go by, read from files.
 class Survey {
 public:
-    Survey(const Installed& own_files, const Environment& variables, Target own_target, ElfFiles& elf_files);
+    Survey(const Installed& own_files, const Environment& variables, GpuTarget own_target, ElfFiles& elf_files);
 
     const Installed& installed;
     const Environment& environment;
-    Target target;
+    GpuTarget target;
     LibrarySearch search;
     std::optional<Toolkit> toolkit;  ///< The one that builds would use.
     std::optional<Version> nvcc;

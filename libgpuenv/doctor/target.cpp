@@ -6,13 +6,13 @@
 
 namespace gpuenv::doctor {
 
-Target partition_target(const Config& config, const std::string& partition) {
+GpuTarget partition_target(const Config& config, const std::string& partition) {
     const PartitionRule* rule = rule_for(config, partition);
-    return rule == nullptr ? Target() : Target{rule->archs, rule->driver, ""};
+    return rule == nullptr ? GpuTarget() : GpuTarget{rule->archs, rule->driver, ""};
 }
 
-Target local_target(const Config& config, const std::string& partition, const Environment& environment) {
-    Target target;
+GpuTarget local_target(const Config& config, const std::string& partition, const Environment& environment) {
+    GpuTarget target;
     std::set<int> archs;
     for (const health::Gpu& gpu : health::local_gpus(health::settings_for(config, partition, {}), environment)) {
         if (gpu.arch > 0 && archs.insert(gpu.arch).second) target.archs.push_back({gpu.arch, ""});

@@ -6,9 +6,9 @@
 namespace gpuenv::doctor {
 
 /// What the config says of a partition's GPUs.
-Target partition_target(const Config& config, const std::string& partition);
+GpuTarget partition_target(const Config& config, const std::string& partition);
 
 /// This machine's GPUs or, where it shows none, the partition's.
-Target local_target(const Config& config, const std::string& partition, const Environment& environment);
+GpuTarget local_target(const Config& config, const std::string& partition, const Environment& environment);
 
 }  // namespace gpuenv::doctor

@@ -59,16 +59,6 @@ std::vector<GpuCode> read_entries(const Descriptor& file, std::uint64_t at, std:
 
 }  // namespace
 
-bool GpuCode::runs_on(const GpuArch& gpu) const {
-    if (arch.suffix == "a") return arch.number == gpu.number;
-    const bool same_family = arch.number / 10 == gpu.number / 10;
-    return arch.number <= gpu.number && (same_family || (ptx && arch.suffix.empty()));
-}
-
-std::string GpuCode::name() const {
-    return ptx ? "compute_" + arch.digits() : arch.name();
-}
-
 void each_fatbin(const Path& library, ElfFile::Extent section,
                  const std::function<bool(const std::vector<GpuCode>&)>& visit) {
     const auto [start, size] = section;

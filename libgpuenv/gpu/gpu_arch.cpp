@@ -62,4 +62,14 @@ std::optional<std::string> toolkits_needed(const GpuArch& arch, const Version& t
     return std::nullopt;
 }
 
+bool GpuCode::runs_on(const GpuArch& gpu) const {
+    if (arch.suffix == "a") return arch.number == gpu.number;
+    const bool same_family = arch.number / 10 == gpu.number / 10;
+    return arch.number <= gpu.number && (same_family || (ptx && arch.suffix.empty()));
+}
+
+std::string GpuCode::name() const {
+    return ptx ? "compute_" + arch.digits() : arch.name();
+}
+
 }  // namespace gpuenv

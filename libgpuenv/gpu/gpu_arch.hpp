@@ -24,4 +24,14 @@ std::optional<GpuArch> parse_gpu_arch(std::string_view text);
 /// If this toolkit cannot compile for `arch`, the toolkits that can: "CUDA 11.8 or newer".
 std::optional<std::string> toolkits_needed(const GpuArch& arch, const Version& toolkit);
 
+/// One build of a group of kernels.
+struct GpuCode {
+    GpuArch arch;
+    std::optional<Version> ptx;  ///< Its PTX version, unless it is machine code.
+
+    [[nodiscard]] bool runs_on(const GpuArch& gpu) const;
+    /// "sm_80", or "compute_80" for PTX.
+    [[nodiscard]] std::string name() const;
+};
+
 }  // namespace gpuenv

@@ -8,6 +8,7 @@
 #include "base/subprocess.hpp"
 #include "env/flags.hpp"
 #include "env/search_paths.hpp"
+#include "gpu/cuda_releases.hpp"
 
 namespace gpuenv {
 namespace {
@@ -94,7 +95,7 @@ void give_compiler_to_nvcc(const HostCompiler& compiler, const std::optional<Too
         if (const Value flags = lookup(draft.now(), variable)) draft.set(variable, without_compiler_flag(*flags));
     }
     const bool needs_flag = !is_first_on_path(compiler, draft.now()) &&
-                            !(toolkit && toolkit_version(*toolkit, draft.now()) >= Version{12, 6});
+                            !(toolkit && toolkit_version(*toolkit, draft.now()) >= nvcc_reads_ccbin_variable);
     // nvcc warns if it is given two different compilers, and torch's extensions give it $CC.
     const std::string c_name = compiler.c.filename();
     const bool by_c_driver =

@@ -4,6 +4,7 @@
 
 #include "env/flags.hpp"
 #include "env/search_paths.hpp"
+#include "gpu/cuda_releases.hpp"
 #include "profile/python_env.hpp"
 
 namespace gpuenv {
@@ -132,7 +133,9 @@ void check_host_compiler(const Toolkit& toolkit, const std::optional<HostCompile
         return;
     }
     // No variable can tell a toolkit before 11.5 which compiler to use. The limit saves asking newer ones their age.
-    if (!named || limit->major > 11 || toolkit_version(toolkit, draft.now()) >= Version{11, 5}) return;
+    if (!named || limit->major > newest_gcc_before_flag_variables ||
+        toolkit_version(toolkit, draft.now()) >= nvcc_reads_flag_variables)
+        return;
     if (const Value reason = refusal(on_path))
         draft.notice(Notice::Kind::about_node, *reason + "; give it -ccbin \"$CXX\"");
 }

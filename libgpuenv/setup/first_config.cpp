@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/json.hpp"
+#include "gpu/cuda_releases.hpp"
 #include "health/local_gpus.hpp"
 #include "setup/installed_modules.hpp"
 #include "setup/installed_stacks.hpp"
@@ -70,7 +71,7 @@ public:
         if (stack.compiler) members.push_back(setting("host_compiler", stack.compiler->cxx));
         if (stack.cudnn) members.push_back(setting("cudnn", *stack.cudnn));
         if (stack.nccl) members.push_back(setting("nccl", *stack.nccl));
-        if (stack.cuda.major < 13 && parse_version(gnu_get_libc_version()) >= Version{2, 41}) {
+        if (conflicts_with_glibc(stack.cuda, parse_version(gnu_get_libc_version()).value_or(Version()))) {
             members.emplace_back(
                 "// This glibc's cospi clashes with the toolkit's headers otherwise.\n"
                 R"("env": {"default": {"NVCC_APPEND_FLAGS": "-U_GNU_SOURCE"}})");

@@ -7,6 +7,7 @@
 #include "doctor/fixes.hpp"
 #include "elf/fatbin.hpp"
 #include "gpu/drivers.hpp"
+#include "gpu/package_builds.hpp"
 
 namespace gpuenv::doctor {
 namespace {
@@ -58,10 +59,11 @@ Fix fix_for(const Library& library, const Import& import, const GpuArch& gpu, co
     if (library.route == Route::site)
         return {{Cause::Kind::site_library}, "choose another profile, or: export GPUENV_SHADOW=off"};
     if (library.route == Route::library_path) return {cause_of(library), command_to_drop(library, survey.environment)};
-    // Frameworks other than torch take the newest cuDNN, which has had no code for these cards since 9.11.
-    if (owner != nullptr && owner->name.starts_with("nvidia-cudnn") && gpu.number < 75) {
+    // Frameworks other than torch take the newest cuDNN.
+    if (const auto too_new = cudnn_dropping(gpu);
+        too_new && owner != nullptr && owner->name.starts_with("nvidia-cudnn")) {
         return {{Cause::Kind::package_build, owner->name},
-                fmt::format("{} install '{}<9.11'", survey.installed.python.pip(), owner->name)};
+                fmt::format("{} install '{}<{}'", survey.installed.python.pip(), owner->name, too_new->release())};
     }
     if (import.framework != nullptr) {
         return {{Cause::Kind::framework_build, import.framework->name},

@@ -4,6 +4,7 @@
 #include "doctor/diagnoses.hpp"
 #include "env/flags.hpp"
 #include "env/search_paths.hpp"
+#include "gpu/package_builds.hpp"
 #include "profile/toolchain.hpp"
 
 namespace gpuenv::doctor {
@@ -11,8 +12,8 @@ namespace {
 
 std::vector<Path> places_searched(const Framework& framework, const Survey& survey) {
     std::vector<Path> roots{flag_value(text_of(survey.environment, "XLA_FLAGS"), xla_toolkit_flag).value_or(""),
-                            text_of(survey.environment, "CUDA_DIR"), framework.packages / "nvidia/cuda_nvcc",
-                            framework.packages / "nvidia/cu13", survey.installed.python.prefix};
+                            text_of(survey.environment, "CUDA_DIR"), survey.installed.python.prefix};
+    for (const char* folder : nvcc_wheel_folders) roots.push_back(framework.packages / folder);
     if (framework.name == "jax") roots.emplace_back(text_of(survey.environment, "CUDA_ROOT"));
     // XLA's last resort, which is no help if it is another major release.
     const auto usual = find_toolkit("/usr/local/cuda");
@@ -35,15 +36,15 @@ void xla_tools(const Survey& survey, Findings& findings) {
         if (!is_anywhere("nvvm/libdevice/libdevice.10.bc")) absent.emplace_back("libdevice");
         if (!is_anywhere("bin/ptxas") && !find_program("ptxas", survey.environment)) absent.emplace_back("ptxas");
         if (absent.empty()) continue;
-        const bool is_old = !framework.cuda || framework.cuda->major < 13;
+
         findings.add(
             {Cause::Kind::xla_tools},
             {"xla-tools", Severity::warning,
              fmt::format("{} does not find {}, so compiling for the GPU fails", framework.title(),
                          join(absent, " or ")),
              survey.toolkit ? "export XLA_FLAGS=" + shell_word(xla_flags_for(survey.toolkit->root, survey.environment))
-                            : fmt::format("export XLA_FLAGS={}=YOUR_TOOLKIT, or: {} install nvidia-cuda-nvcc{}",
-                                          xla_toolkit_flag, survey.installed.python.pip(), is_old ? "-cu12" : "")});
+                            : fmt::format("export XLA_FLAGS={}=YOUR_TOOLKIT, or: {} install {}", xla_toolkit_flag,
+                                          survey.installed.python.pip(), nvcc_wheel(framework.cuda))});
     }
 }
 

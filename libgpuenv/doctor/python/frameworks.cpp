@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include "gpu/cuda_releases.hpp"
 
 namespace gpuenv {
 namespace {
@@ -57,13 +58,11 @@ void open_wheels(Framework& framework, std::initializer_list<const char*> stems)
 void open_like_xla(Framework& framework, const std::string& cudnn) {
     if (!framework.cuda) return;
     const int major = framework.cuda->major;
-    framework.openings.insert(
-        framework.openings.end(),
-        {{major == 11 ? "libcudart.so.11.0" : fmt::format("libcudart.so.{}", major), Need::for_gpu},
-         {fmt::format("libcublas.so.{}", major), Need::for_gpu},
-         {"libcudnn.so." + cudnn, Need::for_gpu},
-         {"libcusparse.so.12", Need::optional},
-         {"libnccl.so.2", Need::optional}});
+    framework.openings.insert(framework.openings.end(), {{cudart_soname(major), Need::for_gpu},
+                                                         {fmt::format("libcublas.so.{}", major), Need::for_gpu},
+                                                         {"libcudnn.so." + cudnn, Need::for_gpu},
+                                                         {"libcusparse.so.12", Need::optional},
+                                                         {"libnccl.so.2", Need::optional}});
 }
 
 void read_torch(Framework& torch, const Packages& /*packages*/) {

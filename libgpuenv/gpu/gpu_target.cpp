@@ -1,0 +1,32 @@
+#include "gpu/gpu_target.hpp"
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "gpu/cuda_releases.hpp"
+#include "gpu/drivers.hpp"
+
+namespace gpuenv {
+
+int best_cuda_major(const GpuTarget& target) {
+    int major = target.driver ? newest_cuda_major(*target.driver) : latest_cuda_major;
+    for (const GpuArch& arch : target.archs)
+        major = std::min(major, arch.number < 50 ? 11 : (arch.number < 75 ? 12 : latest_cuda_major));
+    return major;
+}
+
+// After NVIDIA's table of which compatibility packages run on which driver branches.
+std::string why_compat_is_incompatible(const Version& compat, const GpuTarget& target) {
+    if (!target.driver || compat == *target.driver) return "";
+    if (compat.major <= target.driver->major)
+        return fmt::format("is not of a newer branch than the driver, {}", target.driver->major);
+    const int oldest = compat.major >= 580 ? 535 : (compat.major >= 525 ? 450 : 418);
+    if (target.driver->major < oldest)
+        return fmt::format("needs at least driver {}, not {}", oldest, target.driver->major);
+    if (mentions(target.gpu_name, "GeForce") || mentions(target.gpu_name, "TITAN"))
+        return "does not work on a " + target.gpu_name;
+    return "";
+}
+
+}  // namespace gpuenv
