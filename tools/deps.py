@@ -1,6 +1,7 @@
 """Real toolkits, libraries and module systems from PyPI and conda-forge, each installed on first use."""
 
 import asyncio
+import multiprocessing
 import os
 import shutil
 import subprocess
@@ -17,6 +18,14 @@ class Conda:
     source = "conda-forge"
 
     def install(self, prefix: Path) -> None:
+        # rattler's threads can crash Python as it shuts down. A forked child exits without shutting Python down.
+        child = multiprocessing.get_context("fork").Process(target=self.install_in_this_process, args=(prefix,))
+        child.start()
+        child.join()
+        if child.exitcode != 0:
+            raise RuntimeError(f"installing {self.packages} from {self.source} failed with status {child.exitcode}")
+
+    def install_in_this_process(self, prefix: Path) -> None:
         import rattler
 
         async def solve_and_install() -> None:
