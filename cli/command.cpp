@@ -15,12 +15,20 @@ std::string Invocation::current_partition() const {
     return partition.empty() ? partition_in_effect(environment) : partition;
 }
 
+std::string examples_text(const Strings& examples) {
+    return fmt::format("Example{}:\n  {}", examples.size() == 1 ? "" : "s", join(examples, "\n  "));
+}
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& summary, const Strings& examples) {
+    return *app.add_subcommand(name, summary)->footer(examples_text(examples));
+}
+
 void add_json_flag(CLI::App& command, Invocation& invocation) {
     command.add_flag("--json", invocation.json, "Print JSON");
 }
 
 void add_partition_option(CLI::App& command, Invocation& invocation) {
-    command.add_option("-p,--partition", invocation.partition, "Apply this partition's rules")->type_name("NAME");
+    command.add_option("-p,--partition", invocation.partition, "Use the rules of this partition")->type_name("NAME");
 }
 
 CLI::Option* add_value_option(CLI::App& command, Invocation& invocation, const std::string& name,

@@ -29,12 +29,17 @@ struct Invocation {
     [[nodiscard]] std::string current_partition() const;
 };
 
+/// Adds a subcommand whose --help ends with these command lines.
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& summary, const Strings& examples);
+std::string examples_text(const Strings& examples);
 void add_json_flag(CLI::App& command, Invocation& invocation);
 void add_partition_option(CLI::App& command, Invocation& invocation);
 /// Adds `--NAME VALUE`, which goes to `invocation.options[NAME]`.
 CLI::Option* add_value_option(CLI::App& command, Invocation& invocation, const std::string& name,
                               const std::string& value_name, const std::string& help);
 void add_switch(CLI::App& command, Invocation& invocation, const std::string& name, const std::string& help);
+/// Throws with the nearest name if there is no such subcommand.
+void require_command(const CLI::App& app, const std::string& name);
 void print_json(const Json& document);
 /// The change that moves this process's environment to the requested profile. Prints the notices.
 Patch switch_to(const Request& request, const Invocation& invocation);
@@ -49,6 +54,7 @@ void add_check(CLI::App& app, Invocation& invocation);
 void add_gate(CLI::App& app, Invocation& invocation);
 void add_validate(CLI::App& app, Invocation& invocation);
 void add_init(CLI::App& app, Invocation& invocation);
+void add_help(CLI::App& app, Invocation& invocation);
 void add_helper(CLI::App& app, Invocation& invocation);
 void add_bash_hook_command(CLI::App& app, Invocation& invocation);
 void add_admit(CLI::App& app, Invocation& invocation);

@@ -43,13 +43,16 @@ void run_doctor(Invocation& invocation) {
 }  // namespace
 
 void add_doctor(CLI::App& app, Invocation& invocation) {
-    CLI::App& command = *app.add_subcommand("doctor", "Tell whether a Python environment will work on a GPU");
-    add_value_option(command, invocation, "python", "EXE", "This Python, instead of the active one");
-    add_value_option(command, invocation, "gpu", "sm_NN", "The GPU's architecture, instead of this machine's");
-    add_value_option(command, invocation, "driver", "VERSION", "The driver's version, instead of this machine's");
+    CLI::App& command =
+        add_command(app, "doctor", "Check whether a Python environment will work on a GPU",
+                    {"gpuenv doctor --partition gpu", "gpuenv doctor --python ~/venv --gpu sm_80 --driver 550.90.07"});
+    add_value_option(command, invocation, "python", "EXE", "Check this Python instead of the active one");
+    add_value_option(command, invocation, "gpu", "sm_NN", "Check for this GPU architecture instead of this machine's");
+    add_value_option(command, invocation, "driver", "VERSION",
+                     "Check for this driver version instead of this machine's");
     add_partition_option(command, invocation);
-    add_value_option(command, invocation, "profile", "NAME", "How things would stand under this profile");
-    add_switch(command, invocation, "run", "Also import each framework, and compute on its GPUs");
+    add_value_option(command, invocation, "profile", "NAME", "Check as if this profile were active");
+    add_switch(command, invocation, "run", "Also import each framework, and run a small computation on its GPUs");
     add_json_flag(command, invocation);
     command.callback([&] { run_doctor(invocation); });
 }

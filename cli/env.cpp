@@ -36,10 +36,12 @@ void print_env(const Invocation& invocation) {
 }  // namespace
 
 void add_env(CLI::App& app, Invocation& invocation) {
-    CLI::App& command = *app.add_subcommand("env", "Print shell code for a profile: eval \"$(gpuenv env)\"");
-    command.add_option("NAME", invocation.name, "A profile, auto or none; by default, the job's");
+    CLI::App& command = add_command(
+        app, "env", "Print shell code that applies a profile, or repairs the active one",
+        {"eval \"$(gpuenv env cu124)\"", "eval \"$(gpuenv env)\"", "gpuenv env --shell fish cu124 | source"});
+    command.add_option("NAME", invocation.name, "A profile, auto or none; the default is the job's profile");
     add_partition_option(command, invocation);
-    add_value_option(command, invocation, "shell", "SHELL", "Whose syntax to print; sh is the default")
+    add_value_option(command, invocation, "shell", "SHELL", "The shell to print code for; the default is sh")
         ->check(CLI::IsMember(syntaxes));
     add_json_flag(command, invocation);
     command.callback([&] { print_env(invocation); });

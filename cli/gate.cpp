@@ -7,7 +7,8 @@ namespace gpuenv::cli {
 
 void add_gate(CLI::App& app, Invocation& invocation) {
     CLI::App& command =
-        *app.add_subcommand("gate", "Check a job's GPUs from Slurm's prolog, and drain the node for a fault");
+        add_command(app, "gate", "Check a job's GPUs from Slurm's prolog, and drain the node if one is faulty",
+                    {"gpuenv gate --level passive"});
     add_health_options(command, invocation);
     command.callback([&] {
         // To Slurm, any status but 0 means a bad node, so no trouble of the gate's own may end it another way.

@@ -7,9 +7,10 @@
 namespace gpuenv::cli {
 
 void add_health_options(CLI::App& command, Invocation& invocation) {
-    add_value_option(command, invocation, "level", "LEVEL", "passive, quick or deep");
-    add_value_option(command, invocation, "duration", "SECONDS", "How long deep runs for");
-    add_value_option(command, invocation, "timeout", "SECONDS", "The longest that a check may go without progress");
+    add_value_option(command, invocation, "level", "LEVEL", "How much to check: passive, quick or deep");
+    add_value_option(command, invocation, "duration", "SECONDS", "How long the stress test of the deep level runs");
+    add_value_option(command, invocation, "timeout", "SECONDS",
+                     "How long a check may make no progress before it counts as hung");
     add_json_flag(command, invocation);
 }
 

@@ -25,7 +25,7 @@ void list(const Invocation& invocation) {
 }  // namespace
 
 void add_list(CLI::App& app, Invocation& invocation) {
-    CLI::App& command = *app.add_subcommand("list", "List the profiles");
+    CLI::App& command = add_command(app, "list", "List the profiles", {"gpuenv list", "gpuenv list --partition gpu"});
     add_partition_option(command, invocation);
     add_json_flag(command, invocation);
     command.callback([&] { list(invocation); });

@@ -34,20 +34,24 @@ Exit parse_and_run(int argc, char** argv) {
 
     CLI::App app("GPU software profiles and health checks for Slurm.", "gpuenv");
     app.set_version_flag("--version", "gpuenv " GPUENV_VERSION "\nSlurm: " GPUENV_SLURM "\nCUDA: " GPUENV_CUDA);
-    app.add_option("--config", invocation.config_file, fmt::format("The config, instead of {}", default_config_file))
+    app.add_option("--config", invocation.config_file,
+                   fmt::format("Read this config instead of {}", default_config_file))
         ->envname("GPUENV_CONFIG")
         ->type_name("FILE");
     app.fallthrough()->require_subcommand(0, 1);
     for (const auto add : {add_list, add_show, add_run, add_env, add_status, add_doctor, add_check, add_gate,
-                           add_validate, add_init, add_helper, add_bash_hook_command, add_admit}) {
+                           add_validate, add_init, add_help, add_helper, add_bash_hook_command, add_admit}) {
         add(app, invocation);
     }
+    app.footer(examples_text({"gpuenv list", "srun --gpuenv=cu124 nvcc --version", "gpuenv help doctor"}));
     try {
         app.parse(static_cast<int>(rest - argv), argv);
     } catch (const CLI::Success& request) {
         app.exit(request);
         return Exit::fine;
     } catch (const CLI::ParseError& error) {
+        const Strings unknown = app.get_subcommands().empty() ? app.remaining() : Strings();
+        if (!unknown.empty() && !unknown.front().starts_with('-')) require_command(app, unknown.front());
         // Slurm would drain every node for a mistake in the prolog script.
         throw Error(app.got_subcommand("gate") ? Exit::fine : Exit::usage,
                     fmt::format("{}; `gpuenv --help` shows the usage", error.what()));

@@ -26,7 +26,8 @@ namespace {
 }  // namespace
 
 void add_run(CLI::App& app, Invocation& invocation) {
-    CLI::App& command = *app.add_subcommand("run", "Run a command in a profile: gpuenv run NAME [--] COMMAND...");
+    CLI::App& command = add_command(app, "run", "Run a command in a profile: gpuenv run NAME [--] COMMAND...",
+                                    {"gpuenv run cu124 nvcc --version", "gpuenv run auto -- python train.py"});
     command.add_option("NAME", invocation.name, "A profile, auto or none")->required();
     add_partition_option(command, invocation);
     command.callback([&] { run_in_profile(invocation); });

@@ -110,8 +110,8 @@ void show(Invocation& invocation) {
 }  // namespace
 
 void add_show(CLI::App& app, Invocation& invocation) {
-    CLI::App& command =
-        *app.add_subcommand("show", "Show what a profile changes, and which rule each change comes from");
+    CLI::App& command = add_command(app, "show", "Show what a profile changes, and the rule behind each change",
+                                    {"gpuenv show cu124 --partition gpu"});
     command.add_option("NAME", invocation.name, "A profile")->required();
     add_partition_option(command, invocation);
     add_json_flag(command, invocation);

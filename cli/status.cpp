@@ -41,8 +41,8 @@ void status(Invocation& invocation) {
 }  // namespace
 
 void add_status(CLI::App& app, Invocation& invocation) {
-    CLI::App& command =
-        *app.add_subcommand("status", "Show the active profile, and whether this shell has drifted from it");
+    CLI::App& command = add_command(
+        app, "status", "Show the active profile, and any part of it that this shell has lost", {"gpuenv status"});
     add_json_flag(command, invocation);
     command.callback([&] { status(invocation); });
 }

@@ -31,8 +31,10 @@ void validate(Invocation& invocation) {
 }  // namespace
 
 void add_validate(CLI::App& app, Invocation& invocation) {
-    CLI::App& command = *app.add_subcommand("validate", "Check the config");
-    add_switch(command, invocation, "node", "Also try each profile here, and check Slurm's side and the files' owners");
+    CLI::App& command = add_command(app, "validate", "Check the config for mistakes",
+                                    {"gpuenv validate", "gpuenv --config new.json validate --node"});
+    add_switch(command, invocation, "node",
+               "Also try each profile on this node, and check Slurm's settings and the owners of files");
     add_json_flag(command, invocation);
     command.callback([&] { validate(invocation); });
 }

@@ -51,13 +51,14 @@ int remember_option(int /*value*/, const char* argument, int /*remote*/) {
 
 void register_option(spank_t spank) {
     // sbatch and salloc ignore a static table of options.
-    static spank_option option{const_cast<char*>("gpuenv"),
-                               const_cast<char*>("NAME"),
-                               const_cast<char*>("Start the job in a GPU software profile; "
-                                                 "\"list\" shows them and \"none\" opts out."),
-                               1,
-                               0,
-                               remember_option};
+    static spank_option option{
+        const_cast<char*>("gpuenv"),
+        const_cast<char*>("NAME"),
+        const_cast<char*>("Start the job in a GPU software profile. \"list\" shows the profiles, \"auto\" chooses one "
+                          "for the active Python, and \"none\" applies no profile."),
+        1,
+        0,
+        remember_option};
     spank_option_register(spank, &option);
 }
 
