@@ -1,9 +1,10 @@
 """Where the checkout and its build are, and writing a file that the job's user can read."""
 
+import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build"
+BUILD = Path(os.environ.get("GPUENV_BUILD", ROOT / "build"))
 
 
 def write(path: Path, text: str, executable: bool = False) -> Path:

@@ -1,3 +1,4 @@
+add_compile_options(-O2)  # It runs every thread of every kernel, so even a quick build optimizes it.
 # A simulated driver, NVML and NCCL, against NVIDIA's real headers. They are never installed.
 function(simulated_library name version)
     add_library(sim_${name} SHARED ${ARGN})
