@@ -7,6 +7,7 @@ import pytest
 
 from tools import deps
 from tools.cluster import running_cluster, wait_until
+from tools.installation import Installation
 from tools.tiny_env import TinyEnv
 
 pytest.register_assert_rewrite("test.support")
@@ -34,18 +35,25 @@ def cluster(shared_cluster):
     assert states == {"n1": "idle", "n2": "idle"}
 
 
-@pytest.fixture
-def host(shared_cluster):
-    """The installed gpuenv, for tests that start no job."""
-    shared_cluster.configure({})
-    return shared_cluster
+@pytest.fixture(scope="session")
+def installation():
+    # Always in /tmp, which the job's user can reach.
+    with tempfile.TemporaryDirectory(prefix="gpuenv-", dir="/tmp") as root:
+        yield Installation(Path(root))
 
 
 @pytest.fixture
-def scratch(shared_cluster):
+def host(installation):
+    """The installed gpuenv with an empty config, and no Slurm."""
+    installation.configure({})
+    return installation
+
+
+@pytest.fixture
+def scratch(installation):
     """An empty folder that the job's user owns."""
-    folder = Path(tempfile.mkdtemp(dir=shared_cluster.root))
-    os.chown(folder, shared_cluster.user.pw_uid, shared_cluster.user.pw_gid)
+    folder = Path(tempfile.mkdtemp(dir=installation.root))
+    os.chown(folder, installation.user.pw_uid, installation.user.pw_gid)
     folder.chmod(0o755)
     yield folder
     shutil.rmtree(folder)

@@ -40,6 +40,11 @@ def for_another_processor(library):
     return library[:18] + b"\x15\x00" + library[20:]
 
 
+def truncated(file):
+    file.write_bytes(file.read_bytes()[:5000])
+    return file
+
+
 def mapped(text: str, name: str) -> list[Path]:
     """The files of one library in the output of PRINT_MAPS."""
     return [Path(line) for line in text.splitlines() if Path(line).name.startswith(name)]

@@ -6,7 +6,7 @@ import pytest
 
 from test.support import marked, output
 
-COMMANDS = ["list", "show", "run", "env", "status", "doctor", "check", "gate", "validate", "init"]
+COMMANDS = ["list", "show", "run", "env", "status", "doctor", "check", "gate", "validate", "init", "help"]
 
 BASH = """
 . "$1/share/bash-completion/completions/gpuenv"
@@ -35,15 +35,9 @@ cat $1/matches
 """
 
 
-@pytest.fixture(params=["bash", "zsh"])
-def complete(request, host, scratch):
-    host.configure({"profiles": marked("absent", "alpha", "beta")})
-    start = ["bash", "-c", BASH, "bash"] if request.param == "bash" else ["zsh", "-fc", ZSH, "zsh", scratch]
-
-    def run(*words):
-        return set(output(host.run(*start, host.prefix, *words, env={"GPUENV_CONFIG": host.config})).split())
-
-    return run
+def completions(site, shell, scratch, *words):
+    start = ["bash", "-c", BASH, "bash"] if shell == "bash" else ["zsh", "-fc", ZSH, "zsh", scratch]
+    return set(output(site.run(*start, site.prefix, *words, env={"GPUENV_CONFIG": site.config})).split())
 
 
 @pytest.mark.parametrize(
@@ -55,11 +49,14 @@ def complete(request, host, scratch):
         (["validate", "--n"], ["--node"]),
         (["show", "--j"], ["--json"]),
         (["check", "--level", ""], ["passive", "quick", "deep"]),
-        (["list", "--partition", "gp"], ["gpu"]),
+        (["--"], ["--help", "--version", "--config"]),
+        (["help", "va"], ["validate"]),
     ],
 )
-def test_a_word_is_completed(complete, words, expected):
-    assert complete(*words) == set(expected)
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_a_word_is_completed(host, scratch, shell, words, expected):
+    host.configure({"profiles": marked("absent", "alpha", "beta")})
+    assert completions(host, shell, scratch, *words) == set(expected)
 
 
 def test_the_man_page_knows_every_command_and_option(host):

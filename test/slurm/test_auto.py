@@ -61,12 +61,12 @@ def test_if_none_fits_the_job_fails_with_each_profiles_reason(cluster, scratch):
     assert_refused(result, "no profile fits torch 2.5.1 (CUDA 13.0)", "cu118: ", "cu130: ", "needs driver 580 or newer")
 
 
-def test_it_prefers_the_profile_whose_nccl_cures_the_environment(cluster, scratch, site):
+def test_it_prefers_the_profile_whose_nccl_cures_the_environment(host, scratch, site):
     site["profiles"]["cu128"]["nccl"] = nccl(scratch / "nccl")
-    cluster.configure(site)
+    host.configure(site)
     env = TinyEnv(scratch / "venv").add_torch().break_nccl()
     code = "import os, torch; print(os.environ['GPUENV_PROFILE'])"
-    assert output(cluster.cli("run", "auto", "--", "python", "-c", code, env=env.variables)) == "cu128"
+    assert output(host.cli("run", "auto", "--", "python", "-c", code, env=env.variables)) == "cu128"
 
 
 def test_the_nodes_own_gpu_beats_what_the_config_says(cluster, scratch, site):

@@ -112,8 +112,8 @@ def test_the_plugin_and_the_command_work_under_a_broken_libstdcxx(cluster, scrat
     assert "is active and whole" in output(result)
 
 
-def test_the_plugin_exports_only_what_slurm_looks_for(cluster):
-    plugin = cluster.prefix / "lib/gpuenv/spank_gpuenv.so"
+def test_the_plugin_exports_only_what_slurm_looks_for(host):
+    plugin = host.prefix / "lib/gpuenv/spank_gpuenv.so"
     symbols = subprocess.run(["nm", "-Dj", "--defined-only", plugin], capture_output=True, text=True).stdout.split()
     assert "plugin_name" in symbols
     assert [name for name in symbols if not name.startswith(("plugin_", "slurm_spank_", "spank_plugin_"))] == []

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from test.cli.test_completion import completions
 from test.support import SHOW, assert_refused, marked, output
 from tools import deps
 from tools.cluster import running_cluster, slurm_release
@@ -78,3 +79,14 @@ def test_scrontab_refuses_the_option_that_it_would_drop():
     assert_refused(refused, "scrontab cannot pass --gpuenv to a job", "gpuenv run NAME")
     assert "select/" not in refused.stderr  # conda-forge's scrontab gets no further than that plugin with any entry.
     assert "--gpuenv" not in other.stderr
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_a_partition_is_completed(cluster, scratch, shell):
+    assert completions(cluster, shell, scratch, "list", "--partition", "gp") == {"gpu"}
+
+
+@pytest.mark.parametrize("command", ["srun", "sbatch", "salloc"])
+def test_slurms_help_names_the_special_values(cluster, command):
+    about = output(cluster.run(command, "--help")).split("--gpuenv=NAME")[1]
+    assert all(f'"{value}"' in about for value in ("auto", "list", "none"))

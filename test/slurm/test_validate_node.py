@@ -12,34 +12,34 @@ from tools.tiny_libraries import library
 
 
 @pytest.fixture
-def validate_node(host):
+def validate_node(cluster):
     """Validates against a copy of the cluster's slurm.conf with these lines at its end."""
     if Path("/").stat().st_uid != 0:
         pytest.skip("in this user namespace, root's files seem to belong to another user")
-    sound = f"Prolog={host.prefix}/libexec/gpuenv/prolog\nPrologFlags=Contain\n"
+    sound = f"Prolog={cluster.prefix}/libexec/gpuenv/prolog\nPrologFlags=Contain\n"
 
     def run(lines=sound):
-        conf = write(host.root / "copy.conf", (host.root / "slurm.conf").read_text() + lines)
-        result = host.cli("validate", "--node", "--json", env={"SLURM_CONF": conf, "SLURMD_NODENAME": "n1"})
+        conf = write(cluster.root / "copy.conf", (cluster.root / "slurm.conf").read_text() + lines)
+        result = cluster.cli("validate", "--node", "--json", env={"SLURM_CONF": conf, "SLURMD_NODENAME": "n1"})
         report = json.loads(result.stdout)
         assert result.returncode == (1 if report["problems"] else 0)
         return report
 
-    host.plug_in("required")
+    cluster.plug_in("required")
     return run
 
 
-def test_a_node_that_is_set_up_has_no_problem(host, validate_node, cu124):
-    host.configure({"profiles": {"p": {"cuda": cu124}, "own": {"python": "/scratch/${USER}/env"}}})
+def test_a_node_that_is_set_up_has_no_problem(cluster, validate_node, cu124):
+    cluster.configure({"profiles": {"p": {"cuda": cu124}, "own": {"python": "/scratch/${USER}/env"}}})
     report = validate_node()
     assert report["problems"] == []
     assert [line for line in report["warnings"] if "no Python environment at /scratch/" in line]
 
 
-def test_every_problem_of_a_node_comes_in_one_run(host, validate_node):
+def test_every_problem_of_a_node_comes_in_one_run(cluster, validate_node):
     partitions = [{"match": "gpu", "profiles": {"fine": {"nccl": "/absent/nccl"}}}]
-    host.configure({"profiles": {"fine": {}, "p": {"cuda": "/absent/cuda"}}, "partitions": partitions})
-    host.plug_in(None)
+    cluster.configure({"profiles": {"fine": {}, "p": {"cuda": "/absent/cuda"}}, "partitions": partitions})
+    cluster.plug_in(None)
     problems = "\n".join(validate_node("")["problems"])
     for words in [
         "/absent/cuda",
@@ -49,35 +49,38 @@ def test_every_problem_of_a_node_comes_in_one_run(host, validate_node):
         "PrologFlags lacks Alloc",
     ]:
         assert problems.count(words) == 1
-    assert f"{host.config}:4: profiles.p" in problems
+    assert f"{cluster.config}:4: profiles.p" in problems
 
 
-def test_a_plugin_for_another_slurm_or_another_config_is_found(host, validate_node):
-    plugin = (host.prefix / "lib/gpuenv/spank_gpuenv.so").read_bytes()
-    version = [int(part) for part in output(host.run("gpuenv", "--version")).split("Slurm: ")[1].split()[0].split(".")]
-    other = host.root / "other/spank_gpuenv.so"
+def test_a_plugin_for_another_slurm_or_another_config_is_found(cluster, validate_node):
+    plugin = (cluster.prefix / "lib/gpuenv/spank_gpuenv.so").read_bytes()
+    version = [
+        int(part) for part in output(cluster.run("gpuenv", "--version")).split("Slurm: ")[1].split()[0].split(".")
+    ]
+    other = cluster.root / "other/spank_gpuenv.so"
     other.parent.mkdir(exist_ok=True)
     other.write_bytes(plugin.replace(struct.pack("4B", *version[::-1], 0), struct.pack("4B", 3, 2, 20, 0)))
     write(
-        host.root / "plugstack.conf", f"include {write(host.root / 'other/gpuenv.conf', f'optional {other} # ours')}\n"
+        cluster.root / "plugstack.conf",
+        f"include {write(cluster.root / 'other/gpuenv.conf', f'optional {other} # ours')}\n",
     )
     first, second = validate_node()["problems"]
     assert f"was built for Slurm 20.02, and this is {version[0]}." in first
     assert "the plugin reads /etc/gpuenv/gpuenv.json, not this config" in second
 
 
-def test_what_root_relies_on_must_not_be_writable_by_users_even_through_a_link(host, validate_node):
-    libraries = library(host.root / "open/real/libcuda.so.1").parent
-    (host.root / "driver").symlink_to(libraries)
+def test_what_root_relies_on_must_not_be_writable_by_users_even_through_a_link(cluster, validate_node):
+    libraries = library(cluster.root / "open/real/libcuda.so.1").parent
+    (cluster.root / "driver").symlink_to(libraries)
     libraries.parent.chmod(0o777)
-    host.configure({"gate": {"library_path": host.root / "driver", "state_dir": "/tmp/gpuenv-not-made-yet"}})
-    host.config.chmod(0o666)
+    cluster.configure({"gate": {"library_path": cluster.root / "driver", "state_dir": "/tmp/gpuenv-not-made-yet"}})
+    cluster.config.chmod(0o666)
     writable = [problem.split(" can be written by users")[0] for problem in validate_node()["problems"]]
-    assert writable == [str(host.config), "/tmp", str(libraries.parent)]
+    assert writable == [str(cluster.config), "/tmp", str(libraries.parent)]
 
 
-def test_slurms_own_list_of_gpus_is_among_what_root_relies_on(host, validate_node):
-    gres = host.root / "gres.conf"
+def test_slurms_own_list_of_gpus_is_among_what_root_relies_on(cluster, validate_node):
+    gres = cluster.root / "gres.conf"
     gres.chmod(0o666)
     problems = validate_node()["problems"]
     gres.chmod(0o644)

@@ -13,15 +13,15 @@ from tools import deps
 pytestmark = pytest.mark.wheels
 
 
-def doctor(cluster, venv, *options, **variables):
+def doctor(host, venv, *options, **variables):
     command = ["doctor", "--json", "--python", deps.dependency(venv), *options]
-    report = json.loads(cluster.cli(*command, env=variables, timeout=600).stdout)
+    report = json.loads(host.cli(*command, env=variables, timeout=600).stdout)
     return report, [finding for finding in report["findings"] if finding["severity"] != "note"]
 
 
 @pytest.mark.parametrize("venv", ["torch-2.5", "torch-newest", "jax", "tensorflow", "conda-torch"])
-def test_a_healthy_install_has_no_error_or_warning_and_maps_what_was_foreseen(cluster, venv):
-    report, problems = doctor(cluster, venv, "-p", "gpu", "--run")
+def test_a_healthy_install_has_no_error_or_warning_and_maps_what_was_foreseen(host, venv):
+    report, problems = doctor(host, venv, "-p", "gpu", "--run")
     assert problems == []
     assert all(framework["cuda"] and framework["libraries"] for framework in report["frameworks"])
     assert {run["stage"] for run in report["runs"]} == {"done"}
@@ -30,30 +30,30 @@ def test_a_healthy_install_has_no_error_or_warning_and_maps_what_was_foreseen(cl
         assert foreseen <= set(report["runs"][0]["mapped"])
 
 
-def test_the_broken_installs_get_their_true_cause(cluster):
-    _, (overwritten,) = doctor(cluster, "torch-2.4-broken", "-p", "gpu")
+def test_the_broken_installs_get_their_true_cause(host):
+    _, (overwritten,) = doctor(host, "torch-2.4-broken", "-p", "gpu")
     assert overwritten["id"] == "wheels-overwrite"
     assert "ncclCommRegister" in overwritten["message"]
     assert "uninstall -y nvidia-nccl-cu11 &&" in overwritten["fix"]
-    assert doctor(cluster, "torch-2.4-broken", "-p", "gpu", "--profile", "cu124")[1] == []
+    assert doctor(host, "torch-2.4-broken", "-p", "gpu", "--profile", "cu124")[1] == []
 
     libraries = deps.toolkit_libraries("cuda-12.2")
-    _, (shadowed,) = doctor(cluster, "torch-2.5", LD_LIBRARY_PATH=libraries)
+    _, (shadowed,) = doctor(host, "torch-2.5", LD_LIBRARY_PATH=libraries)
     assert shadowed["id"] == "shadowed-library"
     assert f"{libraries}/libnvJitLink.so.12" in shadowed["message"]
-    assert doctor(cluster, "torch-2.5", "--profile", "cu122")[1] == []
+    assert doctor(host, "torch-2.5", "--profile", "cu122")[1] == []
 
 
-def test_a_current_torch_is_refused_for_a_tesla_p4_and_an_older_one_is_not(cluster):
-    _, (refusal,) = doctor(cluster, "torch-newest", "--gpu", "sm_61")
+def test_a_current_torch_is_refused_for_a_tesla_p4_and_an_older_one_is_not(host):
+    _, (refusal,) = doctor(host, "torch-newest", "--gpu", "sm_61")
     assert refusal["id"] == "no-gpu-code"
     assert refusal["fix"].endswith("torch==2.6.0")
-    assert doctor(cluster, "torch-2.5", "--gpu", "sm_61", "--driver", "550.90.07")[1] == []
+    assert doctor(host, "torch-2.5", "--gpu", "sm_61", "--driver", "550.90.07")[1] == []
 
 
 @pytest.mark.parametrize("venv", ["torch-2.5", "torch-newest", "conda-torch"])
-def test_the_architectures_are_those_that_cuobjdump_lists(cluster, venv):
-    (torch,) = doctor(cluster, venv)[0]["frameworks"]
+def test_the_architectures_are_those_that_cuobjdump_lists(host, venv):
+    (torch,) = doctor(host, venv)[0]["frameworks"]
     # Each major release misreads some of the other's code.
     tools = deps.dependency("cuobjdump-13") / "nvidia/cu13" if torch["cuda"] >= "13" else deps.dependency("cuda-12.9")
     listed = set()
