@@ -95,6 +95,7 @@ DEPENDENCIES: dict[str, Conda | Wheels | Venv] = {
     "torch-newest": Venv("torch numpy"),
     "jax": Venv("jax[cuda12] cupy-cuda12x"),
     "tensorflow": Venv("tensorflow[and-cuda]"),
+    "recipe-tools": Conda("python=3.11 uv pixi openmpi mpi4py submitit ipykernel jupyter_client"),
     "conda-torch": Conda("python=3.11 pytorch[version=2.5.*,build=cuda12*]"),
 }
 

@@ -18,7 +18,6 @@ from tools.files import ROOT, write
 
 pytestmark = pytest.mark.wheels
 
-deps.DEPENDENCIES["recipe-tools"] = deps.Conda("python=3.11 uv pixi openmpi mpi4py submitit ipykernel jupyter_client")
 
 CLONE_NEWNET = 0x40000000
 
