@@ -43,18 +43,18 @@ endfunction()
 
 # The parts find each other by these relative paths, so the build tree is laid out like the install tree.
 set(GPUENV_BIN bin)
-set(GPUENV_LIB lib CACHE STRING "The library folder under the prefix, such as lib64")
+set(GPUENV_LIB lib CACHE STRING "The library directory under the prefix, such as lib64")
 set(GPUENV_PRIVATE_LIB ${GPUENV_LIB}/gpuenv)
 set(GPUENV_LIBEXEC libexec/gpuenv)
-function(gpuenv_install target folder component)
-    set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
-                                               LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
-    install(TARGETS ${target} ${ARGN} DESTINATION ${folder} COMPONENT ${component})
+function(gpuenv_install target directory component)
+    set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${directory}
+                                               LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${directory})
+    install(TARGETS ${target} ${ARGN} DESTINATION ${directory} COMPONENT ${component})
 endfunction()
 
 # DT_RPATH, which LD_LIBRARY_PATH cannot override, so that a program always gets the libgpuenv of its own tree.
-function(gpuenv_link_library target folder)
-    file(RELATIVE_PATH way /${folder} /${GPUENV_LIB})
+function(gpuenv_link_library target directory)
+    file(RELATIVE_PATH way /${directory} /${GPUENV_LIB})
     target_link_libraries(${target} PRIVATE gpuenv)
     target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
     set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${way} BUILD_WITH_INSTALL_RPATH ON)

@@ -45,7 +45,7 @@ void print_json(const Json& document) {
     fmt::print("{}\n", json_text(document, 2));
 }
 
-Patch switch_to(const Request& request, const Invocation& invocation) {
+Patch switch_to(const ProfileRequest& request, const Invocation& invocation) {
     const Activation activation = doctor::switch_profile(request, invocation.config_path(), invocation.environment);
     for (const std::string& line : lines_to_tell(activation.notices, invocation.environment)) tell(line);
     return activation.patch;

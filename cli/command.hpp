@@ -42,7 +42,7 @@ void add_switch(CLI::App& command, Invocation& invocation, const std::string& na
 void require_command(const CLI::App& app, const std::string& name);
 void print_json(const Json& document);
 /// The change that moves this process's environment to the requested profile. Prints the notices.
-Patch switch_to(const Request& request, const Invocation& invocation);
+Patch switch_to(const ProfileRequest& request, const Invocation& invocation);
 
 void add_list(CLI::App& app, Invocation& invocation);
 void add_show(CLI::App& app, Invocation& invocation);

@@ -16,7 +16,7 @@ void serve_plugin(Invocation& invocation) {
     const Environment job = parse_environment(std::string(std::istreambuf_iterator<char>(std::cin), {}));
     try {
         const Activation activation =
-            doctor::activate_any(invocation.config(), {fitting_profile, invocation.after_dashes[0]}, job);
+            doctor::activate_any(invocation.config(), {automatic_profile, invocation.after_dashes[0]}, job);
         for (const std::string& line : lines_to_tell(activation.notices, job))
             fmt::print(stderr, "{}\n", printable(line));
         fmt::print("{}", serialize(activation.patch));

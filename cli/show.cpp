@@ -1,7 +1,7 @@
 #include "command.hpp"
 #include "config/catalog.hpp"
 #include "config/layers.hpp"
-#include "env/draft.hpp"
+#include "env/env_builder.hpp"
 #include "env/shell_code.hpp"
 #include "profile/activation.hpp"
 #include "profile/modules.hpp"

@@ -19,7 +19,7 @@ int main() {
         (void)std::setvbuf(stdout, nullptr, _IOLBF, 0);  // Nothing flushes it at the end.
         const rlimit no_core{0, 0};                      // Writing one would be slow, and would look like a hang.
         setrlimit(RLIMIT_CORE, &no_core);
-        probe::carry_out(health::decode_order(std::string(std::istreambuf_iterator<char>(std::cin), {})), reporter);
+        probe::run_request(health::decode_request(std::string(std::istreambuf_iterator<char>(std::cin), {})), reporter);
         reporter.finish();
     } catch (const std::exception& error) {
         tell(error.what());

@@ -47,7 +47,7 @@ void start_reading_config(const Settings& settings) {
 }
 
 void forget_inherited_option() {
-    if (std::getenv(carrier_variable) == nullptr) return;
+    if (std::getenv(profile_name_variable) == nullptr) return;
     unsetenv("SLURM_SPANK__SLURM_SPANK_OPTION_gpuenv_gpuenv");
     unsetenv("_SLURM_SPANK_OPTION_gpuenv_gpuenv");
 }
@@ -63,7 +63,7 @@ bool asks_only_for_list() {
     return arguments.size() > 1 && lowercase(join({arguments.begin() + 1, arguments.end()}, "=")) == "--gpuenv=list";
 }
 
-void check_and_hand_on(const Settings& settings) {
+void check_and_pass_on(const Settings& settings) {
     const Submission submission{settings.config, [&](Seconds timeout) { return site_config(settings).config(timeout); },
                                 settings.option, read_environment(environ),
                                 starts_job(),    is_client("salloc")};

@@ -22,6 +22,6 @@ void forget_inherited_option();
 bool asks_only_for_list();
 
 /// Refuses an unknown name, and puts the name where the job's steps will find it.
-void check_and_hand_on(const Settings& settings);
+void check_and_pass_on(const Settings& settings);
 
 }  // namespace gpuenv::spank

@@ -91,7 +91,7 @@ int gpuenv_init(spank_t spank, int argc, char** argv) {
 
 int gpuenv_after_options(spank_t spank) {
     return guarded([&] {
-        if (in_client()) check_and_hand_on(own_settings);
+        if (in_client()) check_and_pass_on(own_settings);
         if (spank_context() == S_CTX_REMOTE) own_step.prepare(spank);
     });
 }

@@ -51,12 +51,12 @@ def host(installation):
 
 @pytest.fixture
 def scratch(installation):
-    """An empty folder that the job's user owns."""
-    folder = Path(tempfile.mkdtemp(dir=installation.root))
-    os.chown(folder, installation.user.pw_uid, installation.user.pw_gid)
-    folder.chmod(0o755)
-    yield folder
-    shutil.rmtree(folder)
+    """An empty directory that the job's user owns."""
+    directory = Path(tempfile.mkdtemp(dir=installation.root))
+    os.chown(directory, installation.user.pw_uid, installation.user.pw_gid)
+    directory.chmod(0o755)
+    yield directory
+    shutil.rmtree(directory)
 
 
 @pytest.fixture

@@ -22,15 +22,15 @@ while True:
 
 
 @contextmanager
-def hung_mount(folder, killable=True):
+def hung_mount(directory, killable=True):
     """If `killable`, nobody serves it, which is like a hard NFS mount. Otherwise it is like a stuck GPFS or CVMFS."""
     if os.getuid() != 0 or not os.access("/dev/fuse", os.W_OK):
         pytest.skip("only root, with /dev/fuse, can mount a FUSE file system for the job's user")
-    folder.mkdir(exist_ok=True)
+    directory.mkdir(exist_ok=True)
     libc = ctypes.CDLL(None, use_errno=True)
     device = os.open("/dev/fuse", os.O_RDWR)
     options = f"fd={device},rootmode=40755,user_id=0,group_id=0,allow_other"
-    if libc.mount(b"hung", bytes(folder), b"fuse", 0, options.encode()) != 0:
+    if libc.mount(b"hung", bytes(directory), b"fuse", 0, options.encode()) != 0:
         os.close(device)
         pytest.skip(f"this machine refuses a FUSE mount: {os.strerror(ctypes.get_errno())}")
     server = None
@@ -40,10 +40,10 @@ def hung_mount(folder, killable=True):
             header = struct.pack("Ii", 16 + len(protocol_7_22), 0)
             command = [sys.executable, "-c", SWALLOW_REQUESTS, str(device), header.hex(), protocol_7_22.hex()]
             server = subprocess.Popen(command, pass_fds=[device])
-        yield folder
+        yield directory
     finally:
         if server:
             server.kill()
             server.wait()
         os.close(device)  # This fails every request that waits.
-        libc.umount2(bytes(folder), MNT_DETACH)
+        libc.umount2(bytes(directory), MNT_DETACH)

@@ -64,13 +64,13 @@ def assert_refused(result, *phrases):
 
 
 def marked(*names):
-    """Profiles that each set MARK to their name, and put a folder of that name on PATH."""
+    """Profiles that each set MARK to their name, and put a directory of that name on PATH."""
     return {name: {"env": {"set": {"MARK": name}, "prepend": {"PATH": [f"/opt/{name}"]}}} for name in names}
 
 
-def modulefile(folder, name, *lines):
+def modulefile(directory, name, *lines):
     """In Tcl, which both module systems read."""
-    return write(folder / name, "\n".join(["#%Module", *lines, ""]))
+    return write(directory / name, "\n".join(["#%Module", *lines, ""]))
 
 
 def processes_mentioning(text):

@@ -79,8 +79,8 @@ class Cluster(Installation):
         super().__init__(root)
         self.daemons: list[subprocess.Popen[bytes]] = []
         self.environment["SLURM_CONF"] = str(root / "slurm.conf")
-        for folder in ("state", "log", "spool/n1", "spool/n2"):
-            (root / folder).mkdir(parents=True)
+        for directory in ("state", "log", "spool/n1", "spool/n2"):
+            (root / directory).mkdir(parents=True)
         admin = pwd.getpwuid(os.getuid()).pw_name
         conf = SLURM_CONF.format(host=socket.gethostname().split(".")[0], ports=free_ports(3), admin=admin, root=root)
         conf += "".join(f"PartitionName={partition}\n" for partition in partitions) + settings
@@ -205,7 +205,7 @@ def running_cluster(
     wrappers: Mapping[str, Sequence[str]] | None = None,
 ) -> Iterator[Cluster]:
     """Each of `partitions` is a name, with any further words for its line. `settings` is more lines of slurm.conf.
-    `wrappers` has, for a node, the command that starts its slurmd in the cluster's folder."""
+    `wrappers` has, for a node, the command that starts its slurmd in the cluster's directory."""
     # Always in /tmp: the job's user must reach it, and a socket's path must be short.
     root = Path(tempfile.mkdtemp(prefix="gpuenv-", dir="/tmp"))
     with ExitStack() as cleanup:

@@ -41,7 +41,7 @@ class Conda:
 
 @dataclass(frozen=True)
 class Wheels:
-    """Wheels unpacked into one folder, without their dependencies."""
+    """Wheels unpacked into one directory, without their dependencies."""
 
     packages: str
     source = "PyPI"
@@ -101,7 +101,7 @@ DEPENDENCIES: dict[str, Conda | Wheels | Venv] = {
 
 
 def dependency(name: str) -> Path:
-    """The folder that holds `name`, which is installed first if need be."""
+    """The directory that holds `name`, which is installed first if need be."""
     wanted = DEPENDENCIES[name]
     for cache in (os.environ["GPUENV_SHARED_CACHE"], os.environ["GPUENV_OWN_CACHE"]):
         prefix = Path(cache) / name

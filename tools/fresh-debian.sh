@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# As root: makes a bare Debian in FOLDER, clones this repository's HEAD into it, and runs the demo and the tests there.
-# usage: tools/fresh-debian.sh FOLDER [SUITE [MIRROR]]
+# As root: makes a bare Debian in DIRECTORY, clones this repository's HEAD into it, and runs the demo and the tests there.
+# usage: tools/fresh-debian.sh DIRECTORY [SUITE [MIRROR]]
 set -euo pipefail
-root=${1:?usage: tools/fresh-debian.sh FOLDER [SUITE [MIRROR]]}
+root=${1:?usage: tools/fresh-debian.sh DIRECTORY [SUITE [MIRROR]]}
 checkout=$(git -C "$(dirname "$0")" rev-parse --show-toplevel)
 
 if [ ! -e "$root/usr/bin/git" ]; then

@@ -1,4 +1,4 @@
-"""gpuenv installed in a temporary folder, and the ordinary user who runs it."""
+"""gpuenv installed in a temporary directory, and the ordinary user who runs it."""
 
 import json
 import os

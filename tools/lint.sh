@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs every linter on every file, after a build. The argument is the folder that holds ruff and mypy.
+# Runs every linter on every file, after a build. The argument is the directory that holds ruff and mypy.
 set -euo pipefail
 python_tools=$1
 

@@ -16,35 +16,35 @@ def uuid(gpu: int, mig_slice: int | None = None) -> str:
 
 
 class SimulatedNode:
-    """A folder with the libraries, the description of the GPUs, and a config that leads the gate to them."""
+    """A directory with the libraries, the description of the GPUs, and a config that leads the gate to them."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.config = folder / "gpuenv.json"
-        self.state = folder / "state"
-        folder.mkdir(exist_ok=True)
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.config = directory / "gpuenv.json"
+        self.state = directory / "state"
+        directory.mkdir(exist_ok=True)
         self.reset()
 
     def reset(self) -> None:
         """Four healthy GPUs with no history."""
         shutil.rmtree(self.state, ignore_errors=True)
         for library in LIBRARIES:
-            (self.folder / library).unlink(missing_ok=True)
-            shutil.copy(BUILD / "simgpu" / library, self.folder)
+            (self.directory / library).unlink(missing_ok=True)
+            shutil.copy(BUILD / "simgpu" / library, self.directory)
         self.describe({})
         self.configure()
 
     def describe(self, settings: Mapping[str, object]) -> None:
         """The keys are explained in test/simgpu/machine.hpp."""
-        write(self.folder / "machine.txt", "".join(f"{key} {value}\n" for key, value in settings.items()))
-        (self.folder / "first").unlink(missing_ok=True)
-        write(self.folder / "log", "").chmod(0o666)
+        write(self.directory / "machine.txt", "".join(f"{key} {value}\n" for key, value in settings.items()))
+        (self.directory / "first").unlink(missing_ok=True)
+        write(self.directory / "log", "").chmod(0o666)
 
     def configure(self, partitions: object = (), **gate: object) -> None:
-        gate = {"library_path": self.folder, "state_dir": self.state} | gate
+        gate = {"library_path": self.directory, "state_dir": self.state} | gate
         write(self.config, json.dumps({"gate": gate, "partitions": partitions}, default=str))
 
     def log(self, kind: str) -> list[str]:
         """What the libraries noted under this word, such as the UUID for each "context"."""
-        lines = (line.partition(" ") for line in (self.folder / "log").read_text().splitlines())
+        lines = (line.partition(" ") for line in (self.directory / "log").read_text().splitlines())
         return sorted(rest for word, _, rest in lines if word == kind)

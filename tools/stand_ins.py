@@ -14,12 +14,12 @@ def stand_in_toolkit(root: Path, release: str, gcc_test: str = "__GNUC__ > 99") 
     return root
 
 
-def stand_in_gcc(folder: Path, version: str) -> Path:
+def stand_in_gcc(directory: Path, version: str) -> Path:
     """A gcc that gives this version, and leaves all else to the real one."""
     for name in ("gcc", "g++"):
         script = f'#!/bin/sh\ncase $1 in -dump*version) echo {version} ;; *) exec /usr/bin/{name} "$@" ;; esac\n'
-        write(folder / name, script, True)
-    return folder / "g++"
+        write(directory / name, script, True)
+    return directory / "g++"
 
 
 def venv(prefix: Path) -> Path:

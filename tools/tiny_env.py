@@ -63,8 +63,8 @@ class TinyEnv:
     ) -> Self:
         """`style` is how it finds NCCL: "rpath", "runpath", "absolute", or "static"."""
         wheels = self.add_nvidia_wheels(cuda.split(".")[0])
-        folders = ":".join([*(f"$ORIGIN/../../{file.parent.relative_to(self.site)}" for file in wheels), "$ORIGIN"])
-        search: dict[str, Any] = {"runpath" if style == "runpath" else "rpath": folders}
+        directories = ":".join([*(f"$ORIGIN/../../{file.parent.relative_to(self.site)}" for file in wheels), "$ORIGIN"])
+        search: dict[str, Any] = {"runpath" if style == "runpath" else "rpath": directories}
         lib = self.site / "torch/lib"
         library(lib / "libtorch_global_deps.so", needs=wheels[:1], **search)
         c10 = library(lib / "libc10.so", exports)
@@ -85,9 +85,9 @@ class TinyEnv:
     def add_jax(self, tools: bool = True, looks_up: Sequence[str] = ()) -> Self:
         """It has the names of NCCL's functions as text, and does not link them."""
         wheels = self.add_nvidia_wheels()
-        folders = ":".join(f"$ORIGIN/../../{file.parent.relative_to(self.site)}" for file in wheels)
+        directories = ":".join(f"$ORIGIN/../../{file.parent.relative_to(self.site)}" for file in wheels)
         names = "".join(f'const char* name_{name} = "{name}";\n' for name in looks_up)
-        plugin = library(self.site / "jax_plugins/xla_cuda12/xla_cuda_plugin.so", rpath=folders, source=names)
+        plugin = library(self.site / "jax_plugins/xla_cuda12/xla_cuda_plugin.so", rpath=directories, source=names)
         self.package("jax", plugin, self.nccl)
         self.record("jaxlib", "0.6.2")
         for name in ["bin/ptxas", "nvvm/libdevice/libdevice.10.bc"] if tools else []:

@@ -19,13 +19,15 @@ NEW_NCCL = ["ncclAllReduce", "ncclCommRegister"]
 def fatbin(*codes: str) -> bytes:
     """Real GPU code, for targets such as "sm_80" and "compute_80"."""
     targets = [f"-gencode=arch=compute_{code.split('_')[1]},code={code}" for code in codes]
-    with tempfile.TemporaryDirectory() as folder:
-        write(Path(folder, "k.cu"), "__global__ void add(int* x) { *x += 1; }")
+    with tempfile.TemporaryDirectory() as directory:
+        write(Path(directory, "k.cu"), "__global__ void add(int* x) { *x += 1; }")
         nvcc = deps.dependency("cuda-12.9") / "bin/nvcc"
         subprocess.run(
-            [nvcc, "-fatbin", deps.NVCC_FLAG, "-Wno-deprecated-gpu-targets", *targets, "k.cu"], cwd=folder, check=True
+            [nvcc, "-fatbin", deps.NVCC_FLAG, "-Wno-deprecated-gpu-targets", *targets, "k.cu"],
+            cwd=directory,
+            check=True,
         )
-        return Path(folder, "k.fatbin").read_bytes()
+        return Path(directory, "k.fatbin").read_bytes()
 
 
 def library(
@@ -44,7 +46,7 @@ def library(
     source += "".join(f"void {name}(void) {{}}\n" for name in defines)
     source += "".join(f"void {name}(void); void (*use_{name})(void) = {name};\n" for name in uses)
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+        directory = Path(name)
         command: list[str | Path] = [
             "cc",
             "-shared",
@@ -56,24 +58,24 @@ def library(
             path,
             f"-Wl,-soname,{path.name},--no-as-needed",
         ]
-        command += [need if isinstance(need, Path) else library(folder / need) for need in needs]
+        command += [need if isinstance(need, Path) else library(directory / need) for need in needs]
         if rpath or runpath:
             command += [f"-Wl,--{'disable' if rpath else 'enable'}-new-dtags,-rpath,{rpath or runpath}"]
         if version:
-            command += [f"-Wl,--version-script,{write(folder / 'map', version + ' { global: *; };')}"]
+            command += [f"-Wl,--version-script,{write(directory / 'map', version + ' { global: *; };')}"]
         if gpu:
-            (folder / "code").write_bytes(fatbin(*gpu))
-            source += f'__asm__(".pushsection .nv_fatbin,\\"a\\"\\n.incbin \\"{folder}/code\\"\\n.popsection");\n'
+            (directory / "code").write_bytes(fatbin(*gpu))
+            source += f'__asm__(".pushsection .nv_fatbin,\\"a\\"\\n.incbin \\"{directory}/code\\"\\n.popsection");\n'
         path.unlink(missing_ok=True)
         subprocess.run(command, input=source, text=True, check=True)
     return path
 
 
 def nccl(
-    folder: Path, banner: str | None = "2.21.5+cuda12.4", defines: Sequence[str] = NEW_NCCL, **options: Any
+    directory: Path, banner: str | None = "2.21.5+cuda12.4", defines: Sequence[str] = NEW_NCCL, **options: Any
 ) -> Path:
     text = f'const char banner[] = "NCCL version {banner}";\n' if banner else ""
-    return library(folder / "libnccl.so.2", defines, source=text, **options)
+    return library(directory / "libnccl.so.2", defines, source=text, **options)
 
 
 def toolkit(root: Path, release: str, parts: Sequence[str] = ("nvJitLink", "cublasLt")) -> Path:

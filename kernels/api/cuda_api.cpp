@@ -48,7 +48,7 @@ Meaning meaning_of(CUresult result) {
 void Cuda::require(CUresult result, const char* call) const {
     if (result == CUDA_SUCCESS) return;
     const Meaning meaning = meaning_of(result);
-    throw Stop(meaning.status, fmt::format("{}{} gave {}", meaning.remark, call, describe(result)));
+    throw StopCheck(meaning.status, fmt::format("{}{} gave {}", meaning.remark, call, describe(result)));
 }
 
 std::string Cuda::describe(CUresult result) const {

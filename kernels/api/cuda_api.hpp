@@ -2,14 +2,14 @@
 
 #include <cuda.h>
 
-#include "api/library.hpp"
+#include "api/nvidia_library.hpp"
 
 namespace gpuenv::probe {
 
 struct Cuda {
-    explicit Cuda(const Strings& folders) : library("libcuda.so.1", folders) {}
+    explicit Cuda(const Strings& directories) : library("libcuda.so.1", directories) {}
 
-    /// Calls `function`, and throws Stop unless it succeeds.
+    /// Calls `function`, and throws StopCheck unless it succeeds.
     template <typename Call, typename... Arguments>
     void must(const Call& function, Arguments... arguments) const {
         require(function(arguments...), function.name());
@@ -18,7 +18,7 @@ struct Cuda {
     /// "CUDA_ERROR_UNKNOWN (999)"
     [[nodiscard]] std::string describe(CUresult result) const;
 
-    Library library;
+    NvidiaLibrary library;
     GPUENV_FUNCTION(cuInit);
     GPUENV_FUNCTION(cuGetErrorName);
     GPUENV_FUNCTION(cuDriverGetVersion);

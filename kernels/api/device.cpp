@@ -9,14 +9,14 @@ Device::Device(const Cuda& cuda, int ordinal) : cuda_(cuda), ordinal_(ordinal) {
     cuda.must(cuda.cuDeviceGet, &handle_, ordinal);
     // Asked first, since making a context would give CUDA_ERROR_UNKNOWN, as a broken GPU does.
     if (attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) == CU_COMPUTEMODE_PROHIBITED)
-        throw Stop(Status::skipped, "its compute mode is Prohibited");
+        throw StopCheck(Status::skipped, "its compute mode is Prohibited");
     cuda.must(cuda.cuDevicePrimaryCtxRetain, &context_, handle_);
     cuda.must(cuda.cuCtxSetCurrent, context_);
     cuda.must(cuda.cuModuleLoadData, &module_, gpuenv_fatbin);
     cuda.must(cuda.cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
     cuda.must(cuda.cuEventCreate, &start_, CU_EVENT_DEFAULT);
     cuda.must(cuda.cuEventCreate, &end_, CU_EVENT_DEFAULT);
-    (void)kernel("fill_memory");  // With lazy loading, this is when code that does not suit the GPU shows.
+    (void)kernel("fill_memory");  // With lazy loading, this is when code that is incompatible with the GPU fails.
 }
 
 const Cuda& Device::cuda() const {

@@ -1,4 +1,4 @@
-#include "api/library.hpp"
+#include "api/nvidia_library.hpp"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -7,11 +7,11 @@
 
 namespace gpuenv::probe {
 
-Library::Library(const std::string& name, const Strings& folders) {
+NvidiaLibrary::NvidiaLibrary(const std::string& name, const Strings& directories) {
     std::string wanted = name;
-    for (const std::string& folder : folders) {
+    for (const std::string& directory : directories) {
         // NVIDIA's stubs and some development packages have only the name without its version.
-        for (const Path& file : {Path(folder) / name, Path(folder) / Path(name).stem()}) {
+        for (const Path& file : {Path(directory) / name, Path(directory) / Path(name).stem()}) {
             if (!from_config_ && is_file(file)) {
                 wanted = file;
                 from_config_ = true;
@@ -22,12 +22,12 @@ Library::Library(const std::string& name, const Strings& folders) {
     link_map* loaded = nullptr;
     if (handle_ == nullptr || dlinfo(handle_, RTLD_DI_LINKMAP, &loaded) != 0) {
         // A bad file that the config names is the config's fault. Whether none at all is a fault, the caller knows.
-        throw Stop(from_config_ ? Status::warned : Status::skipped, dlerror());
+        throw StopCheck(from_config_ ? Status::warned : Status::skipped, dlerror());
     }
     file_ = loaded->l_name;
 }
 
-void* Library::find(const char* symbol) const {
+void* NvidiaLibrary::find(const char* symbol) const {
     return dlsym(handle_, symbol);
 }
 

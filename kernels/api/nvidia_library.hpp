@@ -11,9 +11,9 @@ using health::Fault;
 using health::Status;
 
 /// Ends a check early, with the status that the cause deserves.
-class Stop : public std::runtime_error {
+class StopCheck : public std::runtime_error {
 public:
-    Stop(Status status, const std::string& message, Fault fault = Fault::other)
+    StopCheck(Status status, const std::string& message, Fault fault = Fault::other)
         : std::runtime_error(message), status_(status), fault_(fault) {}
     [[nodiscard]] Status status() const { return status_; }
     [[nodiscard]] Fault fault() const { return fault_; }
@@ -24,13 +24,13 @@ private:
 };
 
 /// One of NVIDIA's libraries, opened at run time and never closed.
-class Library {
+class NvidiaLibrary {
 public:
-    /// Looks in `folders`, then wherever the loader does. `name` can also be a whole path. Throws Stop.
-    Library(const std::string& name, const Strings& folders);
+    /// Looks in `directories`, then wherever the loader does. `name` can also be a whole path. Throws StopCheck.
+    NvidiaLibrary(const std::string& name, const Strings& directories);
 
     [[nodiscard]] const std::string& file() const { return file_; }
-    /// Whether it is from one of `folders`.
+    /// Whether it is from one of `directories`.
     [[nodiscard]] bool is_from_config() const { return from_config_; }
     /// Null if it is not there.
     [[nodiscard]] void* find(const char* symbol) const;
@@ -48,14 +48,15 @@ class Function;
 template <typename Result, typename... Parameters>
 class Function<Result(Parameters...)> {
 public:
-    Function(const Library& library, const char* name)
+    Function(const NvidiaLibrary& library, const char* name)
         : name_(name), address_(reinterpret_cast<Result (*)(Parameters...)>(library.find(name))) {}
 
     [[nodiscard]] const char* name() const { return name_; }
     explicit operator bool() const { return address_ != nullptr; }
 
     Result operator()(Parameters... arguments) const {
-        if (address_ == nullptr) throw Stop(Status::skipped, std::string("the library is too old to have ") + name_);
+        if (address_ == nullptr)
+            throw StopCheck(Status::skipped, std::string("the library is too old to have ") + name_);
         return address_(arguments...);
     }
 

@@ -3,13 +3,15 @@
 namespace gpuenv::probe {
 
 void Nvml::require(nvmlReturn_t result, const char* call) const {
-    const auto stop = [&](Status status) { return Stop(status, fmt::format("{} gave {}", call, describe(result))); };
+    const auto stop = [&](Status status) {
+        return StopCheck(status, fmt::format("{} gave {}", call, describe(result)));
+    };
     switch (result) {
         case NVML_SUCCESS:
             return;
         case NVML_ERROR_NOT_SUPPORTED:
         case NVML_ERROR_FUNCTION_NOT_FOUND:
-            throw Stop(Status::skipped, "this GPU or driver does not report it");
+            throw StopCheck(Status::skipped, "this GPU or driver does not report it");
         case NVML_ERROR_GPU_IS_LOST:
         case NVML_ERROR_RESET_REQUIRED:
         case NVML_ERROR_INSUFFICIENT_POWER:

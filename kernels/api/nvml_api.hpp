@@ -7,14 +7,14 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #include <nvml.h>
 
-#include "api/library.hpp"
+#include "api/nvidia_library.hpp"
 
 namespace gpuenv::probe {
 
 struct Nvml {
-    explicit Nvml(const Strings& folders) : library("libnvidia-ml.so.1", folders) {}
+    explicit Nvml(const Strings& directories) : library("libnvidia-ml.so.1", directories) {}
 
-    /// Calls `function`, and throws Stop unless it succeeds.
+    /// Calls `function`, and throws StopCheck unless it succeeds.
     template <typename Call, typename... Arguments>
     void must(const Call& function, Arguments... arguments) const {
         require(function(arguments...), function.name());
@@ -27,7 +27,7 @@ struct Nvml {
     void require(nvmlReturn_t result, const char* call) const;
     [[nodiscard]] std::string describe(nvmlReturn_t result) const;
 
-    Library library;
+    NvidiaLibrary library;
     GPUENV_FUNCTION(nvmlInit);
     GPUENV_FUNCTION(nvmlErrorString);
     GPUENV_FUNCTION(nvmlSystemGetDriverVersion);

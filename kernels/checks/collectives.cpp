@@ -11,9 +11,10 @@ u32 contribution(int rank, std::size_t index) {
 }
 
 /// This process's ranks of one communicator.
-class Team {
+class Communicator {
 public:
-    Team(const Nccl& nccl, std::vector<Member> members, std::vector<ncclComm_t> comms, int first_rank, int ranks)
+    Communicator(const Nccl& nccl, std::vector<Member> members, std::vector<ncclComm_t> comms, int first_rank,
+                 int ranks)
         : nccl_(nccl),
           members_(std::move(members)),
           comms_(std::move(comms)),
@@ -29,7 +30,7 @@ public:
         }
     }
 
-    Finding check(const Progress& progress) const {
+    CheckOutcome check(const Progress& progress) const {
         const auto sum = [&](std::size_t i) {
             u32 total = 0;
             for (int rank = 0; rank < ranks_; ++rank) total += contribution(rank, i);
@@ -67,7 +68,8 @@ private:
 
     /// Nothing if every member got what is expected.
     template <typename Expected, typename Queue>
-    std::optional<Finding> exchange(const char* operation, std::size_t count, Expected expected, Queue queue) const {
+    std::optional<CheckOutcome> exchange(const char* operation, std::size_t count, Expected expected,
+                                         Queue queue) const {
         std::vector<Buffer> outputs;
         for (const Member& member : members_) {
             outputs.push_back(member.device->allocate(count * sizeof(u32)));
@@ -84,7 +86,7 @@ private:
             std::size_t wrong = 0;
             for (std::size_t i = 0; i < count; ++i) wrong += got[i] == expected(i) ? 0 : 1;
             if (wrong == 0) continue;
-            return Finding{
+            return CheckOutcome{
                 Status::failed,
                 fmt::format("{} left {} of {} elements wrong on {}", operation, wrong, count, members_[m].title),
                 {{"wrong", static_cast<double>(wrong)}}};
@@ -109,23 +111,23 @@ private:
 
 }  // namespace
 
-Finding check_nccl(const Nccl& nccl, const std::vector<Member>& members, const Progress& progress) {
+CheckOutcome check_nccl(const Nccl& nccl, const std::vector<Member>& members, const Progress& progress) {
     std::vector<int> ordinals;
     ordinals.reserve(members.size());
     for (const Member& member : members) ordinals.push_back(member.device->ordinal());
     const auto ranks = static_cast<int>(members.size());
     std::vector<ncclComm_t> comms(members.size());
     nccl.must(nccl.ncclCommInitAll, comms.data(), ranks, ordinals.data());
-    return Team(nccl, members, comms, 0, ranks).check(progress);
+    return Communicator(nccl, members, comms, 0, ranks).check(progress);
 }
 
-Finding check_nccl_nodes(const Nccl& nccl, const Member& member, int rank, int ranks, const Progress& progress) {
+CheckOutcome check_nccl_nodes(const Nccl& nccl, const Member& member, int rank, int ranks, const Progress& progress) {
     (void)member.device->cuda();  // NCCL takes the GPU whose context is current.
     ncclUniqueId id{};
     nccl.must(nccl.ncclGetUniqueId, &id);  // Under NCCL_COMM_ID, every rank gets the same.
     ncclComm_t comm = nullptr;
     nccl.must(nccl.ncclCommInitRank, &comm, ranks, id, rank);
-    return Team(nccl, {member}, {comm}, rank, ranks).check(progress);
+    return Communicator(nccl, {member}, {comm}, rank, ranks).check(progress);
 }
 
 }  // namespace gpuenv::probe

@@ -2,7 +2,7 @@
 
 #include "api/device.hpp"
 #include "api/nccl_api.hpp"
-#include "checks/finding.hpp"
+#include "checks/outcome.hpp"
 
 namespace gpuenv::probe {
 
@@ -12,9 +12,9 @@ struct Member {
 };
 
 /// An all-reduce and an all-gather over these GPUs, with every element verified.
-Finding check_nccl(const Nccl& nccl, const std::vector<Member>& members, const Progress& progress);
+CheckOutcome check_nccl(const Nccl& nccl, const std::vector<Member>& members, const Progress& progress);
 
 /// The same, as one of `ranks` processes that meet at NCCL_COMM_ID.
-Finding check_nccl_nodes(const Nccl& nccl, const Member& member, int rank, int ranks, const Progress& progress);
+CheckOutcome check_nccl_nodes(const Nccl& nccl, const Member& member, int rank, int ranks, const Progress& progress);
 
 }  // namespace gpuenv::probe

@@ -77,7 +77,7 @@ KnownAnswer::KnownAnswer(const Device& gpu, Unit unit, u32 effort) : gpu_(gpu), 
         }
         case Unit::tensor:
             if (gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) < 7) {
-                throw Stop(Status::skipped, "this GPU has no tensor cores");
+                throw StopCheck(Status::skipped, "this GPU has no tensor cores");
             }
             kernel_ = "compute_tensor";
             amount_ = 2 * effort;
@@ -93,7 +93,7 @@ std::vector<Answer> KnownAnswer::collect(std::size_t blocks) const {
     return gpu_.read<Answer>(answers);
 }
 
-Finding KnownAnswer::run(u32 blocks_per_sm) const {
+CheckOutcome KnownAnswer::run(u32 blocks_per_sm) const {
     const auto sm_count = static_cast<std::size_t>(gpu_.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
     std::set<u64> answered;
     std::set<u64> wrong;
@@ -111,8 +111,8 @@ Finding KnownAnswer::run(u32 blocks_per_sm) const {
                 "every SM gave the same answer, but not the expected one: suspect this check or the compiler"};
     }
     if (!wrong.empty()) {
-        throw Stop(Status::failed, fmt::format("wrong answer from {} of {} SMs: SM {}", wrong.size(), sm_count,
-                                               excerpt(fmt::format("{}", fmt::join(wrong, ", ")), 60)));
+        throw StopCheck(Status::failed, fmt::format("wrong answer from {} of {} SMs: SM {}", wrong.size(), sm_count,
+                                                    excerpt(fmt::format("{}", fmt::join(wrong, ", ")), 60)));
     }
     const bool all = answered.size() >= sm_count;
     return {all ? Status::passed : Status::warned,
@@ -120,7 +120,7 @@ Finding KnownAnswer::run(u32 blocks_per_sm) const {
             {{"sms", static_cast<double>(answered.size())}}};
 }
 
-Finding check_unit(const Device& gpu, Unit unit) {
+CheckOutcome check_unit(const Device& gpu, Unit unit) {
     return KnownAnswer(gpu, unit, 1).run(2);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/device.hpp"
-#include "checks/finding.hpp"
+#include "checks/outcome.hpp"
 
 namespace gpuenv::probe {
 
@@ -10,11 +10,11 @@ enum class Unit { integer, fp32, fp64, shared, tensor };
 /// One kernel's work with one seed, and the answer that the host gets for it.
 class KnownAnswer {
 public:
-    /// `effort` multiplies the work. Throws Stop if the GPU has no such unit.
+    /// `effort` multiplies the work. Throws StopCheck if the GPU has no such unit.
     KnownAnswer(const Device& gpu, Unit unit, u32 effort);
 
-    /// Runs it until every SM has answered, with `blocks_per_sm` at first. Throws Stop if an SM is wrong.
-    [[nodiscard]] Finding run(u32 blocks_per_sm) const;
+    /// Runs it until every SM has answered, with `blocks_per_sm` at first. Throws StopCheck if an SM is wrong.
+    [[nodiscard]] CheckOutcome run(u32 blocks_per_sm) const;
 
 private:
     [[nodiscard]] std::vector<device::Answer> collect(std::size_t blocks) const;
@@ -27,6 +27,6 @@ private:
     u64 expected_ = 0;
 };
 
-Finding check_unit(const Device& gpu, Unit unit);
+CheckOutcome check_unit(const Device& gpu, Unit unit);
 
 }  // namespace gpuenv::probe

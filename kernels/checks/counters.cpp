@@ -19,7 +19,7 @@ constexpr std::array<std::pair<unsigned long long, const char*>, 4> slowdowns{{
     {0x80, "power brake"},
 }};
 
-/// Their process ids. Throws Stop if NVML cannot tell.
+/// Their process ids. Throws StopCheck if NVML cannot tell.
 std::vector<unsigned> processes_on(const Nvml& nvml, nvmlDevice_t gpu) {
     // The entries' size differed in one release of the driver, so there is room to spare.
     std::vector<nvmlProcessInfo_t> entries(2048);
@@ -33,7 +33,7 @@ std::vector<unsigned> processes_on(const Nvml& nvml, nvmlDevice_t gpu) {
 
 }  // namespace
 
-Finding check_ecc(const Nvml& nvml, nvmlDevice_t gpu) {
+CheckOutcome check_ecc(const Nvml& nvml, nvmlDevice_t gpu) {
     unsigned long long errors = 0;
     nvml.must(nvml.nvmlDeviceGetTotalEccErrors, gpu, NVML_MEMORY_ERROR_TYPE_UNCORRECTED, NVML_VOLATILE_ECC, &errors);
     if (errors > 0)
@@ -41,7 +41,7 @@ Finding check_ecc(const Nvml& nvml, nvmlDevice_t gpu) {
     return {Status::passed, "no uncorrected error"};
 }
 
-Finding check_remap(const Nvml& nvml, nvmlDevice_t gpu) {
+CheckOutcome check_remap(const Nvml& nvml, nvmlDevice_t gpu) {
     unsigned corrected = 0;
     unsigned uncorrected = 0;
     unsigned pending = 0;
@@ -58,7 +58,7 @@ Finding check_remap(const Nvml& nvml, nvmlDevice_t gpu) {
     return {Status::passed, "no page is waiting to be retired"};
 }
 
-Finding check_recovery(const Nvml& nvml, nvmlDevice_t gpu) {
+CheckOutcome check_recovery(const Nvml& nvml, nvmlDevice_t gpu) {
     nvmlFieldValue_t field{};
     field.fieldId = recovery_action_field;
     nvml.must(nvml.nvmlDeviceGetFieldValues, gpu, 1, &field);
@@ -73,7 +73,7 @@ Finding check_recovery(const Nvml& nvml, nvmlDevice_t gpu) {
     return {Status::failed, fmt::format("the driver asks for {}", actions.at(action))};
 }
 
-Finding check_throttle(const Nvml& nvml, nvmlDevice_t gpu) {
+CheckOutcome check_throttle(const Nvml& nvml, nvmlDevice_t gpu) {
     // A change of clocks shows as a slowdown for a moment, and the last job's heat takes one to go.
     unsigned long long reasons = 0;
     unsigned long long lasting = 0;
@@ -96,7 +96,7 @@ Finding check_throttle(const Nvml& nvml, nvmlDevice_t gpu) {
     return {under_load ? Status::warned : Status::failed, "the clocks are held down: " + join(names, ", ")};
 }
 
-Finding check_nvlink(const Nvml& nvml, nvmlDevice_t gpu) {
+CheckOutcome check_nvlink(const Nvml& nvml, nvmlDevice_t gpu) {
     int links = 0;
     int active = 0;
     for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; ++link) {
@@ -111,7 +111,7 @@ Finding check_nvlink(const Nvml& nvml, nvmlDevice_t gpu) {
     return {Status::passed, fmt::format("{} of {} links are up", active, links), {{"links", active}}};
 }
 
-Finding check_fabric(const Nvml& nvml, nvmlDevice_t gpu) {
+CheckOutcome check_fabric(const Nvml& nvml, nvmlDevice_t gpu) {
     nvmlGpuFabricInfo_t fabric{};
     nvml.must(nvml.nvmlDeviceGetGpuFabricInfo, gpu, &fabric);
     const bool completed = fabric.state == NVML_GPU_FABRIC_STATE_COMPLETED;
@@ -125,27 +125,27 @@ Finding check_fabric(const Nvml& nvml, nvmlDevice_t gpu) {
     return {Status::passed, "registered with the fabric manager"};
 }
 
-Finding check_processes(const Nvml& nvml, nvmlDevice_t gpu, int caller) {
+CheckOutcome check_processes(const Nvml& nvml, nvmlDevice_t gpu, int caller) {
     std::vector<unsigned> ids = processes_on(nvml, gpu);
     std::erase(ids, static_cast<unsigned>(caller));
     if (ids.empty()) return {Status::passed, "no other process uses the GPU"};
     return {Status::warned, excerpt(fmt::format("in use by process {}", fmt::join(ids, ", ")), 100)};
 }
 
-void add_peer_path(const Nvml& nvml, nvmlDevice_t from, nvmlDevice_t to, Finding& finding) {
+void add_peer_path(const Nvml& nvml, nvmlDevice_t from, nvmlDevice_t to, CheckOutcome& outcome) {
     nvmlGpuP2PStatus_t status = NVML_P2P_STATUS_UNKNOWN;
     const bool linked = nvml.can(nvml.nvmlDeviceGetP2PStatus, from, to, NVML_P2P_CAPS_INDEX_NVLINK, &status) &&
                         status == NVML_P2P_STATUS_OK;
-    finding.measures["over_nvlink"] = linked ? 1 : 0;
+    outcome.measures["over_nvlink"] = linked ? 1 : 0;
 }
 
-void add_pcie_state(const Nvml& nvml, nvmlDevice_t gpu, Finding& finding) {
+void add_pcie_state(const Nvml& nvml, nvmlDevice_t gpu, CheckOutcome& outcome) {
     unsigned lanes = 0;
     unsigned generation = 0;
     if (!nvml.can(nvml.nvmlDeviceGetCurrPcieLinkWidth, gpu, &lanes)) return;
     if (!nvml.can(nvml.nvmlDeviceGetCurrPcieLinkGeneration, gpu, &generation)) return;
-    finding.measures.insert({{"pcie_lanes", lanes}, {"pcie_generation", generation}});
-    finding.message += fmt::format(", over PCIe {} x{}", generation, lanes);
+    outcome.measures.insert({{"pcie_lanes", lanes}, {"pcie_generation", generation}});
+    outcome.message += fmt::format(", over PCIe {} x{}", generation, lanes);
 }
 
 }  // namespace gpuenv::probe

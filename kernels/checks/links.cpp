@@ -6,7 +6,7 @@
 
 namespace gpuenv::probe {
 
-Finding check_host_link(const Device& gpu) {
+CheckOutcome check_host_link(const Device& gpu) {
     const std::size_t size = sample_size(gpu, std::size_t{32} << 20U);  // Pinning more costs more than it tells.
     const Buffer source = gpu.allocate(size);
     const Buffer returned = gpu.allocate(size);
@@ -23,7 +23,7 @@ Finding check_host_link(const Device& gpu) {
             {{"gb_per_s", std::min(up, down)}, {"to_gpu_gb_per_s", up}, {"from_gpu_gb_per_s", down}}};
 }
 
-Finding check_peer(const Device& from, const Device& to) {
+CheckOutcome check_peer(const Device& from, const Device& to) {
     const Cuda& cuda = from.cuda();
     int possible = 0;
     cuda.must(cuda.cuDeviceCanAccessPeer, &possible, from.handle(), to.handle());

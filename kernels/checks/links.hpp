@@ -1,14 +1,14 @@
 #pragma once
 
 #include "api/device.hpp"
-#include "checks/finding.hpp"
+#include "checks/outcome.hpp"
 
 namespace gpuenv::probe {
 
 /// A pattern to the host and back.
-Finding check_host_link(const Device& gpu);
+CheckOutcome check_host_link(const Device& gpu);
 
 /// A pattern straight from one GPU to another.
-Finding check_peer(const Device& from, const Device& to);
+CheckOutcome check_peer(const Device& from, const Device& to);
 
 }  // namespace gpuenv::probe

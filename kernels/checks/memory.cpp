@@ -14,7 +14,7 @@ constexpr std::size_t largest_buffer = 8192 * mebibyte;
 
 Sweep::Sweep(const Device& gpu) : gpu_(gpu), verifier_(gpu), free_(std::max<std::size_t>(gpu.free_memory(), 1)) {
     if (gpu.attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED) != 0) {
-        throw Stop(Status::skipped, "this GPU's memory is the host's, which other jobs need");
+        throw StopCheck(Status::skipped, "this GPU's memory is the host's, which other jobs need");
     }
     // The driver loads kernels and grows its tables from the same memory.
     const std::size_t wanted = free_ - std::min(free_ / 40, 256 * mebibyte);
@@ -28,7 +28,7 @@ Sweep::Sweep(const Device& gpu) : gpu_(gpu), verifier_(gpu), free_(std::max<std:
             size /= 2;
         }
     }
-    if (buffers_.empty()) throw Stop(Status::skipped, "the GPU is busy: none of its memory could be allocated");
+    if (buffers_.empty()) throw StopCheck(Status::skipped, "the GPU is busy: none of its memory could be allocated");
 }
 
 void Sweep::run(u64 seed) const {
@@ -40,7 +40,7 @@ void Sweep::run(u64 seed) const {
     verifier_.require_clean();
 }
 
-Finding check_memory(const Device& gpu) {
+CheckOutcome check_memory(const Device& gpu) {
     const Sweep sweep(gpu);
     const auto bytes = static_cast<double>(sweep.bytes());
     const double seconds = gpu.time([&] { sweep.run(fresh_seed()); });
@@ -52,7 +52,7 @@ Finding check_memory(const Device& gpu) {
         {{"bytes", bytes}, {"share_of_free", sweep.share_of_free()}, {"sweep_gb_per_s", 4 * bytes / seconds / 1e9}}};
 }
 
-Finding check_memory_bandwidth(const Device& gpu) {
+CheckOutcome check_memory_bandwidth(const Device& gpu) {
     const std::size_t size = sample_size(gpu, 2048 * mebibyte);  // Far above any cache.
     const Buffer source = gpu.allocate(size);
     const Buffer copy = gpu.allocate(size);

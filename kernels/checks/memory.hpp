@@ -1,6 +1,6 @@
 #pragma once
 
-#include "checks/finding.hpp"
+#include "checks/outcome.hpp"
 #include "checks/patterns.hpp"
 
 namespace gpuenv::probe {
@@ -10,7 +10,8 @@ class Sweep {
 public:
     explicit Sweep(const Device& gpu);
 
-    /// Writes a pattern everywhere and reads it back, then the same with its inverse. Throws Stop for a wrong word.
+    /// Writes a pattern everywhere and reads it back, then the same with its inverse. Throws StopCheck for a wrong
+    /// word.
     void run(u64 seed) const;
     [[nodiscard]] std::size_t bytes() const { return bytes_; }
     [[nodiscard]] double share_of_free() const { return static_cast<double>(bytes_) / static_cast<double>(free_); }
@@ -23,8 +24,8 @@ private:
     std::vector<Buffer> buffers_;
 };
 
-Finding check_memory(const Device& gpu);
+CheckOutcome check_memory(const Device& gpu);
 /// The sweep's kernels beside the driver's own copy.
-Finding check_memory_bandwidth(const Device& gpu);
+CheckOutcome check_memory_bandwidth(const Device& gpu);
 
 }  // namespace gpuenv::probe

@@ -2,12 +2,12 @@
 
 #include <functional>
 
-#include "api/library.hpp"
+#include "api/nvidia_library.hpp"
 
 namespace gpuenv::probe {
 
-/// What a check found. A check that finds a fault may also throw Stop.
-struct Finding {
+/// What a check found. A check that finds a fault may also throw StopCheck.
+struct CheckOutcome {
     Status status;
     std::string message;
     std::map<std::string, double> measures{};

@@ -37,11 +37,12 @@ void Verifier::require_clean(std::string_view context) const {
     if (found.count == 0) return;
     std::set<u64> others(found.addresses, found.addresses + std::min<u64>(found.count, device::samples_kept));
     others.erase(~found.lowest_inverted);
-    throw Stop(Status::failed,
-               fmt::format("{}{} word{} read back wrong{}, first at {:#x} ({}bits {:#x})",
-                           found.count >= device::counting_limit ? "at least " : "", found.count,
-                           found.count == 1 ? "" : "s", context, ~found.lowest_inverted,
-                           others.empty() ? "" : fmt::format("also {:#x}; ", fmt::join(others, ", ")), found.bits));
+    throw StopCheck(
+        Status::failed,
+        fmt::format("{}{} word{} read back wrong{}, first at {:#x} ({}bits {:#x})",
+                    found.count >= device::counting_limit ? "at least " : "", found.count, found.count == 1 ? "" : "s",
+                    context, ~found.lowest_inverted,
+                    others.empty() ? "" : fmt::format("also {:#x}; ", fmt::join(others, ", ")), found.bits));
 }
 
 std::size_t sample_size(const Device& gpu, std::size_t wanted) {

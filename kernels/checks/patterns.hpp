@@ -19,7 +19,7 @@ public:
 
     /// Queues the check that `buffer` holds what `fill` wrote into `filled`, which is itself or its source.
     void verify(const Buffer& buffer, const Buffer& filled, u64 seed, bool inverse = false) const;
-    /// Waits for the checks. If a word was wrong, throws Stop with `context` at the end of its message.
+    /// Waits for the checks. If a word was wrong, throws StopCheck with `context` at the end of its message.
     void require_clean(std::string_view context = "") const;
 
 private:

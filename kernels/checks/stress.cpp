@@ -18,7 +18,7 @@ std::vector<KnownAnswer> heavy_work(const Device& gpu) {
     for (const Unit unit : {Unit::integer, Unit::fp32, Unit::fp64, Unit::shared, Unit::tensor}) {
         try {
             work.emplace_back(gpu, unit, stress_effort);
-        } catch (const Stop& stop) {
+        } catch (const StopCheck& stop) {
             if (stop.status() != Status::skipped) throw;
         }
     }
@@ -27,7 +27,7 @@ std::vector<KnownAnswer> heavy_work(const Device& gpu) {
 
 }  // namespace
 
-Finding check_stress(const Device& gpu, double seconds, const Progress& progress) {
+CheckOutcome check_stress(const Device& gpu, double seconds, const Progress& progress) {
     const Stopwatch watch;
     const auto elapsed = [&] { return watch.elapsed().count(); };
     const std::vector<KnownAnswer> work = heavy_work(gpu);
@@ -39,8 +39,8 @@ Finding check_stress(const Device& gpu, double seconds, const Progress& progress
         const double until = 2 * elapsed() - before;  // As long on arithmetic as on memory.
         do {
             for (const KnownAnswer& piece : work) {
-                Finding finding = piece.run(stress_blocks_per_sm);
-                if (finding.status != Status::passed) return finding;
+                CheckOutcome outcome = piece.run(stress_blocks_per_sm);
+                if (outcome.status != Status::passed) return outcome;
                 progress("");
             }
         } while (elapsed() < until);

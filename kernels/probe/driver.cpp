@@ -9,7 +9,7 @@
 namespace gpuenv::probe {
 namespace {
 
-using Scope = health::Order::Scope;
+using Scope = health::ProbeRequest::Scope;
 
 constexpr const char* versions_differ = "the driver's libraries and its kernel module are of different versions";
 
@@ -19,23 +19,24 @@ std::string driver_version(const Nvml& nvml) {
     return version.data();
 }
 
-class Opening {
+class DriverChecks {
 public:
-    Opening(const health::Order& order, Driver& driver) : order_(order), driver_(driver) {}
+    DriverChecks(const health::ProbeRequest& request, Driver& driver) : request_(request), driver_(driver) {}
 
-    Finding check_driver(const Progress& progress) {
+    CheckOutcome check_driver(const Progress& progress) {
         const Inventory inventory = open_nvml();
         progress("");
-        const bool chosen_here = order_.scope == Scope::listed ||
-                                 (order_.scope == Scope::node && (!inventory.boards.empty() || order_.at_least > 0));
+        const bool chosen_here =
+            request_.scope == Scope::listed ||
+            (request_.scope == Scope::node && (!inventory.boards.empty() || request_.at_least > 0));
         if (chosen_here) {
-            driver_.targets = select_targets(order_, inventory);
+            driver_.targets = select_gpus(request_, inventory);
             const std::string visible = choose_visible(driver_.targets);
             if (visible.empty()) return {Status::skipped, "none of the GPUs is there to try it on"};
             setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);
             setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1);
         }
-        const std::vector<Target> from_cuda = open_cuda();
+        const std::vector<FoundGpu> from_cuda = open_cuda();
         if (chosen_here) match_with_cuda(driver_.targets, from_cuda);
         if (!chosen_here) driver_.targets = match_with_nvml(from_cuda, inventory);
         if (from_cuda.empty()) return {chosen_here ? Status::skipped : absence(), "CUDA shows no GPU"};
@@ -44,53 +45,53 @@ public:
     }
 
     /// CUDA cannot start without the module, and root's attempt loads it where it can be loaded.
-    [[nodiscard]] Finding check_uvm() const {
+    [[nodiscard]] CheckOutcome check_uvm() const {
         if (cuda_works_) return {Status::passed, "nvidia-uvm works"};
-        if (is_folder("/sys/module/nvidia") && !is_folder("/sys/module/nvidia_uvm") && unexplained_) {
+        if (is_dir("/sys/module/nvidia") && !is_dir("/sys/module/nvidia_uvm") && unexplained_) {
             return {absence(), "the kernel module nvidia-uvm is not loaded"};
         }
         return {Status::skipped, "CUDA did not start"};
     }
 
-    [[nodiscard]] Finding check_present(const Target& target) const {
-        if (!target.trouble.empty()) return {absence(), target.trouble};
+    [[nodiscard]] CheckOutcome check_present(const FoundGpu& target) const {
+        if (!target.problem.empty()) return {absence(), target.problem};
         if (target.own == nullptr && !cuda_works_) return {Status::skipped, "driver did not pass"};
         return {Status::passed, fmt::format("{} at {}", target.gpu.uuid, target.gpu.bus)};
     }
 
 private:
     /// What it means that the driver or a GPU is not there.
-    [[nodiscard]] Status absence() const { return order_.gpus_expected ? Status::failed : Status::skipped; }
+    [[nodiscard]] Status absence() const { return request_.gpus_expected ? Status::failed : Status::skipped; }
 
     /// NVML is optional: jobs do not need it, so CUDA decides whether the driver works.
     Inventory open_nvml() {
         nvmlReturn_t started = NVML_SUCCESS;
         try {
-            const Nvml& nvml = driver_.nvml.emplace(order_.library_path);
+            const Nvml& nvml = driver_.nvml.emplace(request_.library_path);
             started = nvml.nvmlInit();
             nvml.require(started, nvml.nvmlInit.name());
             return list_with_nvml(nvml);
-        } catch (const Stop& stop) {
+        } catch (const StopCheck& stop) {
             driver_.nvml.reset();
             driver_.why_no_nvml = std::string("NVML is not available: ") + stop.what();
             if (started != NVML_ERROR_LIB_RM_VERSION_MISMATCH) return {};
-            throw Stop(Status::failed, fmt::format("{}: {}", versions_differ, stop.what()));
+            throw StopCheck(Status::failed, fmt::format("{}: {}", versions_differ, stop.what()));
         }
     }
 
-    std::vector<Target> open_cuda() {
+    std::vector<FoundGpu> open_cuda() {
         try {
-            driver_.cuda.emplace(order_.library_path);
-        } catch (const Stop& stop) {
-            throw Stop(stop.status() == Status::skipped ? absence() : stop.status(),
-                       std::string("no CUDA driver: ") + stop.what());
+            driver_.cuda.emplace(request_.library_path);
+        } catch (const StopCheck& stop) {
+            throw StopCheck(stop.status() == Status::skipped ? absence() : stop.status(),
+                            std::string("no CUDA driver: ") + stop.what());
         }
         const Cuda& cuda = *driver_.cuda;
         const CUresult result = cuda.cuInit(0);
         if (result == CUDA_SUCCESS) return list_with_cuda(cuda);
         if (result == CUDA_ERROR_NO_DEVICE) return {};
         const auto stop = [&](Status status, const std::string& cause, Fault fault = Fault::other) {
-            return Stop(status, fmt::format("{}: cuInit gave {}", cause, cuda.describe(result)), fault);
+            return StopCheck(status, fmt::format("{}: cuInit gave {}", cause, cuda.describe(result)), fault);
         };
         switch (result) {
             case CUDA_ERROR_STUB_LIBRARY:
@@ -120,7 +121,7 @@ private:
                            cuda / 1000, cuda % 1000 / 10, driver_.cuda->library.file());
     }
 
-    const health::Order& order_;
+    const health::ProbeRequest& request_;
     Driver& driver_;
     bool cuda_works_ = false;
     bool unexplained_ = false;
@@ -128,10 +129,10 @@ private:
 
 }  // namespace
 
-void list_gpus(const health::Order& order, Reporter& reporter) {
-    const Nvml nvml(order.library_path);
+void list_gpus(const health::ProbeRequest& request, Reporter& reporter) {
+    const Nvml nvml(request.library_path);
     nvml.must(nvml.nvmlInit);
-    for (Target& board : list_with_nvml(nvml).boards) {
+    for (FoundGpu& board : list_with_nvml(nvml).boards) {
         int major = 0;
         int minor = 0;
         if (!nvml.can(nvml.nvmlDeviceGetCudaComputeCapability, board.board, &major, &minor)) continue;
@@ -141,15 +142,15 @@ void list_gpus(const health::Order& order, Reporter& reporter) {
     }
 }
 
-void open_driver(const health::Order& order, Reporter& reporter, Driver& driver) {
-    Opening opening(order, driver);
-    const Finding opened =
-        reporter.run("driver", "", [&](const Progress& progress) { return opening.check_driver(progress); });
+void open_driver(const health::ProbeRequest& request, Reporter& reporter, Driver& driver) {
+    DriverChecks checks(request, driver);
+    const CheckOutcome opened =
+        reporter.run("driver", "", [&](const Progress& progress) { return checks.check_driver(progress); });
     if (opened.status != Status::passed) driver.cuda.reset();
-    reporter.report("uvm", "", opening.check_uvm());
-    for (const Target& target : driver.targets) {
+    reporter.report("uvm", "", checks.check_uvm());
+    for (const FoundGpu& target : driver.targets) {
         reporter.announce(target.gpu);
-        reporter.report("present", target.gpu.label, opening.check_present(target));
+        reporter.report("present", target.gpu.label, checks.check_present(target));
     }
 }
 

@@ -20,18 +20,18 @@ std::string short_bus(std::string_view id) {
     return lowercase(id);
 }
 
-void identify(const Nvml& nvml, Target& target) {
+void identify(const Nvml& nvml, FoundGpu& target) {
     Text text{};
     nvml.must(nvml.nvmlDeviceGetUUID, target.own, text.data(), text_size);
     target.gpu.uuid = text.data();
     if (nvml.can(nvml.nvmlDeviceGetName, target.own, text.data(), text_size)) target.gpu.name = text.data();
 }
 
-void add_slices(const Nvml& nvml, const Target& board, std::vector<Target>& slices) {
+void add_slices(const Nvml& nvml, const FoundGpu& board, std::vector<FoundGpu>& slices) {
     unsigned most = 0;
     if (!nvml.can(nvml.nvmlDeviceGetMaxMigDeviceCount, board.board, &most)) return;
     for (unsigned index = 0; index < most; ++index) {
-        Target slice = board;
+        FoundGpu slice = board;
         if (!nvml.can(nvml.nvmlDeviceGetMigDeviceHandleByIndex, board.board, index, &slice.own)) continue;
         identify(nvml, slice);
         slices.push_back(slice);
@@ -45,7 +45,7 @@ Inventory list_with_nvml(const Nvml& nvml) {
     nvml.must(nvml.nvmlDeviceGetCount, &count);
     Inventory inventory;
     for (unsigned index = 0; index < count; ++index) {
-        Target target{{std::to_string(index)}};
+        FoundGpu target{{std::to_string(index)}};
         try {
             nvml.must(nvml.nvmlDeviceGetHandleByIndex, index, &target.board);
             target.own = target.board;
@@ -59,8 +59,8 @@ Inventory list_with_nvml(const Nvml& nvml) {
             target.is_divided =
                 nvml.can(nvml.nvmlDeviceGetMigMode, target.board, &mode, &pending) && mode == NVML_DEVICE_MIG_ENABLE;
             add_slices(nvml, target, inventory.slices);
-        } catch (const Stop& stop) {
-            target.trouble = stop.what();
+        } catch (const StopCheck& stop) {
+            target.problem = stop.what();
         }
         inventory.boards.push_back(target);
     }
@@ -69,20 +69,20 @@ Inventory list_with_nvml(const Nvml& nvml) {
 
 Inventory list_from_kernel() {
     Inventory inventory;
-    for (const Path& folder : matching_entries("/proc/driver/nvidia/gpus", "*")) {
-        Target& target = inventory.boards.emplace_back();
-        target.gpu = {std::to_string(inventory.boards.size() - 1), "", "", short_bus(folder.filename().native())};
-        for (const std::string& line : split(read_if_possible(folder / "information"), '\n')) {
+    for (const Path& directory : matching_entries("/proc/driver/nvidia/gpus", "*")) {
+        FoundGpu& target = inventory.boards.emplace_back();
+        target.gpu = {std::to_string(inventory.boards.size() - 1), "", "", short_bus(directory.filename().native())};
+        for (const std::string& line : split(read_if_possible(directory / "information"), '\n')) {
             if (line.starts_with("Device Minor:")) target.minor = parse_number(words(line).back());
         }
     }
     return inventory;
 }
 
-std::vector<Target> list_with_cuda(const Cuda& cuda) {
+std::vector<FoundGpu> list_with_cuda(const Cuda& cuda) {
     int count = 0;
     cuda.must(cuda.cuDeviceGetCount, &count);
-    std::vector<Target> targets;
+    std::vector<FoundGpu> targets;
     for (int ordinal = 0; ordinal < count; ++ordinal) {
         CUdevice device = 0;
         CUuuid uuid{};

@@ -6,20 +6,20 @@
 namespace gpuenv::probe {
 
 /// A GPU, or a MIG slice of one, and how each library knows it.
-struct Target {
+struct FoundGpu {
     health::Gpu gpu;
     std::optional<int> minor{};
     nvmlDevice_t board = nullptr;  ///< The whole GPU, which has the counters.
     nvmlDevice_t own = nullptr;    ///< The slice, or else the same.
     std::optional<int> ordinal{};  ///< CUDA's number for it in this process.
-    std::string trouble{};         ///< Why it cannot be reached.
+    std::string problem{};         ///< Why it cannot be reached.
     bool is_divided = false;       ///< In MIG mode, where CUDA shows only slices.
 };
 
 /// The node's GPUs in PCI order, and their slices.
 struct Inventory {
-    std::vector<Target> boards;
-    std::vector<Target> slices;
+    std::vector<FoundGpu> boards;
+    std::vector<FoundGpu> slices;
 };
 
 Inventory list_with_nvml(const Nvml& nvml);
@@ -28,6 +28,6 @@ Inventory list_with_nvml(const Nvml& nvml);
 Inventory list_from_kernel();
 
 /// What CUDA shows this process, in its order.
-std::vector<Target> list_with_cuda(const Cuda& cuda);
+std::vector<FoundGpu> list_with_cuda(const Cuda& cuda);
 
 }  // namespace gpuenv::probe

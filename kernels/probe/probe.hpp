@@ -4,7 +4,7 @@
 
 namespace gpuenv::probe {
 
-/// Runs the checks that the order asks for. One that an earlier result rules out gets no event.
-void carry_out(const health::Order& order, Reporter& reporter);
+/// Runs the checks that the request asks for. One that an earlier result rules out gets no event.
+void run_request(const health::ProbeRequest& request, Reporter& reporter);
 
 }  // namespace gpuenv::probe

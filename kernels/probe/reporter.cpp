@@ -19,27 +19,27 @@ void Reporter::announce(const health::Gpu& gpu) {
     send({Kind::gpu, gpu});
 }
 
-void Reporter::report(const std::string& check, const std::string& gpu, const Finding& finding, double seconds) {
+void Reporter::report(const std::string& check, const std::string& gpu, const CheckOutcome& outcome, double seconds) {
     send({Kind::result,
           {},
-          {check, gpu, finding.status, finding.message, finding.measures, finding.peer, seconds, finding.fault}});
+          {check, gpu, outcome.status, outcome.message, outcome.measures, outcome.peer, seconds, outcome.fault}});
 }
 
-Finding Reporter::run(const std::string& check, const std::string& gpu,
-                      const std::function<Finding(const Progress&)>& work) {
+CheckOutcome Reporter::run(const std::string& check, const std::string& gpu,
+                           const std::function<CheckOutcome(const Progress&)>& work) {
     const Stopwatch watch;
     send({Kind::begin, {}, {check, gpu, Status::skipped, ""}});
-    Finding finding{};
+    CheckOutcome outcome{};
     try {
-        finding =
+        outcome =
             work([&](const std::string& text) { send({Kind::progress, {}, {check, gpu, Status::skipped, text}}); });
-    } catch (const Stop& stop) {
-        finding = {stop.status(), stop.what(), {}, {}, stop.fault()};
+    } catch (const StopCheck& stop) {
+        outcome = {stop.status(), stop.what(), {}, {}, stop.fault()};
     } catch (const std::exception& error) {
-        finding = {Status::warned, std::string("the check could not finish: ") + error.what()};
+        outcome = {Status::warned, std::string("the check could not finish: ") + error.what()};
     }
-    report(check, gpu, finding, watch.elapsed().count());
-    return finding;
+    report(check, gpu, outcome, watch.elapsed().count());
+    return outcome;
 }
 
 void Reporter::finish() {

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "checks/finding.hpp"
+#include "checks/outcome.hpp"
 
 namespace gpuenv::probe {
 
@@ -12,9 +12,10 @@ public:
     explicit Reporter(int fd) : fd_(fd) {}
 
     void announce(const health::Gpu& gpu);
-    void report(const std::string& check, const std::string& gpu, const Finding& finding, double seconds = 0);
-    /// Says that the check begins, so that a hang or a crash can be put down to it, and then what it found.
-    Finding run(const std::string& check, const std::string& gpu, const std::function<Finding(const Progress&)>& work);
+    void report(const std::string& check, const std::string& gpu, const CheckOutcome& outcome, double seconds = 0);
+    /// Says that the check begins, so that a hang or a crash can be blamed on it, and then what it found.
+    CheckOutcome run(const std::string& check, const std::string& gpu,
+                     const std::function<CheckOutcome(const Progress&)>& work);
     void finish();
 
 private:

@@ -9,9 +9,9 @@ namespace {
 using health::Gpu;
 
 template <typename Match>
-std::optional<Target> first_match(const std::vector<Target>& targets, Match match) {
-    const Target* found = find_first(targets, match);
-    return found == nullptr ? std::optional<Target>() : *found;
+std::optional<FoundGpu> first_match(const std::vector<FoundGpu>& targets, Match match) {
+    const FoundGpu* found = find_first(targets, match);
+    return found == nullptr ? std::optional<FoundGpu>() : *found;
 }
 
 /// CUDA gives a slice's UUID without saying that it is one, so the "GPU-" or "MIG-" is not compared.
@@ -21,49 +21,49 @@ bool same_uuid(const std::string& left, const std::string& right) {
            equal_ignoring_case(left.substr(prefix), right.substr(prefix));
 }
 
-std::optional<Target> by_uuid(const Inventory& inventory, const std::string& uuid) {
-    const auto match = [&](const Target& target) { return same_uuid(target.gpu.uuid, uuid); };
+std::optional<FoundGpu> by_uuid(const Inventory& inventory, const std::string& uuid) {
+    const auto match = [&](const FoundGpu& target) { return same_uuid(target.gpu.uuid, uuid); };
     const auto board = first_match(inventory.boards, match);
     return board ? board : first_match(inventory.slices, match);
 }
 
-bool is_left_out(const Target& board, const Numbering& numbering) {
+bool is_left_out(const FoundGpu& board, const Numbering& numbering) {
     return !numbering.minors.empty() && board.minor && !contains(numbering.minors, *board.minor);
 }
 
-std::optional<Target> by_number(std::vector<Target> boards, const Numbering& numbering, const std::string& label) {
+std::optional<FoundGpu> by_number(std::vector<FoundGpu> boards, const Numbering& numbering, const std::string& label) {
     const auto number = static_cast<std::size_t>(parse_number(label).value_or(0));
     if (!numbering.minors.empty() && numbering.sorting == Numbering::Sorting::as_listed) {
         if (number >= numbering.minors.size()) return std::nullopt;
-        return first_match(boards, [&](const Target& board) { return board.minor == numbering.minors[number]; });
+        return first_match(boards, [&](const FoundGpu& board) { return board.minor == numbering.minors[number]; });
     }
-    std::erase_if(boards, [&](const Target& board) { return is_left_out(board, numbering); });
+    std::erase_if(boards, [&](const FoundGpu& board) { return is_left_out(board, numbering); });
     if (numbering.sorting == Numbering::Sorting::by_minor) {
         std::stable_sort(boards.begin(), boards.end(),
                          [](auto& left, auto& right) { return left.minor < right.minor; });
     }
-    return number < boards.size() ? boards[number] : std::optional<Target>();
+    return number < boards.size() ? boards[number] : std::optional<FoundGpu>();
 }
 
 /// For a number that NVML cannot place, as when it is missing or a cgroup hides GPUs from it.
-std::optional<Target> by_kernels_number(const Inventory& from_nvml, const Numbering& numbering,
-                                        const std::string& label) {
+std::optional<FoundGpu> by_kernels_number(const Inventory& from_nvml, const Numbering& numbering,
+                                          const std::string& label) {
     const Inventory from_kernel = list_from_kernel();
     if (from_kernel.boards.size() <= from_nvml.boards.size()) return std::nullopt;
     auto listed = by_number(from_kernel.boards, numbering, label);
     if (!listed || from_nvml.boards.empty()) return listed;
-    return first_match(from_nvml.boards, [&](const Target& board) { return board.gpu.bus == listed->gpu.bus; });
+    return first_match(from_nvml.boards, [&](const FoundGpu& board) { return board.gpu.bus == listed->gpu.bus; });
 }
 
-Target find_listed(const Gpu& wanted, const Numbering& numbering, const Inventory& from_nvml) {
+FoundGpu find_listed(const Gpu& wanted, const Numbering& numbering, const Inventory& from_nvml) {
     auto found =
         wanted.uuid.empty() ? by_kernels_number(from_nvml, numbering, wanted.label) : by_uuid(from_nvml, wanted.uuid);
     if (!found && wanted.uuid.empty()) found = by_number(from_nvml.boards, numbering, wanted.label);
-    Target target = found.value_or(Target{wanted});
+    FoundGpu target = found.value_or(FoundGpu{wanted});
     if (!found && !from_nvml.boards.empty()) {
-        const auto lost = first_match(from_nvml.boards, [](const Target& board) { return !board.trouble.empty(); });
-        target.trouble =
-            lost ? lost->trouble : fmt::format("it is not among the driver's {} GPUs", from_nvml.boards.size());
+        const auto lost = first_match(from_nvml.boards, [](const FoundGpu& board) { return !board.problem.empty(); });
+        target.problem =
+            lost ? lost->problem : fmt::format("it is not among the driver's {} GPUs", from_nvml.boards.size());
     }
     // Without NVML, CUDA is asked for it by its place in PCI order.
     if (target.gpu.uuid.empty()) target.ordinal = parse_number(target.gpu.label);
@@ -73,52 +73,53 @@ Target find_listed(const Gpu& wanted, const Numbering& numbering, const Inventor
 }
 
 /// An admin may have left a bad GPU out of gres.conf. One of those that is lost cannot tell its minor number.
-std::vector<Target> scheduled_boards(std::vector<Target> boards, const Numbering& numbering) {
+std::vector<FoundGpu> scheduled_boards(std::vector<FoundGpu> boards, const Numbering& numbering) {
     if (numbering.minors.empty()) return boards;
-    std::erase_if(boards, [&](const Target& board) { return is_left_out(board, numbering); });
-    const auto is_known = [](const Target& board) { return board.minor.has_value(); };
+    std::erase_if(boards, [&](const FoundGpu& board) { return is_left_out(board, numbering); });
+    const auto is_known = [](const FoundGpu& board) { return board.minor.has_value(); };
     if (std::count_if(boards.begin(), boards.end(), is_known) >= std::ssize(numbering.minors))
         std::erase_if(boards, std::not_fn(is_known));
     return boards;
 }
 
-std::vector<Target> whole_node(const Inventory& from_nvml, const Numbering& numbering, int at_least) {
-    std::vector<Target> targets;
-    for (const Target& board : scheduled_boards(from_nvml.boards, numbering)) {
+std::vector<FoundGpu> whole_node(const Inventory& from_nvml, const Numbering& numbering, int at_least) {
+    std::vector<FoundGpu> targets;
+    for (const FoundGpu& board : scheduled_boards(from_nvml.boards, numbering)) {
         const std::size_t before = targets.size();
-        for (Target slice : from_nvml.slices) {
+        for (FoundGpu slice : from_nvml.slices) {
             slice.gpu.label += fmt::format(".{}", targets.size() - before);
             if (slice.board == board.board) targets.push_back(slice);
         }
         if (targets.size() == before && !board.is_divided) targets.push_back(board);
     }
     for (int number = 0; std::ssize(targets) < at_least; ++number) {
-        if (has_any(targets, [&](const Target& target) { return target.gpu.label == std::to_string(number); }))
+        if (has_any(targets, [&](const FoundGpu& target) { return target.gpu.label == std::to_string(number); }))
             continue;
         targets.push_back({.gpu = {std::to_string(number)}, .ordinal = number});
         if (!from_nvml.boards.empty())
-            targets.back().trouble = fmt::format("Slurm counts {} GPUs here, and the driver fewer", at_least);
+            targets.back().problem = fmt::format("Slurm counts {} GPUs here, and the driver fewer", at_least);
     }
     return targets;
 }
 
 }  // namespace
 
-std::vector<Target> select_targets(const health::Order& order, const Inventory& from_nvml) {
-    if (order.scope == health::Order::Scope::node) return whole_node(from_nvml, order.numbering, order.at_least);
-    std::vector<Target> targets;
-    targets.reserve(order.gpus.size());
-    for (const Gpu& wanted : order.gpus) targets.push_back(find_listed(wanted, order.numbering, from_nvml));
+std::vector<FoundGpu> select_gpus(const health::ProbeRequest& request, const Inventory& from_nvml) {
+    if (request.scope == health::ProbeRequest::Scope::node)
+        return whole_node(from_nvml, request.numbering, request.at_least);
+    std::vector<FoundGpu> targets;
+    targets.reserve(request.gpus.size());
+    for (const Gpu& wanted : request.gpus) targets.push_back(find_listed(wanted, request.numbering, from_nvml));
     return targets;
 }
 
-std::string choose_visible(std::vector<Target>& targets) {
+std::string choose_visible(std::vector<FoundGpu>& targets) {
     const bool has_board =
-        has_any(targets, [](auto& target) { return target.trouble.empty() && !target.gpu.is_slice(); });
+        has_any(targets, [](auto& target) { return target.problem.empty() && !target.gpu.is_slice(); });
     Strings names;
-    for (Target& target : targets) {
+    for (FoundGpu& target : targets) {
         const auto place = std::exchange(target.ordinal, std::nullopt);
-        if (!target.trouble.empty()) continue;
+        if (!target.problem.empty()) continue;
         target.gpu.deferred = target.gpu.is_slice() && (has_board || !names.empty());
         if (target.gpu.deferred) continue;
         target.ordinal = static_cast<int>(names.size());
@@ -127,15 +128,15 @@ std::string choose_visible(std::vector<Target>& targets) {
     return join(names, ",");
 }
 
-void match_with_cuda(std::vector<Target>& targets, const std::vector<Target>& from_cuda) {
-    for (Target& target : targets) {
+void match_with_cuda(std::vector<FoundGpu>& targets, const std::vector<FoundGpu>& from_cuda) {
+    for (FoundGpu& target : targets) {
         if (!target.ordinal) continue;
-        const auto seen = first_match(from_cuda, [&](const Target& other) {
+        const auto seen = first_match(from_cuda, [&](const FoundGpu& other) {
             return target.gpu.uuid.empty() ? other.ordinal == target.ordinal
                                            : same_uuid(other.gpu.uuid, target.gpu.uuid);
         });
         target.ordinal = seen ? seen->ordinal : std::nullopt;
-        if (!seen) target.trouble = "CUDA does not show it";
+        if (!seen) target.problem = "CUDA does not show it";
         if (seen && target.own == nullptr) {
             target.gpu = {target.gpu.label, target.gpu.uuid.empty() ? seen->gpu.uuid : target.gpu.uuid, seen->gpu.name,
                           seen->gpu.bus};
@@ -143,8 +144,8 @@ void match_with_cuda(std::vector<Target>& targets, const std::vector<Target>& fr
     }
 }
 
-std::vector<Target> match_with_nvml(std::vector<Target> from_cuda, const Inventory& from_nvml) {
-    for (Target& target : from_cuda) {
+std::vector<FoundGpu> match_with_nvml(std::vector<FoundGpu> from_cuda, const Inventory& from_nvml) {
+    for (FoundGpu& target : from_cuda) {
         auto known = by_uuid(from_nvml, target.gpu.uuid);
         if (!known) continue;
         known->gpu.label = target.gpu.label;

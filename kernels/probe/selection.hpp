@@ -7,16 +7,16 @@ namespace gpuenv::probe {
 // Slurm's number, the minor number, NVML's order and CUDA's order can all differ. These go from one to another by way
 // of the UUID or the PCI address.
 
-/// The GPUs that the order lists, or else the whole node's. One that is not there has `trouble`.
-std::vector<Target> select_targets(const health::Order& order, const Inventory& from_nvml);
+/// The GPUs that the request lists, or else the whole node's. One that is not there has `problem`.
+std::vector<FoundGpu> select_gpus(const health::ProbeRequest& request, const Inventory& from_nvml);
 
 /// CUDA_VISIBLE_DEVICES for exactly these, so that CUDA touches no other. Marks the slices that must wait.
-std::string choose_visible(std::vector<Target>& targets);
+std::string choose_visible(std::vector<FoundGpu>& targets);
 
-/// Gives each target its CUDA ordinal, or `trouble`.
-void match_with_cuda(std::vector<Target>& targets, const std::vector<Target>& from_cuda);
+/// Gives each target its CUDA ordinal, or `problem`.
+void match_with_cuda(std::vector<FoundGpu>& targets, const std::vector<FoundGpu>& from_cuda);
 
 /// CUDA's GPUs, with NVML's handles where it has them.
-std::vector<Target> match_with_nvml(std::vector<Target> from_cuda, const Inventory& from_nvml);
+std::vector<FoundGpu> match_with_nvml(std::vector<FoundGpu> from_cuda, const Inventory& from_nvml);
 
 }  // namespace gpuenv::probe

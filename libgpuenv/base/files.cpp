@@ -65,14 +65,14 @@ std::string read_if_possible(const Path& path) {
 }
 
 void replace_file(const Path& path, std::string_view content) {
-    std::string draft = path.native() + ".XXXXXX";
-    const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
+    std::string builder = path.native() + ".XXXXXX";
+    const Descriptor file(mkostemp(builder.data(), O_CLOEXEC));
     if (!file) fail("cannot write {}: {}", printable(path.native()), errno_text());
     errno = ENOSPC;  // A short write sets none.
     if (write(file.get(), content.data(), content.size()) != static_cast<ssize_t>(content.size()) ||
-        fchmod(file.get(), 0644) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
+        fchmod(file.get(), 0644) != 0 || rename(builder.c_str(), path.c_str()) != 0) {
         const std::string cause = errno_text();
-        unlink(draft.c_str());
+        unlink(builder.c_str());
         fail("cannot write {}: {}", printable(path.native()), cause);
     }
 }
@@ -94,7 +94,7 @@ bool is_file(const Path& path) {
     return std::filesystem::is_regular_file(path, ignored);
 }
 
-bool is_folder(const Path& path) {
+bool is_dir(const Path& path) {
     const FileAccess watched(path);
     std::error_code ignored;
     return std::filesystem::is_directory(path, ignored);
@@ -118,15 +118,15 @@ Path resolved(const Path& path) {
     return error ? path : real;
 }
 
-std::vector<Path> matching_entries(const Path& folder, const char* pattern) {
-    const FileAccess watched(folder);
+std::vector<Path> matching_entries(const Path& directory, const char* pattern) {
+    const FileAccess watched(directory);
     std::vector<Path> found;
-    // directory_iterator would build a path for each entry, which a launch would notice in a toolkit's folders.
-    const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(folder.c_str()), closedir);
+    // directory_iterator would build a path for each entry, which a launch would notice in a toolkit's directories.
+    const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(directory.c_str()), closedir);
     for (const dirent* entry = nullptr; entries && (entry = readdir(entries.get())) != nullptr;) {
         const std::string_view name = entry->d_name;
         if (name != "." && name != ".." && fnmatch(pattern, entry->d_name, FNM_PERIOD) == 0)
-            found.push_back(folder / name);
+            found.push_back(directory / name);
     }
     std::sort(found.begin(), found.end());
     return found;
@@ -136,8 +136,8 @@ std::vector<Path> matching_paths(const Path& pattern) {
     return matching_entries(pattern.parent_path(), pattern.filename().c_str());
 }
 
-bool is_within(const Path& path, const Path& folder) {
-    return (resolved(path) / "").native().starts_with((resolved(folder) / "").native());
+bool is_within(const Path& path, const Path& directory) {
+    return (resolved(path) / "").native().starts_with((resolved(directory) / "").native());
 }
 
 Path tidy(const std::string& path) {

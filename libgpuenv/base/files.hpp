@@ -45,14 +45,14 @@ bool is_link(const Path& path);
 // These follow links and never throw: what cannot be reached is not there.
 bool is_present(const Path& path);
 bool is_file(const Path& path);
-bool is_folder(const Path& path);
+bool is_dir(const Path& path);
 bool is_program(const Path& path);
 bool same_file(const Path& left, const Path& right);
-bool is_within(const Path& path, const Path& folder);
+bool is_within(const Path& path, const Path& directory);
 Path resolved(const Path& path);
 
-/// The entries of `folder` whose names match a shell pattern, in name order and without hidden ones.
-std::vector<Path> matching_entries(const Path& folder, const char* pattern);
+/// The entries of `directory` whose names match a shell pattern, in name order and without hidden ones.
+std::vector<Path> matching_entries(const Path& directory, const char* pattern);
 /// The same for a path whose last part is the pattern.
 std::vector<Path> matching_paths(const Path& pattern);
 

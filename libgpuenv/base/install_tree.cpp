@@ -19,9 +19,9 @@ Path own_file() {
 }
 
 Path find_prefix() {
-    const std::string folder = own_file().parent_path();
+    const std::string directory = own_file().parent_path();
     for (const std::string_view known : {"/" GPUENV_LIBEXEC, "/" GPUENV_PRIVATE_LIB, "/" GPUENV_LIB, "/" GPUENV_BIN}) {
-        if (folder.ends_with(known)) return folder.substr(0, folder.size() - known.size()) + "/";
+        if (directory.ends_with(known)) return directory.substr(0, directory.size() - known.size()) + "/";
     }
     fail("{} was copied out of gpuenv's install tree; link to it instead", own_file().native());
 }

@@ -18,7 +18,7 @@ bool is_none(std::string_view name) {
 }
 
 bool is_auto(std::string_view name) {
-    return equal_ignoring_case(name, fitting_profile);
+    return equal_ignoring_case(name, automatic_profile);
 }
 
 bool is_list(std::string_view name) {
@@ -91,7 +91,7 @@ Profile Catalog::definition(const std::string& canonical_name) const {
     const std::string key = lowercase(canonical_name);
     Profile profile;
     if (config_.profiles.contains(key)) profile = config_.profiles.at(key);
-    if (rule_ != nullptr && rule_->profiles.contains(key)) amend(profile, rule_->profiles.at(key));
+    if (rule_ != nullptr && rule_->profiles.contains(key)) merge_into(profile, rule_->profiles.at(key));
     profile.name = canonical_name;
     return profile;
 }
@@ -122,7 +122,7 @@ Profile Catalog::resolve(std::string_view name) const {
     for (const auto& [key, setting] : path_settings) {
         if (profile.*setting && (profile.*setting)->path.empty()) (profile.*setting).reset();
     }
-    if (rule_ != nullptr) amend(profile.env, rule_->env);
+    if (rule_ != nullptr) merge_into(profile.env, rule_->env);
     return profile;
 }
 

@@ -13,7 +13,7 @@ namespace gpuenv {
 inline constexpr const char* no_profile = "none";
 bool is_none(std::string_view name);
 /// The name that asks for the profile that fits.
-inline constexpr const char* fitting_profile = "auto";
+inline constexpr const char* automatic_profile = "auto";
 bool is_auto(std::string_view name);
 /// The name that asks for the list of profiles.
 bool is_list(std::string_view name);

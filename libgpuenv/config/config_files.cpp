@@ -12,8 +12,8 @@ constexpr std::size_t config_size_limit = std::size_t{4} << 20U;
 std::vector<ConfigText> read_files(const Path& file) {
     std::vector<ConfigText> texts;
     texts.push_back({file, read_file(file, config_size_limit)});
-    const Path drop_ins = drop_in_folder(file);
-    // Passing over a folder that only root can read would give root and users different rules.
+    const Path drop_ins = drop_in_directory(file);
+    // Passing over a directory that only root can read would give root and users different rules.
     if (const FileAccess watched(drop_ins); access(drop_ins.c_str(), R_OK | X_OK) != 0 && errno != ENOENT) {
         fail("cannot read {}: {}", printable(drop_ins.native()), errno_text());
     }
@@ -25,12 +25,12 @@ std::vector<ConfigText> read_files(const Path& file) {
 
 }  // namespace
 
-Path drop_in_folder(const Path& file) {
+Path drop_in_directory(const Path& file) {
     return file.parent_path() / "conf.d";
 }
 
 std::vector<Path> drop_in_files(const Path& file) {
-    return matching_entries(drop_in_folder(file), "*.json");
+    return matching_entries(drop_in_directory(file), "*.json");
 }
 
 ConfigReading::ConfigReading(const Path& file)

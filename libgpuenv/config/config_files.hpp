@@ -6,7 +6,7 @@
 
 namespace gpuenv {
 
-Path drop_in_folder(const Path& file);
+Path drop_in_directory(const Path& file);
 /// In name order.
 std::vector<Path> drop_in_files(const Path& file);
 

@@ -11,13 +11,14 @@ namespace {
 
 std::string read_expandable(const ConfigValue& value) {
     std::string text = value.text();
-    if (!is_expandable(text)) value.complain("malformed ${...}; write ${NAME} or ${NAME:-fallback}, or $${ for ${");
+    if (!is_expandable(text))
+        value.report_problem("malformed ${...}; write ${NAME} or ${NAME:-fallback}, or $${ for ${");
     return text;
 }
 
 std::string read_absolute(const ConfigValue& value) {
     std::string path = value.text();
-    if (!path.starts_with('/')) value.complain(fmt::format("{} is not an absolute path", quote(path)));
+    if (!path.starts_with('/')) value.report_problem(fmt::format("{} is not an absolute path", quote(path)));
     return path;
 }
 
@@ -25,13 +26,13 @@ std::string read_absolute(const ConfigValue& value) {
 std::string read_job_path(const ConfigValue& value) {
     std::string path = read_expandable(value);
     if (path.starts_with('~')) {
-        value.complain("no shell expands \"~\" here; write ${HOME}");
+        value.report_problem("no shell expands \"~\" here; write ${HOME}");
     } else if (path.starts_with('$') && !path.starts_with("${")) {
-        value.complain("a variable needs braces here, as in ${HOME}");
+        value.report_problem("a variable needs braces here, as in ${HOME}");
     } else if (value.is_string() && !path.starts_with('/') && !path.starts_with("${")) {
-        value.complain(fmt::format("{} is not an absolute path", quote(path)));
+        value.report_problem(fmt::format("{} is not an absolute path", quote(path)));
     } else if (!value.is_string() && !path.empty()) {
-        value.complain(fmt::format("expected a path, found {}", path));
+        value.report_problem(fmt::format("expected a path, found {}", path));
     }
     return path;
 }
@@ -48,10 +49,10 @@ Strings read_each(const ConfigValue& list, Read read) {
 }
 
 void check_variable_name(const ConfigValue& place, std::string_view name) {
-    if (!is_identifier(name)) place.complain(fmt::format("{} is not a variable's name", quote(name)));
+    if (!is_identifier(name)) place.report_problem(fmt::format("{} is not a variable's name", quote(name)));
     constexpr std::array own{"GPUENV", "GPUENV_PROFILE", "GPUENV_CONFIG", "GPUENV_COMMAND"};
     if (contains(own, name) || name.starts_with("GPUENV_UNDO")) {
-        place.complain(fmt::format("{} is gpuenv's own variable", name));
+        place.report_problem(fmt::format("{} is gpuenv's own variable", name));
     }
 }
 
@@ -99,9 +100,9 @@ Modules read_modules(const ConfigValue& value) {
 void check_profile_name(const ConfigValue& place, const std::string& name) {
     if (name.empty() || name.size() > 64 || name.front() == '-' ||
         lowercase(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._+-/") != std::string::npos) {
-        place.complain(fmt::format("{} is not a valid name: use 1 to 64 of A-Z a-z 0-9 . _ + - /", quote(name)));
+        place.report_problem(fmt::format("{} is not a valid name: use 1 to 64 of A-Z a-z 0-9 . _ + - /", quote(name)));
     } else if (is_none(name) || is_auto(name) || is_list(name)) {
-        place.complain(fmt::format("{} has its own meaning after --gpuenv=; choose another name", quote(name)));
+        place.report_problem(fmt::format("{} has its own meaning after --gpuenv=; choose another name", quote(name)));
     }
 }
 
@@ -138,9 +139,9 @@ void read_profiles(const ConfigValue& value, Profiles& profiles) {
         if (earlier == profiles.end()) {
             profiles.emplace(lowercase(member.key()), std::move(profile));
         } else if (earlier->second.name == profile.name) {
-            amend(earlier->second, profile);
+            merge_into(earlier->second, profile);
         } else {
-            member.complain(fmt::format("names ignore letter case, so this repeats {}", earlier->second.place));
+            member.report_problem(fmt::format("names ignore letter case, so this repeats {}", earlier->second.place));
         }
     }
 }
@@ -161,7 +162,7 @@ GateSettings read_gate(const ConfigValue& value) {
     }
     if (const auto level = keys["level"]) gate.level = parse_level(level->one_of(level_names()));
     if (const auto timeout = keys["timeout_s"]) gate.timeout = timeout->seconds();
-    if (const auto folders = keys["library_path"]) gate.library_path = read_each(*folders, read_absolute);
+    if (const auto directories = keys["library_path"]) gate.library_path = read_each(*directories, read_absolute);
     if (const auto state_dir = keys["state_dir"]) gate.state_dir = read_absolute(*state_dir);
     if (const auto time = keys["deep_s"]) gate.deep_time = time->seconds();
     if (const auto share = keys["max_drained"]) gate.max_drained = share->positive_number("a share such as 0.25", 1);
@@ -177,12 +178,12 @@ void read_gpu(const ConfigValue& value, PartitionRule& rule) {
         for (const std::string& text : archs->texts()) {
             const auto arch = parse_gpu_arch(text);
             if (arch) rule.archs.push_back(*arch);
-            if (!arch) archs->complain(fmt::format("{} is not an architecture such as \"sm_80\"", quote(text)));
+            if (!arch) archs->report_problem(fmt::format("{} is not an architecture such as \"sm_80\"", quote(text)));
         }
     }
     if (const auto driver = keys["driver"]) {
         rule.driver = parse_version(driver->text());
-        if (!rule.driver) driver->complain("expected a driver version such as \"550.90.07\"");
+        if (!rule.driver) driver->report_problem("expected a driver version such as \"550.90.07\"");
     }
     keys.reject_other_keys();
 }
@@ -203,23 +204,23 @@ PartitionRule read_partition(const ConfigValue& value) {
     if (const auto profiles = keys["profiles"]) read_profiles(*profiles, rule.profiles);
     if (const auto gate = keys["gate"]) rule.gate = read_gate(*gate);
     keys.reject_other_keys();
-    if (rule.match.empty()) value.complain("needs \"match\": a partition's name or a pattern such as \"gpu*\"");
+    if (rule.match.empty()) value.report_problem("needs \"match\": a partition's name or a pattern such as \"gpu*\"");
     return rule;
 }
 
 void read_into(const ConfigValue& root, Config& config) {
     ConfigObject keys(root);
     if (const auto version = keys["version"]; version && parse_version(version->text()) != Version{1}) {
-        version->complain("this gpuenv reads version 1; upgrade it, or correct the number");
+        version->report_problem("this gpuenv reads version 1; upgrade it, or correct the number");
         return;
     }
     keys["$schema"];  // For editors.
-    if (const auto modules = keys["modules"]) amend(config.modules, read_modules(*modules));
+    if (const auto modules = keys["modules"]) merge_into(config.modules, read_modules(*modules));
     if (const auto profiles = keys["profiles"]) read_profiles(*profiles, config.profiles);
     if (const auto partitions = keys["partitions"]) {
         for (const ConfigValue& rule : partitions->elements()) config.partitions.push_back(read_partition(rule));
     }
-    if (const auto gate = keys["gate"]) amend(config.gate, read_gate(*gate));
+    if (const auto gate = keys["gate"]) merge_into(config.gate, read_gate(*gate));
     keys.reject_other_keys();
 }
 

@@ -36,7 +36,7 @@ std::string ConfigValue::place() const {
     return fmt::format("{}:{}{}{}", *file_, node_->line, node_->parent == nullptr ? "" : ": ", printable(origin()));
 }
 
-void ConfigValue::complain(std::string_view problem) const {
+void ConfigValue::report_problem(std::string_view problem) const {
     problems_->push_back(fmt::format("{}: {}", place(), problem));
 }
 
@@ -45,7 +45,7 @@ void ConfigValue::expected(std::string_view what) const {
         {Kind::null, "null"}, {Kind::list, "a list"}, {Kind::object, "an object"}};
     std::string found = is_string() ? quote(node_->text) : std::string(node_->text);
     if (names.contains(node_->kind)) found = names.at(node_->kind);
-    complain(fmt::format("expected {}, found {}", what, found));
+    report_problem(fmt::format("expected {}, found {}", what, found));
 }
 
 std::string ConfigValue::text() const {
@@ -53,7 +53,7 @@ std::string ConfigValue::text() const {
         expected("a string");
         return "";
     }
-    if (node_->text.find('\0') != std::string::npos) complain("a string cannot hold a NUL character");
+    if (node_->text.find('\0') != std::string::npos) report_problem("a string cannot hold a NUL character");
     return std::string(node_->text);
 }
 
@@ -98,7 +98,7 @@ const JsonNode* ConfigValue::first_member() const {
 }
 
 void ConfigValue::repeats(const JsonNode& first) const {
-    complain(fmt::format("repeated key {}, first on line {}; keep one", quote(key()), first.line));
+    report_problem(fmt::format("repeated key {}, first on line {}; keep one", quote(key()), first.line));
 }
 
 std::vector<ConfigValue> ConfigValue::members() const {
@@ -126,7 +126,7 @@ void ConfigObject::reject_other_keys() const {
     for (const JsonNode* member = first_; member != nullptr; member = member->next) {
         if (contains(valid_keys_, member->key)) continue;
         const auto suggestion = nearest(member->key, {valid_keys_.begin(), valid_keys_.end()});
-        object_.at(*member).complain(
+        object_.at(*member).report_problem(
             fmt::format("unknown key {}; did you mean \"{}\"?", quote(member->key), *suggestion));
     }
 }

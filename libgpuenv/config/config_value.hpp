@@ -22,7 +22,7 @@ public:
     [[nodiscard]] std::string origin() const;
     /// "/etc/gpuenv/gpuenv.json:7: profiles.cu124.cuda"
     [[nodiscard]] std::string place() const;
-    void complain(std::string_view problem) const;
+    void report_problem(std::string_view problem) const;
 
     [[nodiscard]] bool is_null() const { return node_->kind == JsonNode::Kind::null; }
     [[nodiscard]] bool is_string() const { return node_->kind == JsonNode::Kind::string; }

@@ -27,7 +27,7 @@ bool supersedes(const EnvRule& later, const EnvRule& earlier) {
 
 // Each of these names every field of `later`, so that a new field does not compile until it is merged here.
 
-void amend(Profile& profile, const Profile& later) {
+void merge_into(Profile& profile, const Profile& later) {
     const auto& [name, place, description, deprecated, extends, aliases, cuda, host_compiler, cudnn, nccl, python,
                  library_path, shadow, modules, env] = later;
     replace_if_given(profile.description, description);
@@ -37,11 +37,11 @@ void amend(Profile& profile, const Profile& later) {
     for (const auto& [key, setting] : path_settings) replace_if_given(profile.*setting, later.*setting);
     replace_if_given(profile.library_path, library_path);
     replace_if_given(profile.shadow, shadow);
-    if (modules) amend(profile.modules ? *profile.modules : profile.modules.emplace(), *modules);
-    amend(profile.env, env);
+    if (modules) merge_into(profile.modules ? *profile.modules : profile.modules.emplace(), *modules);
+    merge_into(profile.env, env);
 }
 
-void amend(Modules& modules, const Modules& later) {
+void merge_into(Modules& modules, const Modules& later) {
     const auto& [init, timeout, purge, use, load, origin] = later;
     replace_if_given(modules.init, init);
     replace_if_given(modules.timeout, timeout);
@@ -51,7 +51,7 @@ void amend(Modules& modules, const Modules& later) {
     modules.origin = origin;
 }
 
-void amend(GateSettings& gate, const GateSettings& later) {
+void merge_into(GateSettings& gate, const GateSettings& later) {
     const auto& [mode, level, timeout, library_path, state_dir, deep_time, max_drained, skip, prometheus_file] = later;
     replace_if_given(gate.mode, mode);
     replace_if_given(gate.level, level);
@@ -64,7 +64,7 @@ void amend(GateSettings& gate, const GateSettings& later) {
     replace_if_given(gate.prometheus_file, prometheus_file);
 }
 
-void amend(std::vector<EnvRule>& rules, const std::vector<EnvRule>& later) {
+void merge_into(std::vector<EnvRule>& rules, const std::vector<EnvRule>& later) {
     for (const EnvRule& rule : later) {
         std::erase_if(rules, [&](const EnvRule& earlier) { return supersedes(rule, earlier); });
     }
@@ -73,7 +73,7 @@ void amend(std::vector<EnvRule>& rules, const std::vector<EnvRule>& later) {
 
 Profile extend(const Profile& parent, const Profile& child) {
     Profile profile = parent;
-    amend(profile, child);
+    merge_into(profile, child);
     profile.name = child.name;
     profile.place = child.place;
     profile.description = child.description;

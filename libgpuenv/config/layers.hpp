@@ -16,11 +16,11 @@ inline constexpr std::array<std::pair<const char*, std::optional<PathSetting> Pr
     {"python", &Profile::python},
 }};
 
-// A later word on the same thing, from a drop-in or a partition: each key that it gives replaces the earlier one.
-void amend(Profile& profile, const Profile& later);
-void amend(Modules& modules, const Modules& later);
-void amend(GateSettings& gate, const GateSettings& later);
-void amend(std::vector<EnvRule>& rules, const std::vector<EnvRule>& later);
+// A later setting of the same thing, from a drop-in or a partition: each key that it gives replaces the earlier one.
+void merge_into(Profile& profile, const Profile& later);
+void merge_into(Modules& modules, const Modules& later);
+void merge_into(GateSettings& gate, const GateSettings& later);
+void merge_into(std::vector<EnvRule>& rules, const std::vector<EnvRule>& later);
 
 /// `child` on top of `parent`. Module lists add up, and what describes the parent is not inherited.
 Profile extend(const Profile& parent, const Profile& child);

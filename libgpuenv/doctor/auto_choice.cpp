@@ -8,7 +8,7 @@ namespace gpuenv::doctor {
 namespace {
 
 /// Lower is better.
-auto rank_of(const Fit& fit, const Framework& framework, const std::optional<std::string>& default_name) {
+auto rank_of(const ProfileFit& fit, const Framework& framework, const std::optional<std::string>& default_name) {
     int distance = 1000;  // A profile without a toolkit comes last.
     if (fit.cuda) {
         const int newer_by = framework.cuda_minor_is_known ? fit.cuda->minor - framework.cuda->minor : 0;
@@ -32,11 +32,11 @@ std::string describe_needs(const Framework& framework, const GpuTarget& target) 
 
 }  // namespace
 
-Choice choose_profile(const Situation& situation) {
-    const Catalog catalog(situation.config, situation.partition);
-    const auto python = active_python(situation.environment);
+Choice choose_profile(const JobContext& context) {
+    const Catalog catalog(context.config, context.partition);
+    const auto python = active_python(context.environment);
     const auto installed =
-        python ? std::optional<Installed>(std::in_place, *python, situation.environment) : std::nullopt;
+        python ? std::optional<Installed>(std::in_place, *python, context.environment) : std::nullopt;
     const Framework* framework = installed ? installed->main_framework() : nullptr;
     if (framework == nullptr) {
         const auto name = catalog.default_name();
@@ -45,21 +45,21 @@ Choice choose_profile(const Situation& situation) {
                                   name ? "that is the partition's default" : "there is no default here")};
     }
     ElfFiles files;
-    std::optional<Fit> best;
-    Strings objections;
+    std::optional<ProfileFit> best;
+    Strings incompatibilities;
     for (const std::string& name : catalog.allowed()) {
-        Fit fit = try_profile(name, situation, *installed, files);
-        const auto rank = [&](const Fit& one) { return rank_of(one, *framework, catalog.default_name()); };
-        if (!fit.objection.empty()) {
-            objections.push_back(fmt::format("{}: {}", name, excerpt(fit.objection, 400)));
+        ProfileFit fit = try_profile(name, context, *installed, files);
+        const auto rank = [&](const ProfileFit& one) { return rank_of(one, *framework, catalog.default_name()); };
+        if (!fit.incompatibility.empty()) {
+            incompatibilities.push_back(fmt::format("{}: {}", name, excerpt(fit.incompatibility, 400)));
         } else if (!best || rank(fit) < rank(*best)) {
             best = std::move(fit);
         }
     }
-    const std::string needs = describe_needs(*framework, situation.target);
+    const std::string needs = describe_needs(*framework, context.target);
     if (!best)
         fail("no profile fits {} ({}); `gpuenv doctor` shows how to mend the environment", needs,
-             objections.empty() ? "there are none" : join(objections, "; "));
+             incompatibilities.empty() ? "there are none" : join(incompatibilities, "; "));
     return {best->name, fmt::format("auto chose \"{}\": {} fits {}", best->name,
                                     best->cuda ? "its CUDA " + best->cuda->release() : "it", needs)};
 }

@@ -9,8 +9,8 @@ struct Choice {
     std::string reason;                  ///< A line for the user.
 };
 
-/// `--gpuenv=auto`. It depends only on the situation, so like nodes agree. Throws with each profile's reason if none
+/// `--gpuenv=auto`. It depends only on the context, so identical nodes agree. Throws with each profile's reason if none
 /// fits.
-Choice choose_profile(const Situation& situation);
+Choice choose_profile(const JobContext& context);
 
 }  // namespace gpuenv::doctor

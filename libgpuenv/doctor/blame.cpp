@@ -4,27 +4,27 @@
 
 namespace gpuenv::doctor {
 
-std::optional<Path> own_copy_of(const Library& library, const Survey& survey) {
+std::optional<Path> own_copy_of(const Library& library, const Inspection& inspection) {
     std::vector<Path> copies;
-    for (auto [copy, end] = survey.installed.packages.libraries.equal_range(library.name()); copy != end; ++copy)
+    for (auto [copy, end] = inspection.installed.packages.libraries.equal_range(library.name()); copy != end; ++copy)
         copies.push_back(copy->second);
-    if (survey.installed.python.kind == PythonKind::conda)
-        copies.push_back(survey.installed.python.prefix / "lib" / library.name());
+    if (inspection.installed.python.kind == PythonKind::conda)
+        copies.push_back(inspection.installed.python.prefix / "lib" / library.name());
     if (library.requester) {
-        const Strings all_entries = entries_of(survey.environment, "LD_LIBRARY_PATH");
-        const auto bundled = survey.search.find_own(library.name(), library.requester, all_entries).library;
+        const Strings all_entries = entries_of(inspection.environment, "LD_LIBRARY_PATH");
+        const auto bundled = inspection.search.find_own(library.name(), library.requester, all_entries).library;
         if (bundled) copies.insert(copies.begin(), bundled->shown());
     }
     std::erase_if(copies, [&](const Path& copy) { return !is_file(copy) || same_file(copy, library.path); });
     return copies.empty() ? std::optional<Path>() : copies.front();
 }
 
-LibraryRef suspect_for(const LinkFailure& failure, const Survey& survey) {
+LibraryRef suspect_for(const LinkFailure& failure, const Inspection& inspection) {
     if (failure.culprit) return failure.culprit;
     LibraryRef by_name;
     for (const LibraryRef& need : failure.user_needs) {
-        const auto copy = own_copy_of(*need, survey);
-        if (copy && survey.search.files().at(*copy).defines(failure.wanted)) return need;
+        const auto copy = own_copy_of(*need, inspection);
+        if (copy && inspection.search.files().at(*copy).defines(failure.wanted)) return need;
         // ncclAllReduce is in libnccl. The longest match tells cublasLt from cublas.
         const std::string name = need->name();
         const std::string stem = name.substr(0, name.find('.')).erase(0, 3);
@@ -41,8 +41,8 @@ Cause cause_of(const Library& library) {
     return {Cause::Kind::file, resolved(library.path)};
 }
 
-Cause cause_of(const LinkFailure& failure, const Survey& survey) {
-    if (const LibraryRef suspect = suspect_for(failure, survey)) return cause_of(*suspect);
+Cause cause_of(const LinkFailure& failure, const Inspection& inspection) {
+    if (const LibraryRef suspect = suspect_for(failure, inspection)) return cause_of(*suspect);
     if (failure.kind == LinkFailure::Kind::not_found) return {Cause::Kind::missing_library, failure.wanted};
     return {Cause::Kind::missing_symbols, failure.user->path};
 }

@@ -15,9 +15,9 @@ constexpr std::array all_diagnoses{
 
 }  // namespace
 
-std::vector<Finding> diagnose(const Survey& survey) {
+std::vector<Finding> diagnose(const Inspection& inspection) {
     Findings findings;
-    for (const auto diagnosis : all_diagnoses) diagnosis(survey, findings);
+    for (const auto diagnosis : all_diagnoses) diagnosis(inspection, findings);
     std::vector<Finding> sorted = findings.all();
     std::stable_sort(sorted.begin(), sorted.end(),
                      [](auto& left, auto& right) { return left.severity < right.severity; });

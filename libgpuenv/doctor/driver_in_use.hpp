@@ -1,22 +1,22 @@
 #pragma once
 
-#include "doctor/survey.hpp"
+#include "doctor/inspection.hpp"
 
 namespace gpuenv::doctor {
 
 /// The libcuda that a program would get.
-std::optional<Library> find_libcuda(const Survey& survey);
+std::optional<Library> find_libcuda(const Inspection& inspection);
 
 /// A forward-compatibility libcuda, which is loaded in place of the driver's own.
 struct ExtraDriver {
     Library library;
     Version version;
-    std::string objection;  ///< Empty if it suits the target, or if that cannot be told.
+    std::string incompatibility;  ///< Empty if it works on the target, or if that cannot be told.
 };
 
-std::optional<ExtraDriver> find_extra_driver(const Survey& survey);
+std::optional<ExtraDriver> find_extra_driver(const Inspection& inspection);
 
 /// The driver that programs would really use, which such a libcuda can make newer than the node's.
-std::optional<Version> effective_driver(const Survey& survey);
+std::optional<Version> effective_driver(const Inspection& inspection);
 
 }  // namespace gpuenv::doctor

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "doctor/survey.hpp"
+#include "doctor/inspection.hpp"
 
 namespace gpuenv::doctor {
 
@@ -10,14 +10,14 @@ namespace gpuenv::doctor {
 std::string command_to_drop(const Library& library, const Environment& environment);
 
 /// Installs the package that owns a file again.
-std::string command_to_reinstall(const Path& file, const Survey& survey);
+std::string command_to_reinstall(const Path& file, const Inspection& inspection);
 
 /// Builds a package from its source, against the framework that is installed.
-std::string command_to_build(const std::string& package, const Survey& survey);
+std::string command_to_build(const std::string& package, const Inspection& inspection);
 /// The name of the wheel that owns `file` or, if none does, of the module that is imported.
-std::string package_name(const Path& file, const Import& import, const Survey& survey);
+std::string package_name(const Path& file, const Import& import, const Inspection& inspection);
 
-/// Installs a build of the framework that suits the target.
-std::string command_for_fitting_build(const Framework& framework, const Survey& survey);
+/// Installs a build of the framework that runs on the target.
+std::string command_for_fitting_build(const Framework& framework, const Inspection& inspection);
 
 }  // namespace gpuenv::doctor

@@ -60,7 +60,7 @@ Path find_python(const Value& given, const Environment& environment) {
           mentions(*given, "/") ? Path(*given) : find_program(*given, environment).value_or("")}) {
         if (is_program(program)) return program;
     }
-    refuse("--python {} is neither a Python nor the folder of an environment", quote(*given));
+    refuse("--python {} is neither a Python nor the directory of an environment", quote(*given));
 }
 
 Json findings_json(const std::vector<Finding>& findings) {
@@ -85,12 +85,12 @@ FullReport full_report(const DoctorRequest& request) {
 
     const Installed installed(find_python(request.python, environment), environment);
     ElfFiles files;
-    const Survey survey(installed, environment, target, files);
-    std::vector<Finding> findings = diagnose(survey);
+    const Inspection inspection(installed, environment, target, files);
+    std::vector<Finding> findings = diagnose(inspection);
     suggest_profiles({config, partition, request.environment, target}, installed, files, findings);
 
-    Json report = summarize(survey);
-    if (request.run) report["runs"] = run_frameworks(survey, findings);
+    Json report = summarize(inspection);
+    if (request.run) report["runs"] = run_frameworks(inspection, findings);
     report["findings"] = findings_json(findings);
     return {report, !findings.empty() && findings.front().severity == Severity::error};
 }

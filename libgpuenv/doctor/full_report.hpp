@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "base/json.hpp"
-#include "doctor/survey.hpp"
+#include "doctor/inspection.hpp"
 
 namespace gpuenv::doctor {
 
@@ -13,7 +13,7 @@ struct DoctorRequest {
     Environment environment;
     Value partition;
     Value profile;
-    Value python;  ///< A program, or an environment's folder.
+    Value python;  ///< A program, or an environment's directory.
     std::optional<std::vector<GpuArch>> archs;
     std::optional<Version> driver;
     bool run = false;  ///< Also import each framework, and compute.

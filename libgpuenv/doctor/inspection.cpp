@@ -1,4 +1,4 @@
-#include "doctor/survey.hpp"
+#include "doctor/inspection.hpp"
 
 #include "doctor/shadow_model.hpp"
 #include "doctor/symbols.hpp"
@@ -33,14 +33,14 @@ class Recording {
 public:
     Recording(const Loader& loader, Import& import) : loader_(loader), import_(import) { skip(); }
 
-    void keep(Opening::Need need) {
+    void keep(DlopenCall::Need need) {
         const auto& libraries = loader_.libraries();
         import_.libraries.insert(import_.libraries.end(), libraries.begin() + libraries_seen_, libraries.end());
         for (auto failure = loader_.failures().begin() + failures_seen_; failure != loader_.failures().end();
              ++failure) {
             const bool is_absent = failure->kind == LinkFailure::Kind::not_found && !failure->culprit;
-            if (is_absent && need == Opening::Need::for_gpu) import_.absent_for_gpu.push_back(failure->wanted);
-            if ((!is_absent || need == Opening::Need::at_import) && !concerns_python(*failure))
+            if (is_absent && need == DlopenCall::Need::for_gpu) import_.absent_for_gpu.push_back(failure->wanted);
+            if ((!is_absent || need == DlopenCall::Need::at_import) && !concerns_python(*failure))
                 import_.failures.push_back(*failure);
         }
         skip();
@@ -73,7 +73,8 @@ LibraryRef Import::library(std::string_view name_prefix) const {
     return found == libraries.end() ? nullptr : *found;
 }
 
-Survey::Survey(const Installed& own_files, const Environment& variables, GpuTarget own_target, ElfFiles& elf_files)
+Inspection::Inspection(const Installed& own_files, const Environment& variables, GpuTarget own_target,
+                       ElfFiles& elf_files)
     : installed(own_files),
       environment(variables),
       target(std::move(own_target)),
@@ -96,12 +97,12 @@ Survey::Survey(const Installed& own_files, const Environment& variables, GpuTarg
     }
 }
 
-Loader Survey::start_python() const {
+Loader Inspection::start_python() const {
     return {search, words(text_of(environment, "LD_PRELOAD"), ":")};
 }
 
 /// Where the loader finds nothing, packages open a copy from the environment by its path, and try again.
-void Survey::use_package_search(Loader& loader, const Path& packages, bool prefers_wheels) const {
+void Inspection::use_package_search(Loader& loader, const Path& packages, bool prefers_wheels) const {
     loader.use_finder([this, packages, prefers_wheels, find = finder_under_preload(search, environment, packages)](
                           const std::string& name, const LibraryRef& requester) {
         const auto by_hand = [&](const Path& path) {
@@ -119,32 +120,31 @@ void Survey::use_package_search(Loader& loader, const Path& packages, bool prefe
     });
 }
 
-Import Survey::import_framework(const Framework& framework, Loader& loader) const {
+Import Inspection::import_framework(const Framework& framework, Loader& loader) const {
     Import import{framework.title(), &framework, framework.kernels, {}, {}, {}};
     use_package_search(loader, framework.packages, framework.prefers_wheels);
     Recording recording(loader, import);
     LibraryRef first;
-    for (const Opening& opening : framework.openings) {
-        const LibraryRef opened =
-            loader.open(opening.name, opening.global, mentions(opening.name, "/") ? nullptr : first);
+    for (const DlopenCall& call : framework.dlopen_calls) {
+        const LibraryRef opened = loader.open(call.name, call.global, mentions(call.name, "/") ? nullptr : first);
         if (!first) first = opened;
-        recording.keep(opening.need);
+        recording.keep(call.need);
     }
     if (const LibraryRef cudnn = import.library("libcudnn.so")) open_cudnn_parts(loader, cudnn);
-    recording.keep(Opening::Need::optional);
+    recording.keep(DlopenCall::Need::optional);
     return import;
 }
 
-Import Survey::import_extension(const Path& file, Loader& loader) const {
+Import Inspection::import_extension(const Path& file, Loader& loader) const {
     Import import{file.filename(), nullptr, file, {}, {}, {}};
     use_package_search(loader, installed.package_of(file).parent_path(), false);
     Recording recording(loader, import);
     loader.open(file);
-    recording.keep(Opening::Need::at_import);
+    recording.keep(DlopenCall::Need::at_import);
     return import;
 }
 
-Import Survey::import_after(const Import& earlier, const Framework& later) const {
+Import Inspection::import_after(const Import& earlier, const Framework& later) const {
     Loader loader = start_python();
     (void)(earlier.framework == nullptr ? import_extension(earlier.root, loader)
                                         : import_framework(*earlier.framework, loader));
@@ -152,7 +152,7 @@ Import Survey::import_after(const Import& earlier, const Framework& later) const
 }
 
 /// A module for this Python, or a library of torch operators. Other libraries come in through one of those.
-bool Survey::is_extension(const Path& file) const {
+bool Inspection::is_extension(const Path& file) const {
     const std::string name = file.filename();
     if (!name.ends_with(".so") || installed.belongs_to_framework(file)) return false;
     std::string digits = installed.python.release;

@@ -20,9 +20,9 @@ struct Import {
 };
 
 /// Everything that the diagnoses go by, read from files.
-class Survey {
+class Inspection {
 public:
-    Survey(const Installed& own_files, const Environment& variables, GpuTarget own_target, ElfFiles& elf_files);
+    Inspection(const Installed& own_files, const Environment& variables, GpuTarget own_target, ElfFiles& elf_files);
 
     const Installed& installed;
     const Environment& environment;

@@ -11,44 +11,46 @@
 namespace gpuenv::doctor {
 namespace {
 
-std::string objection_to_toolkit(const Version& cuda, const Framework* framework, const Survey& survey) {
+std::string why_toolkit_is_incompatible(const Version& cuda, const Framework* framework, const Inspection& inspection) {
     if (framework != nullptr && framework->cuda && framework->cuda->major != cuda.major) {
         return fmt::format("its CUDA is {}, and {} is built for {}", cuda.release(), framework->title(),
                            framework->cuda_text());
     }
-    for (const GpuArch& arch : survey.target.archs) {
+    for (const GpuArch& arch : inspection.target.archs) {
         if (toolkits_needed(arch, cuda))
             return fmt::format("its CUDA {} cannot compile for {}", cuda.release(), arch.name());
     }
-    const auto driver = effective_driver(survey);
+    const auto driver = effective_driver(inspection);
     if (!driver || driver->major >= driver_for_cuda(cuda)) return "";
     return fmt::format("its CUDA {} needs driver {} or newer", cuda.release(), driver_for_cuda(cuda));
 }
 
 }  // namespace
 
-Fit try_profile(const std::string& name, const Situation& situation, const Installed& installed, ElfFiles& files) {
-    Fit fit{name};
+ProfileFit try_profile(const std::string& name, const JobContext& context, const Installed& installed,
+                       ElfFiles& files) {
+    ProfileFit fit{name};
     try {
-        const Profile profile = select_profile(situation.config, name, situation.partition);
+        const Profile profile = select_profile(context.config, name, context.partition);
         fit.is_deprecated = profile.deprecated.has_value();
-        const Environment under =
-            environment_under(situation.config, {name, situation.partition}, situation.environment);
+        const Environment under = environment_under(context.config, {name, context.partition}, context.environment);
         const Path python = active_python(under).value_or("");
-        const bool keeps_python = python == active_python(situation.environment) ||
+        const bool keeps_python = python == active_python(context.environment) ||
                                   same_file(python.parent_path(), installed.python.program.parent_path());
         if (!keeps_python) return {name, "it brings another Python, " + python.native()};
 
-        const Survey survey(installed, under, situation.target, files);
-        fit.findings = diagnose(survey);
+        const Inspection inspection(installed, under, context.target, files);
+        fit.findings = diagnose(inspection);
         // A toolkit that the job had anyway says nothing about the profile.
-        if (survey.toolkit && same_file(read_record(under).value_or(UndoRecord()).toolkit, survey.toolkit->root))
-            fit.cuda = survey.nvcc;
-        if (fit.cuda) fit.objection = objection_to_toolkit(*fit.cuda, installed.main_framework(), survey);
+        if (inspection.toolkit &&
+            same_file(read_record(under).value_or(UndoRecord()).toolkit, inspection.toolkit->root))
+            fit.cuda = inspection.nvcc;
+        if (fit.cuda)
+            fit.incompatibility = why_toolkit_is_incompatible(*fit.cuda, installed.main_framework(), inspection);
         if (!fit.findings.empty() && fit.findings.front().severity == Severity::error)
-            fit.objection = fit.findings.front().message;
+            fit.incompatibility = fit.findings.front().message;
     } catch (const Error& error) {
-        fit.objection = error.what();
+        fit.incompatibility = error.what();
     }
     return fit;
 }

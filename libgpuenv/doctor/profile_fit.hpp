@@ -2,12 +2,12 @@
 
 #include "config/config.hpp"
 #include "doctor/finding.hpp"
-#include "doctor/survey.hpp"
+#include "doctor/inspection.hpp"
 
 namespace gpuenv::doctor {
 
 /// One Python environment, on one kind of GPU, in one partition.
-struct Situation {
+struct JobContext {
     const Config& config;
     std::string partition;
     const Environment& environment;
@@ -15,14 +15,14 @@ struct Situation {
 };
 
 /// How things would stand under one profile.
-struct Fit {
+struct ProfileFit {
     std::string name;
-    std::string objection{};  ///< Empty if it fits.
+    std::string incompatibility{};  ///< Empty if it is compatible.
     std::vector<Finding> findings{};
     std::optional<Version> cuda{};  ///< Of the profile's own toolkit.
     bool is_deprecated = false;
 };
 
-Fit try_profile(const std::string& name, const Situation& situation, const Installed& installed, ElfFiles& files);
+ProfileFit try_profile(const std::string& name, const JobContext& context, const Installed& installed, ElfFiles& files);
 
 }  // namespace gpuenv::doctor

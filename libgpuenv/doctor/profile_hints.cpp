@@ -12,19 +12,19 @@ constexpr std::size_t profiles_tried_for_hints = 16;
 
 }  // namespace
 
-void suggest_profiles(const Situation& situation, const Installed& installed, ElfFiles& files,
+void suggest_profiles(const JobContext& context, const Installed& installed, ElfFiles& files,
                       std::vector<Finding>& findings) {
     if (findings.empty() || findings.front().severity == Severity::note) return;
-    Strings names = Catalog(situation.config, situation.partition).allowed();
+    Strings names = Catalog(context.config, context.partition).allowed();
     names.resize(std::min(names.size(), profiles_tried_for_hints));
-    std::set<const Finding*> cured;
+    std::set<const Finding*> fixed;
     for (const std::string& name : names) {
-        const Fit fit = try_profile(name, situation, installed, files);
+        const ProfileFit fit = try_profile(name, context, installed, files);
         for (Finding& finding : findings) {
             const bool persists = has_any(
                 fit.findings, [&](auto& other) { return other.id == finding.id && other.severity != Severity::note; });
-            if (fit.objection.empty() && finding.severity != Severity::note && !persists &&
-                cured.insert(&finding).second) {
+            if (fit.incompatibility.empty() && finding.severity != Severity::note && !persists &&
+                fixed.insert(&finding).second) {
                 finding.fix += fmt::format("  # or use the site's profile: --gpuenv={}", name);
             }
         }

@@ -7,7 +7,7 @@
 #include "profile/preload.hpp"
 
 extern "C" {
-#include "shadow/nccl_trial.h"
+#include "shadow/nccl_compatibility.h"
 }
 
 namespace gpuenv {
@@ -19,7 +19,7 @@ using Found = LibrarySearch::Found;
 std::string jobs_nccl(const Environment& environment) {
     const std::unique_ptr<char, decltype(&std::free)> found(
         find_jobs_choice(NCCL_SONAME, text_of(environment, "LD_LIBRARY_PATH").c_str(),
-                         text_of(environment, profile_folders_variable).c_str()),
+                         text_of(environment, profile_directories_variable).c_str()),
         std::free);
     return found ? found.get() : "";
 }
@@ -31,32 +31,32 @@ public:
           site_(text_of(environment, site_nccl_variable)),
           jobs_(jobs_nccl(environment)),
           inherited_(text_of(environment, inherited_nccl_variable)),
-          folders_(entries_of(environment, profile_folders_variable)),
+          directories_(entries_of(environment, profile_directories_variable)),
           packages_(std::move(packages)) {}
 
     Found operator()(const std::string& name, const LibraryRef& requester) const {
         const bool is_shadowed = !site_.empty() && Path(name).filename().native().starts_with(NCCL_SONAME) &&
                                  (!mentions(name, "/") || is_in_wheels(name.c_str()));
-        const bool is_offered = has_any(folders_, [&](auto& folder) { return is_file(Path(folder) / name); });
+        const bool is_offered = has_any(directories_, [&](auto& directory) { return is_file(Path(directory) / name); });
         if (!is_shadowed && (!is_offered || mentions(name, "/"))) return search_.find(name, requester);
 
-        std::optional<Library> own = search_.find_own(name, requester, folders_).library;
+        std::optional<Library> own = search_.find_own(name, requester, directories_).library;
         if (const auto wheel = own ? std::nullopt : wheel_library(packages_, name))
             own = library_at(*wheel, Route::kept, requester);
         if (is_shadowed && !jobs_.empty()) {
             if (own && same_file(own->path, jobs_)) return {own, {}};
-            if (!same_file(jobs_, inherited_) && objection_to(jobs_, own, requester).empty()) {
+            if (!same_file(jobs_, inherited_) && why_incompatible(jobs_, own, requester).empty()) {
                 Library chosen = library_at(jobs_, Route::library_path, requester);
                 chosen.via = chosen.path.parent_path();
                 return {chosen, {}};
             }
         }
-        const std::string objection = is_shadowed ? objection_to(site_, own, requester) : "";
-        if (is_shadowed && objection.empty()) return {library_at(site_, Route::site, requester), {}};
+        const std::string incompatibility = is_shadowed ? why_incompatible(site_, own, requester) : "";
+        if (is_shadowed && incompatibility.empty()) return {library_at(site_, Route::site, requester), {}};
         if (!own) return search_.find(name, requester);
         if (own->route != Route::library_path && (is_shadowed || own->route != Route::rpath)) {
             own->route = Route::kept;
-            own->via = objection;
+            own->via = incompatibility;
         }
         return {own, {}};
     }
@@ -66,17 +66,17 @@ private:
         return {path, &search_.files().at(path), route, "", requester};
     }
 
-    [[nodiscard]] std::string objection_to(const std::string& offered, const std::optional<Library>& own,
-                                           const LibraryRef& user) const {
+    [[nodiscard]] std::string why_incompatible(const std::string& offered, const std::optional<Library>& own,
+                                               const LibraryRef& user) const {
         elf_image image{};
         const requester asking{user->path.c_str(), &image, nullptr};
         const bool is_readable = elf_open(&image, asking.path);
         const nccl_case facts{offered.c_str(), own ? own->path.c_str() : nullptr, packages_.c_str(),
                               is_readable ? &asking : nullptr, nullptr};
-        std::array<char, objection_size> objection{};
-        const bool suits = nccl_fit_of(&facts, objection.data()) == nccl_fits;
+        std::array<char, reason_size> incompatibility{};
+        const bool suits = nccl_compatibility_of(&facts, incompatibility.data()) == nccl_compatible;
         if (is_readable) elf_close(&image);
-        if (!suits) return objection.data();
+        if (!suits) return incompatibility.data();
 
         Loader alone(search_, {});
         alone.open(offered);
@@ -87,7 +87,7 @@ private:
     std::string site_;
     std::string jobs_;
     std::string inherited_;
-    Strings folders_;
+    Strings directories_;
     Path packages_;
 };
 

@@ -5,7 +5,7 @@
 namespace gpuenv {
 
 /// The search as it goes under gpuenv's preload library, if that is active in `environment`.
-/// `packages` is the site-packages folder of the code that is loading.
+/// `packages` is the site-packages directory of the code that is loading.
 Loader::Finder finder_under_preload(const LibrarySearch& search, const Environment& environment, const Path& packages);
 
 /// The copy of a library in one of NVIDIA's wheels.

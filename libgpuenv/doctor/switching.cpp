@@ -13,7 +13,7 @@
 namespace gpuenv::doctor {
 namespace {
 
-Activation activation_for(const Request& request, const Path& config_file, const Environment& now) {
+Activation activation_for(const ProfileRequest& request, const Path& config_file, const Environment& now) {
     if (is_none(request.name)) return deactivate(now);
     if (auto kept = keep_profile(request, std::filesystem::absolute(config_file), now)) return *kept;
     return activate_any(config_with_profile(config_file, request.name, request.partition, now), request, now);
@@ -21,7 +21,7 @@ Activation activation_for(const Request& request, const Path& config_file, const
 
 }  // namespace
 
-Activation activate_any(const Config& config, Request request, const Environment& job) {
+Activation activate_any(const Config& config, ProfileRequest request, const Environment& job) {
     if (!is_auto(request.name)) return activate(config, request, job);
 
     // A repair keeps the job's choice, unless the script has moved to another Python since.
@@ -40,14 +40,14 @@ Activation activate_any(const Config& config, Request request, const Environment
     return activation;
 }
 
-Activation switch_profile(const Request& request, const Path& config_file, const Environment& now) {
+Activation switch_profile(const ProfileRequest& request, const Path& config_file, const Environment& now) {
     Activation activation = activation_for(request, config_file, now);
 
     // A change of profile also holds for the steps that start from here.
     Environment wanted = patched(now, activation.patch);
     const Value profile = lookup(wanted, "GPUENV_PROFILE");
     if (profile != lookup(now, "GPUENV_PROFILE") && request.chosen_by != ChosenBy::partition_default) {
-        assign(wanted, carrier_variable, !profile && now.contains("SLURM_JOB_ID") ? no_profile : profile);
+        assign(wanted, profile_name_variable, !profile && now.contains("SLURM_JOB_ID") ? no_profile : profile);
     }
     activation.patch = difference(now, wanted);
     return activation;

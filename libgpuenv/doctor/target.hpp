@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/config.hpp"
-#include "doctor/survey.hpp"
+#include "doctor/inspection.hpp"
 
 namespace gpuenv::doctor {
 

@@ -29,11 +29,11 @@ ElfFile::ElfFile(const Path& path) {
     if (!file || fstat(file.get(), &status) != 0) {
         if (errno == ENOENT || errno == ENOTDIR) return;
         state = errno == ELOOP ? State::looping : State::unreadable;
-        trouble = "cannot be read: " + errno_text();
+        problem = "cannot be read: " + errno_text();
         return;
     }
     state = State::damaged;
-    trouble = status.st_size == 0 ? "is empty" : "is not a shared library";
+    problem = status.st_size == 0 ? "is empty" : "is not a shared library";
     if (!S_ISREG(status.st_mode) || elf_version(EV_CURRENT) == EV_NONE) return;
     elf_.reset(elf_begin(file.get(), ELF_C_READ_MMAP, nullptr), elf_end);
     std::size_t size = 0;
@@ -50,11 +50,11 @@ void ElfFile::read_header() {
     if (gelf_getehdr(elf_.get(), &header) == nullptr) return;
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != own_machine) {
         state = State::foreign;
-        trouble = "is built for another kind of processor";
+        problem = "is built for another kind of processor";
         return;
     }
     if (header.e_phnum == 0) return;
-    trouble = "is truncated";
+    problem = "is truncated";
     for (int i = 0; i < header.e_phnum; ++i) {
         GElf_Phdr segment;
         if (gelf_getphdr(elf_.get(), i, &segment) == nullptr) return;
@@ -62,7 +62,7 @@ void ElfFile::read_header() {
         if (segment.p_type == PT_LOAD && segment.p_filesz > 0 && !fits) return;
     }
     state = State::sound;
-    trouble.clear();
+    problem.clear();
 }
 
 void ElfFile::read_sections() {

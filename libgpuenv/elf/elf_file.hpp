@@ -29,7 +29,7 @@ public:
     explicit ElfFile(const Path& path);
 
     State state = State::absent;
-    std::string trouble;  ///< Such as "is truncated".
+    std::string problem;  ///< Such as "is truncated".
     std::string soname;
     Strings needed;
     std::optional<std::string> rpath;  ///< Nothing if there is a RUNPATH, which hides it.

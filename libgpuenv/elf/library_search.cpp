@@ -20,14 +20,14 @@ std::string with_origin(std::string text, const Library& owner) {
 }
 
 Strings system_paths(const std::string& name) {
-    static const Strings folders = [] {
+    static const Strings directories = [] {
         Strings found;
-        for (const Path& folder : matching_entries("/usr/lib", "*-linux-gnu")) found.push_back(folder);
+        for (const Path& directory : matching_entries("/usr/lib", "*-linux-gnu")) found.push_back(directory);
         found.insert(found.end(), {"/lib64", "/usr/lib64", "/lib", "/usr/lib"});
         return found;
     }();
     Strings paths;
-    for (const std::string& folder : folders) paths.push_back(Path(folder) / name);
+    for (const std::string& directory : directories) paths.push_back(Path(directory) / name);
     return paths;
 }
 
@@ -52,7 +52,7 @@ std::string Library::why() const {
         case Route::cache:
             return "through the system's ld.so.cache";
         case Route::system:
-            return "from a system folder";
+            return "from a system directory";
         case Route::by_hand:
             return "opened by the package itself";
         case Route::site:

@@ -40,7 +40,7 @@ public:
         std::vector<Library> passed_over;  ///< Files of that name that the loader cannot use.
     };
     [[nodiscard]] Found find(const std::string& name, const LibraryRef& requester) const;
-    /// The same without these entries of LD_LIBRARY_PATH, the cache and the system's folders.
+    /// The same without these entries of LD_LIBRARY_PATH, the cache and the system's directories.
     [[nodiscard]] Found find_own(const std::string& name, const LibraryRef& requester, const Strings& except) const;
 
 private:

@@ -10,9 +10,9 @@
 namespace gpuenv {
 
 /// The environment that a profile is building, and the rule behind each change.
-class Draft {
+class EnvBuilder {
 public:
-    explicit Draft(const Environment& job) : job_(job), now_(job) {}
+    explicit EnvBuilder(const Environment& job) : job_(job), now_(job) {}
 
     /// What the job had before the profile.
     [[nodiscard]] const Environment& job() const { return job_; }
@@ -20,15 +20,15 @@ public:
     [[nodiscard]] const std::map<std::string, Strings>& origins() const { return origins_; }
     [[nodiscard]] const Notices& notices() const { return notices_; }
     [[nodiscard]] const Strings& required_files() const { return required_files_; }
-    [[nodiscard]] const Strings& suggested() const { return suggested_; }
+    [[nodiscard]] const Strings& overridable() const { return overridable_; }
 
     /// Names the rule that the following changes come from.
-    void follow(std::string origin) { origin_ = std::move(origin); }
+    void set_origin(std::string origin) { origin_ = std::move(origin); }
     [[nodiscard]] const std::string& origin() const { return origin_; }
 
     void set(const std::string& name, const Value& value);
     /// A value that the job is free to replace.
-    void suggest(const std::string& name, const std::string& value);
+    void set_overridable(const std::string& name, const std::string& value);
     void apply(const Patch& patch, const Notices& notices = {});
 
     // For variables that are lists with colons. `prepend` moves an entry that is there already.
@@ -48,7 +48,7 @@ private:
     std::map<std::string, Strings> origins_;
     Notices notices_;
     Strings required_files_;
-    Strings suggested_;
+    Strings overridable_;
 };
 
 }  // namespace gpuenv

@@ -32,7 +32,7 @@ constexpr std::array<std::pair<std::string_view, std::string UndoRecord::*>, 12>
 constexpr std::array<std::pair<std::string_view, Strings UndoRecord::*>, 5> list_fields{{
     {"file", &UndoRecord::required_files},
     {"program", &UndoRecord::programs},
-    {"suggested", &UndoRecord::suggested},
+    {"suggested", &UndoRecord::overridable},
     {"alias", &UndoRecord::aliases},
     {"module", &UndoRecord::modules},
 }};

@@ -27,8 +27,8 @@ struct UndoRecord {
     std::string module_init;  ///< Empty if no module system was involved.
     std::string chosen_for;   ///< The Python that "auto" went by. Empty if the profile was named.
     Strings required_files;
-    Strings programs;   ///< What PATH must lead to, such as the toolkit's nvcc.
-    Strings suggested;  ///< The changed variables that the job is free to change again.
+    Strings programs;     ///< What PATH must lead to, such as the toolkit's nvcc.
+    Strings overridable;  ///< The changed variables that the job is free to change again.
     Changes changes;
 
     // A record that an older release wrote lacks the rest.

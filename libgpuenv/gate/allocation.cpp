@@ -11,8 +11,8 @@ bool names_a_share(std::string_view text) {
 
 std::vector<health::Gpu> allocated_gpus(const Environment& environment) {
     const Strings visible = split(text_of(environment, "CUDA_VISIBLE_DEVICES"), ',');
-    const bool other_make = environment.contains("ROCR_VISIBLE_DEVICES") || environment.contains("ZE_AFFINITY_MASK");
-    if (visible.empty() && other_make) return {};
+    const bool other_vendor = environment.contains("ROCR_VISIBLE_DEVICES") || environment.contains("ZE_AFFINITY_MASK");
+    if (visible.empty() && other_vendor) return {};
 
     Strings numbers = split(text_of(environment, "SLURM_JOB_GPUS"), ',');
     if (numbers.empty()) numbers = visible;

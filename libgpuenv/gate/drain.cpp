@@ -10,32 +10,32 @@ namespace {
 
 constexpr std::string_view reason_prefix = "gpuenv: ";
 
-struct Census {
+struct DrainCount {
     std::size_t limit = 1;
     Strings drained_by_gate;  ///< The earliest first.
     Strings out_of_service;
 };
 
-Census take_census(const SlurmSite& slurm, double max_share) {
-    Census census;
+DrainCount count_drained(const SlurmSite& slurm, double max_share) {
+    DrainCount count;
     std::set<std::string> gpu_nodes;
     std::set<std::pair<std::string, std::string>> by_time;
     for (const Strings& row : slurm.nodes({"%N", "%G", "%T", "%H", "%E"})) {
         if (count_gpus(row[1]) > 0) gpu_nodes.insert(row[0]);
         if (!row[2].starts_with("drain") && !row[2].starts_with("down")) continue;
-        census.out_of_service.push_back(row[0]);
+        count.out_of_service.push_back(row[0]);
         if (row[4].starts_with(reason_prefix)) by_time.emplace(row[3], row[0]);
     }
-    for (const auto& entry : by_time) census.drained_by_gate.push_back(entry.second);
+    for (const auto& entry : by_time) count.drained_by_gate.push_back(entry.second);
     const double allowed = std::ceil(max_share * static_cast<double>(gpu_nodes.size()) - 1e-9);
-    census.limit = std::max<std::size_t>(1, static_cast<std::size_t>(std::max(allowed, 0.0)));
-    return census;
+    count.limit = std::max<std::size_t>(1, static_cast<std::size_t>(std::max(allowed, 0.0)));
+    return count;
 }
 
 }  // namespace
 
 bool drain_within_limit(const SlurmSite& slurm, const std::string& node, const std::string& reason, double max_share) {
-    const Census before = take_census(slurm, max_share);
+    const DrainCount before = count_drained(slurm, max_share);
     if (contains(before.out_of_service, node)) return true;  // Its reason, perhaps an admin's, stays.
     if (before.drained_by_gate.size() >= before.limit) return false;
     const std::string text = std::string(reason_prefix) + excerpt(reason, 240);
@@ -43,7 +43,7 @@ bool drain_within_limit(const SlurmSite& slurm, const std::string& node, const s
 
     // The nodes of one large job all count at the same moment, and each sees room. So each counts again, and those
     // past the limit step back.
-    const Census after = take_census(slurm, max_share);
+    const DrainCount after = count_drained(slurm, max_share);
     const auto& drained = after.drained_by_gate;
     const auto place = static_cast<std::size_t>(std::find(drained.begin(), drained.end(), node) - drained.begin());
     if (place < after.limit || place == drained.size()) return true;

@@ -7,8 +7,8 @@
 #include "config/config_files.hpp"
 #include "gate/allocation.hpp"
 #include "gate/drain.hpp"
-#include "gate/idle_turn.hpp"
-#include "health/examination.hpp"
+#include "gate/idle_check_lock.hpp"
+#include "health/check_run.hpp"
 #include "slurm/gres.hpp"
 
 namespace gpuenv::gate {
@@ -66,19 +66,19 @@ public:
         if (!about_node.empty() && count_gpus(about_node[1]) == 0) return;
 
         const NodeGres gres = read_node_gres(slurm_.conf_lines(), read_slurm_settings(slurm_.gres_conf()), node_);
-        if (gres.is_other_make) return;
+        if (gres.is_other_vendor) return;
         if (gres.lists_slices && has_any(gpus, [](const Gpu& gpu) { return gpu.uuid.empty(); })) {
             fail("Slurm does not say which MIG slices this job has; set AutoDetect=nvml in gres.conf");
         }
 
         const GateSettings settings = settings_for(config, partition, request_.overrides);
         Plan plan = plan_from(settings, probe_environment(rule_for(config, partition)));
-        plan.order.numbering = gres.numbering;
-        plan.order.private_network = true;
+        plan.request.numbering = gres.numbering;
+        plan.request.private_network = true;
         plan.consumes_xids = true;
         plan.prometheus_file = settings.prometheus_file.value_or("");
         plan.setup.show_progress = request_.show_progress;
-        outcome_.report = gpus.empty() ? examine_node(plan, about_node) : examine_job(plan, gpus);
+        outcome_.report = gpus.empty() ? check_whole_node(plan, about_node) : check_job_gpus(plan, gpus);
         log_report();
         const auto failures = outcome_.report.with_status(Status::failed);
         if (failures.empty()) return;
@@ -100,33 +100,33 @@ private:
         return rows.empty() ? Strings() : rows.front();
     }
 
-    Report examine_job(Plan& plan, const std::vector<Gpu>& gpus) {
-        plan.order.scope = Order::Scope::listed;
-        plan.order.gpus = gpus;
-        plan.order.gpus_expected = true;
+    Report check_job_gpus(Plan& plan, const std::vector<Gpu>& gpus) {
+        plan.request.scope = ProbeRequest::Scope::listed;
+        plan.request.gpus = gpus;
+        plan.request.gpus_expected = true;
         if (plan.level > Level::passive && may_share_gpus(slurm_, job_))
             plan.keep_passive("other jobs may share the GPU");
-        end_idle_turn(plan.state_dir, node_, plan.setup.timeout);
-        return examine(plan, outcome_.notices);
+        interrupt_idle_check(plan.state_dir, node_, plan.setup.timeout);
+        return run_planned_checks(plan, outcome_.notices);
     }
 
-    Report examine_node(Plan& plan, const Strings& about_node) {
-        plan.order.scope = Order::Scope::node;
-        plan.order.gpus_expected = !about_node.empty();
-        plan.order.at_least = about_node.empty() ? 0 : count_gpus(about_node[1]);
+    Report check_whole_node(Plan& plan, const Strings& about_node) {
+        plan.request.scope = ProbeRequest::Scope::node;
+        plan.request.gpus_expected = !about_node.empty();
+        plan.request.at_least = about_node.empty() ? 0 : count_gpus(about_node[1]);
         if (!node_.empty()) plan.setup.timeout = std::min(plan.setup.timeout, longest_health_check_timeout);
-        // Asked again with the turn held: a job that starts from now on waits for the turn to end.
-        const IdleTurn turn(plan.state_dir, node_);
+        // Asked again with the lock held: a job that starts from now on waits for the lock.
+        const IdleCheckLock lock(plan.state_dir, node_);
         const Strings now = ask_about_node();
         const bool idle =
             node_.empty() || (!now.empty() && (now[2].starts_with("idle") || now[2].starts_with("drained")));
-        if (!turn || !idle) {
+        if (!lock || !idle) {
             plan.keep_passive("the node is not idle");
-            plan.excuse("processes", "the node is not idle");
+            plan.skip("processes", "the node is not idle");
         } else {
-            plan.setup.should_stop = [&] { return turn.job_is_waiting(); };
+            plan.setup.should_stop = [&] { return lock.job_is_waiting(); };
         }
-        return examine(plan, outcome_.notices);
+        return run_planned_checks(plan, outcome_.notices);
     }
 
     void log(int priority, std::string_view message) const {

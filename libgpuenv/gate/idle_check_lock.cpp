@@ -1,4 +1,4 @@
-#include "gate/idle_turn.hpp"
+#include "gate/idle_check_lock.hpp"
 
 #include <sys/file.h>
 
@@ -15,18 +15,18 @@ Descriptor wanted_lock(const Path& state_dir, const std::string& node) {
 
 }  // namespace
 
-IdleTurn::IdleTurn(const Path& state_dir, const std::string& node)
+IdleCheckLock::IdleCheckLock(const Path& state_dir, const std::string& node)
     : idle_(idle_lock(state_dir, node)),
       wanted_(wanted_lock(state_dir, node)),
       held_(wanted_ && health::lock_within(idle_, LOCK_EX)) {}
 
-bool IdleTurn::job_is_waiting() const {
+bool IdleCheckLock::job_is_waiting() const {
     const bool free = health::lock_within(wanted_, LOCK_EX);
     flock(wanted_.get(), LOCK_UN);
     return !free;
 }
 
-void end_idle_turn(const Path& state_dir, const std::string& node, Seconds patience) {
+void interrupt_idle_check(const Path& state_dir, const std::string& node, Seconds patience) {
     const Descriptor wanted = wanted_lock(state_dir, node);
     health::lock_within(wanted, LOCK_SH, patience);
     health::lock_within(idle_lock(state_dir, node), LOCK_SH, patience);

@@ -8,9 +8,9 @@ namespace gpuenv::gate {
 // check give way: it holds "idle" while it runs, and a prolog holds "wanted" while it waits for that.
 
 /// Held by a check that no job asked for.
-class IdleTurn {
+class IdleCheckLock {
 public:
-    IdleTurn(const Path& state_dir, const std::string& node);
+    IdleCheckLock(const Path& state_dir, const std::string& node);
 
     /// False if another such check is running, or if there is nowhere to keep the locks.
     explicit operator bool() const { return held_; }
@@ -23,6 +23,6 @@ private:
 };
 
 /// Returns once no check of the idle node is running, or after `patience`.
-void end_idle_turn(const Path& state_dir, const std::string& node, Seconds patience);
+void interrupt_idle_check(const Path& state_dir, const std::string& node, Seconds patience);
 
 }  // namespace gpuenv::gate

@@ -27,6 +27,6 @@ std::optional<Version> cudnn_dropping(const GpuArch& gpu);
 /// The wheel that has ptxas and libdevice for this CUDA, or for CUDA 12 if that is unknown.
 std::string nvcc_wheel(const std::optional<Version>& cuda);
 /// Where those wheels put them, under site-packages.
-inline constexpr std::array nvcc_wheel_folders{"nvidia/cuda_nvcc", "nvidia/cu13"};
+inline constexpr std::array nvcc_wheel_directories{"nvidia/cuda_nvcc", "nvidia/cu13"};
 
 }  // namespace gpuenv

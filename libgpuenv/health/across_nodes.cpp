@@ -60,13 +60,13 @@ private:
     }
 
     [[nodiscard]] Result reduce(int host, int port, int rank, int ranks) const {
-        Order order = plan_.order;
-        order.checks = {"nccl-nodes"};
-        order.rank = rank;
-        order.ranks = ranks;
+        ProbeRequest request = plan_.request;
+        request.checks = {"nccl-nodes"};
+        request.rank = rank;
+        request.ranks = ranks;
         ProbeSetup setup = plan_.setup;
         setup.environment["NCCL_COMM_ID"] = fmt::format("{}:{}", address(host), port);
-        const ProbeRun run = run_probe(order, setup);
+        const ProbeRun run = run_probe(request, setup);
         if (const Result* result = run.report.find("nccl-nodes", "")) return *result;
         return {"nccl-nodes", "", Status::failed, run.cause.empty() ? "this rank's GPU could not be used" : run.cause};
     }

@@ -62,28 +62,28 @@ private:
         return !lower("pcie_lanes") && !lower("pcie_generation");
     }
 
-    [[nodiscard]] std::optional<double> own(const std::string& name, std::size_t samples) const {
+    [[nodiscard]] std::optional<double> own(const std::string& name, std::size_t needed) const {
         const auto record = history_.find(gpu_.uuid);
         if (record == history_.end()) return std::nullopt;
-        return record->second.typical(kind_of(result_, report_, name), samples);
+        return record->second.typical(kind_of(result_, report_, name), needed);
     }
 
     /// The median over the other GPUs of the same model, as measured now or else as remembered.
     [[nodiscard]] std::optional<double> siblings(const std::string& name) const {
         std::map<std::string, double> by_uuid;
         for (const auto& [uuid, record] : history_) {
-            const auto figure = record.typical(kind_of(result_, report_, name), 1);
-            if (figure && record.name == gpu_.name) by_uuid[uuid] = *figure;
+            const auto sample = record.typical(kind_of(result_, report_, name), 1);
+            if (sample && record.name == gpu_.name) by_uuid[uuid] = *sample;
         }
         for (const Gpu& other : report_.gpus) {
-            const double figure = measure(report_.find(result_.check, other.label), name);
-            if (figure > 0 && other.name == gpu_.name) by_uuid[other.uuid] = figure;
+            const double sample = measure(report_.find(result_.check, other.label), name);
+            if (sample > 0 && other.name == gpu_.name) by_uuid[other.uuid] = sample;
         }
         by_uuid.erase(gpu_.uuid);
-        std::vector<double> figures;
-        figures.reserve(by_uuid.size());
-        for (const auto& entry : by_uuid) figures.push_back(entry.second);
-        return figures.empty() ? std::optional<double>() : median(figures);
+        std::vector<double> samples;
+        samples.reserve(by_uuid.size());
+        for (const auto& entry : by_uuid) samples.push_back(entry.second);
+        return samples.empty() ? std::optional<double>() : median(samples);
     }
 
     [[nodiscard]] Result verdict(Status status, std::string message) const {
@@ -101,7 +101,7 @@ private:
 
 }  // namespace
 
-std::optional<Result> judge_figure(const Result& result, const Report& report, const History& history) {
+std::optional<Result> compare_with_baseline(const Result& result, const Report& report, const History& history) {
     const Gpu* gpu = report.find_gpu(result.gpu);
     if (gpu == nullptr || result.status >= Status::warned) return std::nullopt;
     const Comparison comparison(result, *gpu, report, history);
@@ -109,7 +109,7 @@ std::optional<Result> judge_figure(const Result& result, const Report& report, c
     return result.measures.contains("gb_per_s") ? comparison.speed() : std::nullopt;
 }
 
-void remember_figures(const Report& report, History& history) {
+void remember_measurements(const Report& report, History& history) {
     for (const Result& result : report.with_status(Status::passed)) {
         const Gpu* gpu = report.find_gpu(result.gpu);
         if (gpu == nullptr) continue;

@@ -1,4 +1,4 @@
-#include "health/examination.hpp"
+#include "health/check_run.hpp"
 
 #include "base/time.hpp"
 #include "health/baseline.hpp"
@@ -10,21 +10,21 @@ namespace gpuenv::health {
 namespace {
 
 /// One plan being carried out: a run of the probe, and further ones where the first leaves doubt.
-class Examination {
+class CheckRun {
 public:
-    explicit Examination(const Plan& plan) : plan_(plan), history_(load_history(plan.state_dir)) {}
+    explicit CheckRun(const Plan& plan) : plan_(plan), history_(load_history(plan.state_dir)) {}
 
     Report run(Strings& notices) {
         const Stopwatch watch;
         report_.level = plan_.level;
-        probe(plan_.order);
+        probe(plan_.request);
         for (const Gpu& gpu : std::vector(report_.gpus)) {
-            if (gpu.deferred && !cut_short_ && plan_.order.wants("context"))
-                probe(order_for({gpu}, active_checks_of_one_gpu()));
+            if (gpu.deferred && !cut_short_ && plan_.request.wants("context"))
+                probe(request_for({gpu}, active_checks_of_one_gpu()));
         }
-        judge_figures();
-        const auto log = plan_.order.wants("xid") ? read_kernel_log() : std::nullopt;
-        judge_log(log, history_);
+        check_baselines();
+        const auto log = plan_.request.wants("xid") ? read_kernel_log() : std::nullopt;
+        check_kernel_log(log, history_);
         add_skipped_checks(plan_, cut_short_, report_);
         try {
             // A busy disk can keep another prolog writing for a while, but after a hang the verdict is due.
@@ -33,7 +33,7 @@ public:
         } catch (const Error& error) {
             if (plan_.consumes_xids) {
                 notices.emplace_back(error.what());
-                judge_log(log, {});  // A position in the log that cannot move on would blame one line for ever.
+                check_kernel_log(log, {});  // A position in the log that cannot move on would blame one line for ever.
             }
         }
         report_.seconds = watch.elapsed().count();
@@ -43,37 +43,37 @@ public:
 private:
     using End = ProbeRun::End;
 
-    [[nodiscard]] Order order_for(std::vector<Gpu> gpus, Strings checks) const {
-        Order order = plan_.order;
-        order.scope = Order::Scope::listed;
-        order.gpus = std::move(gpus);
-        order.checks = std::move(checks);
-        return order;
+    [[nodiscard]] ProbeRequest request_for(std::vector<Gpu> gpus, Strings checks) const {
+        ProbeRequest request = plan_.request;
+        request.scope = ProbeRequest::Scope::listed;
+        request.gpus = std::move(gpus);
+        request.checks = std::move(checks);
+        return request;
     }
 
     [[nodiscard]] Strings active_checks_of_one_gpu() const {
-        Strings checks = plan_.order.checks;
+        Strings checks = plan_.request.checks;
         std::erase_if(checks, [](const std::string& id) {
             return (find_check(id)->level == Level::passive && id != "processes") || id == "nccl";
         });
         return checks;
     }
 
-    void probe(const Order& order) {
-        ProbeRun run = run_probe(order, plan_.setup);
+    void probe(const ProbeRequest& request) {
+        ProbeRun run = run_probe(request, plan_.setup);
         // One crash proves little. Whatever was found before it still stands.
         const bool try_again = run.end == End::crashed && run.report.with_status(Status::failed).empty();
-        if (try_again) run = run_probe(order, plan_.setup);
+        if (try_again) run = run_probe(request, plan_.setup);
         for (const Gpu& gpu : run.report.gpus) report_.put(gpu);
         for (const Result& result : run.report.results) {
-            if (order.wants(result.check) || result.status == Status::failed) report_.put(result);
+            if (request.wants(result.check) || result.status == Status::failed) report_.put(result);
         }
         if (run.end == End::finished) return;
         cut_short_ = run.end == End::stopped ? run.cause : "the probe did not get this far";
-        if (run.end != End::stopped) blame(run, order);
+        if (run.end != End::stopped) blame(run, request);
     }
 
-    void blame(const ProbeRun& run, const Order& order) {
+    void blame(const ProbeRun& run, const ProbeRequest& request) {
         // With nothing under way, it was starting or ending, and only the driver does anything then.
         Result result = run.unfinished.empty() ? Result{"driver", "", Status::failed, ""} : run.unfinished.front();
         result.status = Status::failed;
@@ -83,18 +83,18 @@ private:
             if (run.end == End::crashed || !run.had_progress) result.status = Status::warned;
             if (run.end == End::hung && !run.had_progress)
                 result.message += " while starting, which may only need a longer gate.timeout_s";
-            if (run.end == End::hung) result = retry_nccl_without_p2p(order, result);
+            if (run.end == End::hung) result = retry_nccl_without_p2p(request, result);
         }
         report_.put(result);
     }
 
-    [[nodiscard]] Result retry_nccl_without_p2p(const Order& first, Result hang) const {
+    [[nodiscard]] Result retry_nccl_without_p2p(const ProbeRequest& first, Result hang) const {
         if (text_of(plan_.setup.environment, "NCCL_P2P_DISABLE") == "1") return hang;
         ProbeSetup setup = plan_.setup;
         setup.environment["NCCL_P2P_DISABLE"] = "1";
-        Order order = first;
-        order.checks = {"nccl"};
-        const ProbeRun run = run_probe(order, setup);
+        ProbeRequest request = first;
+        request.checks = {"nccl"};
+        const ProbeRun run = run_probe(request, setup);
         const Result* second = run.report.find("nccl", "");
         if (second != nullptr && second->status == Status::passed) {
             hang.status = Status::warned;
@@ -107,9 +107,9 @@ private:
         return hang;
     }
 
-    void judge_figures() {
+    void check_baselines() {
         for (const Result& result : std::vector(report_.results)) {
-            auto doubt = judge_figure(result, report_, history_);
+            auto doubt = compare_with_baseline(result, report_, history_);
             if (doubt && doubt->status == Status::failed && result.measures.contains("gb_per_s"))
                 doubt = retest(*doubt);
             if (doubt) report_.put(*doubt);
@@ -121,28 +121,28 @@ private:
         std::vector gpus{*report_.find_gpu(slow.gpu)};
         if (const Gpu* peer = report_.find_gpu(slow.peer)) gpus.push_back(*peer);
         const ProbeRun run =
-            cut_short_ ? ProbeRun() : run_probe(order_for(gpus, {"processes", slow.check}), plan_.setup);
+            cut_short_ ? ProbeRun() : run_probe(request_for(gpus, {"processes", slow.check}), plan_.setup);
         const Result* second = run.report.find(slow.check, slow.gpu);
         if (second == nullptr || second->status == Status::skipped) {
             slow.status = Status::warned;
             slow.message += "; it could not be measured again";
             return slow;
         }
-        Result judged = judge_figure(*second, report_, history_).value_or(*second);
+        Result judged = compare_with_baseline(*second, report_, history_).value_or(*second);
         judged.message += ", on a retest";
         return judged;
     }
 
-    void judge_log(const std::optional<KernelLog>& log, const History& history) {
+    void check_kernel_log(const std::optional<KernelLog>& log, const History& history) {
         for (const Gpu& gpu : report_.gpus) {
-            if (!plan_.order.wants("xid") || gpu.bus.empty()) continue;
-            report_.put(log ? judge_xids(*log, gpu, history.contains(gpu.bus) ? history.at(gpu.bus) : Record())
+            if (!plan_.request.wants("xid") || gpu.bus.empty()) continue;
+            report_.put(log ? check_xids(*log, gpu, history.contains(gpu.bus) ? history.at(gpu.bus) : GpuHistory())
                             : Result{"xid", gpu.label, Status::skipped, "this user may not read the kernel log"});
         }
     }
 
     void remember(const std::optional<KernelLog>& log, History& history, Strings& notices) const {
-        remember_figures(report_, history);
+        remember_measurements(report_, history);
         remember_statuses(report_, history);
         for (const Gpu& gpu : report_.gpus) {
             if (log && plan_.consumes_xids && !gpu.bus.empty()) mark_as_read(*log, history[gpu.bus]);
@@ -162,8 +162,8 @@ private:
 
 }  // namespace
 
-Report examine(const Plan& plan, Strings& notices) {
-    return Examination(plan).run(notices);
+Report run_planned_checks(const Plan& plan, Strings& notices) {
+    return CheckRun(plan).run(notices);
 }
 
 }  // namespace gpuenv::health

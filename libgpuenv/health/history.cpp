@@ -10,28 +10,28 @@
 
 namespace gpuenv::health {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, name, seen, usual, boot, log_position, statuses)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuHistory, name, seen, usual, boot, log_position, statuses)
 
 namespace {
 
 // A later format takes a new file name, so that going back to an older gpuenv loses nothing.
 constexpr const char* history_file = "history-v1.json";
-constexpr std::size_t figures_kept = 15;
+constexpr std::size_t samples_kept = 15;
 constexpr std::size_t kinds_kept = 64;
 constexpr std::size_t records_kept = 128;
 
 }  // namespace
 
-void Record::remember(const std::string& kind, double figure) {
+void GpuHistory::remember(const std::string& kind, double sample) {
     if (!usual.contains(kind) && usual.size() >= kinds_kept) usual.clear();
-    std::vector<double>& figures = usual[kind];
-    figures.push_back(figure);
-    while (figures.size() > figures_kept) figures.erase(figures.begin());
+    std::vector<double>& samples = usual[kind];
+    samples.push_back(sample);
+    while (samples.size() > samples_kept) samples.erase(samples.begin());
 }
 
-std::optional<double> Record::typical(const std::string& kind, std::size_t samples) const {
+std::optional<double> GpuHistory::typical(const std::string& kind, std::size_t needed) const {
     const auto found = usual.find(kind);
-    if (found == usual.end() || found->second.size() < samples) return std::nullopt;
+    if (found == usual.end() || found->second.size() < needed) return std::nullopt;
     return median(found->second);
 }
 
@@ -57,9 +57,9 @@ void update_history(const Path& state_dir, Seconds patience, const std::function
     replace_file(state_dir / history_file, nlohmann::json{{"version", 1}, {"gpus", history}}.dump() + "\n");
 }
 
-double median(std::vector<double> figures) {
-    std::sort(figures.begin(), figures.end());
-    return figures.at((figures.size() - 1) / 2);
+double median(std::vector<double> samples) {
+    std::sort(samples.begin(), samples.end());
+    return samples.at((samples.size() - 1) / 2);
 }
 
 }  // namespace gpuenv::health

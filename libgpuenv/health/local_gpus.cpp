@@ -5,9 +5,9 @@
 namespace gpuenv::health {
 
 std::vector<Gpu> local_gpus(const GateSettings& settings, const Environment& environment) {
-    Order order;
-    order.library_path = settings.library_path.value_or(Strings());
-    std::vector<Gpu> all = run_probe(order, {environment, Seconds(15)}).report.gpus;
+    ProbeRequest request;
+    request.library_path = settings.library_path.value_or(Strings());
+    std::vector<Gpu> all = run_probe(request, {environment, Seconds(15)}).report.gpus;
     const Strings visible = split(text_of(environment, "CUDA_VISIBLE_DEVICES"), ',');
     std::vector<Gpu> own = all;
     std::erase_if(own, [&](const Gpu& gpu) { return !contains(visible, gpu.label) && !contains(visible, gpu.uuid); });

@@ -5,7 +5,7 @@
 
 namespace gpuenv::health {
 
-/// A file in the state folder that only its owner can open, so that no user can hold a lock on it.
+/// A file in the state directory that only its owner can open, so that no user can hold a lock on it.
 Descriptor open_lock_file(const Path& state_dir, const std::string& name);
 
 /// `operation` is LOCK_SH or LOCK_EX. False if another process still holds the lock after `patience`.

@@ -24,7 +24,7 @@ void remember_statuses(const Report& report, History& history) {
         const bool has_uuid = gpu != nullptr && !gpu->uuid.empty();
         // A GPU that was not found has no UUID, so its absence goes on the node's record.
         if (gpu != nullptr && !has_uuid && result.check != "present") continue;
-        Record& record = history[has_uuid ? gpu->uuid : "node"];
+        GpuHistory& record = history[has_uuid ? gpu->uuid : "node"];
         record.name = has_uuid ? gpu->name : "";
         record.seen = std::time(nullptr);
         record.statuses[result.check] = status_name(result.status);
@@ -45,12 +45,12 @@ std::string prometheus_text(const History& history) {
                                         label_value(check), status_name(status), latest == status_name(status));
             }
         }
-        for (const auto& [kind, figures] : record.usual) {
+        for (const auto& [kind, samples] : record.usual) {
             const Strings parts = words(kind);  // The check, the measure, and perhaps a PCI address.
-            if (parts.size() < 2 || parts[1] != "gb_per_s" || figures.empty()) continue;
+            if (parts.size() < 2 || parts[1] != "gb_per_s" || samples.empty()) continue;
             speeds +=
                 fmt::format("gpuenv_bandwidth_bytes_per_second{{{},check={},bus={}}} {:.0f}\n", gpu,
-                            label_value(parts[0]), label_value(parts.size() > 2 ? parts[2] : ""), figures.back() * 1e9);
+                            label_value(parts[0]), label_value(parts.size() > 2 ? parts[2] : ""), samples.back() * 1e9);
         }
     }
     return statuses + times + speeds;

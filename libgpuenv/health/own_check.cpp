@@ -2,7 +2,7 @@
 
 #include "config/config_files.hpp"
 #include "health/across_nodes.hpp"
-#include "health/examination.hpp"
+#include "health/check_run.hpp"
 #include "profile/choice.hpp"
 #include "profile/preload.hpp"
 
@@ -30,19 +30,19 @@ Report check_own_gpus(const CheckRequest& request, Strings& notices) {
 
     Plan plan = plan_from(settings, environment);
     plan.setup.show_progress = request.show_progress;
-    plan.order.nccl = text_of(environment, site_nccl_variable);
-    plan.order.gpus_expected = environment.contains("SLURM_STEP_GPUS") || environment.contains("SLURM_JOB_GPUS");
+    plan.request.nccl = text_of(environment, site_nccl_variable);
+    plan.request.gpus_expected = environment.contains("SLURM_STEP_GPUS") || environment.contains("SLURM_JOB_GPUS");
     // In a job without GPUs, and with no cgroup to hide them, CUDA would show those of other jobs.
     if (environment.contains("SLURM_JOB_ID") && !environment.contains("CUDA_VISIBLE_DEVICES") &&
-        !plan.order.gpus_expected) {
+        !plan.request.gpus_expected) {
         plan.setup.environment["CUDA_VISIBLE_DEVICES"] = "";
     }
     if (parse_number(text_of(environment, "SLURM_SHARDS_ON_NODE")) > 0 ||
         environment.contains("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE")) {
         plan.keep_passive("other jobs may share the GPU");
     }
-    Report report = examine(plan, notices);
-    if (request.across_nodes && plan.order.wants("nccl") && is_first_task_on_node(environment)) {
+    Report report = run_planned_checks(plan, notices);
+    if (request.across_nodes && plan.request.wants("nccl") && is_first_task_on_node(environment)) {
         if (const auto result = check_across_nodes(plan, report)) report.put(*result);
     }
     return report;

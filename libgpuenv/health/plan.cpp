@@ -9,7 +9,7 @@ namespace gpuenv::health {
 namespace {
 
 /// The earlier check that kept the probe from going on with this GPU, or with the node.
-std::optional<std::string> obstacle(const Report& report, const std::string& gpu) {
+std::optional<std::string> blocking_check(const Report& report, const std::string& gpu) {
     for (const Result& result : report.results) {
         const bool concerns = result.gpu.empty() || gpu.empty() || result.gpu == gpu;
         const bool is_foundation = result.check == "driver" || result.check == "present" || result.check == "context";
@@ -22,20 +22,20 @@ std::optional<std::string> obstacle(const Report& report, const std::string& gpu
 
 }  // namespace
 
-void Plan::excuse(const std::string& check, const std::string& reason) {
-    if (std::erase(order.checks, check) > 0) excused[check] = reason;
+void Plan::skip(const std::string& check, const std::string& reason) {
+    if (std::erase(request.checks, check) > 0) skip_reasons[check] = reason;
 }
 
 void Plan::keep_passive(const std::string& reason) {
     for (const Check& check : all_checks) {
-        if (check.level != Level::passive) excuse(std::string(check.id), reason);
+        if (check.level != Level::passive) skip(std::string(check.id), reason);
     }
 }
 
 GateSettings settings_for(const Config& config, const std::string& partition, const GateSettings& overrides) {
     GateSettings settings = config.gate;
-    if (const PartitionRule* rule = rule_for(config, partition)) amend(settings, rule->gate);
-    amend(settings, overrides);
+    if (const PartitionRule* rule = rule_for(config, partition)) merge_into(settings, rule->gate);
+    merge_into(settings, overrides);
     return settings;
 }
 
@@ -43,16 +43,16 @@ Plan plan_from(const GateSettings& settings, Environment environment) {
     Plan plan;
     plan.level = settings.level.value_or(Level::quick);
     plan.state_dir = settings.state_dir.value_or(default_state_dir);
-    plan.order.library_path = settings.library_path.value_or(Strings());
-    plan.order.stress_seconds = settings.deep_time.value_or(Seconds(30)).count();
-    plan.order.caller = getpid();
+    plan.request.library_path = settings.library_path.value_or(Strings());
+    plan.request.stress_seconds = settings.deep_time.value_or(Seconds(30)).count();
+    plan.request.caller = getpid();
     for (const Check& check : all_checks) {
-        if (check.level <= plan.level && check.id != "nccl-nodes") plan.order.checks.emplace_back(check.id);
+        if (check.level <= plan.level && check.id != "nccl-nodes") plan.request.checks.emplace_back(check.id);
     }
     plan.turned_off = settings.skip.value_or(Strings());
-    for (const std::string& check : plan.turned_off) plan.excuse(check, turned_off_reason);
+    for (const std::string& check : plan.turned_off) plan.skip(check, turned_off_reason);
     // Where peer access is known to be broken, a copy would only show that again.
-    if (text_of(environment, "NCCL_P2P_DISABLE") == "1") plan.excuse("peer", "NCCL_P2P_DISABLE is set");
+    if (text_of(environment, "NCCL_P2P_DISABLE") == "1") plan.skip("peer", "NCCL_P2P_DISABLE is set");
     plan.setup = {std::move(environment), settings.timeout.value_or(Seconds(30))};
     return plan;
 }
@@ -62,12 +62,13 @@ void add_skipped_checks(const Plan& plan, const std::optional<std::string>& inte
     const auto skip_if_missing = [&](const std::string& check, const std::string& gpu) {
         if (ran.find(check, gpu) != nullptr) return;
         const std::string unplanned =
-            obstacle(ran, gpu).value_or(interruption.value_or("there is no GPU to run it on"));
-        report.put({check, gpu, Status::skipped, plan.excused.contains(check) ? plan.excused.at(check) : unplanned});
+            blocking_check(ran, gpu).value_or(interruption.value_or("there is no GPU to run it on"));
+        report.put(
+            {check, gpu, Status::skipped, plan.skip_reasons.contains(check) ? plan.skip_reasons.at(check) : unplanned});
     };
     for (const Check& check : all_checks) {
         const std::string id(check.id);
-        if (!plan.order.wants(id) && !plan.excused.contains(id)) continue;
+        if (!plan.request.wants(id) && !plan.skip_reasons.contains(id)) continue;
         if (check.per_gpu) {
             for (const Gpu& gpu : ran.gpus) skip_if_missing(id, gpu.label);
         } else {

@@ -10,16 +10,16 @@ inline constexpr const char* turned_off_reason = "gate.skip turns it off";
 /// What to check, and how.
 struct Plan {
     Level level = Level::quick;
-    Order order;
+    ProbeRequest request;
     ProbeSetup setup;
-    std::map<std::string, std::string> excused;  ///< The level's checks that are not to run, each with the reason.
-    Strings turned_off;                          ///< The checks in `gate.skip`.
+    std::map<std::string, std::string> skip_reasons;  ///< The level's checks that are not to run, each with the reason.
+    Strings turned_off;                               ///< The checks in `gate.skip`.
     Path state_dir;
     Path prometheus_file;        ///< Empty for none.
     bool consumes_xids = false;  ///< Only the gate does: a report must not keep a fault from it.
 
-    /// Takes a check out of the order.
-    void excuse(const std::string& check, const std::string& reason);
+    /// Takes a check out of the request.
+    void skip(const std::string& check, const std::string& reason);
     /// Leaves only what needs no context on a GPU.
     void keep_passive(const std::string& reason);
 };

@@ -9,9 +9,11 @@ namespace gpuenv::health {
 namespace {
 
 /// Follows the probe's events. Each piece of work has its own deadline, so that busy GPUs do not hide a hung one.
-class Follower {
+class EventReader {
 public:
-    Follower(const Order& order, const ProbeSetup& setup) : setup_(setup) { run_.report.gpus = order.gpus; }
+    EventReader(const ProbeRequest& request, const ProbeSetup& setup) : setup_(setup) {
+        run_.report.gpus = request.gpus;
+    }
 
     Seconds take(std::string_view line) {
         if (const auto event = decode_event(line)) take(*event);
@@ -79,19 +81,19 @@ private:
 
 }  // namespace
 
-ProbeRun run_probe(const Order& order, const ProbeSetup& setup) {
+ProbeRun run_probe(const ProbeRequest& request, const ProbeSetup& setup) {
     const Path probe = installed_probe();
     if (!is_program(probe)) {
         return {ProbeRun::End::stopped,
                 fmt::format("{} is not installed; it is built only with CUDA", probe.native()),
-                {.gpus = order.gpus, .results = {}},
+                {.gpus = request.gpus, .results = {}},
                 {},
                 false};
     }
-    Follower follower(order, setup);
-    return follower.finish(
-        run({{probe}, to_entries(setup.environment), setup.timeout, encode(order), [&](std::string_view line) {
-                 return follower.take(line);
+    EventReader reader(request, setup);
+    return reader.finish(
+        run({{probe}, to_entries(setup.environment), setup.timeout, encode(request), [&](std::string_view line) {
+                 return reader.take(line);
              }}));
 }
 

@@ -28,6 +28,6 @@ struct ProbeRun {
 };
 
 /// Returns within the timeout of the last sign of progress, even if the probe cannot be killed.
-ProbeRun run_probe(const Order& order, const ProbeSetup& setup);
+ProbeRun run_probe(const ProbeRequest& request, const ProbeSetup& setup);
 
 }  // namespace gpuenv::health

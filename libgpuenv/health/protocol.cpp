@@ -24,8 +24,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Event::Kind, {{Event::Kind::progress, "progress"},
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, label, uuid, name, bus, deferred, arch, driver)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, check, gpu, status, message, measures, peer, seconds, fault)
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, scope, gpus, numbering, gpus_expected, at_least, checks, library_path, nccl,
-                                   stress_seconds, private_network, caller, rank, ranks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeRequest, scope, gpus, numbering, gpus_expected, at_least, checks, library_path,
+                                   nccl, stress_seconds, private_network, caller, rank, ranks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Event, kind, gpu, result)
 
 std::string Gpu::title() const {
@@ -37,11 +37,11 @@ std::string status_name(Status status) {
     return nlohmann::json(status);
 }
 
-std::string encode(const Order& order) {
-    return json_text(nlohmann::json(order)) + "\n";
+std::string encode(const ProbeRequest& request) {
+    return json_text(nlohmann::json(request)) + "\n";
 }
 
-Order decode_order(std::string_view text) {
+ProbeRequest decode_request(std::string_view text) {
     return nlohmann::json::parse(text);
 }
 

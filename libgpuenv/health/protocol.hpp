@@ -1,7 +1,7 @@
 #pragma once
 
-// What gpuenv and its probe say to each other. The probe reads one Order as JSON on standard input, and writes one
-// Event a line on standard output.
+// What gpuenv and its probe say to each other. The probe reads one ProbeRequest as JSON on standard input, and writes
+// one Event a line on standard output.
 
 #include <map>
 #include <optional>
@@ -43,7 +43,7 @@ struct Result {
     Fault fault = Fault::other;
 };
 
-struct Order {
+struct ProbeRequest {
     enum class Scope {
         listed,   ///< `gpus`, each by its UUID or else by its label, which is Slurm's number.
         node,     ///< Every GPU.
@@ -77,8 +77,8 @@ struct Event {
 
 std::string status_name(Status status);
 
-std::string encode(const Order& order);
-Order decode_order(std::string_view text);
+std::string encode(const ProbeRequest& request);
+ProbeRequest decode_request(std::string_view text);
 std::string encode(const Event& event);
 /// Nothing if the line is not a whole event about a known check.
 std::optional<Event> decode_event(std::string_view line);

@@ -17,7 +17,7 @@ struct Report {
     /// Null if there is none.
     [[nodiscard]] const Gpu* find_gpu(const std::string& label) const;
     [[nodiscard]] const Result* find(std::string_view check, const std::string& gpu) const;
-    /// These replace an earlier word on the same GPU, or on the same check of it.
+    /// These replace an earlier entry for the same GPU, or for the same check of it.
     void put(const Gpu& gpu);
     void put(const Result& result);
 

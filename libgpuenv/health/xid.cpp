@@ -14,7 +14,7 @@ namespace {
 
 using Blame = Xid::Blame;
 
-// After NVIDIA's Xid catalogue: those whose cure is a reset or a reboot, and those that a program can cause or that
+// After NVIDIA's Xid catalogue: those whose fix is a reset or a reboot, and those that a program can cause or that
 // need no action.
 constexpr std::array hardware_xids{46, 48, 62, 64, 74, 79, 95, 110, 119, 120, 136, 140, 143, 155, 156, 158};
 constexpr std::array harmless_xids{13, 31, 32, 43, 45, 63, 68, 69, 92, 94, 121, 137};
@@ -90,7 +90,7 @@ std::optional<KernelLog> read_kernel_log() {
     return log;
 }
 
-Result judge_xids(const KernelLog& log, const Gpu& gpu, const Record& record) {
+Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& record) {
     const std::int64_t read_up_to = record.boot == log.boot ? record.log_position : -1;
     std::map<Blame, std::set<int>> found;
     for (const Xid& xid : log.xids) {
@@ -110,7 +110,7 @@ Result judge_xids(const KernelLog& log, const Gpu& gpu, const Record& record) {
     return {"xid", gpu.label, Status::passed, "none since the last check"};
 }
 
-void mark_as_read(const KernelLog& log, Record& record) {
+void mark_as_read(const KernelLog& log, GpuHistory& record) {
     if (record.boot != log.boot) record.log_position = -1;
     record.boot = log.boot;
     record.seen = std::time(nullptr);

@@ -32,7 +32,7 @@ KernelLog parse_kernel_log(std::string_view records);
 std::optional<KernelLog> read_kernel_log();
 
 /// The `xid` check. `record` says how far the log had been read for this GPU.
-Result judge_xids(const KernelLog& log, const Gpu& gpu, const Record& record);
-void mark_as_read(const KernelLog& log, Record& record);
+Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& record);
+void mark_as_read(const KernelLog& log, GpuHistory& record);
 
 }  // namespace gpuenv::health

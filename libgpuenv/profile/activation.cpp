@@ -51,22 +51,23 @@ void check_sizes(const Patch& patch) {
     }
 }
 
-Activation activate_profile(const Config& config, const Profile& profile, const Request& request,
+Activation activate_profile(const Config& config, const Profile& profile, const ProfileRequest& request,
                             const Environment& job) {
     Notices notices;
     Shell shell(shell_timeout(&profile));
     const Environment bare = without_profile(job, shell, notices);
-    auto [draft, record] = apply_profile(profile, rule_for(config, request.partition), request.chosen_by, shell, bare);
-    draft.follow("gpuenv");
-    draft.set("GPUENV_PROFILE", profile.name);
-    draft.set("GPUENV_CONFIG", config.file);
-    draft.set("GPUENV_COMMAND", installed_command());  // For the hooks.
-    draft.set(chosen_by_variable, text_of(request.chosen_by));
+    auto [builder, record] =
+        apply_profile(profile, rule_for(config, request.partition), request.chosen_by, shell, bare);
+    builder.set_origin("gpuenv");
+    builder.set("GPUENV_PROFILE", profile.name);
+    builder.set("GPUENV_CONFIG", config.file);
+    builder.set("GPUENV_COMMAND", installed_command());  // For the hooks.
+    builder.set(chosen_by_variable, text_of(request.chosen_by));
     if (profile.deprecated) {
         notices.push_back({Notice::Kind::deprecation,
                            fmt::format("profile \"{}\" is deprecated: {}", profile.name, *profile.deprecated)});
     }
-    notices.insert(notices.end(), draft.notices().begin(), draft.notices().end());
+    notices.insert(notices.end(), builder.notices().begin(), builder.notices().end());
     if (const auto had = own_record(job, request.partition); had && names_profile_of(*had, profile.name, config.file)) {
         // The job has heard these once.
         std::erase_if(notices, [](const Notice& notice) {
@@ -74,15 +75,15 @@ Activation activate_profile(const Config& config, const Profile& profile, const 
         });
     }
 
-    Environment wanted = draft.now();
+    Environment wanted = builder.now();
     record.profile = profile.name;
     record.aliases = profile.aliases;
     record.config = config.file;
     record.partition = request.partition;
     record.job = text_of(job, "SLURM_JOB_ID");
     if (request.chosen_by == ChosenBy::automatic) record.chosen_for = active_python(wanted).value_or("none");
-    record.required_files = draft.required_files();
-    record.suggested = draft.suggested();
+    record.required_files = builder.required_files();
+    record.overridable = builder.overridable();
     record.changes = changes_between(bare, wanted);
     prepare_to_follow(wanted, record);
     write_record(record, wanted);
@@ -93,16 +94,16 @@ Activation activate_profile(const Config& config, const Profile& profile, const 
              "this job has a BASH_ENV of its own, so the modules' functions with a dash or a dot in their "
              "names are not defined; to get them, run: eval \"$GPUENV_FUNCTIONS\""});
     }
-    Activation activation{difference(job, wanted), notices, draft.origins()};
+    Activation activation{difference(job, wanted), notices, builder.origins()};
     check_sizes(activation.patch);
     return activation;
 }
 
 }  // namespace
 
-Activation activate(const Config& config, const Request& request, const Environment& job) {
+Activation activate(const Config& config, const ProfileRequest& request, const Environment& job) {
     const Profile profile = select_profile(config, request.name, request.partition);
-    Request by_own_name = request;
+    ProfileRequest by_own_name = request;
     by_own_name.name = profile.name;
     if (auto kept = keep_profile(by_own_name, config.file, job)) return *kept;
 
@@ -126,7 +127,7 @@ Activation deactivate(const Environment& job) {
     return activation;
 }
 
-Environment environment_under(const Config& config, const Request& request, const Environment& job) {
+Environment environment_under(const Config& config, const ProfileRequest& request, const Environment& job) {
     return patched(job, activate(config, request, job).patch);
 }
 

@@ -10,7 +10,7 @@
 
 namespace gpuenv {
 
-struct Request {
+struct ProfileRequest {
     std::string name;       ///< A profile's name or alias.
     std::string partition;  ///< Empty outside Slurm.
     /// If the job has this profile but has drifted from it, put it back instead of keeping the job's changes.
@@ -27,13 +27,13 @@ struct Activation {
 /// The change that gives `job` the whole of a profile, in place of any that it has. Throws if that cannot be done.
 /// The plugin, `gpuenv run`, `env` and `show` all come here. If a file system hangs, this says so and ends
 /// the process.
-Activation activate(const Config& config, const Request& request, const Environment& job);
+Activation activate(const Config& config, const ProfileRequest& request, const Environment& job);
 
 /// The change that takes off whichever profile `job` has. It needs no config.
 Activation deactivate(const Environment& job);
 
 /// `job` as it would be under the profile.
-Environment environment_under(const Config& config, const Request& request, const Environment& job);
+Environment environment_under(const Config& config, const ProfileRequest& request, const Environment& job);
 
 /// `job` as it would be under none.
 Environment bare_environment(const Environment& job);

@@ -37,9 +37,9 @@ void follow_toolkit(UndoRecord& record, Environment& environment) {
 
     Environment given = bare;
     std::erase_if(given, [&](const auto& variable) { return lookup(environment, variable.first) != variable.second; });
-    Draft draft(bare);
-    if (toolkit) point_at_toolkit(*toolkit, given, draft);
-    environment = draft.now();
+    EnvBuilder builder(bare);
+    if (toolkit) point_at_toolkit(*toolkit, given, builder);
+    environment = builder.now();
     record.toolkit_changes = changes_between(bare, environment);
     record.followed = root;
     write_record(record, environment);

@@ -26,46 +26,47 @@ Environment account_variables(const Environment& job) {
 }
 
 /// One profile on its way into one environment.
-class Application {
+class ProfileApplier {
 public:
-    Application(const Profile& profile, const PartitionRule* rule, ChosenBy how, Shell& shell, const Environment& job)
-        : profile_(profile), rule_(rule), shell_(shell), draft_(job), env_(profile.env, account_variables(job)) {
+    ProfileApplier(const Profile& profile, const PartitionRule* rule, ChosenBy how, Shell& shell,
+                   const Environment& job)
+        : profile_(profile), rule_(rule), shell_(shell), builder_(job), env_(profile.env, account_variables(job)) {
         if (how == ChosenBy::partition_default && !profile.python) own_ = find_own_toolchain(job);
     }
 
     AppliedProfile run() {
-        env_.apply_first(draft_);
-        draft_.follow("gpuenv");
-        if (!draft_.now().contains("PATH")) draft_.set("PATH", fallback_path);
+        env_.apply_first(builder_);
+        builder_.set_origin("gpuenv");
+        if (!builder_.now().contains("PATH")) builder_.set("PATH", fallback_path);
         if (profile_.modules) use_modules(*profile_.modules);
         use_python();
         use_compilers();
         use_library("cudnn", profile_.cudnn);
-        env_.apply_middle(draft_);
+        env_.apply_middle(builder_);
         use_library("nccl", profile_.nccl);
         order_path();
         if (compiler_) {
-            draft_.follow(profile_.host_compiler->origin);
-            give_compiler_to_nvcc(*compiler_, toolkit_, draft_);
+            builder_.set_origin(profile_.host_compiler->origin);
+            give_compiler_to_nvcc(*compiler_, toolkit_, builder_);
         }
-        env_.apply_last(draft_);
-        draft_.follow("gpuenv");
+        env_.apply_last(builder_);
+        builder_.set_origin("gpuenv");
         if (own_) {
-            leave_toolchain_alone(*own_, modules_.toolkit, draft_);
+            leave_toolchain_alone(*own_, modules_.toolkit, builder_);
             record_.own_toolchain = own_->prefix;
         }
-        remove_harmful_entries(draft_);
-        if (profile_.shadow != Shadow::path) use_preload(toolkit_ ? toolkit_->libraries : std::nullopt, draft_);
+        remove_harmful_entries(builder_);
+        if (profile_.shadow != Shadow::path) use_preload(toolkit_ ? toolkit_->libraries : std::nullopt, builder_);
         if (toolkit_) check_compilers(*toolkit_);
         record_.programs = chosen_programs();
-        return {std::move(draft_), std::move(record_)};
+        return {std::move(builder_), std::move(record_)};
     }
 
 private:
     /// Also makes the setting the origin of what follows.
     Path path_of(const PathSetting& setting) {
-        draft_.follow(setting.origin);
-        const std::string path = env_.expanded(setting.path, draft_);
+        builder_.set_origin(setting.origin);
+        const std::string path = env_.expanded(setting.path, builder_);
         if (!path.starts_with('/') || path.find(':') != std::string::npos) {
             fail("{} comes to {}, but must be an absolute path without a colon", setting.origin, quote(path));
         }
@@ -86,95 +87,96 @@ private:
 
     void use_modules(const Modules& modules) {
         const bool has_init = modules.init && !modules.init->path.empty();
-        record_.module_init = has_init ? path_of(*modules.init) : find_module_init(draft_.now());
+        record_.module_init = has_init ? path_of(*modules.init) : find_module_init(builder_.now());
         ModuleRequest request{record_.module_init, modules.purge.value_or(false), {}, {}};
-        for (const std::string& folder : modules.use.value_or(Strings())) {
-            request.use.push_back(path_of({folder, modules.origin + ".use"}));
+        for (const std::string& directory : modules.use.value_or(Strings())) {
+            request.use.push_back(path_of({directory, modules.origin + ".use"}));
         }
-        draft_.follow(modules.origin);
+        builder_.set_origin(modules.origin);
         for (const std::string& name : modules.load.value_or(Strings())) {
-            request.load.push_back(env_.expanded(name, draft_));
+            request.load.push_back(env_.expanded(name, builder_));
         }
-        modules_.before = draft_.now();
-        load_modules(request, shell_, draft_);
-        modules_.changed = patched({}, difference(modules_.before, draft_.now()));
-        modules_.toolkit = toolkit_from_modules(request.load, modules_.before, draft_.now());
-        record_.modules = modules_brought(request.load, modules_.before, draft_.now());
+        modules_.before = builder_.now();
+        load_modules(request, shell_, builder_);
+        modules_.changed = patched({}, difference(modules_.before, builder_.now()));
+        modules_.toolkit = toolkit_from_modules(request.load, modules_.before, builder_.now());
+        record_.modules = modules_brought(request.load, modules_.before, builder_.now());
     }
 
     void use_python() {
         if (profile_.python) {
             const Path prefix = path_of(*profile_.python);
-            activate_python(prefix, shell_, draft_);
-            python_folder_ = prefix / "bin";
+            activate_python(prefix, shell_, builder_);
+            python_directory_ = prefix / "bin";
             return;
         }
-        python_folder_ = active_python_folder(draft_.job());
+        python_directory_ = active_python_directory(builder_.job());
         // A Python module's PYTHONHOME would send the user's interpreter to another one's standard library.
-        if (python_folder_ && profile_.modules) draft_.set("PYTHONHOME", lookup(draft_.job(), "PYTHONHOME"));
+        if (python_directory_ && profile_.modules) builder_.set("PYTHONHOME", lookup(builder_.job(), "PYTHONHOME"));
     }
 
     void use_compilers() {
         const bool has_own_nvcc = own_ && own_->has_nvcc;
         if (profile_.host_compiler && !has_own_nvcc) {
             compiler_ = required(*profile_.host_compiler, "compiler", find_host_compiler);
-            use_host_compiler(*compiler_, draft_);
+            use_host_compiler(*compiler_, builder_);
         }
         if (!has_own_nvcc && (profile_.cuda || modules_.toolkit)) use_toolkit();
         if (rule_ == nullptr) return;
-        draft_.follow(rule_->origin + ".gpu.arch");
+        builder_.set_origin(rule_->origin + ".gpu.arch");
         const auto toolkit = has_own_nvcc ? find_toolkit(own_->prefix) : toolkit_;
-        set_default_archs(toolkit ? check_targets(*toolkit, rule_->archs, draft_) : rule_->archs, draft_);
+        set_default_archs(toolkit ? check_targets(*toolkit, rule_->archs, builder_) : rule_->archs, builder_);
     }
 
     void use_toolkit() {
         toolkit_ = profile_.cuda ? required(*profile_.cuda, "CUDA toolkit (bin/nvcc)", find_toolkit) : modules_.toolkit;
         toolkit_origin_ = profile_.cuda ? profile_.cuda->origin : profile_.modules->origin;
-        draft_.follow(toolkit_origin_);
-        draft_.require(toolkit_->nvcc());
-        Environment before = draft_.now();
-        add_toolkit_folders(*toolkit_, profile_.library_path.value_or(true), modules_, draft_);
-        if (profile_.cuda) before = draft_.now();  // No `module` command takes this toolkit's folders away.
-        point_at_toolkit(*toolkit_, profile_.cuda ? Environment() : modules_.changed, draft_);
+        builder_.set_origin(toolkit_origin_);
+        builder_.require(toolkit_->nvcc());
+        Environment before = builder_.now();
+        add_toolkit_directories(*toolkit_, profile_.library_path.value_or(true), modules_, builder_);
+        if (profile_.cuda) before = builder_.now();  // No `module` command takes this toolkit's directories away.
+        point_at_toolkit(*toolkit_, profile_.cuda ? Environment() : modules_.changed, builder_);
         record_.toolkit = toolkit_->root;
-        record_.toolkit_changes = changes_between(before, draft_.now());
+        record_.toolkit_changes = changes_between(before, builder_.now());
     }
 
     void use_library(const std::string& name, const std::optional<PathSetting>& setting) {
         if (!setting) return;
         const auto find = [&](const Path& path) { return find_site_library(name, path); };
-        use_site_library(required(*setting, fmt::format("lib{}.so", name), find), draft_);
+        use_site_library(required(*setting, fmt::format("lib{}.so", name), find), builder_);
     }
 
     [[nodiscard]] bool nvcc_is_first(const Toolkit& toolkit) const {
-        return same_file(find_program("nvcc", draft_.now()).value_or(""), toolkit.nvcc_to_run());
+        return same_file(find_program("nvcc", builder_.now()).value_or(""), toolkit.nvcc_to_run());
     }
 
-    /// Python goes first. If its folder holds another nvcc, the toolkit goes ahead of it, unless that changes Python.
+    /// Python goes first. If its directory holds another nvcc, the toolkit goes ahead of it, unless that changes
+    /// Python.
     void order_path() {
-        if (!python_folder_ || !contains(draft_.entries("PATH"), *python_folder_)) return;
-        if (lookup(draft_.now(), "PATH") == lookup(draft_.job(), "PATH")) return;
-        draft_.follow("the Python environment stays first");
-        add_program_folder(*python_folder_, draft_);
+        if (!python_directory_ || !contains(builder_.entries("PATH"), *python_directory_)) return;
+        if (lookup(builder_.now(), "PATH") == lookup(builder_.job(), "PATH")) return;
+        builder_.set_origin("the Python environment stays first");
+        add_program_directory(*python_directory_, builder_);
         if (!toolkit_ || nvcc_is_first(*toolkit_) || holds_python(toolkit_->nvcc_to_run().parent_path())) return;
-        draft_.follow(toolkit_origin_);
-        add_program_folder(toolkit_->nvcc_to_run().parent_path(), draft_);
+        builder_.set_origin(toolkit_origin_);
+        add_program_directory(toolkit_->nvcc_to_run().parent_path(), builder_);
     }
 
     void check_compilers(const Toolkit& toolkit) {
         if (!nvcc_is_first(toolkit)) {
-            draft_.notice(
+            builder_.notice(
                 Notice::Kind::about_job,
                 fmt::format("PATH does not lead to the profile's {}; run it as \"$CUDACXX\"", toolkit.nvcc().native()));
         }
-        check_host_compiler(toolkit, compiler_, draft_);
+        check_host_compiler(toolkit, compiler_, builder_);
     }
 
     [[nodiscard]] Strings chosen_programs() const {
         Strings programs;
         for (const auto& [name, chosen] :
              {std::pair{"nvcc", toolkit_.has_value()}, {"python", profile_.python.has_value()}}) {
-            if (const auto program = chosen ? find_program(name, draft_.now()) : std::nullopt)
+            if (const auto program = chosen ? find_program(name, builder_.now()) : std::nullopt)
                 programs.push_back(*program);
         }
         return programs;
@@ -183,12 +185,12 @@ private:
     const Profile& profile_;
     const PartitionRule* rule_;
     Shell& shell_;
-    Draft draft_;
+    EnvBuilder builder_;
     EnvRules env_;
     UndoRecord record_;
     ModuleChanges modules_;
     std::optional<OwnToolchain> own_;
-    std::optional<std::string> python_folder_;
+    std::optional<std::string> python_directory_;
     std::optional<HostCompiler> compiler_;
     std::optional<Toolkit> toolkit_;
     std::string toolkit_origin_;
@@ -198,7 +200,7 @@ private:
 
 AppliedProfile apply_profile(const Profile& profile, const PartitionRule* rule, ChosenBy how, Shell& shell,
                              const Environment& job) {
-    return Application(profile, rule, how, shell, job).run();
+    return ProfileApplier(profile, rule, how, shell, job).run();
 }
 
 }  // namespace gpuenv

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "config/config.hpp"
-#include "env/draft.hpp"
+#include "env/env_builder.hpp"
 #include "profile/choice.hpp"
 #include "profile/shell.hpp"
 
 namespace gpuenv {
 
 struct AppliedProfile {
-    Draft draft;
+    EnvBuilder builder;
     UndoRecord record;  ///< With what only the application knows: the modules, the toolkit and the programs.
 };
 

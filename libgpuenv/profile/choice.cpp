@@ -32,20 +32,20 @@ Value name_given(const Value& option, const Environment& environment) {
     return variable.empty() ? Value() : variable;
 }
 
-Patch hand_on(const Value& option, const Environment& environment, bool starts_job) {
+Patch pass_on_name(const Value& option, const Environment& environment, bool starts_job) {
     // The variable has lost to the option, and must not win again in the job's own steps.
-    if (option) return {{carrier_variable, option}, {"GPUENV", std::nullopt}};
-    if (const Value name = name_given(option, environment)) return {{carrier_variable, name}};
+    if (option) return {{profile_name_variable, option}, {"GPUENV", std::nullopt}};
+    if (const Value name = name_given(option, environment)) return {{profile_name_variable, name}};
 
     // A job that resubmits itself keeps its profile, while a job sent to another partition gets that one's rules.
     if (!starts_job || !environment.contains("SLURM_JOB_PARTITION")) return {};
     const std::string enclosing_partition = partition_in_effect(environment);
     const Value name = inherited_name(environment, enclosing_partition);
-    return {{carrier_variable, name ? *name + "@" + enclosing_partition : Value()}};
+    return {{profile_name_variable, name ? *name + "@" + enclosing_partition : Value()}};
 }
 
 Value inherited_name(const Environment& environment, const std::string& partition) {
-    const std::string carried = text_of(environment, carrier_variable);
+    const std::string carried = text_of(environment, profile_name_variable);
     const std::size_t at = carried.find('@');
     if (at == std::string::npos) return carried.empty() ? Value() : carried;
     return contains(split(carried.substr(at + 1), ','), partition) ? Value(carried.substr(0, at)) : Value();

@@ -13,7 +13,7 @@ namespace gpuenv {
 // Slurm's own way of passing an option on does not serve: nested commands cannot tell an inherited value from a typed
 // one, the children of a step go back to the job's value, and `sbatch --export=NONE` loses it. So the name travels in
 // this variable, which Slurm exports whatever --export says, because of its prefix. "NAME@PARTITION" holds only there.
-inline constexpr const char* carrier_variable = "SLURM_GPUENV";
+inline constexpr const char* profile_name_variable = "SLURM_GPUENV";
 
 /// How a job came to have its profile.
 enum class ChosenBy { name, partition_default, automatic };
@@ -28,7 +28,7 @@ Value name_given(const Value& option, const Environment& environment);
 
 /// What srun, sbatch or salloc changes in its own environment before Slurm sends that on. `starts_job` is false for
 /// a step in an existing job.
-Patch hand_on(const Value& option, const Environment& environment, bool starts_job);
+Patch pass_on_name(const Value& option, const Environment& environment, bool starts_job);
 
 /// The name that the enclosing job or step passed on, if it holds in this partition.
 Value inherited_name(const Environment& environment, const std::string& partition);

@@ -46,7 +46,7 @@ std::vector<Drift> find_drift(const UndoRecord& record, const Environment& envir
     for (const Path program : record.programs) {
         const std::string name = program.filename();
         const auto found = find_program(name, environment);
-        // Folders are compared, since every venv's python is a link to the same file.
+        // Directories are compared, since every venv's python is a link to the same file.
         if (found && same_file(found->parent_path(), program.parent_path())) continue;
         drift.push_back({name, fmt::format("{} is {}, not {}", name, found.value_or("missing from PATH").native(),
                                            program.native())});
@@ -61,7 +61,7 @@ std::vector<Drift> find_drift(const UndoRecord& record, const Environment& envir
         // shows above, as a change of program.
         if (name.starts_with("CONDA_") || name.starts_with("_CONDA_") || name.starts_with("_CE_")) continue;
         // Exported functions are lost in any shell but bash, through no fault of the job.
-        if (is_module_bookkeeping(name) || !is_identifier(name) || contains(record.suggested, name)) continue;
+        if (is_module_bookkeeping(name) || !is_identifier(name) || contains(record.overridable, name)) continue;
         if (const Value message = variable_drift(name, change, current)) drift.push_back({name, *message});
     }
     return drift;

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "config/config.hpp"
-#include "env/draft.hpp"
+#include "env/env_builder.hpp"
 
 namespace gpuenv {
 
@@ -14,14 +14,14 @@ public:
     EnvRules(const std::vector<EnvRule>& rules, Environment known) : rules_(rules), known_(std::move(known)) {}
 
     /// `unset` and `set`, so that modulefiles see them.
-    void apply_first(Draft& draft);
+    void apply_first(EnvBuilder& builder);
     /// `unset` again, then `default`, `prepend` and `append`.
-    void apply_middle(Draft& draft) const;
+    void apply_middle(EnvBuilder& builder) const;
     /// `set` again, which gives it the last word.
-    void apply_last(Draft& draft) const;
+    void apply_last(EnvBuilder& builder) const;
 
-    /// Expands ${NAME} from the draft as it stands.
-    [[nodiscard]] std::string expanded(const std::string& text, const Draft& draft) const;
+    /// Expands ${NAME} from the environment as built so far.
+    [[nodiscard]] std::string expanded(const std::string& text, const EnvBuilder& builder) const;
 
 private:
     const std::vector<EnvRule>& rules_;

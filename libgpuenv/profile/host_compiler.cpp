@@ -31,7 +31,7 @@ std::string without_compiler_flag(const std::string& flags) {
     return without_flag(without_flag(flags, "-ccbin"), "--compiler-bindir");
 }
 
-/// nvcc takes no kind of quoting in its variables, so a compiler in a folder with a space has to be found on PATH.
+/// nvcc takes no kind of quoting in its variables, so a compiler in a directory with a space has to be found on PATH.
 bool is_named_on_path(const HostCompiler& compiler) {
     return mentions(compiler.cxx.native(), " ");
 }
@@ -79,23 +79,24 @@ std::optional<Version> gcc_past_limit(const Path& program, const CompilerLimit& 
     return version && !limit.accepts(*version) ? version : std::nullopt;
 }
 
-void use_host_compiler(const HostCompiler& compiler, Draft& draft) {
-    draft.require(compiler.cxx);
-    draft.set("CC", compiler.c);
-    draft.set("CXX", compiler.cxx);
-    draft.set("CUDAHOSTCXX", compiler.cxx);
-    draft.set("NVCC_CCBIN", compiler.cxx);  // Read from CUDA 12.6 on.
-    const Path folder = compiler.cxx.parent_path();
-    if (is_named_on_path(compiler) || same_file(folder / "gcc", compiler.c)) add_program_folder(folder, draft);
+void use_host_compiler(const HostCompiler& compiler, EnvBuilder& builder) {
+    builder.require(compiler.cxx);
+    builder.set("CC", compiler.c);
+    builder.set("CXX", compiler.cxx);
+    builder.set("CUDAHOSTCXX", compiler.cxx);
+    builder.set("NVCC_CCBIN", compiler.cxx);  // Read from CUDA 12.6 on.
+    const Path directory = compiler.cxx.parent_path();
+    if (is_named_on_path(compiler) || same_file(directory / "gcc", compiler.c))
+        add_program_directory(directory, builder);
 }
 
-void give_compiler_to_nvcc(const HostCompiler& compiler, const std::optional<Toolkit>& toolkit, Draft& draft) {
+void give_compiler_to_nvcc(const HostCompiler& compiler, const std::optional<Toolkit>& toolkit, EnvBuilder& builder) {
     // The last -ccbin wins, so a stale one in these would.
     for (const char* variable : nvcc_flag_variables) {
-        if (const Value flags = lookup(draft.now(), variable)) draft.set(variable, without_compiler_flag(*flags));
+        if (const Value flags = lookup(builder.now(), variable)) builder.set(variable, without_compiler_flag(*flags));
     }
-    const bool needs_flag = !is_first_on_path(compiler, draft.now()) &&
-                            !(toolkit && toolkit_version(*toolkit, draft.now()) >= nvcc_reads_ccbin_variable);
+    const bool needs_flag = !is_first_on_path(compiler, builder.now()) &&
+                            !(toolkit && toolkit_version(*toolkit, builder.now()) >= nvcc_reads_ccbin_variable);
     // nvcc warns if it is given two different compilers, and torch's extensions give it $CC.
     const std::string c_name = compiler.c.filename();
     const bool by_c_driver =
@@ -103,16 +104,16 @@ void give_compiler_to_nvcc(const HostCompiler& compiler, const std::optional<Too
     const Path driver = by_c_driver ? compiler.c : compiler.cxx;
     const std::string flag = "-ccbin=" + (is_named_on_path(compiler) ? driver.filename() : driver).native();
     // Toolkits before 11.5 know only the gcc on PATH, and their command line.
-    const std::string pycuda_flags = without_compiler_flag(text_of(draft.now(), "PYCUDA_DEFAULT_NVCC_FLAGS"));
-    draft.set("PYCUDA_DEFAULT_NVCC_FLAGS", with_flag(pycuda_flags, flag));
+    const std::string pycuda_flags = without_compiler_flag(text_of(builder.now(), "PYCUDA_DEFAULT_NVCC_FLAGS"));
+    builder.set("PYCUDA_DEFAULT_NVCC_FLAGS", with_flag(pycuda_flags, flag));
     if (!needs_flag) return;
 
     const std::string ours = by_c_driver ? flag + " -Xlinker=-lstdc++,-lm" : flag;
-    const std::string others = text_of(draft.now(), "NVCC_PREPEND_FLAGS");
-    draft.set("NVCC_PREPEND_FLAGS", others.empty() ? ours : with_flag(ours, others));
+    const std::string others = text_of(builder.now(), "NVCC_PREPEND_FLAGS");
+    builder.set("NVCC_PREPEND_FLAGS", others.empty() ? ours : with_flag(ours, others));
     // CMake gives nvcc the C++ driver itself, so it must run nvcc without this flag.
-    if (by_c_driver && !draft.now().contains("CMAKE_CUDA_COMPILER_LAUNCHER")) {
-        draft.suggest(
+    if (by_c_driver && !builder.now().contains("CMAKE_CUDA_COMPILER_LAUNCHER")) {
+        builder.set_overridable(
             "CMAKE_CUDA_COMPILER_LAUNCHER",
             fmt::format(R"(/bin/sh;-c;NVCC_PREPEND_FLAGS=${{NVCC_PREPEND_FLAGS#{}}} exec "$@";sh)", shell_quote(flag)));
     }
@@ -131,7 +132,7 @@ Value compiler_named_for_nvcc(const Environment& environment) {
 std::optional<Path> compiler_called(const std::string& name, const Environment& environment) {
     if (name.empty()) return std::nullopt;
     if (!mentions(name, "/")) return find_program(name, environment);
-    const auto compiler = is_folder(name) ? find_host_compiler(name) : std::nullopt;
+    const auto compiler = is_dir(name) ? find_host_compiler(name) : std::nullopt;
     return compiler ? compiler->cxx : Path(name);
 }
 
@@ -142,9 +143,9 @@ std::optional<Path> nvcc_host_compiler(const Environment& environment) {
 std::optional<HostCompiler> gcc_for(const Toolkit& toolkit, const Environment& environment) {
     const auto limit = newest_gcc(toolkit);
     std::vector<Path> candidates;
-    for (const std::string& folder : split(text_of(environment, "PATH") + ":" + fallback_path, ':')) {
+    for (const std::string& directory : split(text_of(environment, "PATH") + ":" + fallback_path, ':')) {
         for (const char* pattern : {"g++", "g++-[0-9]*"}) {
-            for (const Path& program : matching_entries(folder, pattern)) candidates.push_back(program);
+            for (const Path& program : matching_entries(directory, pattern)) candidates.push_back(program);
         }
     }
     for (const Path& toolset : matching_entries("/opt/rh", "*toolset-*"))

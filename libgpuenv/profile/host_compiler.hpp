@@ -4,7 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/version.hpp"
-#include "env/draft.hpp"
+#include "env/env_builder.hpp"
 #include "profile/toolkit.hpp"
 
 namespace gpuenv {
@@ -15,7 +15,7 @@ struct HostCompiler {
     Path cxx;
 };
 
-/// `path` is either driver, or a prefix or folder that holds g++.
+/// `path` is either driver, or a prefix or directory that holds g++.
 std::optional<HostCompiler> find_host_compiler(const Path& path);
 
 /// Of a gcc or a clang.
@@ -26,13 +26,13 @@ std::optional<Version> gcc_version(const Path& program, const Environment& envir
 std::optional<Version> gcc_past_limit(const Path& program, const CompilerLimit& limit, const Environment& environment);
 
 /// Makes CMake, torch's extensions and nvcc from 12.6 on use this compiler.
-void use_host_compiler(const HostCompiler& compiler, Draft& draft);
+void use_host_compiler(const HostCompiler& compiler, EnvBuilder& builder);
 /// The same for an older or unknown nvcc, and for PyCUDA. PATH must be final.
-void give_compiler_to_nvcc(const HostCompiler& compiler, const std::optional<Toolkit>& toolkit, Draft& draft);
+void give_compiler_to_nvcc(const HostCompiler& compiler, const std::optional<Toolkit>& toolkit, EnvBuilder& builder);
 
 /// What the environment tells nvcc to use instead of the gcc on PATH.
 Value compiler_named_for_nvcc(const Environment& environment);
-/// The program that a name, a path or a folder stands for, as `-ccbin` takes them.
+/// The program that a name, a path or a directory stands for, as `-ccbin` takes them.
 std::optional<Path> compiler_called(const std::string& name, const Environment& environment);
 /// The compiler that nvcc would run.
 std::optional<Path> nvcc_host_compiler(const Environment& environment);

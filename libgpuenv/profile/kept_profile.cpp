@@ -13,7 +13,8 @@
 namespace gpuenv {
 namespace {
 
-bool is_wanted(const UndoRecord& record, const Request& request, const Path& config_file, const Environment& job) {
+bool is_wanted(const UndoRecord& record, const ProfileRequest& request, const Path& config_file,
+               const Environment& job) {
     if (request.name.empty()) return true;
     // "auto" chooses again once the script has moved to another Python.
     if (is_auto(request.name)) return record.chosen_for == active_python(job).value_or("none");
@@ -28,15 +29,15 @@ void leave_removed_install_tree(UndoRecord& record, Environment& environment) {
     const UndoRecord old = record;
     Environment recorded;
     for (const auto& [name, change] : record.changes) assign(recorded, name, change.after);
-    Draft in_job(environment);
-    Draft in_record(recorded);
+    EnvBuilder in_job(environment);
+    EnvBuilder in_record(recorded);
     for (std::string& file : record.required_files) {
         if (Path(file).filename() != installed_preload().filename() || is_present(file)) continue;
-        for (Draft* draft : {&in_job, &in_record}) replace_preload(file, *draft);
+        for (EnvBuilder* builder : {&in_job, &in_record}) replace_preload(file, *builder);
         file = installed_preload();
     }
     if (const Value command = lookup(environment, "GPUENV_COMMAND"); command && !is_present(*command)) {
-        for (Draft* draft : {&in_job, &in_record}) draft->set("GPUENV_COMMAND", installed_command());
+        for (EnvBuilder* builder : {&in_job, &in_record}) builder->set("GPUENV_COMMAND", installed_command());
     }
     for (auto& [name, change] : record.changes) change.after = lookup(in_record.now(), name);
     environment = in_job.now();
@@ -45,7 +46,7 @@ void leave_removed_install_tree(UndoRecord& record, Environment& environment) {
 
 }  // namespace
 
-std::optional<Activation> keep_profile(const Request& request, const Path& config_file, const Environment& job) {
+std::optional<Activation> keep_profile(const ProfileRequest& request, const Path& config_file, const Environment& job) {
     auto record = own_record(job, request.partition);
     if (!record) return std::nullopt;
     const std::string subject = fmt::format("profile {}", quote(record->profile));

@@ -10,6 +10,6 @@ namespace gpuenv {
 /// for another profile, or for a repair that is needed. An empty name asks for whichever the job has.
 ///
 /// It reads no config, so a running job outlives any edit of it. `config_file` only tells whose name is meant.
-std::optional<Activation> keep_profile(const Request& request, const Path& config_file, const Environment& job);
+std::optional<Activation> keep_profile(const ProfileRequest& request, const Path& config_file, const Environment& job);
 
 }  // namespace gpuenv

@@ -88,7 +88,7 @@ Path find_module_init(const Environment& environment) {
     fail("neither Lmod nor Environment Modules was found; ask the admin to set modules.init");
 }
 
-void load_modules(const ModuleRequest& request, Shell& shell, Draft& draft) {
+void load_modules(const ModuleRequest& request, Shell& shell, EnvBuilder& builder) {
     if (!is_file(request.init)) {
         fail("the module init script {} is missing; ask the admin to check modules.init", request.init.native());
     }
@@ -100,10 +100,10 @@ void load_modules(const ModuleRequest& request, Shell& shell, Draft& draft) {
     const std::string action = request.load.empty() ? "running " + request.init.native()
                                                     : fmt::format("`module load {}`", join(request.load, " "));
     try {
-        const ShellEffects effects = shell.effects_of(module_script, arguments, draft.now(), action);
-        draft.apply(effects.patch, effects.notices);
+        const ShellEffects effects = shell.effects_of(module_script, arguments, builder.now(), action);
+        builder.apply(effects.patch, effects.notices);
     } catch (const Error& error) {
-        if (!request.use.empty() || draft.now().contains("MODULEPATH")) throw;
+        if (!request.use.empty() || builder.now().contains("MODULEPATH")) throw;
         fail("{}. This job has no MODULEPATH, so the admin may need to set modules.use", error.what());
     }
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "env/draft.hpp"
+#include "env/env_builder.hpp"
 #include "env/undo_record.hpp"
 #include "profile/shell.hpp"
 
@@ -22,7 +22,7 @@ bool is_module_bookkeeping(std::string_view name);
 Path find_module_init(const Environment& environment);
 
 /// Runs the site's own `module` function, because modulefiles are programs. All of the modules load, or this throws.
-void load_modules(const ModuleRequest& request, Shell& shell, Draft& draft);
+void load_modules(const ModuleRequest& request, Shell& shell, EnvBuilder& builder);
 
 /// The modules that are loaded because of a request: the new ones, and those that it named and the job had already.
 Strings modules_brought(const Strings& requested, const Environment& before, const Environment& after);

@@ -9,13 +9,13 @@
 namespace gpuenv {
 namespace {
 
-void remove_folders_of(const Toolkit& toolkit, Draft& draft) {
-    if (is_system_program_folder(toolkit.root / "bin")) return;  // /usr holds much else.
-    for (const auto& [variable, value] : difference(draft.job(), draft.now())) {
+void remove_directories_of(const Toolkit& toolkit, EnvBuilder& builder) {
+    if (is_system_program_directory(toolkit.root / "bin")) return;  // /usr holds much else.
+    for (const auto& [variable, value] : difference(builder.job(), builder.now())) {
         if (!is_search_path(variable)) continue;
-        const Strings own = entries_of(draft.job(), variable);
+        const Strings own = entries_of(builder.job(), variable);
         for (const std::string& entry : entries_of(value)) {
-            if (!contains(own, entry) && is_within(entry, toolkit.root)) draft.remove(variable, entry);
+            if (!contains(own, entry) && is_within(entry, toolkit.root)) builder.remove(variable, entry);
         }
     }
 }
@@ -32,8 +32,8 @@ std::string fix_for_clash(const std::string& variable, const Environment& enviro
 std::optional<OwnToolchain> find_own_toolchain(const Environment& environment) {
     const Path prefix = tidy(text_of(environment, "CONDA_PREFIX"));
     const Path programs = prefix / "bin";
-    const auto is_own = [&](const std::string& folder) { return tidy(folder) == programs; };
-    if (prefix.empty() || !has_any(program_folders(environment), is_own)) return std::nullopt;
+    const auto is_own = [&](const std::string& directory) { return tidy(directory) == programs; };
+    if (prefix.empty() || !has_any(program_directories(environment), is_own)) return std::nullopt;
     const bool has_nvcc = is_program(programs / "nvcc");
     const bool has_gcc = is_program(programs / "gcc") ||
                          text_of(environment, "CC").starts_with((programs / "").native()) ||
@@ -41,14 +41,14 @@ std::optional<OwnToolchain> find_own_toolchain(const Environment& environment) {
     return has_nvcc || has_gcc ? std::optional(OwnToolchain{prefix, has_nvcc}) : std::nullopt;
 }
 
-void leave_toolchain_alone(const OwnToolchain& own, const std::optional<Toolkit>& from_modules, Draft& draft) {
-    const auto restore = [&](const char* variable) { draft.set(variable, lookup(draft.job(), variable)); };
+void leave_toolchain_alone(const OwnToolchain& own, const std::optional<Toolkit>& from_modules, EnvBuilder& builder) {
+    const auto restore = [&](const char* variable) { builder.set(variable, lookup(builder.job(), variable)); };
     for (const char* variable : {"CC", "CXX"}) restore(variable);
     if (!own.has_nvcc) return;
     for (const char* variable : toolkit_variables) restore(variable);
     for (const char* variable : {"CUDAHOSTCXX", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"})
         restore(variable);
-    if (from_modules) remove_folders_of(*from_modules, draft);
+    if (from_modules) remove_directories_of(*from_modules, builder);
 }
 
 std::optional<ToolchainClash> find_toolchain_clash(const Environment& environment) {

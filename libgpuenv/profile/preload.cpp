@@ -8,8 +8,8 @@
 namespace gpuenv {
 namespace {
 
-bool holds_cuda_library(const Path& folder) {
-    const auto files = matching_entries(folder, "lib[cn][cuv]*.so*");
+bool holds_cuda_library(const Path& directory) {
+    const auto files = matching_entries(directory, "lib[cn][cuv]*.so*");
     return has_any(files, [](const Path& file) { return is_cuda_library(file.filename().native()); });
 }
 
@@ -18,47 +18,48 @@ bool is_turned_off(const Environment& environment) {
 }
 
 /// Some programs do not start under a preload, or would inherit its name without its file.
-void keep_others_working(Draft& draft) {
-    draft.append("ASAN_OPTIONS", "verify_asan_link_order=0");
-    draft.suggest("ASAN_OPTIONS", text_of(draft.now(), "ASAN_OPTIONS"));
-    if (draft.now().contains("APPTAINERENV_LD_PRELOAD") || draft.now().contains("SINGULARITYENV_LD_PRELOAD")) return;
+void keep_others_working(EnvBuilder& builder) {
+    builder.append("ASAN_OPTIONS", "verify_asan_link_order=0");
+    builder.set_overridable("ASAN_OPTIONS", text_of(builder.now(), "ASAN_OPTIONS"));
+    if (builder.now().contains("APPTAINERENV_LD_PRELOAD") || builder.now().contains("SINGULARITYENV_LD_PRELOAD"))
+        return;
     for (const char* variable : {"APPTAINERENV_LD_PRELOAD", "SINGULARITYENV_LD_PRELOAD"}) {
-        draft.suggest(variable, text_of(draft.now(), "LD_PRELOAD"));
+        builder.set_overridable(variable, text_of(builder.now(), "LD_PRELOAD"));
     }
 }
 
-void add_to_preload(const Path& library, Draft& draft) {
+void add_to_preload(const Path& library, EnvBuilder& builder) {
     // LD_PRELOAD takes a space for a separator, and has no quoting.
     const bool by_name = mentions(library.native(), " ");
-    if (by_name) draft.append("LD_LIBRARY_PATH", library.parent_path());
-    draft.append("LD_PRELOAD", by_name ? library.filename() : library);
+    if (by_name) builder.append("LD_LIBRARY_PATH", library.parent_path());
+    builder.append("LD_PRELOAD", by_name ? library.filename() : library);
 }
 
 }  // namespace
 
-void use_preload(const std::optional<Path>& toolkit_libraries, Draft& draft) {
-    const Strings own = entries_of(draft.job(), "LD_LIBRARY_PATH");
-    Strings added = draft.entries("LD_LIBRARY_PATH");
-    std::erase_if(added, [&](const std::string& folder) {
-        return (contains(own, folder) && folder != toolkit_libraries) || !holds_cuda_library(folder);
+void use_preload(const std::optional<Path>& toolkit_libraries, EnvBuilder& builder) {
+    const Strings own = entries_of(builder.job(), "LD_LIBRARY_PATH");
+    Strings added = builder.entries("LD_LIBRARY_PATH");
+    std::erase_if(added, [&](const std::string& directory) {
+        return (contains(own, directory) && directory != toolkit_libraries) || !holds_cuda_library(directory);
     });
-    if ((added.empty() && !draft.now().contains(site_nccl_variable)) || is_turned_off(draft.now())) return;
+    if ((added.empty() && !builder.now().contains(site_nccl_variable)) || is_turned_off(builder.now())) return;
 
     const Path library = installed_preload();
     if (!is_file(library)) fail("the preload library {} is missing; tell the admin", library.native());
-    draft.require(library);
-    draft.set(profile_folders_variable, join(added, ":"));
-    keep_others_working(draft);
-    add_to_preload(library, draft);
+    builder.require(library);
+    builder.set(profile_directories_variable, join(added, ":"));
+    keep_others_working(builder);
+    add_to_preload(library, builder);
 }
 
-void replace_preload(const Path& old_library, Draft& draft) {
-    const Strings entries = draft.entries("LD_PRELOAD");
+void replace_preload(const Path& old_library, EnvBuilder& builder) {
+    const Strings entries = builder.entries("LD_PRELOAD");
     if (!contains(entries, old_library) && !contains(entries, old_library.filename())) return;
-    draft.remove("LD_PRELOAD", old_library);
-    draft.remove("LD_PRELOAD", old_library.filename());
-    draft.remove("LD_LIBRARY_PATH", old_library.parent_path());
-    add_to_preload(installed_preload(), draft);
+    builder.remove("LD_PRELOAD", old_library);
+    builder.remove("LD_PRELOAD", old_library.filename());
+    builder.remove("LD_LIBRARY_PATH", old_library.parent_path());
+    add_to_preload(installed_preload(), builder);
 }
 
 bool is_preload_active(const Environment& environment) {

@@ -1,21 +1,21 @@
 #pragma once
 
 #include "config/config.hpp"
-#include "env/draft.hpp"
+#include "env/env_builder.hpp"
 
 namespace gpuenv {
 
 // What a profile tells the preload library.
 inline constexpr const char* site_nccl_variable = "GPUENV_NCCL";
 inline constexpr const char* inherited_nccl_variable = "GPUENV_INHERITED_NCCL";
-inline constexpr const char* profile_folders_variable = "GPUENV_LIBRARY_PATH";
+inline constexpr const char* profile_directories_variable = "GPUENV_LIBRARY_PATH";
 
 /// Adds the preload library if the profile has an NCCL, or has put CUDA libraries on LD_LIBRARY_PATH, from where they
 /// would displace a wheel's own. `toolkit_libraries` counts as the profile's even if the job had it already.
-void use_preload(const std::optional<Path>& toolkit_libraries, Draft& draft);
+void use_preload(const std::optional<Path>& toolkit_libraries, EnvBuilder& builder);
 
 /// Puts this install tree's preload library in place of another's, if the environment has that one.
-void replace_preload(const Path& old_library, Draft& draft);
+void replace_preload(const Path& old_library, EnvBuilder& builder);
 
 /// Whether the preload library would act in a process with this environment.
 bool is_preload_active(const Environment& environment);

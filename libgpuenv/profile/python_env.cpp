@@ -13,12 +13,12 @@ namespace {
 constexpr std::string_view conda_hooks_script =
     R"(for gpuenv_hook in "${gpuenv_arguments[@]}"; do . "$gpuenv_hook"; done)";
 
-void leave_python(const char* variable, Draft& draft) {
-    if (const Value prefix = lookup(draft.now(), variable)) draft.remove("PATH", tidy(*prefix) / "bin");
+void leave_python(const char* variable, EnvBuilder& builder) {
+    if (const Value prefix = lookup(builder.now(), variable)) builder.remove("PATH", tidy(*prefix) / "bin");
 }
 
 /// The variables from `conda env config vars set`, and those that packages declare.
-void set_conda_variables(const Path& prefix, Draft& draft) {
+void set_conda_variables(const Path& prefix, EnvBuilder& builder) {
     const auto set_from = [&](const Path& file, const char* pointer) {
         const auto json = nlohmann::json::parse(read_file(file, std::size_t{1} << 20U), nullptr, false);
         const nlohmann::json::json_pointer place(pointer);
@@ -26,7 +26,7 @@ void set_conda_variables(const Path& prefix, Draft& draft) {
         if (!json.contains(place)) return;
         for (const auto& variable : json.at(place).items()) {
             if (is_identifier(variable.key()) && variable.value().is_string() && variable.value() != "***unset***") {
-                draft.set(variable.key(), variable.value().get_ref<const std::string&>().c_str());
+                builder.set(variable.key(), variable.value().get_ref<const std::string&>().c_str());
             }
         }
     };
@@ -34,67 +34,67 @@ void set_conda_variables(const Path& prefix, Draft& draft) {
     if (is_file(prefix / "conda-meta/state")) set_from(prefix / "conda-meta/state", "/env_vars");
 }
 
-void activate_conda(const Path& prefix, Shell& shell, Draft& draft) {
-    const Value previous = lookup(draft.now(), "CONDA_PREFIX");
+void activate_conda(const Path& prefix, Shell& shell, EnvBuilder& builder) {
+    const Value previous = lookup(builder.now(), "CONDA_PREFIX");
     if (previous != prefix.native()) {
         // conda's own stack, so that `conda deactivate` and `conda activate` work later in the job.
-        const int level = previous ? parse_number(text_of(draft.now(), "CONDA_SHLVL")).value_or(1) % 1000 : 0;
-        leave_python("CONDA_PREFIX", draft);
-        if (previous) draft.set(fmt::format("CONDA_PREFIX_{}", level), previous);
-        draft.set("CONDA_SHLVL", std::to_string(level + 1));
+        const int level = previous ? parse_number(text_of(builder.now(), "CONDA_SHLVL")).value_or(1) % 1000 : 0;
+        leave_python("CONDA_PREFIX", builder);
+        if (previous) builder.set(fmt::format("CONDA_PREFIX_{}", level), previous);
+        builder.set("CONDA_SHLVL", std::to_string(level + 1));
     }
-    draft.set("VIRTUAL_ENV", std::nullopt);
-    draft.set("CONDA_PREFIX", prefix);
-    draft.set("CONDA_DEFAULT_ENV", prefix.parent_path().filename() == "envs" ? prefix.filename() : prefix);
-    add_program_folder(prefix / "bin", draft);
-    set_conda_variables(prefix, draft);
+    builder.set("VIRTUAL_ENV", std::nullopt);
+    builder.set("CONDA_PREFIX", prefix);
+    builder.set("CONDA_DEFAULT_ENV", prefix.parent_path().filename() == "envs" ? prefix.filename() : prefix);
+    add_program_directory(prefix / "bin", builder);
+    set_conda_variables(prefix, builder);
     const auto hooks = matching_entries(prefix / "etc/conda/activate.d", "*.sh");
     if (hooks.empty()) return;
-    const ShellEffects effects = shell.effects_of(conda_hooks_script, {hooks.begin(), hooks.end()}, draft.now(),
+    const ShellEffects effects = shell.effects_of(conda_hooks_script, {hooks.begin(), hooks.end()}, builder.now(),
                                                   "activating " + prefix.native());
-    draft.apply(effects.patch, effects.notices);
+    builder.apply(effects.patch, effects.notices);
 }
 
 }  // namespace
 
-std::optional<std::string> active_python_folder(const Environment& environment) {
-    for (const std::string& folder : entries_of(environment, "PATH")) {
+std::optional<std::string> active_python_directory(const Environment& environment) {
+    for (const std::string& directory : entries_of(environment, "PATH")) {
         for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
             const std::string prefix = text_of(environment, variable);
-            if (!prefix.empty() && tidy(prefix) / "bin" == tidy(folder)) return folder;
+            if (!prefix.empty() && tidy(prefix) / "bin" == tidy(directory)) return directory;
         }
     }
     return std::nullopt;
 }
 
 std::optional<Path> active_python(const Environment& environment) {
-    // By folder, so that a venv with only python3 still beats a `python` further on.
-    for (const std::string& folder : program_folders(environment)) {
+    // By directory, so that a venv with only python3 still beats a `python` further on.
+    for (const std::string& directory : program_directories(environment)) {
         for (const char* name : {"python", "python3"}) {
-            if (auto program = find_program(name, {{"PATH", folder}})) return program;
+            if (auto program = find_program(name, {{"PATH", directory}})) return program;
         }
     }
     return std::nullopt;
 }
 
-bool holds_python(const Path& folder) {
-    return is_program(folder / "python") || is_program(folder / "python3");
+bool holds_python(const Path& directory) {
+    return is_program(directory / "python") || is_program(directory / "python3");
 }
 
-void activate_python(const Path& prefix, Shell& shell, Draft& draft) {
+void activate_python(const Path& prefix, Shell& shell, EnvBuilder& builder) {
     if (!holds_python(prefix / "bin")) {
         fail("there is no Python environment at {} (no bin/python); create it, or choose another profile",
              prefix.native());
     }
-    draft.require(prefix / "bin");
-    draft.set("PYTHONHOME", std::nullopt);
-    leave_python("VIRTUAL_ENV", draft);
-    if (is_folder(prefix / "conda-meta")) {
-        activate_conda(prefix, shell, draft);
+    builder.require(prefix / "bin");
+    builder.set("PYTHONHOME", std::nullopt);
+    leave_python("VIRTUAL_ENV", builder);
+    if (is_dir(prefix / "conda-meta")) {
+        activate_conda(prefix, shell, builder);
         return;
     }
-    draft.set("VIRTUAL_ENV", is_file(prefix / "pyvenv.cfg") ? Value(prefix) : Value());
-    add_program_folder(prefix / "bin", draft);
+    builder.set("VIRTUAL_ENV", is_file(prefix / "pyvenv.cfg") ? Value(prefix) : Value());
+    add_program_directory(prefix / "bin", builder);
 }
 
 }  // namespace gpuenv

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/files.hpp"
-#include "env/draft.hpp"
+#include "env/env_builder.hpp"
 #include "profile/shell.hpp"
 
 namespace gpuenv {
@@ -11,12 +11,12 @@ namespace gpuenv {
 /// The `python` that a shell would run.
 std::optional<Path> active_python(const Environment& environment);
 
-/// The `bin` folder, as PATH spells it, of the venv or conda environment that is active.
-std::optional<std::string> active_python_folder(const Environment& environment);
+/// The `bin` directory, as PATH spells it, of the venv or conda environment that is active.
+std::optional<std::string> active_python_directory(const Environment& environment);
 
 /// Does what `conda activate` or a venv's `activate` would, and needs neither conda nor a shell function.
-void activate_python(const Path& prefix, Shell& shell, Draft& draft);
+void activate_python(const Path& prefix, Shell& shell, EnvBuilder& builder);
 
-bool holds_python(const Path& folder);
+bool holds_python(const Path& directory);
 
 }  // namespace gpuenv

@@ -109,7 +109,7 @@ void add_output(const std::string& output, Notices& notices) {
 /// The likeliest reason for a script to hang is a file system that holds it or the modulefiles.
 [[noreturn]] void fail_for_timeout(const std::string& action, Seconds timeout, Strings paths,
                                    const Environment& environment) {
-    for (const std::string& folder : entries_of(environment, "MODULEPATH")) paths.push_back(folder);
+    for (const std::string& directory : entries_of(environment, "MODULEPATH")) paths.push_back(directory);
     const auto hung = FileWork([paths] {
                           for (const std::string& path : paths) is_present(path);
                       }).file_that_hangs(Seconds(1));

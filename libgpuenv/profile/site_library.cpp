@@ -9,9 +9,9 @@ namespace gpuenv {
 namespace {
 
 /// The file that programs ask the loader for, such as libnccl.so.2; failing that, any version of it.
-std::optional<Path> library_in(const Path& folder, const std::string& name) {
+std::optional<Path> library_in(const Path& directory, const std::string& name) {
     for (const char* version : {".[0-9]", ".[0-9][0-9]", ".*", ""}) {
-        auto files = matching_entries(folder, fmt::format("lib{}.so{}", name, version).c_str());
+        auto files = matching_entries(directory, fmt::format("lib{}.so{}", name, version).c_str());
         std::erase_if(files, [](const Path& file) { return !is_file(file); });
         if (!files.empty()) return files.back();
     }
@@ -20,10 +20,10 @@ std::optional<Path> library_in(const Path& folder, const std::string& name) {
 
 /// The NCCL that the job had on LD_LIBRARY_PATH before the profile, if that is not the site's or the system's.
 Value inherited_nccl(const SiteLibrary& site, const Environment& job) {
-    for (const std::string& folder : entries_of(job, "LD_LIBRARY_PATH")) {
-        const Path file = Path(folder) / "libnccl.so.2";
+    for (const std::string& directory : entries_of(job, "LD_LIBRARY_PATH")) {
+        const Path file = Path(directory) / "libnccl.so.2";
         if (is_file(file))
-            return same_file(file, site.file) || is_system_library_folder(folder) ? Value() : file.native();
+            return same_file(file, site.file) || is_system_library_directory(directory) ? Value() : file.native();
     }
     return std::nullopt;
 }
@@ -32,32 +32,32 @@ Value inherited_nccl(const SiteLibrary& site, const Environment& job) {
 
 std::optional<SiteLibrary> find_site_library(const std::string& name, const Path& path) {
     if (is_file(path)) return SiteLibrary{name, path};
-    std::vector<Path> folders{path, path / "lib64", path / "lib"};
-    for (const Path& multiarch : matching_entries(path / "lib", "*-linux-gnu")) folders.push_back(multiarch);
-    for (const Path& folder : folders) {
-        if (const auto file = library_in(folder, name)) return SiteLibrary{name, *file};
+    std::vector<Path> directories{path, path / "lib64", path / "lib"};
+    for (const Path& multiarch : matching_entries(path / "lib", "*-linux-gnu")) directories.push_back(multiarch);
+    for (const Path& directory : directories) {
+        if (const auto file = library_in(directory, name)) return SiteLibrary{name, *file};
     }
     return std::nullopt;
 }
 
-void use_site_library(const SiteLibrary& library, Draft& draft) {
-    const Path folder = library.file.parent_path();
-    draft.require(library.file);
-    if (library.name == "nccl") draft.set(site_nccl_variable, library.file);
-    if (const Value inherited = library.name == "nccl" ? inherited_nccl(library, draft.job()) : Value()) {
-        draft.set(inherited_nccl_variable, inherited);
-        if (!is_system_library_folder(folder)) draft.append("LD_LIBRARY_PATH", folder);
+void use_site_library(const SiteLibrary& library, EnvBuilder& builder) {
+    const Path directory = library.file.parent_path();
+    builder.require(library.file);
+    if (library.name == "nccl") builder.set(site_nccl_variable, library.file);
+    if (const Value inherited = library.name == "nccl" ? inherited_nccl(library, builder.job()) : Value()) {
+        builder.set(inherited_nccl_variable, inherited);
+        if (!is_system_library_directory(directory)) builder.append("LD_LIBRARY_PATH", directory);
     } else {
-        add_library_folder(folder, "LD_LIBRARY_PATH", draft);
+        add_library_directory(directory, "LD_LIBRARY_PATH", builder);
     }
-    add_library_folder(folder, "LIBRARY_PATH", draft);
+    add_library_directory(directory, "LIBRARY_PATH", builder);
 
-    const Path prefix = folder.parent_path();
+    const Path prefix = directory.parent_path();
     if (!is_file(prefix / "include" / (library.name + ".h"))) return;
-    add_header_folder(prefix / "include", draft);
+    add_header_directory(prefix / "include", builder);
     const std::string stem = library.name == "nccl" ? "NCCL" : "CUDNN";
-    draft.set(stem + "_HOME", prefix);
-    draft.set(stem + "_ROOT", prefix);
+    builder.set(stem + "_HOME", prefix);
+    builder.set(stem + "_ROOT", prefix);
 }
 
 }  // namespace gpuenv

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/files.hpp"
-#include "env/draft.hpp"
+#include "env/env_builder.hpp"
 
 namespace gpuenv {
 
@@ -13,10 +13,10 @@ struct SiteLibrary {
     Path file;
 };
 
-/// `path` is an install prefix, a library folder or the file.
+/// `path` is an install prefix, a library directory or the file.
 std::optional<SiteLibrary> find_site_library(const std::string& name, const Path& path);
 
 /// Puts it first for the loader, the linker and the compiler. An NCCL on the job's own LD_LIBRARY_PATH stays ahead.
-void use_site_library(const SiteLibrary& library, Draft& draft);
+void use_site_library(const SiteLibrary& library, EnvBuilder& builder);
 
 }  // namespace gpuenv

@@ -97,7 +97,7 @@ StepActivation activate_step(const StepLaunch& launch) {
 
         const std::string& name = *selection.name;
         if (is_none(name)) return {deactivate(launch.job)};
-        const Request to_keep{selection.source == Source::active ? "" : name, launch.partition};
+        const ProfileRequest to_keep{selection.source == Source::active ? "" : name, launch.partition};
         if (auto kept = keep_profile(to_keep, launch.config_file, launch.job)) return {*kept, true};
 
         config = selection.source == Source::named

@@ -38,7 +38,7 @@ std::string checked_name(const std::string& name, const Submission& submission) 
 
 Patch patch_for_submission(const Submission& submission) {
     const Value asked = name_given(submission.option, submission.environment);
-    Patch patch = hand_on(submission.option, submission.environment, submission.starts_job);
+    Patch patch = pass_on_name(submission.option, submission.environment, submission.starts_job);
     // salloc starts no task, so it has to save the profile itself, and nothing would take the table out again.
     if (submission.starts_job) {
         patch[saved_profile_variable] =

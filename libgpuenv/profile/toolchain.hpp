@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "env/draft.hpp"
+#include "env/env_builder.hpp"
 #include "gpu/gpu_arch.hpp"
 #include "profile/host_compiler.hpp"
 #include "profile/toolkit.hpp"
@@ -31,7 +31,7 @@ inline constexpr const char* xla_toolkit_flag = "--xla_gpu_cuda_data_dir";
 std::string xla_flags_for(const Path& root, const Environment& environment);
 
 /// Points every tool that looks for a toolkit at this one. A variable that is in `given` stays as it is.
-void point_at_toolkit(const Toolkit& toolkit, const Environment& given, Draft& draft);
+void point_at_toolkit(const Toolkit& toolkit, const Environment& given, EnvBuilder& builder);
 
 /// What a profile's modules did, which its toolkit must not overturn.
 struct ModuleChanges {
@@ -40,17 +40,18 @@ struct ModuleChanges {
     std::optional<Toolkit> toolkit;
 };
 
-/// Puts the toolkit's folders on the search paths, behind those of the modules.
-void add_toolkit_folders(const Toolkit& toolkit, bool library_path, const ModuleChanges& modules, Draft& draft);
+/// Puts the toolkit's directories on the search paths, behind those of the modules.
+void add_toolkit_directories(const Toolkit& toolkit, bool library_path, const ModuleChanges& modules,
+                             EnvBuilder& builder);
 
 /// Gives torch's extensions and CMake an architecture list, where the job has none. They cannot ask a GPU on a node
 /// that has none.
-void set_default_archs(const std::vector<GpuArch>& archs, Draft& draft);
+void set_default_archs(const std::vector<GpuArch>& archs, EnvBuilder& builder);
 
-// These report to the draft's notices. A job that compiles nothing still runs, so none is an error.
+// These report to the builder's notices. A job that compiles nothing still runs, so none is an error.
 
 /// The architectures that the toolkit can compile for.
-std::vector<GpuArch> check_targets(const Toolkit& toolkit, std::vector<GpuArch> archs, Draft& draft);
-void check_host_compiler(const Toolkit& toolkit, const std::optional<HostCompiler>& named, Draft& draft);
+std::vector<GpuArch> check_targets(const Toolkit& toolkit, std::vector<GpuArch> archs, EnvBuilder& builder);
+void check_host_compiler(const Toolkit& toolkit, const std::optional<HostCompiler>& named, EnvBuilder& builder);
 
 }  // namespace gpuenv

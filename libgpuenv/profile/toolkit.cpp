@@ -9,25 +9,25 @@
 namespace gpuenv {
 namespace {
 
-Path target_folder(const Path& root) {
+Path target_directory(const Path& root) {
     utsname system{};
     uname(&system);
     const std::string machine = system.machine;
     const Path sbsa = root / "targets/sbsa-linux";  // NVIDIA's name for Arm servers.
-    return machine == "aarch64" && is_folder(sbsa) ? sbsa : root / "targets" / (machine + "-linux");
+    return machine == "aarch64" && is_dir(sbsa) ? sbsa : root / "targets" / (machine + "-linux");
 }
 
 std::optional<Path> toolkit_libraries(const Path& root) {
     // A conda prefix's own `lib` also holds libstdc++, ncurses and OpenSSL, which would shadow the system's.
-    std::vector<Path> folders{target_folder(root) / "lib"};
-    if (!is_folder(root / "conda-meta")) folders = {root / "lib64", root / "lib", folders.front()};
-    const auto found = std::find_if(folders.begin(), folders.end(), is_folder);
-    return found == folders.end() ? std::optional<Path>() : *found;
+    std::vector<Path> directories{target_directory(root) / "lib"};
+    if (!is_dir(root / "conda-meta")) directories = {root / "lib64", root / "lib", directories.front()};
+    const auto found = std::find_if(directories.begin(), directories.end(), is_dir);
+    return found == directories.end() ? std::optional<Path>() : *found;
 }
 
 std::optional<Path> toolkit_headers(const Path& root) {
-    for (const Path& folder : {root / "include", target_folder(root) / "include"}) {
-        if (is_file(folder / "crt/host_config.h") || is_file(folder / "host_config.h")) return folder;
+    for (const Path& directory : {root / "include", target_directory(root) / "include"}) {
+        if (is_file(directory / "crt/host_config.h") || is_file(directory / "host_config.h")) return directory;
     }
     return std::nullopt;
 }
@@ -84,7 +84,7 @@ std::optional<Toolkit> find_toolkit(const Path& path) {
 std::optional<Toolkit> toolkit_behind(const Path& nvcc, const Environment& environment) {
     auto toolkit = find_toolkit(nvcc);
     if (toolkit && toolkit->headers && same_file(toolkit->nvcc(), nvcc)) return toolkit;
-    // nvcc prints its own folder before it finds that it has nothing to compile.
+    // nvcc prints its own directory before it finds that it has nothing to compile.
     constexpr std::string_view marker = "#$ _HERE_=";
     for (const std::string& line :
          split(run({{nvcc, "-v", "nothing"}, to_entries(environment), version_timeout}).errors, '\n')) {
@@ -99,7 +99,7 @@ std::optional<Version> toolkit_version(const Toolkit& toolkit, const Environment
     const auto runtimes = matching_entries(toolkit.libraries.value_or(""), "libcudart.so.*.*.*");
     const auto in_name =
         runtimes.size() == 1 ? parse_version(number_after(runtimes.front().filename().native(), ".so.")) : std::nullopt;
-    if (in_name && !is_system_library_folder(*toolkit.libraries)) return Version{in_name->major, in_name->minor};
+    if (in_name && !is_system_library_directory(*toolkit.libraries)) return Version{in_name->major, in_name->minor};
     const Outcome outcome = run({{toolkit.nvcc(), "--version"}, to_entries(environment), version_timeout});
     return parse_version(number_after(outcome.output, "release "));
 }

@@ -23,7 +23,7 @@ struct Toolkit {
     [[nodiscard]] Path nvcc_to_run() const { return wrapper.value_or(nvcc()); }
 };
 
-/// `path` is a toolkit's root, its `bin` folder, its nvcc, or a Python environment that holds NVIDIA's wheels.
+/// `path` is a toolkit's root, its `bin` directory, its nvcc, or a Python environment that holds NVIDIA's wheels.
 std::optional<Toolkit> find_toolkit(const Path& path);
 
 /// The toolkit that this nvcc compiles with. A wrapper, such as NVHPC's, is asked.

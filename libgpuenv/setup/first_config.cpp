@@ -108,7 +108,7 @@ public:
         Strings members{"\"version\": 1"};
         if (!modules_.empty()) members.push_back(modules_);
         const char* about_profiles =
-            profiles_.empty() ? "// No CUDA toolkit was found. `gpuenv init --search FOLDER` looks elsewhere.\n"
+            profiles_.empty() ? "// No CUDA toolkit was found. `gpuenv init --search DIRECTORY` looks elsewhere.\n"
                               : "// Users choose one with --gpuenv=NAME.\n";
         members.push_back(fmt::format("{}\"profiles\": {}", about_profiles, block("{}", profiles_, 1)));
         members.push_back(

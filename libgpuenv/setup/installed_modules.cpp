@@ -118,11 +118,12 @@ private:
 
     bool is_built_for(const ModuleStack& stack, const std::string& library, const ModuleName& name,
                       const LoadedModules& loaded) {
-        std::vector<Path> folders;
-        for (const std::string& folder : entries_of(loaded.environment, "LD_LIBRARY_PATH")) {
-            if (!contains(entries_of(trials_.bare(), "LD_LIBRARY_PATH"), folder)) folders.emplace_back(folder);
+        std::vector<Path> directories;
+        for (const std::string& directory : entries_of(loaded.environment, "LD_LIBRARY_PATH")) {
+            if (!contains(entries_of(trials_.bare(), "LD_LIBRARY_PATH"), directory))
+                directories.emplace_back(directory);
         }
-        const auto files = find_libraries(library, folders);
+        const auto files = find_libraries(library, directories);
         if (!files.empty() && files.front().cuda_major != 0) return files.front().cuda_major == stack.cuda.major;
         if (!name.cuda.empty() || (!files.empty() && cuda_majors_.size() == 1)) return true;
         // It cannot be loaded without a toolkit, and it accepts this one.

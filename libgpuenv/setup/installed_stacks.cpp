@@ -9,25 +9,27 @@
 namespace gpuenv::setup {
 namespace {
 
-void add_with_subfolders(const Path& folder, int depth, std::vector<Path>& places) {
-    if (!is_folder(folder)) return;
-    places.push_back(folder);
-    if (depth == 0 || find_toolkit(folder)) return;
-    for (const Path& entry : matching_entries(folder, "*")) add_with_subfolders(entry, depth - 1, places);
+void add_with_subdirectories(const Path& directory, int depth, std::vector<Path>& places) {
+    if (!is_dir(directory)) return;
+    places.push_back(directory);
+    if (depth == 0 || find_toolkit(directory)) return;
+    for (const Path& entry : matching_entries(directory, "*")) add_with_subdirectories(entry, depth - 1, places);
 }
 
 std::vector<Path> places_to_look(const Strings& more_places, const Environment& environment) {
     std::vector<Path> places;
-    for (const std::string& place : more_places) add_with_subfolders(std::filesystem::absolute(tidy(place)), 3, places);
+    for (const std::string& place : more_places)
+        add_with_subdirectories(std::filesystem::absolute(tidy(place)), 3, places);
     // Names with a version come first, so that /usr/local/cuda, which an upgrade moves, is not the one that is kept.
     for (const char* pattern : {"cu*[0-9]*", "nccl*", "cu*"}) {
         for (const char* parent : {"/usr/local", "/opt", "/opt/nvidia"}) {
-            for (const Path& folder : matching_entries(parent, pattern)) add_with_subfolders(folder, 1, places);
+            for (const Path& directory : matching_entries(parent, pattern))
+                add_with_subdirectories(directory, 1, places);
         }
     }
     for (const Path& platform : matching_entries("/opt/nvidia/hpc_sdk", "Linux_*")) {
         for (const Path& release : matching_entries(platform, "[0-9]*"))
-            add_with_subfolders(release / "cuda", 1, places);
+            add_with_subdirectories(release / "cuda", 1, places);
     }
     for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "NCCL_HOME", "CUDNN_HOME", "PATH", "LD_LIBRARY_PATH"}) {
         for (const std::string& entry : entries_of(environment, variable)) {

@@ -18,7 +18,7 @@ bool is_compiler(const std::string& name) {
     return has_any(stems, [&](const char* stem) { return lowercase(name).starts_with(stem); });
 }
 
-/// Folders end with a colon or a slash, and a remark such as "(default)" may follow a name.
+/// Directories end with a colon or a slash, and a remark such as "(default)" may follow a name.
 Strings names_in_listing(const std::string& listing) {
     Strings names;
     for (const std::string& line : split(listing, '\n')) {
@@ -39,12 +39,12 @@ Strings with(Strings names, const std::string& name) {
 ModuleTrials::ModuleTrials(const Environment& environment)
     : init_(find_module_init(environment)), bare_(bare_environment(environment)) {
     const Strings admins_own = entries_of(bare_, "LOADEDMODULES");
-    Draft draft(bare_);
+    EnvBuilder builder(bare_);
     Shell shell(default_module_timeout);
-    load_modules({init_, /*purge=*/true, {}, {}}, shell, draft);
-    bare_ = draft.now();
-    for (const std::string& folder : entries_of(bare_, "MODULEPATH")) {
-        if (folder.starts_with('/') && is_folder(folder) && !contains(use_, folder)) use_.push_back(folder);
+    load_modules({init_, /*purge=*/true, {}, {}}, shell, builder);
+    bare_ = builder.now();
+    for (const std::string& directory : entries_of(bare_, "MODULEPATH")) {
+        if (directory.starts_with('/') && is_dir(directory) && !contains(use_, directory)) use_.push_back(directory);
     }
 
     const Strings in_view = available_after({});
@@ -81,10 +81,10 @@ Strings ModuleTrials::available_after(const Strings& loaded) const {
 }
 
 LoadedModules ModuleTrials::load(const Strings& names) const {
-    Draft draft(bare_);
+    EnvBuilder builder(bare_);
     Shell shell(default_module_timeout);
-    load_modules({init_, /*purge=*/false, use_, names}, shell, draft);
-    return {names, draft.now()};
+    load_modules({init_, /*purge=*/false, use_, names}, shell, builder);
+    return {names, builder.now()};
 }
 
 bool ModuleTrials::adds_to_module_path(const std::string& name) const try {

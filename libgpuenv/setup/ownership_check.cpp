@@ -11,7 +11,7 @@
 namespace gpuenv::setup {
 namespace {
 
-/// Walks a path as the kernel does, since a link or any folder on the way is as good as the file to an attacker.
+/// Walks a path as the kernel does, since a link or any directory on the way is as good as the file to an attacker.
 class OwnershipWalk {
 public:
     OwnershipWalk(const SlurmSite& slurm, Strings& problems) : problems_(problems) {
@@ -30,24 +30,24 @@ public:
             if (S_ISLNK(status.st_mode) && links_followed < 40) {
                 check(place.parent_path() / std::filesystem::read_symlink(place, ignored_), links_followed + 1);
             }
-            // In a sticky folder such as /tmp, others can add files, but cannot replace one that is there.
+            // In a sticky directory such as /tmp, others can add files, but cannot replace one that is there.
             const bool next_exists =
                 std::next(part) != path.end() && std::filesystem::exists(place / *std::next(part), ignored_);
             const bool is_shared =
                 (status.st_mode & S_IWOTH) != 0 || ((status.st_mode & S_IWGRP) != 0 && status.st_gid != 0);
             if (!trusted_.contains(status.st_uid)) {
-                complain(place, fmt::format("belongs to user {}", status.st_uid), "chown root");
+                report_problem(place, fmt::format("belongs to user {}", status.st_uid), "chown root");
             } else if (is_shared && !S_ISLNK(status.st_mode) && !((status.st_mode & S_ISVTX) != 0 && next_exists)) {
-                complain(place, "can be written by users", "chmod go-w");
+                report_problem(place, "can be written by users", "chmod go-w");
             }
             place = resolved(place);
         }
     }
 
 private:
-    void complain(const Path& place, const std::string& fault, const char* cure) {
+    void report_problem(const Path& place, const std::string& fault, const char* fix) {
         if (!reported_.insert(place).second) return;
-        problems_.push_back(fmt::format("{} {}, and root relies on it; run: {} {}", place.native(), fault, cure,
+        problems_.push_back(fmt::format("{} {}, and root relies on it; run: {} {}", place.native(), fault, fix,
                                         shell_word(place.native())));
     }
 
@@ -58,9 +58,9 @@ private:
 };
 
 void add_gate_paths(const GateSettings& gate, std::vector<Path>& paths) {
-    for (const std::string& folder : gate.library_path.value_or(Strings())) {
-        paths.emplace_back(folder);
-        for (const Path& library : matching_entries(folder, "lib*.so*")) paths.push_back(library);
+    for (const std::string& directory : gate.library_path.value_or(Strings())) {
+        paths.emplace_back(directory);
+        for (const Path& library : matching_entries(directory, "lib*.so*")) paths.push_back(library);
     }
     if (gate.state_dir) paths.emplace_back(*gate.state_dir);
     if (gate.prometheus_file) paths.push_back(Path(*gate.prometheus_file).parent_path());
@@ -70,7 +70,7 @@ void add_gate_paths(const GateSettings& gate, std::vector<Path>& paths) {
 
 void check_ownership(const Config& config, const SlurmSite& slurm, NodeReport& report) {
     std::vector<Path> paths = report.used_by_root;
-    paths.insert(paths.end(), {config.file, drop_in_folder(config.file), installed_command(), installed_library(),
+    paths.insert(paths.end(), {config.file, drop_in_directory(config.file), installed_command(), installed_library(),
                                installed_probe(), installed_prolog(), slurm.conf(), slurm.gres_conf(),
                                config.gate.state_dir.value_or(default_state_dir)});
     for (const Path& drop_in : drop_in_files(config.file)) paths.push_back(drop_in);

@@ -21,8 +21,8 @@ std::string release_built_for(const Path& plugin) {
 }
 
 Path locate_plugin(const Path& listed, const SlurmSite& slurm) {
-    for (const std::string& folder : listed.is_absolute() ? Strings() : split(slurm.setting("plugindir"), ':')) {
-        if (is_file(folder / listed)) return folder / listed;
+    for (const std::string& directory : listed.is_absolute() ? Strings() : split(slurm.setting("plugindir"), ':')) {
+        if (is_file(directory / listed)) return directory / listed;
     }
     return listed;
 }

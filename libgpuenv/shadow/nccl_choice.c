@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "nccl_trial.h"
+#include "nccl_compatibility.h"
 #include "process.h"
 #include "say.h"
 
@@ -19,7 +19,7 @@ bool is_nccl(const char* path) {
 }
 
 static char* jobs_nccl(void) {
-    return find_jobs_choice(NCCL_SONAME, secure_getenv("LD_LIBRARY_PATH"), profile_folders());
+    return find_jobs_choice(NCCL_SONAME, secure_getenv("LD_LIBRARY_PATH"), profile_directories());
 }
 
 bool is_chosen_nccl(const char* path) {
@@ -29,29 +29,29 @@ bool is_chosen_nccl(const char* path) {
     return is_chosen;
 }
 
-static bool is_folder_in_use(const char* folder) {
-    return loaded_with_in_path(folder) != NULL;
+static bool is_directory_in_use(const char* directory) {
+    return loaded_with_in_path(directory) != NULL;
 }
 
 struct attempt {
     const char* loaded;
     bool is_broken; /* The file is of no use to any program on this node. */
-    char objection[objection_size];
+    char incompatibility[reason_size];
 };
 
 static struct attempt try_copy(const char* copy, const char* own_copy, const struct requester* requester) {
-    char* packages = packages_folder_of(requester->path);
-    if (packages == NULL) packages = packages_folder_of(own_copy);
-    if (packages == NULL) packages = packages_folder_of(loaded_with_in_path("-packages/"));
+    char* packages = packages_directory_of(requester->path);
+    if (packages == NULL) packages = packages_directory_of(own_copy);
+    if (packages == NULL) packages = packages_directory_of(loaded_with_in_path("-packages/"));
     struct attempt attempt = {0};
-    const enum nccl_fit fit =
-        nccl_fit_of(&(struct nccl_case){copy, own_copy, packages, requester, is_folder_in_use}, attempt.objection);
+    const enum nccl_compatibility fit = nccl_compatibility_of(
+        &(struct nccl_case){copy, own_copy, packages, requester, is_directory_in_use}, attempt.incompatibility);
     free(packages);
 
-    attempt.loaded = fit == nccl_fits ? load_for_good(copy, RTLD_NOW) : NULL;
-    attempt.is_broken = attempt.loaded == NULL && fit != nccl_does_not_fit;
-    if (attempt.loaded == NULL && fit == nccl_fits) {
-        (void)snprintf(attempt.objection, objection_size, "it does not load (%s)", load_error());
+    attempt.loaded = fit == nccl_compatible ? load_permanently(copy, RTLD_NOW) : NULL;
+    attempt.is_broken = attempt.loaded == NULL && fit != nccl_incompatible;
+    if (attempt.loaded == NULL && fit == nccl_compatible) {
+        (void)snprintf(attempt.incompatibility, reason_size, "it does not load (%s)", load_error());
     }
     return attempt;
 }
@@ -61,13 +61,13 @@ static const char* load_site_nccl(const char* own_copy, const struct requester* 
     if (site.loaded != NULL) {
         debug("using the site's %s in place of %s", site.loaded, own_copy == NULL ? "none" : own_copy);
     } else if (own_copy == NULL) {
-        warn_once("the site's %s does not suit: %s; choose another profile", site_nccl(), site.objection);
+        warn_once("the site's %s does not suit: %s; choose another profile", site_nccl(), site.incompatibility);
     } else if (site.is_broken) {
         warn_once("keeping this program's own NCCL, because the site's %s is broken on this node: %s; tell the admin",
-                  site_nccl(), site.objection);
+                  site_nccl(), site.incompatibility);
     } else {
         debug("keeping %s, not the site's %s", own_copy, site_nccl());
-        note_once("keeping this program's own NCCL, which is fine. The site's is not used: %s", site.objection);
+        note_once("keeping this program's own NCCL, which is fine. The site's is not used: %s", site.incompatibility);
     }
     return site.loaded;
 }
@@ -78,7 +78,7 @@ static const char* load_jobs_nccl(const char* jobs, const char* own_copy, const 
     if (attempt.loaded != NULL) {
         debug("using the job's own %s, from LD_LIBRARY_PATH", jobs);
     } else {
-        debug("not using %s, from LD_LIBRARY_PATH: %s", jobs, attempt.objection);
+        debug("not using %s, from LD_LIBRARY_PATH: %s", jobs, attempt.incompatibility);
     }
     return attempt.loaded;
 }

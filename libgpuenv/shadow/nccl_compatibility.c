@@ -1,16 +1,16 @@
-#include "nccl_trial.h"
+#include "nccl_compatibility.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct trial {
+struct comparison {
     struct elf_image site;
-    struct elf_image own; /* Empty if there is none. */
-    int wanted_cuda;      /* 0 until some library tells. */
-    bool site_lacks_some; /* Of the functions that the program's own copy has. */
-    char* objection;
+    struct elf_image own;      /* Empty if there is none. */
+    int wanted_cuda;           /* 0 until some library tells. */
+    bool site_is_missing_some; /* Of the functions that the program's own copy has. */
+    char* incompatibility;
 };
 
 /* Not strtol, whose current version older systems lack. */
@@ -48,35 +48,37 @@ static int cuda_of_user(const struct elf_image* image) {
 
 /* JAX and TensorFlow do not link NCCL. They look each function up by its name, and do without those that are missing.
  */
-static const char* lost_lookup(const struct trial* trial, const struct elf_image* user) {
+static const char* lost_lookup(const struct comparison* comparison, const struct elf_image* user) {
     if (needed_with(user, "libnccl.so") != NULL) return NULL;
     const struct bytes text = elf_section(user, ".rodata");
     const char* end = text.start + text.size;
     for (const char* at = text.start; at != NULL && (at = memmem(at, (size_t)(end - at), "nccl", 4)) != NULL; ++at) {
         const bool is_name = memchr(at, '\0', (size_t)(end - at)) != NULL && isupper((unsigned char)at[4]);
-        if (is_name && elf_defines(&trial->own, at) && !elf_defines(&trial->site, at)) return at;
+        if (is_name && elf_defines(&comparison->own, at) && !elf_defines(&comparison->site, at)) return at;
     }
     return NULL;
 }
 
-static void object_to_lack(struct trial* trial, const char* symbol, const char* user) {
-    (void)snprintf(trial->objection, objection_size, "it lacks %s, which %s needs", symbol, file_name_of(user));
+static void report_missing_symbol(struct comparison* comparison, const char* symbol, const char* user) {
+    (void)snprintf(comparison->incompatibility, reason_size, "it lacks %s, which %s needs", symbol, file_name_of(user));
 }
 
-/* A library that is not loading now, and that its own copy fails too, loses nothing and has no say. */
-static void hear(struct trial* trial, const char* path, const struct elf_image* user, bool is_loading) {
-    if (trial->wanted_cuda == 0) trial->wanted_cuda = cuda_of_user(user);
+/* A library that is not loading now, and that its own copy fails too, loses nothing and is not counted. */
+static void check_user(struct comparison* comparison, const char* path, const struct elf_image* user, bool is_loading) {
+    if (comparison->wanted_cuda == 0) comparison->wanted_cuda = cuda_of_user(user);
     size_t position = 0;
     for (const char* symbol = NULL; (symbol = elf_next_symbol(user, "nccl", false, &position)) != NULL;) {
-        if (*trial->objection != '\0' || elf_defines(&trial->site, symbol)) continue;
-        if (!elf_defines(&trial->own, symbol) && !(is_loading && needed_with(user, "libnccl.so") != NULL)) continue;
-        object_to_lack(trial, symbol, path);
+        if (*comparison->incompatibility != '\0' || elf_defines(&comparison->site, symbol)) continue;
+        if (!elf_defines(&comparison->own, symbol) && !(is_loading && needed_with(user, "libnccl.so") != NULL))
+            continue;
+        report_missing_symbol(comparison, symbol, path);
     }
-    const char* lost = *trial->objection == '\0' && trial->site_lacks_some ? lost_lookup(trial, user) : NULL;
-    if (lost != NULL) object_to_lack(trial, lost, path);
+    const char* lost =
+        *comparison->incompatibility == '\0' && comparison->site_is_missing_some ? lost_lookup(comparison, user) : NULL;
+    if (lost != NULL) report_missing_symbol(comparison, lost, path);
 }
 
-static void hear_frameworks(struct trial* trial, const struct nccl_case* facts) {
+static void check_frameworks(struct comparison* comparison, const struct nccl_case* facts) {
     /* Whichever loads first decides for them all, so the choice has to suit each one that is installed. */
     static const char* const patterns[] = {"torch/lib/libtorch_cuda.so", "tensorflow/libtensorflow_cc.so.2",
                                            "cupy_backends/cuda/libs/nccl.*.so",
@@ -85,51 +87,52 @@ static void hear_frameworks(struct trial* trial, const struct nccl_case* facts) 
         char* path = find_matching(facts->packages, patterns[i]);
         struct elf_image user;
         if (path != NULL && elf_open(&user, path)) {
-            /* torch opens NCCL by hand before the library that needs it, but after others in that folder. */
-            char* folder = strndup(path, (size_t)(file_name_of(path) - path));
-            hear(trial, path, &user, folder != NULL && facts->is_in_use != NULL && facts->is_in_use(folder));
-            free(folder);
+            /* torch opens NCCL by hand before the library that needs it, but after others in that directory. */
+            char* directory = strndup(path, (size_t)(file_name_of(path) - path));
+            check_user(comparison, path, &user,
+                       directory != NULL && facts->is_in_use != NULL && facts->is_in_use(directory));
+            free(directory);
             elf_close(&user);
         }
         free(path);
     }
 }
 
-static void hold_trial(struct trial* trial, const struct nccl_case* facts) {
-    const char* soname = elf_string(&trial->site, DT_SONAME);
+static void check_nccl_compatible(struct comparison* comparison, const struct nccl_case* facts) {
+    const char* soname = elf_string(&comparison->site, DT_SONAME);
     if (soname == NULL || strcmp(soname, NCCL_SONAME) != 0) {
-        (void)snprintf(trial->objection, objection_size, "its SONAME is not " NCCL_SONAME);
+        (void)snprintf(comparison->incompatibility, reason_size, "its SONAME is not " NCCL_SONAME);
     }
     size_t position = 0;
-    for (const char* symbol = NULL; (symbol = elf_next_symbol(&trial->own, "nccl", true, &position)) != NULL;) {
-        trial->site_lacks_some = trial->site_lacks_some || !elf_defines(&trial->site, symbol);
+    for (const char* symbol = NULL; (symbol = elf_next_symbol(&comparison->own, "nccl", true, &position)) != NULL;) {
+        comparison->site_is_missing_some = comparison->site_is_missing_some || !elf_defines(&comparison->site, symbol);
     }
     for (const struct requester* user = facts->requester; user != NULL; user = user->parent)
-        hear(trial, user->path, user->image, true);
-    hear_frameworks(trial, facts);
+        check_user(comparison, user->path, user->image, true);
+    check_frameworks(comparison, facts);
 
-    /* The framework's word comes first, since the wheel's copy may be the wrong one that is to be cured. */
-    const int wanted = trial->wanted_cuda != 0 ? trial->wanted_cuda : cuda_of_nccl(&trial->own);
-    const int offered = cuda_of_nccl(&trial->site);
+    /* The framework's CUDA counts first, since the wheel's copy may be the wrong one that is to be replaced. */
+    const int wanted = comparison->wanted_cuda != 0 ? comparison->wanted_cuda : cuda_of_nccl(&comparison->own);
+    const int offered = cuda_of_nccl(&comparison->site);
     if (wanted != 0 && offered != 0 && wanted != offered) {
-        (void)snprintf(trial->objection, objection_size, "it is built for CUDA %d, and this program for CUDA %d",
-                       offered, wanted);
+        (void)snprintf(comparison->incompatibility, reason_size,
+                       "it is built for CUDA %d, and this program for CUDA %d", offered, wanted);
     }
 }
 
-enum nccl_fit nccl_fit_of(const struct nccl_case* facts, char objection[objection_size]) {
-    struct trial trial = {.objection = objection};
-    *objection = '\0';
-    if (!elf_open(&trial.site, facts->site)) {
-        (void)snprintf(objection, objection_size, "it is missing, damaged or for another kind of machine");
+enum nccl_compatibility nccl_compatibility_of(const struct nccl_case* facts, char incompatibility[reason_size]) {
+    struct comparison comparison = {.incompatibility = incompatibility};
+    *incompatibility = '\0';
+    if (!elf_open(&comparison.site, facts->site)) {
+        (void)snprintf(incompatibility, reason_size, "it is missing, damaged or for another kind of machine");
         return nccl_is_unreadable;
     }
-    const bool has_own = facts->own_copy != NULL && elf_open(&trial.own, facts->own_copy);
-    if (!has_own) trial.own = (struct elf_image){0};
-    hold_trial(&trial, facts);
-    if (has_own) elf_close(&trial.own);
-    elf_close(&trial.site);
-    return *objection == '\0' ? nccl_fits : nccl_does_not_fit;
+    const bool has_own = facts->own_copy != NULL && elf_open(&comparison.own, facts->own_copy);
+    if (!has_own) comparison.own = (struct elf_image){0};
+    check_nccl_compatible(&comparison, facts);
+    if (has_own) elf_close(&comparison.own);
+    elf_close(&comparison.site);
+    return *incompatibility == '\0' ? nccl_compatible : nccl_incompatible;
 }
 
 bool has_static_nccl(const char* path, const struct elf_image* image) {

@@ -5,20 +5,20 @@
 
 #define NCCL_SONAME "libnccl.so.2"
 
-enum { objection_size = 512 };
+enum { reason_size = 512 };
 
 struct nccl_case {
-    const char* site;                      /* The copy on offer: the site's, or the one that the job chose. */
-    const char* own_copy;                  /* What would load without the profile, or NULL. */
-    const char* packages;                  /* The program's site-packages, or NULL. */
-    const struct requester* requester;     /* Or NULL. */
-    bool (*is_in_use)(const char* folder); /* Whether a library from there is loaded. Or NULL. */
+    const char* site;                         /* The copy on offer: the site's, or the one that the job chose. */
+    const char* own_copy;                     /* What would load without the profile, or NULL. */
+    const char* packages;                     /* The program's site-packages, or NULL. */
+    const struct requester* requester;        /* Or NULL. */
+    bool (*is_in_use)(const char* directory); /* Whether a library from there is loaded. Or NULL. */
 };
 
-enum nccl_fit { nccl_fits, nccl_does_not_fit, nccl_is_unreadable };
+enum nccl_compatibility { nccl_compatible, nccl_incompatible, nccl_is_unreadable };
 
-/* A fact that cannot be read is no objection. */
-enum nccl_fit nccl_fit_of(const struct nccl_case* facts, char objection[objection_size]);
+/* A test is skipped if what it needs cannot be read. */
+enum nccl_compatibility nccl_compatibility_of(const struct nccl_case* facts, char incompatibility[reason_size]);
 
 /* Whether this library has an NCCL inside it, which nothing can replace. */
 bool has_static_nccl(const char* path, const struct elf_image* image);

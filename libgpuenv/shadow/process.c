@@ -26,7 +26,7 @@ open_function real_dlopen(void) {
     return known;
 }
 
-const char* load_for_good(const char* file, int mode) {
+const char* load_permanently(const char* file, int mode) {
     const struct link_map* object = real_dlopen()(file, mode);
     return object == NULL ? NULL : object->l_name;
 }

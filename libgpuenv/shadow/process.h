@@ -7,7 +7,7 @@ typedef void* (*open_function)(const char* file, int mode);
 open_function real_dlopen(void);
 
 /* Loads a library for good. Returns the loader's own name for it, or NULL. */
-const char* load_for_good(const char* file, int mode);
+const char* load_permanently(const char* file, int mode);
 /* Why that gave NULL. */
 const char* load_error(void);
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "nccl_choice.h"
-#include "nccl_trial.h"
+#include "nccl_compatibility.h"
 #include "process.h"
 #include "say.h"
 
@@ -31,18 +31,18 @@ static bool is_new(struct walk* walk, const char* name) {
 }
 
 /* Loads `own_copy` after what it needs. If it is damaged or does not load, the real loader is left to say so. */
-static const char* pin(struct walk* walk, const char* own_copy, int mode, const struct requester* requester) {
+static const char* load_own_copy(struct walk* walk, const char* own_copy, int mode, const struct requester* requester) {
     struct elf_image image;
     if (!elf_open(&image, own_copy)) return NULL;
     elf_close(&image);
     visit(walk, own_copy, requester);
-    const char* loaded = load_for_good(own_copy, mode);
+    const char* loaded = load_permanently(own_copy, mode);
     if (loaded != NULL) debug("keeping %s for %s, ahead of the profile's copy", own_copy, requester->path);
     return loaded;
 }
 
 /* Returns the library that now answers to `name`, or NULL if the loader's own search will do. */
-static const char* settle(struct walk* walk, const char* name, int mode, const struct requester* requester) {
+static const char* resolve_name(struct walk* walk, const char* name, int mode, const struct requester* requester) {
     const bool is_shadowed = site_nccl() != NULL && is_nccl(name);
     const bool is_contested = is_shadowed || profile_offers(name);
     char* own_copy = find_own_copy(name, requester);
@@ -51,7 +51,7 @@ static const char* settle(struct walk* walk, const char* name, int mode, const s
     if (own_copy == NULL && is_shadowed) own_copy = find_in_system(name);
 
     const char* loaded = is_shadowed ? load_chosen_nccl(own_copy, requester) : NULL;
-    if (loaded == NULL && own_copy != NULL && is_contested) loaded = pin(walk, own_copy, mode, requester);
+    if (loaded == NULL && own_copy != NULL && is_contested) loaded = load_own_copy(walk, own_copy, mode, requester);
     if (own_copy != NULL && !is_contested) visit(walk, own_copy, requester);
     free(own_copy);
     return loaded;
@@ -68,7 +68,7 @@ static void visit(struct walk* walk, const char* path, const struct requester* p
     size_t position = 0;
     for (const char* name = NULL; (name = elf_next_string(&image, DT_NEEDED, &position)) != NULL;) {
         if (strchr(name, '/') == NULL && is_new(walk, name) && loaded_by_soname(name) == NULL) {
-            settle(walk, name, RTLD_LAZY, &library);
+            resolve_name(walk, name, RTLD_LAZY, &library);
         }
     }
     --walk->depth;
@@ -84,7 +84,8 @@ static const char* open_for_caller(struct walk* walk, const char* file, int mode
     const char* loaded = NULL;
     if (path != NULL && elf_open(&image, path)) {
         const struct requester requester = {path, &image, NULL};
-        loaded = strchr(file, '/') == NULL ? settle(walk, file, mode, &requester) : load_chosen_nccl(file, &requester);
+        loaded =
+            strchr(file, '/') == NULL ? resolve_name(walk, file, mode, &requester) : load_chosen_nccl(file, &requester);
         elf_close(&image);
     }
     free(program);

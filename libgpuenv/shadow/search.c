@@ -16,7 +16,7 @@ const char* file_name_of(const char* path) {
     return slash == NULL ? path : slash + 1;
 }
 
-const char* profile_folders(void) {
+const char* profile_directories(void) {
     return secure_getenv("GPUENV_LIBRARY_PATH");
 }
 
@@ -61,7 +61,7 @@ char* find_own_copy(const char* name, const struct requester* requester) {
         if (elf_string(above->image, DT_RUNPATH) != NULL) continue;
         found = find_in_list(name, elf_string(above->image, DT_RPATH), NULL, above->path);
     }
-    if (found == NULL) found = find_in_list(name, secure_getenv("LD_LIBRARY_PATH"), profile_folders(), "");
+    if (found == NULL) found = find_in_list(name, secure_getenv("LD_LIBRARY_PATH"), profile_directories(), "");
     return found != NULL ? found : find_in_list(name, runpath, NULL, requester->path);
 }
 
@@ -90,7 +90,7 @@ char* find_jobs_choice(const char* name, const char* library_path, const char* p
 }
 
 bool profile_offers(const char* name) {
-    char* path = find_in_list(name, profile_folders(), NULL, "");
+    char* path = find_in_list(name, profile_directories(), NULL, "");
     const bool found = path != NULL;
     free(path);
     return found;
@@ -105,15 +105,15 @@ bool is_in_wheels(const char* path) {
     return packages_marker_in(path) != NULL;
 }
 
-char* packages_folder_of(const char* path) {
+char* packages_directory_of(const char* path) {
     const char* marker = path == NULL ? NULL : packages_marker_in(path);
     return marker == NULL ? NULL : strndup(path, (size_t)(marker - path) + strlen("/site-packages"));
 }
 
-/* The match for the rest of a pattern under one entry of a folder. */
-static char* find_below(const char* folder, const char* entry, const char* rest) {
+/* The match for the rest of a pattern under one entry of a directory. */
+static char* find_below(const char* directory, const char* entry, const char* rest) {
     char* path = NULL;
-    if (asprintf(&path, "%s/%s", folder, entry) < 0) return NULL;
+    if (asprintf(&path, "%s/%s", directory, entry) < 0) return NULL;
     if (*rest == '\0' && access(path, R_OK) == 0) return path;
     char* found = *rest == '\0' ? NULL : find_matching(path, rest + 1);
     free(path);
@@ -121,15 +121,15 @@ static char* find_below(const char* folder, const char* entry, const char* rest)
 }
 
 /* glob(3) would do, but only in a version that older systems lack. */
-char* find_matching(const char* folder, const char* pattern) {
+char* find_matching(const char* directory, const char* pattern) {
     const char* rest = strchrnul(pattern, '/');
     char* part = strndup(pattern, (size_t)(rest - pattern));
     if (part == NULL) return NULL;
     const bool is_plain = strchr(part, '*') == NULL;
-    char* found = is_plain ? find_below(folder, part, rest) : NULL;
-    DIR* entries = is_plain ? NULL : opendir(folder);
+    char* found = is_plain ? find_below(directory, part, rest) : NULL;
+    DIR* entries = is_plain ? NULL : opendir(directory);
     for (const struct dirent* entry = NULL; entries != NULL && found == NULL && (entry = readdir(entries)) != NULL;) {
-        if (fnmatch(part, entry->d_name, FNM_PERIOD) == 0) found = find_below(folder, entry->d_name, rest);
+        if (fnmatch(part, entry->d_name, FNM_PERIOD) == 0) found = find_below(directory, entry->d_name, rest);
     }
     if (entries != NULL) closedir(entries);
     free(part);
@@ -137,7 +137,7 @@ char* find_matching(const char* folder, const char* pattern) {
 }
 
 char* find_in_wheels(const char* name, const char* path) {
-    char* packages = packages_folder_of(path);
+    char* packages = packages_directory_of(path);
     char* pattern = NULL;
     char* found = NULL;
     if (packages != NULL && asprintf(&pattern, "nvidia/*/lib/%s", name) >= 0) {

@@ -14,22 +14,23 @@ struct requester {
 
 /* The caller frees each path that these return. NULL means that there is none. */
 
-/* ld.so's search, less the profile's folders and the system's. */
+/* ld.so's search, less the profile's directories and the system's. */
 char* find_own_copy(const char* name, const struct requester* requester);
 /* In one of NVIDIA's wheels beside `path`, which frameworks open by hand where no RUNPATH leads to it. */
 char* find_in_wheels(const char* name, const char* path);
 char* find_in_system(const char* name);
-/* In a folder that the job itself put on `library_path`. A system folder there is no choice of any one library. */
+/* In a directory that the job itself put on `library_path`. A system directory there is no choice of any one library.
+ */
 char* find_jobs_choice(const char* name, const char* library_path, const char* profile_path);
-/* The site-packages folder that holds `path`. */
-char* packages_folder_of(const char* path);
-/* `pattern` is under `folder`, and may have wildcards in any part. */
-char* find_matching(const char* folder, const char* pattern);
+/* The site-packages directory that holds `path`. */
+char* packages_directory_of(const char* path);
+/* `pattern` is under `directory`, and may have wildcards in any part. */
+char* find_matching(const char* directory, const char* pattern);
 
 bool is_same_file(const char* left, const char* right);
 bool is_in_wheels(const char* path);
-/* The folders that the profile put on LD_LIBRARY_PATH, or NULL. */
-const char* profile_folders(void);
+/* The directories that the profile put on LD_LIBRARY_PATH, or NULL. */
+const char* profile_directories(void);
 bool profile_offers(const char* name);
 bool starts_with(const char* text, const char* prefix);
 const char* file_name_of(const char* path);

@@ -44,14 +44,14 @@ NodeGres read_node_gres(const std::vector<SlurmLine>& slurm_conf, const std::vec
     sort_by_type(lines, slurm_conf, node);
 
     NodeGres gres;
-    gres.is_other_make = detection == "rsmi" || detection == "oneapi" || detection == "nrt";
+    gres.is_other_vendor = detection == "rsmi" || detection == "oneapi" || detection == "nrt";
     if (detection == "nvml") gres.numbering.sorting = Numbering::Sorting::by_bus;
     if (detection == "nvidia") gres.numbering.sorting = Numbering::Sorting::by_minor;
     bool all_named = true;
     for (const SlurmLine& line : lines) {
         gres.lists_slices = gres.lists_slices || line.contains("multiplefiles");
         const std::string files = text_of(line, "file") + "," + text_of(line, "files");
-        gres.is_other_make = gres.is_other_make || mentions(files + text_of(line, "multiplefiles"), "/dev/dri/");
+        gres.is_other_vendor = gres.is_other_vendor || mentions(files + text_of(line, "multiplefiles"), "/dev/dri/");
         for (const std::string& file : expand_hostlist(files)) {
             const auto minor = parse_number(number_after(Path(file).filename().native(), "nvidia"));
             all_named = all_named && minor;

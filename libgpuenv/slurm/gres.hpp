@@ -8,8 +8,8 @@ namespace gpuenv {
 /// What Slurm's files say of one node's GPUs.
 struct NodeGres {
     Numbering numbering;
-    bool is_other_make = false;  ///< AMD's or Intel's, for which Slurm may set CUDA_VISIBLE_DEVICES all the same.
-    bool lists_slices = false;   ///< MIG slices by hand, whose numbers are not those of GPUs.
+    bool is_other_vendor = false;  ///< AMD's or Intel's, for which Slurm may set CUDA_VISIBLE_DEVICES all the same.
+    bool lists_slices = false;     ///< MIG slices by hand, whose numbers are not those of GPUs.
 };
 
 NodeGres read_node_gres(const std::vector<SlurmLine>& slurm_conf, const std::vector<SlurmLine>& gres_conf,

@@ -37,11 +37,11 @@ def without_modules(cluster: Cluster) -> None:
 
 
 def with_a_module(cluster: Cluster) -> None:
-    init, folder = deps.module_init("lmod"), cluster.root / "modules"
-    write(folder / "tool", "#%Module\nprepend-path PATH /opt/tool\n")
-    script = f'#!/bin/bash\n. {init}\nmodule use {folder}\nmodule load tool\necho "export PATH=$PATH"\n'
+    init, directory = deps.module_init("lmod"), cluster.root / "modules"
+    write(directory / "tool", "#%Module\nprepend-path PATH /opt/tool\n")
+    script = f'#!/bin/bash\n. {init}\nmodule use {directory}\nmodule load tool\necho "export PATH=$PATH"\n'
     by_prolog = srun(cluster, None, "-N1", "-n32", f"--task-prolog={write(cluster.root / 'task-prolog', script, True)}")
-    config = {"profiles": {"p": {"modules": {"init": init, "use": folder, "load": "tool"}}}}
+    config = {"profiles": {"p": {"modules": {"init": init, "use": directory, "load": "tool"}}}}
     peer, ours = medians(7, by_prolog, srun(cluster, config, "-N1", "-n32", "--gpuenv=p"))
     figures = f"{ours:.0f} ms, against {peer:.0f} ms for a task prolog that loads it: {peer / ours:.1f} times faster"
     report("An Lmod module and 32 tasks", figures, "at least 4 times faster", peer / ours >= 4)

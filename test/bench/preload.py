@@ -9,8 +9,8 @@ from tools.cluster import Cluster
 
 def run(cluster: Cluster) -> None:
     nccl = deps.site_nccl() / "lib/libnccl.so.2"
-    folders = f"{nccl.parent}:{deps.toolkit_libraries('cuda-12.4')}"
-    plain = {"LD_LIBRARY_PATH": folders, "GPUENV_LIBRARY_PATH": folders, "GPUENV_NCCL": nccl}
+    directories = f"{nccl.parent}:{deps.toolkit_libraries('cuda-12.4')}"
+    plain = {"LD_LIBRARY_PATH": directories, "GPUENV_LIBRARY_PATH": directories, "GPUENV_NCCL": nccl}
     preloaded = plain | {"LD_PRELOAD": cluster.prefix / "lib/gpuenv/libgpuenv_shadow.so"}
 
     loop: Command = ["/bin/sh", "-c", "for i in $(seq 200); do /bin/true; done"]

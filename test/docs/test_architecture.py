@@ -26,8 +26,8 @@ def below(layer):
     return {used for direct in BUILDS_ON[layer] for used in {direct} | below(direct)}
 
 
-def includes(*folders):
-    for source in (path for folder in folders for path in (ROOT / folder).rglob("*")):
+def includes(*directories):
+    for source in (path for directory in directories for path in (ROOT / directory).rglob("*")):
         if source.suffix in (".c", ".h", ".cpp", ".hpp", ".cu", ".cuh"):
             for header in re.findall(r'^#include ["<](.*)[">]', source.read_text(), re.MULTILINE):
                 yield source.relative_to(ROOT), header

@@ -67,7 +67,7 @@ def test_the_user_site_wins_over_conda_and_not_over_a_venv(env, scratch, doctor)
     assert doctor(conda, HOME=scratch, PYTHONNOUSERSITE=1).problems == doctor(env, HOME=scratch).problems == []
 
 
-def test_python_is_found_through_a_link_a_wrapper_or_a_folder_and_nothing_of_it_is_run(env, scratch, doctor):
+def test_python_is_found_through_a_link_a_wrapper_or_a_directory_and_nothing_of_it_is_run(env, scratch, doctor):
     env.add_torch()
     for name in ("trap.pth", "sitecustomize.py", "torch/__init__.py"):
         write(env.site / name, f"import os; os.mkdir('{scratch}/ran')\n")

@@ -40,28 +40,28 @@ def test_another_copy_that_shadows_a_wheels_library_is_named_once_with_what_brou
     env, scratch, doctor, import_error, variable
 ):
     env.add_torch()
-    folder = toolkit(scratch / "cuda", "12.2") / "lib64"
-    variables = {variable: f"/opt/x:{folder}" if variable == "LD_LIBRARY_PATH" else folder / "libnvJitLink.so.12"}
+    directory = toolkit(scratch / "cuda", "12.2") / "lib64"
+    variables = {variable: f"/opt/x:{directory}" if variable == "LD_LIBRARY_PATH" else directory / "libnvJitLink.so.12"}
     assert "__nvJitLinkComplete_12_4" in import_error(env, "import torch", **variables)
-    files = [env.wheel("nvjitlink") / "libnvJitLink.so.12", folder / "libnvJitLink.so.12"]
+    files = [env.wheel("nvjitlink") / "libnvJitLink.so.12", directory / "libnvJitLink.so.12"]
     fix = doctor(env, **variables).only("shadowed-library", "error", *files, "__nvJitLinkComplete_12_4", variable)
     assert fix == "export LD_LIBRARY_PATH=/opt/x" or variable == "LD_PRELOAD"
 
 
 def test_a_wrong_library_that_loses_to_the_wheels_rpath_is_no_problem(env, scratch, doctor, import_error):
     env.add_torch()
-    folder = nccl(scratch / "old", defines=OLD_NCCL).parent
-    assert import_error(env, "import torch", LD_LIBRARY_PATH=folder) == ""
-    assert doctor(env, LD_LIBRARY_PATH=folder).problems == []
+    directory = nccl(scratch / "old", defines=OLD_NCCL).parent
+    assert import_error(env, "import torch", LD_LIBRARY_PATH=directory) == ""
+    assert doctor(env, LD_LIBRARY_PATH=directory).problems == []
 
 
 @pytest.mark.parametrize("part", ["cublasLt", "cudnn_ops"])
 def test_halves_from_two_installs_are_a_warning(env, scratch, doctor, import_error, part):
     env.add_torch()
-    folder = toolkit(scratch / "cuda", "12.2", [part]) / "lib64"
-    assert import_error(env, "import torch", LD_LIBRARY_PATH=folder) == ""
+    directory = toolkit(scratch / "cuda", "12.2", [part]) / "lib64"
+    assert import_error(env, "import torch", LD_LIBRARY_PATH=directory) == ""
     assert (
-        doctor(env, LD_LIBRARY_PATH=folder).only("split-library", "warning", f"{folder}/lib{part}", env.site)
+        doctor(env, LD_LIBRARY_PATH=directory).only("split-library", "warning", f"{directory}/lib{part}", env.site)
         == "unset LD_LIBRARY_PATH"
     )
 
@@ -165,7 +165,7 @@ def test_a_damaged_library_is_a_finding(env, doctor, damage, words):
     doctor(env, "--gpu", "sm_80").only("damaged-file", "error", file, words)
 
 
-def test_a_broken_dist_info_and_a_circle_of_folders_cost_a_note_at_most(env, doctor):
+def test_a_broken_dist_info_and_a_circle_of_directories_cost_a_note_at_most(env, doctor):
     env.add_torch()
     (env.site / "empty-1.0.dist-info").mkdir()
     (env.site / "odd-.dist-info").write_text("a file")

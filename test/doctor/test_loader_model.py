@@ -13,70 +13,72 @@ from tools.tiny_libraries import library
 
 GRAPHS = 300
 NAMES = range(6)
-FOLDERS = ["a", "b", "c", "deep/d"]
+DIRECTORIES = ["a", "b", "c", "deep/d"]
 
 
 class Parts:
     """Compiled once, so that each library of a graph costs only a link."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, directory):
+        self.directory = directory
         for n in NAMES:
             self.compile(f"defines{n}", f"void f{n}(void) {{}}")
             self.compile(f"uses{n}", f"void f{n}(void); __attribute__((used)) static void (*use)(void) = f{n};")
             for version in (None, "V1", "V2"):
-                library(folder / f"{version}/libg{n}.so", [f"f{n}"], version=version)
+                library(directory / f"{version}/libg{n}.so", [f"f{n}"], version=version)
         self.compile("empty", "")
         for version in ("V1", "V2"):
-            write(folder / f"{version}.map", f"{version} {{ global: *; }};")
+            write(directory / f"{version}.map", f"{version} {{ global: *; }};")
         real = Path(__file__).with_name("loader_real.c")
         for name, flags in {
             "plain": [],
             "rpath": ["-Wl,--disable-new-dtags,-rpath,$ORIGIN/c"],
             "runpath": ["-Wl,-rpath,$ORIGIN/c"],
         }.items():
-            subprocess.run(["cc", real, *flags, "-o", folder / name], check=True)
+            subprocess.run(["cc", real, *flags, "-o", directory / name], check=True)
 
     def compile(self, name, source):
         subprocess.run(
-            ["cc", "-c", "-fPIC", "-xc", "-", "-o", self.folder / f"{name}.o"], input=source, text=True, check=True
+            ["cc", "-c", "-fPIC", "-xc", "-", "-o", self.directory / f"{name}.o"], input=source, text=True, check=True
         )
 
 
 def search_path(chance, root, home):
     up = "/.." * (home.count("/") + 1)
     spellings = [f"{root}/{{}}", f"$ORIGIN{up}/{{}}", f"${{{{ORIGIN}}}}{up}/{{}}"]
-    entries = [chance.choice(spellings).format(folder) for folder in chance.sample(FOLDERS, chance.randint(1, 4))]
+    entries = [
+        chance.choice(spellings).format(directory) for directory in chance.sample(DIRECTORIES, chance.randint(1, 4))
+    ]
     return ":".join([*entries, *(["$ORIGIN"] if chance.random() < 0.3 else [])])
 
 
 def link(chance, parts, root, home, n, versions):
     file = root / home / f"libg{n}.so"
-    command = ["ld", "-shared", "-o", file, parts.folder / "empty.o"]
+    command = ["ld", "-shared", "-o", file, parts.directory / "empty.o"]
     command += ["-soname", file.name] if chance.random() < 0.9 else []
-    command += [parts.folder / f"defines{n}.o"] if chance.random() < 0.93 else []
+    command += [parts.directory / f"defines{n}.o"] if chance.random() < 0.93 else []
     version = versions[n] if chance.random() < 0.93 else chance.choice(["V1", "V2"])
-    command += ["--version-script", parts.folder / f"{version}.map"] if version else []
+    command += ["--version-script", parts.directory / f"{version}.map"] if version else []
     for other in chance.sample([m for m in NAMES if m != n], chance.randint(0, 2)):
-        command += [parts.folder / f"{versions[other]}/libg{other}.so"] if chance.random() < 0.95 else []
-        command += [parts.folder / f"uses{other}.o"] if chance.random() < 0.7 else []
+        command += [parts.directory / f"{versions[other]}/libg{other}.so"] if chance.random() < 0.95 else []
+        command += [parts.directory / f"uses{other}.o"] if chance.random() < 0.7 else []
     tags = chance.choice(["--disable-new-dtags", "--disable-new-dtags", "--enable-new-dtags", None])
     subprocess.run([*command, *([tags, "-rpath", search_path(chance, root, home)] if tags else [])], check=True)
 
 
 def build_graph(chance, parts, root):
     versions = {n: chance.choice([None, "V1"]) for n in NAMES}
-    for folder in FOLDERS:
-        (root / folder).mkdir(parents=True)
+    for directory in DIRECTORIES:
+        (root / directory).mkdir(parents=True)
     for n in NAMES:
-        first, *others = chance.sample(FOLDERS, chance.randint(2, 4))
+        first, *others = chance.sample(DIRECTORIES, chance.randint(2, 4))
         link(chance, parts, root, first, n, versions)
         original = root / first / f"libg{n}.so"
-        for folder in others:
-            file = root / folder / original.name
+        for directory in others:
+            file = root / directory / original.name
             kind = chance.choices(["own", "link", "dangling", "circle", "foreign", "text"], [12, 4, 1, 1, 1, 0.3])[0]
             if kind == "own":
-                link(chance, parts, root, folder, n, versions)
+                link(chance, parts, root, directory, n, versions)
             elif kind in ("link", "dangling", "circle"):
                 file.symlink_to({"link": original, "dangling": "absent", "circle": file.name}[kind])
             else:
@@ -87,16 +89,18 @@ def build_graph(chance, parts, root):
 
 def outcomes(chance, parts, root):
     """What the loader and the model print for one way of using a graph."""
-    program = shutil.copy(parts.folder / chance.choice(["plain", "rpath", "runpath"]), root / "program")
+    program = shutil.copy(parts.directory / chance.choice(["plain", "rpath", "runpath"]), root / "program")
     files = sorted(file for file in root.rglob("libg*") if file.is_file())
     arguments = []
     for file in chance.sample(files, chance.randint(1, 3)):
         arguments += [str(file) if chance.random() < 0.8 else file.name, chance.choice(["global", "local"])]
     variables = {
-        "LD_LIBRARY_PATH": ":".join(f"{root}/{folder}" for folder in chance.sample(FOLDERS, chance.randint(0, 3)))
+        "LD_LIBRARY_PATH": ":".join(
+            f"{root}/{directory}" for directory in chance.sample(DIRECTORIES, chance.randint(0, 3))
+        )
     }
     if chance.random() < 0.15:
-        variables["LD_PRELOAD"] = str(parts.folder / f"V1/libg{chance.choice(NAMES)}.so")
+        variables["LD_PRELOAD"] = str(parts.directory / f"V1/libg{chance.choice(NAMES)}.so")
     real = subprocess.run([program, *arguments], env=variables, capture_output=True, text=True)
     for_model = {f"MODEL_{name}": value for name, value in variables.items()}
     model = subprocess.run(

@@ -87,7 +87,7 @@ def test_a_forward_compatibility_driver_must_suit_the_real_one_and_the_card(host
     )
     node = SimulatedNode(scratch / "gpus")
     node.describe({"name": "NVIDIA GeForce RTX 3090", "driver": "535.104.05"})
-    host.configure({"gate": {"library_path": node.folder}})
+    host.configure({"gate": {"library_path": node.directory}})
     doctor(env, LD_LIBRARY_PATH=copy.parent).only("wrong-libcuda", "error", "does not work on a NVIDIA GeForce")
 
 
@@ -101,7 +101,7 @@ def test_the_target_is_the_option_or_the_partition_or_this_machine_or_noted_as_u
         )
 
     config = {"partitions": [{"match": "p4", "gpu": {"arch": "sm_61", "driver": "470.57.02"}}]}
-    host.configure(config | {"gate": {"library_path": SimulatedNode(scratch / "gpus").folder}})
+    host.configure(config | {"gate": {"library_path": SimulatedNode(scratch / "gpus").directory}})
     assert target() == (["sm_90"], "550.90", 0)
     assert target("--partition", "p4") == (["sm_61"], "470.57", 0)
     assert target("--partition", "p4", "--gpu", "8.0") == (["sm_80"], "470.57", 0)

@@ -9,7 +9,7 @@
 
 namespace {
 
-gpuenv::fuzz::Target chosen_target = nullptr;
+gpuenv::fuzz::FuzzTarget chosen_target = nullptr;
 
 }  // namespace
 

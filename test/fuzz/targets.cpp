@@ -14,7 +14,7 @@
 #include "slurm/gres.hpp"
 
 extern "C" {
-#include "shadow/nccl_trial.h"
+#include "shadow/nccl_compatibility.h"
 }
 
 namespace gpuenv::fuzz {
@@ -63,13 +63,13 @@ void read_fatbin(const std::string& input) {
 
 void read_kernel_log(const std::string& input) {
     const health::KernelLog log = health::parse_kernel_log(input);
-    health::Record record;
+    health::GpuHistory record;
     mark_as_read(log, record);
     if (log.xids.empty()) return;
     const health::Gpu gpu{"0", "", "", log.xids.back().bus};
-    insist(judge_xids(log, gpu, {}).status != health::Status::failed,
+    insist(check_xids(log, gpu, {}).status != health::Status::failed,
            "a line from before the first check does not drain");
-    insist(judge_xids(log, gpu, record).status == health::Status::passed, "a line that was read is not news");
+    insist(check_xids(log, gpu, record).status == health::Status::passed, "a line that was read is not news");
 }
 
 void read_slurm_files(const std::string& input) {
@@ -111,8 +111,8 @@ void read_undo_record(const std::string& input) {
 
 }  // namespace
 
-const std::map<std::string, Target>& targets() {
-    static const std::map<std::string, Target> all{
+const std::map<std::string, FuzzTarget>& targets() {
+    static const std::map<std::string, FuzzTarget> all{
         {"elf", read_elf},
         {"preload-elf", read_elf_as_preload},
         {"fatbin", read_fatbin},
@@ -132,7 +132,7 @@ std::string sample_for(const std::string& target) {
     fatbin[16] = 2;
     fatbin[20] = 64;
     fatbin[44] = 90;
-    const std::map<std::string, std::string> samples{
+    const std::map<std::string, std::string> needed{
         {"fatbin", fatbin + std::string(8, '\0') + fatbin},
         {"kernel-log",
          "4,1,2,-;NVRM: Xid (PCI:0000:3b:00): 154, changed from 0x0 to 0x1\n6,2,3,-;NVRM: Xid (PCI:1): 149, a Fatal "
@@ -145,7 +145,7 @@ std::string sample_for(const std::string& target) {
         {"undo-record",
          "1@profile=p@program=/a/nvcc@name=PATH@before=/a:/b@after=/c:/b@name=XLA_FLAGS@after=%2da@end\0PATH=/d:/c:/b\0XLA_FLAGS=-a -b\0"s},
     };
-    return samples.contains(target) ? samples.at(target) : read_if_possible(GPUENV_SAMPLE_LIBRARY);
+    return needed.contains(target) ? needed.at(target) : read_if_possible(GPUENV_SAMPLE_LIBRARY);
 }
 
 }  // namespace gpuenv::fuzz

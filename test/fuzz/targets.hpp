@@ -7,9 +7,9 @@
 namespace gpuenv::fuzz {
 
 /// Feeds bytes to one of the project's own parsers. Throws if the result contradicts itself.
-using Target = void (*)(const std::string& input);
+using FuzzTarget = void (*)(const std::string& input);
 
-const std::map<std::string, Target>& targets();
+const std::map<std::string, FuzzTarget>& targets();
 
 /// Well-formed input to start from.
 std::string sample_for(const std::string& target);

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "gpu_test.hpp"
-#include "health/examination.hpp"
+#include "health/check_run.hpp"
 
 namespace gpuenv::probe {
 namespace {
@@ -16,7 +16,7 @@ health::Report median_run(Level level, double& first) {
     std::vector<health::Report> reports;
     Strings notices;
     for (int run = 0; run < benchmark_runs; ++run) {
-        reports.push_back(examine(health::plan_from(settings, read_environment(environ)), notices));
+        reports.push_back(run_planned_checks(health::plan_from(settings, read_environment(environ)), notices));
         if (reports.back().verdict() != Exit::fine) break;
     }
     first = reports.front().seconds;

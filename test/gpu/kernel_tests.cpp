@@ -16,7 +16,7 @@ std::string complaint_about(const Device& gpu, const Buffer& buffer, bool invers
     try {
         verifier.require_clean();
         return "";
-    } catch (const Stop& stop) {
+    } catch (const StopCheck& stop) {
         return stop.what();
     }
 }
@@ -75,7 +75,7 @@ bool run_kernel_tests(const Device& gpu) {
             for (u32 run = 0; run < 20; ++run)
                 exact = exact && KnownAnswer(gpu, unit, run == 0 ? 32 : 1).run(2).status == Status::passed;
             expect(exact, fmt::format("every SM agrees with the host's {} answers for 20 seeds", name));
-        } catch (const Stop& stop) {
+        } catch (const StopCheck& stop) {
             if (stop.status() != Status::skipped) expect(false, stop.what());
             if (stop.status() == Status::skipped) fmt::print("  skipped {}: {}\n", name, stop.what());
         }

@@ -12,7 +12,7 @@ int main() {
         bool passed = run_benchmark();
         const Cuda cuda({});
         cuda.must(cuda.cuInit, 0U);
-        for (const Target& target : list_with_cuda(cuda)) {
+        for (const FoundGpu& target : list_with_cuda(cuda)) {
             fmt::print("\nKernel tests on {} {}\n", target.gpu.title(), target.gpu.name);
             passed = run_kernel_tests(Device(cuda, *target.ordinal)) && passed;
         }

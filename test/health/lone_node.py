@@ -26,10 +26,10 @@ class Verdict:
 
 
 class LoneNode(SimulatedNode):
-    def __init__(self, installation, folder):
-        super().__init__(folder)
+    def __init__(self, installation, directory):
+        super().__init__(directory)
         self.installation = installation
-        self.slurm_conf = write(folder / "slurm.conf", "GresTypes=gpu\n")
+        self.slurm_conf = write(directory / "slurm.conf", "GresTypes=gpu\n")
         self.wrapper = []
 
     def enter_namespace(self, *options):

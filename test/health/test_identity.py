@@ -40,7 +40,7 @@ def test_a_fault_on_another_jobs_gpu_is_not_this_jobs_concern(node):
 def test_slurms_number_is_resolved_through_gres_conf(node, gres, expected):
     node.describe(MINORS_REVERSED)
     write(node.slurm_conf, "NodeName=n[1-2] Gres=gpu:a:1,gpu:b:1")
-    write(node.folder / "gres.conf", gres)
+    write(node.directory / "gres.conf", gres)
     node.gate(gpus="1", SLURMD_NODENAME="n1")
     assert node.log("context") == [uuid(expected)]
 
@@ -102,7 +102,7 @@ def test_check_takes_the_gpus_that_cuda_shows_it(node):
 )
 def test_gpus_of_another_make_and_slices_without_uuids_are_left_unchecked(node, gres):
     node.describe({"cuInit": 999})
-    write(node.folder / "gres.conf", gres)
+    write(node.directory / "gres.conf", gres)
     verdict = node.gate()
     assert (verdict.status, verdict.report["verdict"]) == (0, "unchecked")
 
@@ -118,6 +118,6 @@ def test_a_busy_slice_is_left_alone_and_passive_checks_name_only_the_jobs_slices
 @pytest.mark.parametrize("left_out", [{"3.ecc_uncorrected": 1}, {"3.lost": 1}])
 def test_a_health_check_passes_over_a_gpu_that_slurm_does_not_schedule(node, left_out):
     node.describe(left_out | {"2.slices": 0})
-    write(node.folder / "gres.conf", "Name=gpu File=/dev/nvidia[0-2]")
+    write(node.directory / "gres.conf", "Name=gpu File=/dev/nvidia[0-2]")
     assert node.run("gate", env={"SLURM_CONF": node.slurm_conf}).returncode == 0
     assert node.log("context") == [uuid(0), uuid(1)]

@@ -16,7 +16,7 @@ def test_the_examples_report_a_healthy_gpu_and_a_bad_one(node, language):
     prefix = node.installation.prefix
     command = [sys.executable, EXAMPLES / "check.py"]
     if language == "c":
-        command = [node.folder / "check"]
+        command = [node.directory / "check"]
         flags = ["-std=c99", "-pedantic", "-Wall", "-Werror", f"-I{prefix}/include", f"-L{prefix}/lib"]
         subprocess.run(["cc", *flags, EXAMPLES / "check.c", "-lgpuenv", "-o", *command], check=True)
     variables = {"LD_LIBRARY_PATH": f"{prefix}/lib", "GPUENV_CONFIG": node.config}
@@ -55,7 +55,7 @@ def test_the_gpu_test_program_passes_on_a_sound_gpu_only(node):
     def run(machine):
         node.describe({"gpus": 1, "sms": 2} | machine)
         program = node.installation.prefix / "libexec/gpuenv/gpuenv-gpu-test"
-        return subprocess.run(program, env={"LD_LIBRARY_PATH": node.folder}, capture_output=True, text=True)
+        return subprocess.run(program, env={"LD_LIBRARY_PATH": node.directory}, capture_output=True, text=True)
 
     sound = run({})
     assert sound.returncode == 0

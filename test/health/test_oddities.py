@@ -77,10 +77,10 @@ def test_passing_slowness_a_shared_switch_and_a_new_card_do_not_drain(node, mach
 
 @pytest.mark.parametrize("library", ["libnvidia-ml.so.1", "libnccl.so.2", "libcuda.so.1"])
 def test_a_file_in_the_library_path_that_does_not_load_is_the_configs_fault(node, library):
-    (node.folder / library).write_text("not a library")
+    (node.directory / library).write_text("not a library")
     verdict = node.gate()
     assert verdict.status == 0
-    assert any(str(node.folder / library) in item["message"] for item in verdict.report["checks"])
+    assert any(str(node.directory / library) in item["message"] for item in verdict.report["checks"])
 
 
 @pytest.mark.parametrize("config", ['{"gate": {"mode": "enforec"}}', "{", None])

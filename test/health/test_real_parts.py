@@ -48,7 +48,7 @@ def test_nvidias_stubs_are_named_as_such(node, stubs):
 
 def test_the_real_nccls_refusal_of_a_driver_is_reported_with_its_own_words(node):
     nccl = deps.site_nccl() / "lib"
-    node.configure(library_path=[nccl, node.folder])
+    node.configure(library_path=[nccl, node.directory])
     verdict = node.gate()
     assert verdict.check("nccl").startswith(
         f"warned: ncclCommInitAll in {nccl}/libnccl.so.2 gave: unhandled cuda error"
@@ -85,16 +85,16 @@ def test_the_kernels_and_the_probe_compile_with_cuda_13(cu130, tmp_path):
     output_of(cu130 / "bin/nvcc", "-fatbin", *options, f"-I{KERNELS}", KERNELS / "device/kernels.cu", cwd=tmp_path)
     assert "sm_120" in cuobjdump("--list-elf", tmp_path / "kernels.fatbin")
     sources = "".join(f'#include "{source}"\n' for source in sorted(KERNELS.glob("*/*.cpp")))
-    folders = [
+    directories = [
         f"-I{KERNELS}",
         f"-I{KERNELS.parent}/libgpuenv",
         f"-isystem{cu130}/include",
         f"-isystem{deps.site_nccl()}/include",
     ]
-    output_of("g++", "-std=c++20", "-fsyntax-only", "-Werror", *folders, "-xc++", "-", input=sources)
+    output_of("g++", "-std=c++20", "-fsyntax-only", "-Werror", *directories, "-xc++", "-", input=sources)
 
 
 def test_nccl_debug_shows_what_the_real_nccl_prints(node):
-    node.configure(library_path=[deps.site_nccl() / "lib", node.folder])
+    node.configure(library_path=[deps.site_nccl() / "lib", node.directory])
     assert "NCCL WARN" not in node.check().stderr
     assert "NCCL WARN" in node.check(NCCL_DEBUG="INFO", NCCL_SOCKET_IFNAME="lo").stderr

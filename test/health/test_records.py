@@ -19,8 +19,8 @@ def history(node):
 
 @pytest.fixture
 def private_dev(node):
-    """A folder that the gate sees as /dev, so that a test has its own kernel log and syslog."""
-    dev = node.folder / "dev"
+    """A directory that the gate sees as /dev, so that a test has its own kernel log and syslog."""
+    dev = node.directory / "dev"
     write(dev / "kmsg", "6,1,1,-;booted\n")
     mount = f'mount --bind {dev} /dev && exec "$@"'
     node.enter_namespace("--mount", "/bin/sh", "-c", mount, "sh")
@@ -99,7 +99,7 @@ def test_a_history_of_format_1_is_read_whole(node):
     assert history(node)["gpus"][uuid(0)] == stored[uuid(0)]
 
 
-def test_a_state_folder_that_cannot_be_written_costs_a_notice(node):
+def test_a_state_directory_that_cannot_be_written_costs_a_notice(node):
     node.configure(state_dir="/proc/none")
     verdict = node.gate()
     assert verdict.status == 0
@@ -107,7 +107,7 @@ def test_a_state_folder_that_cannot_be_written_costs_a_notice(node):
 
 
 def test_the_metrics_keep_every_gpus_latest_status_and_a_name_stays_text(node):
-    metrics = node.folder / "gpuenv.prom"
+    metrics = node.directory / "gpuenv.prom"
     node.configure(prometheus_file=metrics)
     node.describe({"name": 'A "quoted\\ name', "1.ecc_uncorrected": 1})
     node.gate(gpus="1")

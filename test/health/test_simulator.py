@@ -47,5 +47,5 @@ def launch(blocks=1, threads=256, shared=0, stream=None, arguments=True):
 )
 def test_a_call_gets_the_real_drivers_code(node, calls, code):
     script = f"FATBIN = '{BUILD}/kernels/kernels.fatbin'\n{SETUP}\nprint({calls})"
-    result = subprocess.run([sys.executable, "-c", script], cwd=node.folder, capture_output=True, text=True)
+    result = subprocess.run([sys.executable, "-c", script], cwd=node.directory, capture_output=True, text=True)
     assert result.stdout == f"{code}\n", result.stderr

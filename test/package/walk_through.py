@@ -20,7 +20,7 @@ assert not Path("/etc/gpuenv").exists()
 # The toolkit and the simulated driver go where real ones would be.
 Path("/usr/local/cuda-12.4").symlink_to(deps.dependency("cuda-12.4"))
 gpus = SimulatedNode(Path("/usr/local/lib/simulated-driver"))
-write(Path("/etc/ld.so.conf.d/000-simulated-driver.conf"), f"{gpus.folder}\n")
+write(Path("/etc/ld.so.conf.d/000-simulated-driver.conf"), f"{gpus.directory}\n")
 output_of("ldconfig")
 
 config = Path("/etc/gpuenv/gpuenv.json")

@@ -14,9 +14,9 @@ def site(host, scratch):
     return file
 
 
-def in_script(host, folder, *command):
-    """Runs a command under the profile, from a script that first puts `folder` on LD_LIBRARY_PATH."""
-    script = f'export LD_LIBRARY_PATH={folder}:$LD_LIBRARY_PATH; exec "$@"'
+def in_script(host, directory, *command):
+    """Runs a command under the profile, from a script that first puts `directory` on LD_LIBRARY_PATH."""
+    script = f'export LD_LIBRARY_PATH={directory}:$LD_LIBRARY_PATH; exec "$@"'
     return host.cli("run", "p", "--", "sh", "-c", script, "sh", *command)
 
 

@@ -107,7 +107,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
         if (!execute(*function->kernel, {context.unit.gpu, grid_x, block_x, shared_bytes, parameters, faults_show})) {
             context.sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
         }
-        if (faults_show) context.memory.settle();
+        if (faults_show) context.memory.resolve_name();
         context.spend(function->kernel->bytes_per_block * grid_x, "memory_speed", 3000);
         return CUDA_SUCCESS;
     });

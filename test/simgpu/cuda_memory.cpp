@@ -27,7 +27,7 @@ CUresult transfer(CUctx_st& context, CUstream stream, const Route& route, void* 
     // Only large ones, as a marginal link would: the small ones carry the checks' own results.
     if (size >= 16384 && whole_setting(context.unit.gpu, route.path + "_corrupts") != 0)
         ++static_cast<char*>(to)[size / 2];
-    context.memory.settle();
+    context.memory.resolve_name();
     context.spend(size, (route.path + "_speed").c_str(), route.usual_speed);
     return CUDA_SUCCESS;
 }

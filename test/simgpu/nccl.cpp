@@ -38,8 +38,8 @@ thread_local std::vector<Operation> queued;
 
 /// With "needs_p2p", an injected fault goes away under NCCL_P2P_DISABLE=1.
 ncclResult_t fault_in(const std::string& call) {
-    const bool cured = whole_setting(whole_node, "needs_p2p") != 0 && std::getenv("NCCL_P2P_DISABLE") != nullptr;
-    return cured ? ncclSuccess : static_cast<ncclResult_t>(injected(whole_node, call));
+    const bool fixed = whole_setting(whole_node, "needs_p2p") != 0 && std::getenv("NCCL_P2P_DISABLE") != nullptr;
+    return fixed ? ncclSuccess : static_cast<ncclResult_t>(injected(whole_node, call));
 }
 
 void must(CUresult result) {
@@ -61,7 +61,7 @@ void deliver(const Operation& operation, Words words) {
                            operation.stream));
 }
 
-ncclResult_t carry_out(const std::vector<Operation>& group) {
+ncclResult_t run_request(const std::vector<Operation>& group) {
     const Operation& first = group.front();
     if (first.name == "ncclSend" || first.name == "ncclRecv") {
         if (group.size() != 2 || first.name != "ncclSend" || group[1].name != "ncclRecv") return ncclInvalidUsage;
@@ -148,7 +148,7 @@ ncclResult_t ncclGroupStart() {
 
 ncclResult_t ncclGroupEnd() try {
     if (group_depth == 0) return ncclInvalidUsage;
-    return --group_depth > 0 || queued.empty() ? ncclSuccess : carry_out(std::exchange(queued, {}));
+    return --group_depth > 0 || queued.empty() ? ncclSuccess : run_request(std::exchange(queued, {}));
 } catch (const std::invalid_argument&) {
     return ncclUnhandledCudaError;
 } catch (const std::exception&) {

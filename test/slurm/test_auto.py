@@ -72,7 +72,7 @@ def test_it_prefers_the_profile_whose_nccl_cures_the_environment(host, scratch, 
 def test_the_nodes_own_gpu_beats_what_the_config_says(cluster, scratch, site):
     node = SimulatedNode(scratch / "gpus")
     node.describe({"arch": 120, "driver": "575.51.03"})
-    cluster.configure(site | {"gate": {"library_path": node.folder}})
+    cluster.configure(site | {"gate": {"library_path": node.directory}})
     result = cluster.run(
         "srun", "-p", "gpu", "--gpuenv=auto", *SHOW_PROFILE, env=TinyEnv(scratch / "venv").add_torch().variables
     )

@@ -31,11 +31,11 @@ def test_a_hung_config_is_named_and_stops_only_the_jobs_that_need_it(cluster, ki
         assert (result.state, cause in result.output, "started" in result.output) == ("FAILED", True, False)
 
 
-def test_the_gate_gives_up_on_a_hung_folder_of_drop_ins_and_drains_nothing(host):
-    with hung_mount(host.config.parent / "conf.d") as folder:
+def test_the_gate_gives_up_on_a_hung_directory_of_drop_ins_and_drains_nothing(host):
+    with hung_mount(host.config.parent / "conf.d") as directory:
         result = host.cli("gate", env={"SLURM_JOB_ID": "7", "SLURM_JOB_GPUS": "0"}, timeout=60)
     assert result.returncode == 0
-    assert f"cannot read {folder}: its file system did not answer" in result.stderr
+    assert f"cannot read {directory}: its file system did not answer" in result.stderr
 
 
 @pytest.mark.parametrize("part", ["cuda", "python", "modules"])

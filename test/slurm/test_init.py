@@ -28,7 +28,7 @@ def test_init_writes_a_config_that_runs_a_job_as_it_stands(cluster, scratch, cu1
         "NCCL_HOME": deps.site_nccl(),
         "MODULESHOME": module_init.parent.parent,
         "MODULEPATH": scratch / "modules",
-        "LD_LIBRARY_PATH": gpus.folder,
+        "LD_LIBRARY_PATH": gpus.directory,
         "SLURMD_NODENAME": "n1",
     }
     text = output(cluster.run("gpuenv", "init", "--search", scratch, env=variables))
@@ -54,14 +54,14 @@ def test_init_writes_a_config_that_runs_a_job_as_it_stands(cluster, scratch, cu1
     )
 
 
-def test_init_gives_module_profiles_their_folder_prerequisites_cudnn_and_nccl(cluster, scratch, module_init):
+def test_init_gives_module_profiles_their_directory_prerequisites_cudnn_and_nccl(cluster, scratch, module_init):
     core, for_gcc = scratch / "core", scratch / "for-gcc"
     modulefile(core, "gcc/12.2", f"module use {for_gcc}")
     modulefile(core, "site/1")
     needs_site = "if {![is-loaded site]} { puts stderr {Load the site module first.}; break }"
-    for folder, release, condition in [(core, "11.8", "prereq site/1"), (for_gcc, "12.4", needs_site)]:
+    for directory, release, condition in [(core, "11.8", "prereq site/1"), (for_gcc, "12.4", needs_site)]:
         root = stand_in_toolkit(scratch / release, release)
-        modulefile(folder, f"cuda/{release}", "conflict cuda", condition, f"prepend-path PATH {root}/bin")
+        modulefile(directory, f"cuda/{release}", "conflict cuda", condition, f"prepend-path PATH {root}/bin")
     modulefile(core, "cuda/13.0", "error {no licence}")
     modulefile(core, "cudnn/8.9-cuda11")
     modulefile(core, "cudnn/9.1-cuda12")

@@ -92,7 +92,7 @@ def test_modulefiles_see_set_values_and_set_has_the_last_word(cluster, scratch, 
     assert (job["SEEN"], job["CC_CLUSTER"]) == ("cedar", "cedar")
 
 
-def test_a_toolkit_from_a_module_gets_the_same_variables_and_no_harmful_folder(cluster, scratch, use_modules, cu124):
+def test_a_toolkit_from_a_module_gets_the_same_variables_and_no_harmful_directory(cluster, scratch, use_modules, cu124):
     stubs = f"{cu124}/targets/x86_64-linux/lib/stubs"
     modulefile(scratch, "sdk", f"prepend-path PATH {cu124}/bin", f"setenv LD_LIBRARY_PATH {stubs}:/usr/lib:/opt/x:")
     use_modules("sdk")

@@ -20,10 +20,10 @@ DUMP = r"""env -0; printf '\0'; for name in $(compgen -A function); do declare -
 @pytest.fixture
 def modules(scratch, module_init):
     """A modulefile of each kind that real sites have."""
-    folder = scratch / "modules"
+    directory = scratch / "modules"
 
     def module(name, *lines):
-        modulefile(folder, name, *lines)
+        modulefile(directory, name, *lines)
 
     for release in ("12.4", "12.9"):
         root = stand_in_toolkit(scratch / release, release)
@@ -50,9 +50,10 @@ def modules(scratch, module_init):
     # Lmod's sites write these in Lua.
     if "lmod" in str(module_init):
         write(
-            folder / "box/1.lua", 'set_shell_function("python3", "echo in the box \\"$@\\"", "")\npushenv("PS1", "")\n'
+            directory / "box/1.lua",
+            'set_shell_function("python3", "echo in the box \\"$@\\"", "")\npushenv("PS1", "")\n',
         )
-        write(folder / "dashes/1.lua", 'set_shell_function("box-shell", "echo in the box", "")\n')
+        write(directory / "dashes/1.lua", 'set_shell_function("box-shell", "echo in the box", "")\n')
     else:
         module("box/1", 'set-function python3 {echo in the box "$@"}', 'setenv PS1 ""')
         module("dashes/1", "set-function box-shell {echo in the box}")
@@ -66,7 +67,7 @@ def modules(scratch, module_init):
     module("shell-only/1", "set-alias ll {ls -l}", "if [module-info mode load] { puts stdout {ulimit -Sn 123;} }")
     modulefile(scratch / "for-gcc", "mpi/5", "append-path PATH /opt/mpi", "unsetenv LANG")
     module("gcc/13", f"module use {scratch}/for-gcc", "prepend-path PATH /opt/gcc")
-    return folder
+    return directory
 
 
 @pytest.fixture
@@ -109,7 +110,7 @@ def test_the_variables_their_order_and_the_functions_are_the_same(cluster, modul
 
     toolkit = got.get("CUDA_HOME", "none").rstrip("/") + "/"
     for name in [name for name in got if name.endswith("PATH") and not ADDED.fullmatch(name)]:
-        # A toolkit's folder that its module leaves out is added, and the rest keep their order.
+        # A toolkit's directory that its module leaves out is added, and the rest keep their order.
         own = wanted.get(name, "").split(":")
         got[name] = ":".join(entry for entry in got[name].split(":") if entry in own or not entry.startswith(toolkit))
     assert {
@@ -209,7 +210,7 @@ def test_the_toolkits_variables_follow_a_swap_and_go_with_a_purge(cluster, scrat
 
 
 @pytest.mark.parametrize("kind", ["home", "programs-only"])
-def test_the_folders_that_the_profile_added_for_a_modules_toolkit_go_with_it(cluster, scratch, profile, kind):
+def test_the_directories_that_the_profile_added_for_a_modules_toolkit_go_with_it(cluster, scratch, profile, kind):
     profile(f"{kind}/12.4")
     script = f'module purge; {TOOLKIT}; echo "= $PATH ${{LD_LIBRARY_PATH-}}"'
     variables, paths = toolkit_lines(cluster.batch(script, "--gpuenv=p").output)

@@ -1,4 +1,4 @@
-"""One node that differs from the rest: n2 has a config folder and a syslog of its own."""
+"""One node that differs from the rest: n2 has a config directory and a syslog of its own."""
 
 import os
 import socket
@@ -12,7 +12,7 @@ from tools.cluster import running_cluster
 from tools.files import write
 from tools.stand_ins import stand_in_gcc, stand_in_toolkit
 
-OWN_FOLDERS = """
+OWN_DIRECTORIES = """
 mkdir etc-n2 dev-n2 && mount --bind etc-n2 etc && mount -t tmpfs -o mode=755 dev dev-n2 &&
 cp -a /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/fd dev-n2 && ln -s "$PWD/syslog-n2" dev-n2/log &&
 mount --bind dev-n2 /dev && exec "$@"
@@ -24,7 +24,9 @@ CONFIG = {"profiles": marked("alpha", "beta"), "partitions": [{"match": "gpu", "
 def two_kinds():
     if os.getuid() != 0 or subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode != 0:
         pytest.skip("only root, where it may make a mount namespace, can give one slurmd files of its own")
-    with running_cluster(["gpu"], wrappers={"n2": ["unshare", "--mount", "sh", "-c", OWN_FOLDERS, "sh"]}) as cluster:
+    with running_cluster(
+        ["gpu"], wrappers={"n2": ["unshare", "--mount", "sh", "-c", OWN_DIRECTORIES, "sh"]}
+    ) as cluster:
         yield cluster
 
 

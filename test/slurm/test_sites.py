@@ -1,4 +1,4 @@
-"""Each example config, end to end. Its paths are moved under a scratch folder, where stand-ins fill them."""
+"""Each example config, end to end. Its paths are moved under a scratch directory, where stand-ins fill them."""
 
 import json
 import re

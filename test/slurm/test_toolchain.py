@@ -82,7 +82,7 @@ def test_every_variable_that_a_framework_reads_names_the_one_toolkit(cluster, to
     assert "libstdc++" not in names
 
 
-def test_a_compiler_in_a_folder_with_a_space_reaches_nvcc(cluster, scratch, cu124, logging_compiler):
+def test_a_compiler_in_a_directory_with_a_space_reaches_nvcc(cluster, scratch, cu124, logging_compiler):
     write(scratch / "my gcc/g++-site", logging_compiler.read_text(), True)
     cluster.configure({"profiles": {"p": {"cuda": cu124, "host_compiler": scratch / "my gcc/g++-site"}}})
     output(cluster.run("srun", "--gpuenv=p", "nvcc", "-E", write(scratch / "a.cu", KERNEL)))
@@ -135,7 +135,7 @@ def test_the_sites_nccl_comes_first_for_the_loader(cluster, scratch, cu124, spel
     assert f"{nccl}/lib/libnccl.so.2" in maps
 
 
-def test_no_system_folder_is_added_and_library_path_false_adds_none(cluster, scratch, cu124):
+def test_no_system_directory_is_added_and_library_path_false_adds_none(cluster, scratch, cu124):
     (scratch / "system").symlink_to("/usr/lib/x86_64-linux-gnu")
     profile = {"cuda": cu124, "library_path": False, "nccl": scratch / "system/libc.so.6", "shadow": "path"}
     cluster.configure({"profiles": {"p": profile}})

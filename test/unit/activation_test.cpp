@@ -63,8 +63,8 @@ Environment under(const Config& config, const std::string& name, const Environme
 
 TEST_CASE("applying any profiles and undoing them restores the environment") {
     const Scratch stack;
-    for (const char* folder : {"bin", "lib64", "nvvm/libdevice"})
-        std::filesystem::create_directories(stack.path / folder);
+    for (const char* directory : {"bin", "lib64", "nvvm/libdevice"})
+        std::filesystem::create_directories(stack.path / directory);
     for (const char* file : {"bin/nvcc", "bin/python", "lib64/libnccl.so.2"})
         std::filesystem::copy_file("/bin/true", stack.path / file);
 
@@ -113,8 +113,8 @@ TEST_CASE("a record that is longer than one variable survives, and a cut one rea
 }
 
 TEST_CASE("a job's profile follows a new job only into the same partition") {
-    const Environment enclosing{{carrier_variable, "a"}, {"SLURM_JOB_PARTITION", "gpu"}};
-    const Environment submitted = patched(enclosing, hand_on(std::nullopt, enclosing, true));
+    const Environment enclosing{{profile_name_variable, "a"}, {"SLURM_JOB_PARTITION", "gpu"}};
+    const Environment submitted = patched(enclosing, pass_on_name(std::nullopt, enclosing, true));
     const Config config;
     const auto name_for_step = [&](const Value& option, const std::string& partition) {
         return which_profile(Purpose::start_step, option, partition, submitted,

@@ -29,12 +29,12 @@ TEST_CASE("after a reboot the kernel log is read from its start") {
     KernelLog log = parse_kernel_log("4,9,1,-;NVRM: Xid (PCI:0000:3b:00): 79, gone\n");
     log.boot = "second";
     const Gpu gpu{"0", "GPU-1", "", "0000:3b:00"};
-    Record record;
+    GpuHistory record;
     record.boot = "first";
     record.log_position = 5000;
-    CHECK(judge_xids(log, gpu, record).status == Status::failed);
+    CHECK(check_xids(log, gpu, record).status == Status::failed);
     mark_as_read(log, record);
-    CHECK(judge_xids(log, gpu, record).status == Status::passed);
+    CHECK(check_xids(log, gpu, record).status == Status::passed);
 }
 
 TEST_CASE("a line from the probe that is not a whole, known event never passes") {
@@ -66,12 +66,12 @@ TEST_CASE("a speed is slow below three fifths of the GPU's own, once that is kno
     History history;
     const auto is_slow = [&](double speed) {
         report.results = {{"memory-bandwidth", "0", Status::passed, "", {{"gb_per_s", speed}}}};
-        return judge_figure(report.results.front(), report, history).has_value();
+        return compare_with_baseline(report.results.front(), report, history).has_value();
     };
     for (int run = 0; run < 3; ++run) {
         CHECK(!is_slow(1));
         CHECK(!is_slow(1000));
-        remember_figures(report, history);
+        remember_measurements(report, history);
     }
     CHECK(!is_slow(610));
     CHECK(is_slow(590));

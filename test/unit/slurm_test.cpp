@@ -7,13 +7,13 @@ using namespace gpuenv;
 using namespace gpuenv::health;
 
 TEST_CASE("Slurm's files are read in each way that Slurm lets them be written") {
-    const Scratch folder;
-    replace_file(folder.path / "lab.conf", "Prolog=/a\r\n");
-    replace_file(folder.path / "slurm.conf",
+    const Scratch directory;
+    replace_file(directory.path / "lab.conf", "Prolog=/a\r\n");
+    replace_file(directory.path / "slurm.conf",
                  "ClusterName = Lab # Prolog=/b\n\n"
                  "NodeName=n1\tReason=\"a = b\" Gres =gpu:1,\\\nshard:2 \\ # more\n  Weight= 1\n"
                  "include %c.conf\nLast=1\\");
-    CHECK(read_slurm_settings(folder.path / "slurm.conf") ==
+    CHECK(read_slurm_settings(directory.path / "slurm.conf") ==
           std::vector<SlurmLine>{{{"clustername", "Lab"}},
                                  {{"nodename", "n1"}, {"reason", "a = b"}, {"gres", "gpu:1,shard:2"}, {"weight", "1"}},
                                  {{"prolog", "/a"}},

@@ -29,7 +29,7 @@ std::string error_of(Work work) {
     return "";
 }
 
-/// A temporary folder.
+/// A temporary directory.
 struct Scratch {
     Scratch() {
         std::string pattern = "/tmp/gpuenv-unit-XXXXXX";

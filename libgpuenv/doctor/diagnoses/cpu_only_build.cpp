@@ -6,17 +6,17 @@
 
 namespace gpuenv::doctor {
 
-void cpu_only_build(const Survey& survey, Findings& findings) {
-    for (const Framework& framework : survey.installed.frameworks) {
+void cpu_only_build(const Inspection& inspection, Findings& findings) {
+    for (const Framework& framework : inspection.installed.frameworks) {
         if (framework.uses_cuda) continue;
         // Many packages bring a CPU-only JAX or TensorFlow along for their data loaders.
-        const bool is_extra = survey.installed.main_framework() != nullptr;
+        const bool is_extra = inspection.installed.main_framework() != nullptr;
         const char* cause =
-            survey.installed.python.kind == PythonKind::conda ? "; conda chooses that where it sees no GPU" : "";
+            inspection.installed.python.kind == PythonKind::conda ? "; conda chooses that where it sees no GPU" : "";
         findings.add({"cpu-only-build", is_extra ? Severity::note : Severity::error,
                       fmt::format("{} in {} is a CPU-only build, and cannot use a GPU{}", framework.title(),
                                   framework.packages.native(), cause),
-                      command_for_fitting_build(framework, survey)});
+                      command_for_fitting_build(framework, inspection)});
     }
 }
 

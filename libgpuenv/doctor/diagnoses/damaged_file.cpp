@@ -7,8 +7,8 @@
 
 namespace gpuenv::doctor {
 
-void damaged_file(const Survey& survey, Findings& findings) {
-    for (const Import& import : survey.imports) {
+void damaged_file(const Inspection& inspection, Findings& findings) {
+    for (const Import& import : inspection.imports) {
         for (const LinkFailure& failure : import.failures) {
             if (!failure.culprit || failure.culprit->file->state == ElfFile::State::sound) continue;
             const Library& bad = *failure.culprit;
@@ -17,19 +17,19 @@ void damaged_file(const Survey& survey, Findings& findings) {
                 !mentions(import.root.filename().native(), ".cpython-")) {
                 continue;
             }
-            const std::string drop = command_to_drop(bad, survey.environment);
+            const std::string drop = command_to_drop(bad, inspection.environment);
             findings.add(cause_of(bad),
                          {"damaged-file", Severity::error,
                           fmt::format("{} cannot be imported, because {} {}", import.title, bad.shown(),
-                                      bad.file->trouble.empty() ? "is a link to nothing" : bad.file->trouble),
-                          drop.empty() ? command_to_reinstall(bad.shown(), survey) : drop});
+                                      bad.file->problem.empty() ? "is a link to nothing" : bad.file->problem),
+                          drop.empty() ? command_to_reinstall(bad.shown(), inspection) : drop});
         }
     }
-    for (const Path& folder : survey.installed.packages.unreadable) {
-        findings.add(
-            {Cause::Kind::file, folder},
-            {"damaged-file", Severity::note, fmt::format("{} cannot be read, so it was not checked", folder.native()),
-             "correct its permissions, or reinstall its package"});
+    for (const Path& directory : inspection.installed.packages.unreadable) {
+        findings.add({Cause::Kind::file, directory},
+                     {"damaged-file", Severity::note,
+                      fmt::format("{} cannot be read, so it was not checked", directory.native()),
+                      "correct its permissions, or reinstall its package"});
     }
 }
 

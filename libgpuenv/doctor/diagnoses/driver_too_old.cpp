@@ -8,15 +8,15 @@
 
 namespace gpuenv::doctor {
 
-void driver_too_old(const Survey& survey, Findings& findings) {
-    const auto driver = effective_driver(survey);
-    for (const Import& import : driver ? survey.imports : std::vector<Import>()) {
+void driver_too_old(const Inspection& inspection, Findings& findings) {
+    const auto driver = effective_driver(inspection);
+    for (const Import& import : driver ? inspection.imports : std::vector<Import>()) {
         const LibraryRef runtime = import.library("libcudart.so.");
         auto cuda = import.framework != nullptr ? import.framework->cuda : std::nullopt;
         if (!cuda && runtime) cuda = parse_version(number_after(runtime->name(), ".so."));
         if (!cuda || driver->major >= driver_for_cuda(*cuda)) continue;
         const std::string build = import.framework != nullptr
-                                      ? command_for_fitting_build(*import.framework, survey)
+                                      ? command_for_fitting_build(*import.framework, inspection)
                                       : fmt::format("install a build of it for CUDA {}", newest_cuda_major(*driver));
         const bool is_exact = import.framework != nullptr && import.framework->cuda;
         findings.add({Cause::Kind::cuda_release, std::to_string(cuda->major)},

@@ -9,17 +9,17 @@
 namespace gpuenv::doctor {
 namespace {
 
-std::string command_to_rebuild(const Import& import, const Survey& survey) {
-    const std::string name = package_name(import.root, import, survey);
+std::string command_to_rebuild(const Import& import, const Inspection& inspection) {
+    const std::string name = package_name(import.root, import, inspection);
     if (name == "torchvision" || name == "torchaudio") {
-        const std::string& torch = survey.installed.frameworks.front().version;
-        return fmt::format("{} install {} {}", survey.installed.python.pip(), name,
+        const std::string& torch = inspection.installed.frameworks.front().version;
+        return fmt::format("{} install {} {}", inspection.installed.python.pip(), name,
                            shell_word("torch==" + torch.substr(0, torch.find('+'))));
     }
-    return command_to_build(name, survey);
+    return command_to_build(name, inspection);
 }
 
-Finding other_torch(const LinkFailure& failure, const Import& import, const Survey& survey) {
+Finding other_torch(const LinkFailure& failure, const Import& import, const Inspection& inspection) {
     // "Ss" is the std::string from before C++11, and the new one is in the namespace __cxx11.
     const char* hint =
         mentions(failure.wanted, "Ss") ? ", or for the old std::string ABI (_GLIBCXX_USE_CXX11_ABI=0)" : "";
@@ -27,39 +27,41 @@ Finding other_torch(const LinkFailure& failure, const Import& import, const Surv
     return {
         "extension-abi", Severity::error,
         fmt::format("{} needs {}, which {} does not export: it was built for another torch{}", failure.user->shown(),
-                    readable_symbol(failure.wanted), survey.installed.frameworks.front().title(), hint),
-        command_to_rebuild(import, survey)};
+                    readable_symbol(failure.wanted), inspection.installed.frameworks.front().title(), hint),
+        command_to_rebuild(import, inspection)};
 }
 
-Finding old_runtime(const LinkFailure& failure, const Import& import, const Survey& survey) {
+Finding old_runtime(const LinkFailure& failure, const Import& import, const Inspection& inspection) {
     const Library& runtime = *failure.culprit;
-    std::string fix = command_to_drop(runtime, survey.environment);
-    if (fix.empty() && survey.installed.python.kind == PythonKind::conda && runtime.name().starts_with("libstdc++")) {
-        fix = fmt::format("conda update -p {} libstdcxx-ng", shell_word(survey.installed.python.prefix.native()));
+    std::string fix = command_to_drop(runtime, inspection.environment);
+    if (fix.empty() && inspection.installed.python.kind == PythonKind::conda &&
+        runtime.name().starts_with("libstdc++")) {
+        fix = fmt::format("conda update -p {} libstdcxx-ng", shell_word(inspection.installed.python.prefix.native()));
     }
     return {"extension-abi", Severity::error,
             fmt::format("{} needs {}, but {} is too old to have it, and is loaded {}", failure.user->shown(),
                         failure.wanted, runtime.shown(), runtime.why()),
-            fix.empty() ? command_to_rebuild(import, survey) : fix};
+            fix.empty() ? command_to_rebuild(import, inspection) : fix};
 }
 
 }  // namespace
 
-void extension_abi(const Survey& survey, Findings& findings) {
-    const bool has_torch = !survey.installed.frameworks.empty() && survey.installed.frameworks.front().name == "torch";
-    for (const Import& import : survey.imports) {
+void extension_abi(const Inspection& inspection, Findings& findings) {
+    const bool has_torch =
+        !inspection.installed.frameworks.empty() && inspection.installed.frameworks.front().name == "torch";
+    for (const Import& import : inspection.imports) {
         for (const LinkFailure& failure : import.failures) {
             const std::string_view wanted = failure.wanted;
             if (failure.kind == LinkFailure::Kind::no_version &&
                 (wanted.starts_with("GLIBC") || wanted.starts_with("CXXABI") || wanted.starts_with("GCC_") ||
                  wanted.starts_with("GOMP"))) {
-                findings.add(cause_of(failure, survey), old_runtime(failure, import, survey));
+                findings.add(cause_of(failure, inspection), old_runtime(failure, import, inspection));
             } else if (failure.kind == LinkFailure::Kind::no_symbol && has_torch && import.framework == nullptr &&
                        is_torch_symbol(wanted)) {
                 // Once for a package, however many modules it has.
-                findings.add({Cause::Kind::package_build, package_name(import.root, import, survey)},
-                             other_torch(failure, import, survey));
-                findings.mark_explained(cause_of(failure, survey));
+                findings.add({Cause::Kind::package_build, package_name(import.root, import, inspection)},
+                             other_torch(failure, import, inspection));
+                findings.mark_explained(cause_of(failure, inspection));
             }
         }
     }

@@ -23,17 +23,17 @@ std::string refusal_of(const Path& compiler, const Toolkit& toolkit, const Envir
 
 }  // namespace
 
-void host_compiler(const Survey& survey, Findings& findings) {
-    if (!survey.toolkit) return;
-    const Strings cc = words(text_of(survey.environment, "CC"));  // torch's extensions hand it to nvcc.
-    for (const auto& compiler :
-         {nvcc_host_compiler(survey.environment), compiler_called(cc.empty() ? "" : cc.back(), survey.environment)}) {
-        const std::string refusal = compiler ? refusal_of(*compiler, *survey.toolkit, survey.environment) : "";
+void host_compiler(const Inspection& inspection, Findings& findings) {
+    if (!inspection.toolkit) return;
+    const Strings cc = words(text_of(inspection.environment, "CC"));  // torch's extensions hand it to nvcc.
+    for (const auto& compiler : {nvcc_host_compiler(inspection.environment),
+                                 compiler_called(cc.empty() ? "" : cc.back(), inspection.environment)}) {
+        const std::string refusal = compiler ? refusal_of(*compiler, *inspection.toolkit, inspection.environment) : "";
         if (refusal.empty()) continue;
-        const auto accepted = gcc_for(*survey.toolkit, survey.environment);
+        const auto accepted = gcc_for(*inspection.toolkit, inspection.environment);
         findings.add(
             {Cause::Kind::host_compiler},
-            {"host-compiler", Severity::warning, fmt::format("{} {}", survey.toolkit->nvcc().native(), refusal),
+            {"host-compiler", Severity::warning, fmt::format("{} {}", inspection.toolkit->nvcc().native(), refusal),
              accepted ? fmt::format("export CC={0} CXX={1} NVCC_APPEND_FLAGS=-ccbin={1}",
                                     shell_word(accepted->c.native()), shell_word(accepted->cxx.native()))
                       : "load a module with an older gcc, or use a newer CUDA toolkit"});

@@ -14,13 +14,13 @@ std::optional<Version> version_of(const Library& library) {
     return leading_version(library_version(library.path, *library.file));
 }
 
-void compare(const Import& earlier, const Import& later, const Survey& survey, Findings& findings) {
+void compare(const Import& earlier, const Import& later, const Inspection& inspection, Findings& findings) {
     for (const LibraryRef& first : earlier.libraries) {
         const LibraryRef own = is_cuda_library(first->name()) ? later.library(first->name()) : nullptr;
         if (!own || own->file == first->file || own->name() != first->name()) continue;
-        const std::vector<LinkFailure> failures = survey.import_after(earlier, *later.framework).failures;
+        const std::vector<LinkFailure> failures = inspection.import_after(earlier, *later.framework).failures;
         const auto failure = std::find_if(failures.begin(), failures.end(), [&](const LinkFailure& candidate) {
-            const LibraryRef suspect = suspect_for(candidate, survey);
+            const LibraryRef suspect = suspect_for(candidate, inspection);
             return suspect && suspect->file == first->file;
         });
         const bool is_older = version_of(*first) && version_of(*first) < version_of(*own);
@@ -38,11 +38,11 @@ void compare(const Import& earlier, const Import& later, const Survey& survey, F
 
 }  // namespace
 
-void import_order(const Survey& survey, Findings& findings) {
-    for (const Import& later : survey.imports) {
+void import_order(const Inspection& inspection, Findings& findings) {
+    for (const Import& later : inspection.imports) {
         if (later.framework == nullptr) return;
-        for (const Import& earlier : survey.imports) {
-            if (&earlier != &later) compare(earlier, later, survey, findings);
+        for (const Import& earlier : inspection.imports) {
+            if (&earlier != &later) compare(earlier, later, inspection, findings);
         }
     }
 }

@@ -10,34 +10,34 @@ namespace gpuenv::doctor {
 namespace {
 
 /// A package may load a library of its own first, with RTLD_GLOBAL.
-bool is_defined_in_own_package(const LinkFailure& failure, const Import& import, const Survey& survey) {
-    const std::string package = survey.installed.package_of(import.root) / "";
-    const auto& libraries = survey.installed.packages.libraries;
+bool is_defined_in_own_package(const LinkFailure& failure, const Import& import, const Inspection& inspection) {
+    const std::string package = inspection.installed.package_of(import.root) / "";
+    const auto& libraries = inspection.installed.packages.libraries;
     return has_any(libraries, [&](const auto& entry) {
         return entry.second.native().starts_with(package) &&
-               survey.search.files().at(entry.second).defines(failure.wanted);
+               inspection.search.files().at(entry.second).defines(failure.wanted);
     });
 }
 
 }  // namespace
 
-void missing_symbol(const Survey& survey, Findings& findings) {
-    for (const Import& import : survey.imports) {
+void missing_symbol(const Inspection& inspection, Findings& findings) {
+    for (const Import& import : inspection.imports) {
         for (const LinkFailure& failure : import.failures) {
             if (failure.kind != LinkFailure::Kind::no_symbol && failure.kind != LinkFailure::Kind::no_version) continue;
-            const Cause cause = cause_of(failure, survey);
+            const Cause cause = cause_of(failure, inspection);
             if (findings.explains(cause)) continue;
-            const LibraryRef suspect = suspect_for(failure, survey);
-            if (!suspect && import.framework == nullptr && is_defined_in_own_package(failure, import, survey)) {
+            const LibraryRef suspect = suspect_for(failure, inspection);
+            if (!suspect && import.framework == nullptr && is_defined_in_own_package(failure, import, inspection)) {
                 findings.mark_explained(cause);
                 continue;
             }
-            std::string fix = suspect ? command_to_drop(*suspect, survey.environment) : "";
+            std::string fix = suspect ? command_to_drop(*suspect, inspection.environment) : "";
             const Distribution* owner =
-                survey.installed.packages.owner_of(import.framework != nullptr ? import.root : failure.user->path);
+                inspection.installed.packages.owner_of(import.framework != nullptr ? import.root : failure.user->path);
             // With its dependencies, so that pip puts back the versions that it asks for.
             if (fix.empty() && owner != nullptr) {
-                fix = fmt::format("{} install --force-reinstall {}", survey.installed.python.pip(),
+                fix = fmt::format("{} install --force-reinstall {}", inspection.installed.python.pip(),
                                   shell_word(owner->pinned()));
             }
             const std::string lack =
@@ -47,7 +47,7 @@ void missing_symbol(const Survey& survey, Findings& findings) {
                 cause,
                 {"missing-symbol", Severity::error,
                  fmt::format("{} needs {}, which {}", failure.user->shown(), readable_symbol(failure.wanted), lack),
-                 fix.empty() ? command_to_reinstall((suspect ? suspect : failure.user)->shown(), survey) : fix});
+                 fix.empty() ? command_to_reinstall((suspect ? suspect : failure.user)->shown(), inspection) : fix});
         }
     }
 }

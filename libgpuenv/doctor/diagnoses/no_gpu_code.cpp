@@ -54,36 +54,37 @@ struct Fix {
     std::string command;
 };
 
-Fix fix_for(const Library& library, const Import& import, const GpuArch& gpu, const Survey& survey) {
-    const Distribution* owner = survey.installed.packages.owner_of(library.shown());
+Fix fix_for(const Library& library, const Import& import, const GpuArch& gpu, const Inspection& inspection) {
+    const Distribution* owner = inspection.installed.packages.owner_of(library.shown());
     if (library.route == Route::site)
         return {{Cause::Kind::site_library}, "choose another profile, or: export GPUENV_SHADOW=off"};
-    if (library.route == Route::library_path) return {cause_of(library), command_to_drop(library, survey.environment)};
+    if (library.route == Route::library_path)
+        return {cause_of(library), command_to_drop(library, inspection.environment)};
     // Frameworks other than torch take the newest cuDNN.
     if (const auto too_new = cudnn_dropping(gpu);
         too_new && owner != nullptr && owner->name.starts_with("nvidia-cudnn")) {
         return {{Cause::Kind::package_build, owner->name},
-                fmt::format("{} install '{}<{}'", survey.installed.python.pip(), owner->name, too_new->release())};
+                fmt::format("{} install '{}<{}'", inspection.installed.python.pip(), owner->name, too_new->release())};
     }
     if (import.framework != nullptr) {
         return {{Cause::Kind::framework_build, import.framework->name},
-                command_for_fitting_build(*import.framework, survey)};
+                command_for_fitting_build(*import.framework, inspection)};
     }
-    const std::string package = package_name(library.shown(), import, survey);
+    const std::string package = package_name(library.shown(), import, inspection);
     return {{Cause::Kind::package_kernels, package + " " + gpu.name()},
             fmt::format("TORCH_CUDA_ARCH_LIST={} CUDAARCHS={} {}", gpu.dotted(), gpu.digits(),
-                        command_to_build(package, survey))};
+                        command_to_build(package, inspection))};
 }
 
-void check_library(const Library& library, const Import& import, const GpuArch& gpu, const Survey& survey,
+void check_library(const Library& library, const Import& import, const GpuArch& gpu, const Inspection& inspection,
                    Findings& findings) {
     if (findings.explains(cause_of(library))) return;
-    const auto driver = effective_driver(survey);
+    const auto driver = effective_driver(inspection);
     const bool needs_most = library.name().starts_with("libtorch_cuda.so");
     const Coverage coverage = coverage_of(library, gpu, driver, needs_most);
     if (coverage.groups == 0 || coverage.running > (needs_most ? coverage.groups / 2 : 0)) return;
 
-    const auto [cause, fix] = fix_for(library, import, gpu, survey);
+    const auto [cause, fix] = fix_for(library, import, gpu, inspection);
     if (coverage.driver_needed == 0) {
         findings.add(
             cause, {"no-gpu-code", Severity::error,
@@ -100,45 +101,45 @@ void check_library(const Library& library, const Import& import, const GpuArch& 
 }
 
 /// A package may carry a library for each kind of card and choose among them, so it is judged by its best.
-void check_other_packages(const GpuArch& gpu, const Survey& survey, Findings& findings) {
+void check_other_packages(const GpuArch& gpu, const Inspection& inspection, Findings& findings) {
     std::map<Path, std::vector<Library>> by_package;
-    for (const auto& [name, path] : survey.installed.packages.libraries) {
-        if (cannot_be_judged(name) || survey.installed.belongs_to_framework(path)) continue;
-        const Library library{path, &survey.search.files().at(path), Route::path, ""};
-        if (has_kernels(library)) by_package[survey.installed.package_of(path)].push_back(library);
+    for (const auto& [name, path] : inspection.installed.packages.libraries) {
+        if (cannot_be_judged(name) || inspection.installed.belongs_to_framework(path)) continue;
+        const Library library{path, &inspection.search.files().at(path), Route::path, ""};
+        if (has_kernels(library)) by_package[inspection.installed.package_of(path)].push_back(library);
     }
     for (const auto& [package, libraries] : by_package) {
         const auto runs = [&](const Library& library) {
-            return coverage_of(library, gpu, effective_driver(survey), false).running > 0;
+            return coverage_of(library, gpu, effective_driver(inspection), false).running > 0;
         };
         if (has_any(libraries, runs)) continue;
-        check_library(libraries.front(), {package.filename(), nullptr, package, {}, {}, {}}, gpu, survey, findings);
+        check_library(libraries.front(), {package.filename(), nullptr, package, {}, {}, {}}, gpu, inspection, findings);
     }
 }
 
 }  // namespace
 
-void no_gpu_code(const Survey& survey, Findings& findings) {
-    for (const GpuArch& gpu : survey.target.archs) {
+void no_gpu_code(const Inspection& inspection, Findings& findings) {
+    for (const GpuArch& gpu : inspection.target.archs) {
         std::set<const ElfFile*> seen;
-        for (const Import& import : survey.imports) {
+        for (const Import& import : inspection.imports) {
             std::vector<LibraryRef> libraries = import.libraries;
             std::stable_partition(libraries.begin(), libraries.end(),
                                   [&](auto& library) { return library->path.filename() == import.root.filename(); });
             for (const LibraryRef& library : libraries) {
                 if (!has_kernels(*library) || cannot_be_judged(library->name()) || !seen.insert(library->file).second)
                     continue;
-                const bool is_in_other_package = !survey.installed.package_of(library->shown()).empty() &&
-                                                 !survey.installed.belongs_to_framework(library->shown());
+                const bool is_in_other_package = !inspection.installed.package_of(library->shown()).empty() &&
+                                                 !inspection.installed.belongs_to_framework(library->shown());
                 if (import.framework != nullptr || !is_in_other_package)
-                    check_library(*library, import, gpu, survey, findings);
+                    check_library(*library, import, gpu, inspection, findings);
                 // A framework that is too new brings NVIDIA libraries that are too new as well.
                 if (import.framework != nullptr &&
                     findings.explains({Cause::Kind::framework_build, import.framework->name}))
                     break;
             }
         }
-        check_other_packages(gpu, survey, findings);
+        check_other_packages(gpu, inspection, findings);
     }
 }
 

@@ -5,16 +5,16 @@
 
 namespace gpuenv::doctor {
 
-void nvcc_mismatch(const Survey& survey, Findings& findings) {
-    const Framework* torch = survey.installed.main_framework();
-    if (torch == nullptr || torch->name != "torch" || !torch->cuda || !survey.nvcc ||
-        survey.nvcc->release() == torch->cuda_text())
+void nvcc_mismatch(const Inspection& inspection, Findings& findings) {
+    const Framework* torch = inspection.installed.main_framework();
+    if (torch == nullptr || torch->name != "torch" || !torch->cuda || !inspection.nvcc ||
+        inspection.nvcc->release() == torch->cuda_text())
         return;
-    const bool is_refused = survey.nvcc->major != torch->cuda->major;
+    const bool is_refused = inspection.nvcc->major != torch->cuda->major;
     findings.add({Cause::Kind::nvcc},
                  {"nvcc-mismatch", is_refused ? Severity::warning : Severity::note,
                   fmt::format("{} is CUDA {}, but {} is built for CUDA {}, so extensions {}",
-                              survey.toolkit->nvcc().native(), survey.nvcc->release(), torch->title(),
+                              inspection.toolkit->nvcc().native(), inspection.nvcc->release(), torch->title(),
                               torch->cuda_text(), is_refused ? "refuse to build" : "build with a warning"),
                   fmt::format("load CUDA {}, or point CUDA_HOME at it", torch->cuda_text())});
 }

@@ -8,17 +8,17 @@
 
 namespace gpuenv::doctor {
 
-void shadowed_library(const Survey& survey, Findings& findings) {
-    for (const Import& import : survey.imports) {
+void shadowed_library(const Inspection& inspection, Findings& findings) {
+    for (const Import& import : inspection.imports) {
         for (const LinkFailure& failure : import.failures) {
-            const LibraryRef winner = suspect_for(failure, survey);
-            const auto own = winner ? own_copy_of(*winner, survey) : std::nullopt;
+            const LibraryRef winner = suspect_for(failure, inspection);
+            const auto own = winner ? own_copy_of(*winner, inspection) : std::nullopt;
             if (!own) continue;
-            const ElfFile& own_file = survey.search.files().at(*own);
+            const ElfFile& own_file = inspection.search.files().at(*own);
             const bool is_version = failure.kind == LinkFailure::Kind::no_version;
             if (is_version ? !own_file.offers_version(failure.wanted) : !own_file.defines(failure.wanted)) continue;
 
-            const std::string drop = command_to_drop(*winner, survey.environment);
+            const std::string drop = command_to_drop(*winner, inspection.environment);
             findings.add(cause_of(*winner),
                          {"shadowed-library", Severity::error,
                           fmt::format("{} needs {}, which {} has; but {} is loaded instead, {}, and lacks it",

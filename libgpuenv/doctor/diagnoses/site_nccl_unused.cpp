@@ -7,9 +7,9 @@
 
 namespace gpuenv::doctor {
 
-void site_nccl_unused(const Survey& survey, Findings& findings) {
-    const std::string site = text_of(survey.environment, site_nccl_variable);
-    for (const Import& import : survey.imports) {
+void site_nccl_unused(const Inspection& inspection, Findings& findings) {
+    const std::string site = text_of(inspection.environment, site_nccl_variable);
+    for (const Import& import : inspection.imports) {
         if (site.empty() || import.framework == nullptr) return;
         const LibraryRef used = import.library("libnccl.so");
         if (used ? same_file(used->path, site) : !is_linked_with_static_nccl(import.root)) continue;

@@ -3,16 +3,16 @@
 
 namespace gpuenv::doctor {
 
-void skipped_checks(const Survey& survey, Findings& findings) {
-    if (survey.installed.frameworks.empty()) {
+void skipped_checks(const Inspection& inspection, Findings& findings) {
+    if (inspection.installed.frameworks.empty()) {
         findings.add({"no-framework", Severity::note, "this environment has no torch, JAX, TensorFlow or CuPy",
                       "activate the job's environment, or give --python"});
     }
-    if (survey.target.archs.empty()) {
+    if (inspection.target.archs.empty()) {
         findings.add({"skipped", Severity::note, "the check for GPU code is skipped, because the GPU is unknown",
                       "add --gpu sm_NN or --partition NAME"});
     }
-    if (!survey.target.driver) {
+    if (!inspection.target.driver) {
         findings.add({"skipped", Severity::note, "the checks of the driver are skipped, because its version is unknown",
                       "add --driver VERSION or --partition NAME"});
     }

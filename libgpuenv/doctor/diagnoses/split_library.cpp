@@ -9,14 +9,14 @@
 
 namespace gpuenv::doctor {
 
-void split_library(const Survey& survey, Findings& findings) {
+void split_library(const Inspection& inspection, Findings& findings) {
     // The main library, and how the names of its parts start.
     constexpr std::array<std::pair<const char*, const char*>, 5> families{{{"libcublas.so", "libcublasLt.so"},
                                                                            {"libcudnn.so", "libcudnn_"},
                                                                            {"libnvrtc.so", "libnvrtc-builtins"},
                                                                            {"libcusolver.so", "libcusolverMg"},
                                                                            {"libcufft.so", "libcufftw"}}};
-    for (const Import& import : survey.imports) {
+    for (const Import& import : inspection.imports) {
         for (const auto& [main_name, part_name] : families) {
             const LibraryRef whole = import.library(main_name);
             for (const LibraryRef& part : whole ? import.libraries : std::vector<LibraryRef>()) {
@@ -25,13 +25,13 @@ void split_library(const Survey& survey, Findings& findings) {
                     resolved(part->path).parent_path() == resolved(whole->path).parent_path()) {
                     continue;
                 }
-                const Library& stray = command_to_drop(*whole, survey.environment).empty() ? *part : *whole;
-                const std::string drop = command_to_drop(stray, survey.environment);
+                const Library& stray = command_to_drop(*whole, inspection.environment).empty() ? *part : *whole;
+                const std::string drop = command_to_drop(stray, inspection.environment);
                 findings.add(cause_of(stray),
                              {"split-library", Severity::warning,
                               fmt::format("{} gets {} and {}, which must come from one install; {} is loaded {}",
                                           import.title, whole->shown(), part->shown(), stray.name(), stray.why()),
-                              drop.empty() ? command_to_reinstall(whole->shown(), survey) : drop});
+                              drop.empty() ? command_to_reinstall(whole->shown(), inspection) : drop});
             }
         }
     }

@@ -4,8 +4,8 @@
 
 namespace gpuenv::doctor {
 
-void toolchain_clash(const Survey& survey, Findings& findings) {
-    const auto clash = find_toolchain_clash(survey.environment);
+void toolchain_clash(const Inspection& inspection, Findings& findings) {
+    const auto clash = find_toolchain_clash(inspection.environment);
     if (!clash) return;
     findings.add({"toolchain-clash", Severity::warning, clash->message, clash->fix});
     findings.mark_explained({Cause::Kind::host_compiler});

@@ -5,22 +5,23 @@
 
 namespace gpuenv::doctor {
 
-void user_site_wins(const Survey& survey, Findings& findings) {
-    using Owner = PackageFolder::Owner;
-    const PythonInstall& python = survey.installed.python;
+void user_site_wins(const Inspection& inspection, Findings& findings) {
+    using Owner = PackageDirectory::Owner;
+    const PythonInstall& python = inspection.installed.python;
     if (python.kind == PythonKind::system) return;  // There, ~/.local is where a user's packages belong.
-    for (auto ahead = python.folders.begin(); ahead != python.folders.end() && ahead->owner != Owner::environment;
-         ++ahead) {
+    for (auto ahead = python.directories.begin();
+         ahead != python.directories.end() && ahead->owner != Owner::environment; ++ahead) {
         Strings hidden;
         for (const Path& package : matching_entries(ahead->path, "[!_]*")) {
-            const auto also_holds = [&](const PackageFolder& folder) {
-                return folder.owner == Owner::environment && is_file(folder.path / package.filename() / "__init__.py");
+            const auto also_holds = [&](const PackageDirectory& directory) {
+                return directory.owner == Owner::environment &&
+                       is_file(directory.path / package.filename() / "__init__.py");
             };
-            if (is_file(package / "__init__.py") && std::any_of(ahead, python.folders.end(), also_holds))
+            if (is_file(package / "__init__.py") && std::any_of(ahead, python.directories.end(), also_holds))
                 hidden.push_back(package.filename());
         }
         const bool is_user_site = ahead->owner == Owner::user;
-        for (const Framework& framework : survey.installed.frameworks) {
+        for (const Framework& framework : inspection.installed.frameworks) {
             if (is_user_site && framework.packages == ahead->path && !contains(hidden, framework.name))
                 hidden.push_back(framework.name);
         }

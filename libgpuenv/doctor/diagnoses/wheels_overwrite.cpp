@@ -9,7 +9,7 @@ namespace gpuenv::doctor {
 namespace {
 
 /// The one for the framework's CUDA, or else the newest.
-const Claim& rightful(const std::vector<Claim>& claims, const Framework* framework) {
+const Claim& claim_to_keep(const std::vector<Claim>& claims, const Framework* framework) {
     const auto rank = [&](const Claim& claim) {
         const std::string major =
             framework != nullptr && framework->cuda ? std::to_string(framework->cuda->major) : "none";
@@ -21,11 +21,11 @@ const Claim& rightful(const std::vector<Claim>& claims, const Framework* framewo
                              [&](auto& left, auto& right) { return rank(left) < rank(right); });
 }
 
-/// Such as "; it lacks ncclCommRegister, which libtorch_cuda.so needs". Empty if the file that is there serves.
-std::string harm_from(const Path& file, const Survey& survey) {
-    for (const Import& import : survey.imports) {
+/// Such as "; the installed copy is missing ncclCommRegister, ...". Empty if that copy works.
+std::string harm_from(const Path& file, const Inspection& inspection) {
+    for (const Import& import : inspection.imports) {
         for (const LinkFailure& failure : import.failures) {
-            if (cause_of(failure, survey) != Cause{Cause::Kind::file, resolved(file)}) continue;
+            if (cause_of(failure, inspection) != Cause{Cause::Kind::file, resolved(file)}) continue;
             return fmt::format("; the copy that is there lacks {}, which {} needs", readable_symbol(failure.wanted),
                                failure.user->shown());
         }
@@ -33,8 +33,8 @@ std::string harm_from(const Path& file, const Survey& survey) {
     return "";
 }
 
-bool is_displaced_by_site(const Path& file, const Survey& survey) {
-    return has_any(survey.imports, [&](const Import& import) {
+bool is_displaced_by_site(const Path& file, const Inspection& inspection) {
+    return has_any(inspection.imports, [&](const Import& import) {
         const LibraryRef used = import.library(file.filename().native());
         return used && used->route == Route::site;
     });
@@ -42,10 +42,10 @@ bool is_displaced_by_site(const Path& file, const Survey& survey) {
 
 }  // namespace
 
-void wheels_overwrite(const Survey& survey, Findings& findings) {
-    for (const auto& [file, claims] : survey.installed.packages.claims) {
+void wheels_overwrite(const Inspection& inspection, Findings& findings) {
+    for (const auto& [file, claims] : inspection.installed.packages.claims) {
         if (claims.size() < 2) continue;
-        const Claim& kept = rightful(claims, survey.installed.main_framework());
+        const Claim& kept = claim_to_keep(claims, inspection.installed.main_framework());
         Strings titles;
         Strings others;
         for (const Claim& claim : claims) {
@@ -55,19 +55,20 @@ void wheels_overwrite(const Survey& survey, Findings& findings) {
         }
         if (others.empty()) continue;
         const std::string names = join(titles, " and ");
-        const std::string harm = harm_from(file, survey);
+        const std::string harm = harm_from(file, inspection);
         const bool is_for_gpu = mentions(names, "nvidia") || mentions(names, "cuda") || mentions(names, "gpu") ||
                                 mentions(names, "tensorflow");
-        const bool is_cured = is_displaced_by_site(file, survey);
-        const std::string pip = survey.installed.python.pip();
+        const bool is_replaced = is_displaced_by_site(file, inspection);
+        const std::string pip = inspection.installed.python.pip();
         // Removing one deletes the shared file, so the other must be installed again.
-        findings.add({Cause::Kind::overlapping_wheels, names},
-                     {"wheels-overwrite", (is_for_gpu || !harm.empty()) && !is_cured ? Severity::error : Severity::note,
-                      fmt::format("{} both install {}{}", names, file.native(),
-                                  is_cured ? "; this profile uses the site's copy instead" : harm),
-                      fmt::format("{0} uninstall {1}{2} && {0} install --force-reinstall --no-deps {3}", pip,
-                                  survey.installed.python.kind == PythonKind::uv ? "" : "-y ", join(others, " "),
-                                  shell_word(kept.owner.pinned()))});
+        findings.add(
+            {Cause::Kind::overlapping_wheels, names},
+            {"wheels-overwrite", (is_for_gpu || !harm.empty()) && !is_replaced ? Severity::error : Severity::note,
+             fmt::format("{} both install {}{}", names, file.native(),
+                         is_replaced ? "; this profile uses the site's copy instead" : harm),
+             fmt::format("{0} uninstall {1}{2} && {0} install --force-reinstall --no-deps {3}", pip,
+                         inspection.installed.python.kind == PythonKind::uv ? "" : "-y ", join(others, " "),
+                         shell_word(kept.owner.pinned()))});
         findings.mark_explained({Cause::Kind::file, resolved(file)});
     }
 }

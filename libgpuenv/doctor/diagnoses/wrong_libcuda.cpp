@@ -1,4 +1,4 @@
-// A libcuda that is not the driver's: a stub for linking, or a forward-compatibility copy that does not suit.
+// A libcuda that is not the driver's: a stub for linking, or a forward-compatibility copy that is incompatible.
 #include <fmt/format.h>
 
 #include "doctor/blame.hpp"
@@ -11,41 +11,41 @@
 namespace gpuenv::doctor {
 namespace {
 
-bool is_in_stubs_folder(const Path& file) {
+bool is_in_stubs_directory(const Path& file) {
     return resolved(file).parent_path().filename() == "stubs";
 }
 
 /// A stub has the whole API in a few kilobytes, where the driver takes megabytes.
 bool is_stub(const Library& libcuda) {
-    return is_in_stubs_folder(libcuda.path) ||
+    return is_in_stubs_directory(libcuda.path) ||
            (libcuda.file->defines("cuMemcpy3D_v2") && libcuda.file->extent_of(".text").size < 65536);
 }
 
 }  // namespace
 
-void wrong_libcuda(const Survey& survey, Findings& findings) {
+void wrong_libcuda(const Inspection& inspection, Findings& findings) {
     const auto report = [&](const Library& library, const std::string& message) {
-        const std::string drop = command_to_drop(library, survey.environment);
+        const std::string drop = command_to_drop(library, inspection.environment);
         findings.add(cause_of(library),
                      {"wrong-libcuda", Severity::error, message,
-                      drop.empty() ? "ask the admin to take its folder out of /etc/ld.so.conf.d" : drop});
+                      drop.empty() ? "ask the admin to take its directory out of /etc/ld.so.conf.d" : drop});
     };
     const auto report_stub = [&](const Library& stub) {
         report(stub, fmt::format("{} is a stub for linking, and is loaded in place of the driver, {}", stub.shown(),
                                  stub.why()));
     };
-    // Programs ask for libcuda.so too, which is all that a toolkit's own stubs folder has.
-    for (const std::string& entry : entries_of(survey.environment, "LD_LIBRARY_PATH")) {
+    // Programs ask for libcuda.so too, which is all that a toolkit's own stubs directory has.
+    for (const std::string& entry : entries_of(inspection.environment, "LD_LIBRARY_PATH")) {
         for (const Path& file : matching_entries(entry, "lib[cn][uv][di][ad]*.so*")) {
-            if (is_driver_library(file.filename().native()) && is_in_stubs_folder(file))
-                report_stub({file, &survey.search.files().at(file), Route::library_path, entry});
+            if (is_driver_library(file.filename().native()) && is_in_stubs_directory(file))
+                report_stub({file, &inspection.search.files().at(file), Route::library_path, entry});
         }
     }
-    if (const auto libcuda = find_libcuda(survey); libcuda && is_stub(*libcuda)) report_stub(*libcuda);
-    if (const auto extra = find_extra_driver(survey); extra && !extra->objection.empty()) {
+    if (const auto libcuda = find_libcuda(inspection); libcuda && is_stub(*libcuda)) report_stub(*libcuda);
+    if (const auto extra = find_extra_driver(inspection); extra && !extra->incompatibility.empty()) {
         report(extra->library,
                fmt::format("{} is loaded in place of the driver's libcuda, {}, but {}",
-                           resolved(extra->library.path).native(), extra->library.why(), extra->objection));
+                           resolved(extra->library.path).native(), extra->library.why(), extra->incompatibility));
     }
 }
 

@@ -9,7 +9,7 @@
 namespace gpuenv {
 namespace {
 
-using Need = Opening::Need;
+using Need = DlopenCall::Need;
 
 /// The string that `text` starts with, after any spaces. Empty if it starts with something else, such as None.
 std::string leading_literal(const std::string& text) {
@@ -42,7 +42,7 @@ void set_cuda(Framework& framework, std::string_view text) {
 
 void open_matches(Framework& framework, const std::string& pattern, Need need, bool global = false) {
     for (const Path& file : matching_paths(framework.packages / pattern)) {
-        framework.openings.push_back({file, need, global});
+        framework.dlopen_calls.push_back({file, need, global});
     }
 }
 
@@ -58,11 +58,11 @@ void open_wheels(Framework& framework, std::initializer_list<const char*> stems)
 void open_like_xla(Framework& framework, const std::string& cudnn) {
     if (!framework.cuda) return;
     const int major = framework.cuda->major;
-    framework.openings.insert(framework.openings.end(), {{cudart_soname(major), Need::for_gpu},
-                                                         {fmt::format("libcublas.so.{}", major), Need::for_gpu},
-                                                         {"libcudnn.so." + cudnn, Need::for_gpu},
-                                                         {"libcusparse.so.12", Need::optional},
-                                                         {"libnccl.so.2", Need::optional}});
+    framework.dlopen_calls.insert(framework.dlopen_calls.end(), {{cudart_soname(major), Need::for_gpu},
+                                                                 {fmt::format("libcublas.so.{}", major), Need::for_gpu},
+                                                                 {"libcudnn.so." + cudnn, Need::for_gpu},
+                                                                 {"libcusparse.so.12", Need::optional},
+                                                                 {"libnccl.so.2", Need::optional}});
 }
 
 void read_torch(Framework& torch, const Packages& /*packages*/) {
@@ -71,7 +71,7 @@ void read_torch(Framework& torch, const Packages& /*packages*/) {
     torch.kernels = torch.packages / "torch/lib/libtorch_cuda.so";
     torch.uses_cuda = about.empty() && is_file(torch.kernels);
     set_cuda(torch, assigned_to("cuda", about));
-    torch.own_folders = {"torch", "functorch"};
+    torch.own_directories = {"torch", "functorch"};
     open_matches(torch, "torch/lib/libtorch_global_deps.so", Need::at_import, true);
     const std::string start_up = read_if_possible(torch.packages / "torch/__init__.py");
     if (mentions(start_up, "def _preload_cuda_deps(err")) {
@@ -88,7 +88,8 @@ void read_torch(Framework& torch, const Packages& /*packages*/) {
 void read_jax(Framework& jax, const Packages& packages) {
     const Distribution* jaxlib = packages.find("jaxlib");
     jax.version = jaxlib == nullptr ? "" : jaxlib->version;
-    jax.own_folders = {"jax", "jaxlib", "jax_plugins", "jax_cuda11_plugin", "jax_cuda12_plugin", "jax_cuda13_plugin"};
+    jax.own_directories = {
+        "jax", "jaxlib", "jax_plugins", "jax_cuda11_plugin", "jax_cuda12_plugin", "jax_cuda13_plugin"};
     const auto plugins = matching_entries(jax.packages / "jax_plugins", "xla_cuda*");
     if (plugins.empty()) {
         set_cuda(jax, number_after(jax.version, "+cuda"));  // Before 0.4.30, jaxlib itself had CUDA builds.
@@ -121,7 +122,7 @@ void read_tensorflow(Framework& tensorflow, const Packages& packages) {
         tensorflow.uses_cuda = true;
         set_cuda(tensorflow, number_after(metadata, "nvidia-nccl-cu"));
     }
-    tensorflow.own_folders = {"tensorflow"};
+    tensorflow.own_directories = {"tensorflow"};
     open_matches(tensorflow, "tensorflow/libtensorflow_framework.so.2", Need::at_import);
     tensorflow.kernels = tensorflow.packages / "tensorflow/libtensorflow_cc.so.2";
     open_matches(tensorflow, tensorflow.kernels, Need::at_import);
@@ -135,8 +136,8 @@ void read_cupy(Framework& cupy, const Packages& packages) {
     cupy.uses_cuda = true;
     const std::string_view tag = own == nullptr ? "" : number_after(own->name, "cupy-cuda");
     set_cuda(cupy, tag.substr(0, 2));
-    cupy.own_folders = {"cupy", "cupyx", "cupy_backends"};
-    cupy.prefers_wheels = is_folder(cupy.packages / "cuda/pathfinder") && leading_version(cupy.version) >= Version{14};
+    cupy.own_directories = {"cupy", "cupyx", "cupy_backends"};
+    cupy.prefers_wheels = is_dir(cupy.packages / "cuda/pathfinder") && leading_version(cupy.version) >= Version{14};
     open_matches(cupy, "cupy_backends/cuda/api/runtime.*so", Need::at_import);
     open_matches(cupy, "cupy_backends/cuda/libs/cublas.*so", Need::for_gpu);
     open_matches(cupy, "cupy_backends/cuda/libs/nccl.*so", Need::optional);
@@ -167,9 +168,9 @@ std::string Framework::cuda_text() const {
 std::vector<Framework> find_frameworks(const PythonInstall& python, const Packages& packages) {
     std::vector<Framework> found;
     for (const auto& [name, gpu_package, read] : framework_readers) {
-        auto folder = python.folder_with(name);
-        if (!folder) folder = python.folder_with(gpu_package);
-        if (folder) read(found.emplace_back(Framework{name, *folder}), packages);
+        auto directory = python.directory_with(name);
+        if (!directory) directory = python.directory_with(gpu_package);
+        if (directory) read(found.emplace_back(Framework{name, *directory}), packages);
     }
     return found;
 }

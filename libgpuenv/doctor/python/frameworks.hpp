@@ -7,7 +7,7 @@
 namespace gpuenv {
 
 /// One `dlopen` that a framework makes.
-struct Opening {
+struct DlopenCall {
     enum class Need {
         at_import,  ///< The import fails without it.
         for_gpu,    ///< The framework quietly stays on the CPU without it.
@@ -21,15 +21,15 @@ struct Opening {
 
 struct Framework {
     std::string name;  ///< As it is imported.
-    Path packages;     ///< The folder that it is in.
+    Path packages;     ///< The directory that it is in.
     std::string version{};
     bool uses_cuda = false;
     std::optional<Version> cuda{};
     bool cuda_minor_is_known = false;
-    Path kernels{};                   ///< The library with its own GPU code.
-    Strings own_folders{};            ///< Its parts of `packages`.
-    std::vector<Opening> openings{};  ///< In order.
-    bool prefers_wheels = false;      ///< It looks in NVIDIA's wheels before it asks the loader.
+    Path kernels{};                          ///< The library with its own GPU code.
+    Strings own_directories{};               ///< Its parts of `packages`.
+    std::vector<DlopenCall> dlopen_calls{};  ///< In order.
+    bool prefers_wheels = false;             ///< It looks in NVIDIA's wheels before it asks the loader.
 
     /// "torch 2.5.1"
     [[nodiscard]] std::string title() const { return version.empty() ? name : name + " " + version; }

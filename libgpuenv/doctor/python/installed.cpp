@@ -14,14 +14,14 @@ const Framework* Installed::main_framework() const {
 bool Installed::belongs_to_framework(const Path& file) const {
     const std::string package = package_of(file).filename();
     return package == "nvidia" ||
-           has_any(frameworks, [&](auto& known) { return contains(known.own_folders, package); });
+           has_any(frameworks, [&](auto& known) { return contains(known.own_directories, package); });
 }
 
 Path Installed::package_of(const Path& file) const {
     Path package;
-    for (const PackageFolder& folder : python.folders) {
-        const bool holds = file.native().starts_with((folder.path / "").native());
-        const Path below = holds ? folder.path / *file.lexically_relative(folder.path).begin() : Path();
+    for (const PackageDirectory& directory : python.directories) {
+        const bool holds = file.native().starts_with((directory.path / "").native());
+        const Path below = holds ? directory.path / *file.lexically_relative(directory.path).begin() : Path();
         if (below.native().size() > package.native().size()) package = below;
     }
     return package;

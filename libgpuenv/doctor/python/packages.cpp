@@ -7,7 +7,7 @@
 namespace gpuenv {
 namespace {
 
-constexpr int folder_depth_limit = 12;
+constexpr int directory_depth_limit = 12;
 constexpr std::size_t record_size_limit = std::size_t{64} << 20U;
 
 bool is_library_name(std::string_view name) {
@@ -17,7 +17,7 @@ bool is_library_name(std::string_view name) {
 }
 
 /// Each line is "PATH,HASH,SIZE", with the path in quotes if it has a comma.
-void read_record(const Distribution& distribution, const Path& folder, Packages& packages) {
+void read_record(const Distribution& distribution, const Path& directory, Packages& packages) {
     const std::string record = read_file(distribution.record, record_size_limit);
     for (std::size_t hit = 0; (hit = record.find(".so", hit)) != std::string::npos;) {
         const std::size_t start = record.rfind('\n', hit) + 1;
@@ -28,7 +28,8 @@ void read_record(const Distribution& distribution, const Path& folder, Packages&
         fields.resize(fields.size() - 2);
         std::string path = join(fields, ",");
         std::erase(path, '"');
-        if (is_library_name(path)) packages.claims[(folder / path).lexically_normal()].push_back({distribution, hash});
+        if (is_library_name(path))
+            packages.claims[(directory / path).lexically_normal()].push_back({distribution, hash});
     }
 }
 
@@ -46,17 +47,17 @@ void read_distribution(const Path& info, Packages& packages) {
     }
 }
 
-/// Links to folders are followed only for a whole package, so a circle of them ends.
-void find_libraries(const Path& folder, int depth, Packages& packages) {
+/// Links to directories are followed only for a whole package, so a circle of them ends.
+void find_libraries(const Path& directory, int depth, Packages& packages) {
     std::error_code error;
-    std::filesystem::directory_iterator entry(folder, error);
-    if (error) packages.unreadable.push_back(folder);
+    std::filesystem::directory_iterator entry(directory, error);
+    if (error) packages.unreadable.push_back(directory);
     for (; !error && entry != std::filesystem::directory_iterator(); entry.increment(error)) {
         const std::string name = entry->path().filename();
         std::error_code ignored;
         if (is_library_name(name)) {
             packages.libraries.emplace(name, entry->path());
-        } else if (depth < folder_depth_limit && is_identifier(name.substr(0, name.rfind(".libs"))) &&
+        } else if (depth < directory_depth_limit && is_identifier(name.substr(0, name.rfind(".libs"))) &&
                    name != "__pycache__" && name != "include" && (depth == 0 || !entry->is_symlink(ignored)) &&
                    entry->is_directory(ignored)) {
             find_libraries(entry->path(), depth + 1, packages);
@@ -77,12 +78,12 @@ const Distribution* Packages::find(std::string_view name_prefix) const {
 
 Packages read_packages(const PythonInstall& python) {
     Packages packages;
-    for (const PackageFolder& folder : python.folders) {
-        const auto infos = matching_entries(folder.path, "*.dist-info");
+    for (const PackageDirectory& directory : python.directories) {
+        const auto infos = matching_entries(directory.path, "*.dist-info");
         for (const Path& info : infos) read_distribution(info, packages);
-        // Any folder can be on PYTHONPATH or in a .pth file, a home folder with all its data too.
-        const bool holds_packages = !infos.empty() || folder.path.native().ends_with("-packages");
-        find_libraries(folder.path, holds_packages ? 0 : folder_depth_limit - 2, packages);
+        // Any directory can be on PYTHONPATH or in a .pth file, a home directory with all its data too.
+        const bool holds_packages = !infos.empty() || directory.path.native().ends_with("-packages");
+        find_libraries(directory.path, holds_packages ? 0 : directory_depth_limit - 2, packages);
     }
     return packages;
 }

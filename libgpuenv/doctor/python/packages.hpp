@@ -20,12 +20,12 @@ struct Claim {
     std::string hash;
 };
 
-/// What is installed in a Python's folders.
+/// What is installed in a Python's directories.
 struct Packages {
     std::vector<Distribution> distributions;
     std::map<Path, std::vector<Claim>> claims;   ///< For each library, the wheels whose RECORD lists it.
     std::multimap<std::string, Path> libraries;  ///< Every shared library that is there, by file name.
-    std::vector<Path> unreadable;                ///< dist-info folders without a RECORD, and closed folders.
+    std::vector<Path> unreadable;                ///< dist-info directories without a RECORD, and closed directories.
 
     /// The last wheel to claim a library. Null if none does.
     [[nodiscard]] const Distribution* owner_of(const Path& library) const;

@@ -8,7 +8,7 @@
 namespace gpuenv {
 namespace {
 
-using Owner = PackageFolder::Owner;
+using Owner = PackageDirectory::Owner;
 
 TextMap read_venv_settings(const Path& prefix) {
     TextMap settings;
@@ -20,10 +20,10 @@ TextMap read_venv_settings(const Path& prefix) {
     return settings;
 }
 
-bool is_prefix(const Path& folder) {
-    return is_file(folder / "pyvenv.cfg") || is_folder(folder / "conda-meta") ||
-           !matching_entries(folder / "lib", "python3.*").empty() ||
-           !matching_entries(folder / "lib64", "python3.*").empty();
+bool is_prefix(const Path& directory) {
+    return is_file(directory / "pyvenv.cfg") || is_dir(directory / "conda-meta") ||
+           !matching_entries(directory / "lib", "python3.*").empty() ||
+           !matching_entries(directory / "lib64", "python3.*").empty();
 }
 
 /// A link is followed only as far as the first place that is a Python's own. A wrapper, such as pyenv's, is asked
@@ -45,24 +45,24 @@ Path real_program(Path program, const Environment& environment) {
 std::string release_of(const Path& program, const Path& prefix) {
     std::string named(number_after(resolved(program).filename().native(), "python"));
     // conda also has a link named python3.1, which sorts first.
-    const auto folders = matching_entries(prefix / "lib", "python3.*");
+    const auto directories = matching_entries(prefix / "lib", "python3.*");
     const bool is_named_there = !matching_entries(prefix / "lib", ("python" + named + "*").c_str()).empty();
-    if (folders.empty() || (mentions(named, ".") && is_named_there)) return named;
-    return std::string(number_after(folders.back().filename().native(), "python"));
+    if (directories.empty() || (mentions(named, ".") && is_named_there)) return named;
+    return std::string(number_after(directories.back().filename().native(), "python"));
 }
 
-void add_site_folder(const Path& folder, Owner owner, PythonInstall& python) {
+void add_site_directory(const Path& directory, Owner owner, PythonInstall& python) {
     const auto add = [&](const Path& path) {
-        const auto is_same = [&](const PackageFolder& known) { return same_file(known.path, path); };
-        const bool is_new = is_folder(path) && !has_any(python.folders, is_same);
-        if (is_new) python.folders.push_back({path, owner});
+        const auto is_same = [&](const PackageDirectory& known) { return same_file(known.path, path); };
+        const bool is_new = is_dir(path) && !has_any(python.directories, is_same);
+        if (is_new) python.directories.push_back({path, owner});
         return is_new;
     };
-    if (!add(folder) || owner == Owner::python_path) return;
-    for (const Path& file : matching_entries(folder, "*.pth")) {
+    if (!add(directory) || owner == Owner::python_path) return;
+    for (const Path& file : matching_entries(directory, "*.pth")) {
         for (const std::string& line : split(read_if_possible(file), '\n')) {
             if (!trimmed(line).empty() && !line.starts_with('#') && !line.starts_with("import"))
-                add(folder / trimmed(line));
+                add(directory / trimmed(line));
         }
     }
 }
@@ -72,7 +72,7 @@ void add_prefix(const Path& prefix, Owner owner, PythonInstall& python) {
         for (const std::string& version : {python.release, python.release + "t", std::string("3")}) {
             for (const char* place :
                  {"lib/python{}/site-packages", "lib64/python{}/site-packages", "lib/python{}/dist-packages"}) {
-                add_site_folder(root / fmt::format(fmt::runtime(place), version), owner, python);
+                add_site_directory(root / fmt::format(fmt::runtime(place), version), owner, python);
             }
         }
     }
@@ -84,13 +84,13 @@ std::string kind_name(PythonKind kind) {
     return Strings{"system", "venv", "uv", "conda"}.at(static_cast<std::size_t>(kind));
 }
 
-std::optional<Path> PythonInstall::folder_with(const std::string& package) const {
+std::optional<Path> PythonInstall::directory_with(const std::string& package) const {
     // What an uninstall leaves behind has no __init__.py, and loses to a real package anywhere on the path.
     for (const bool needs_init : {true, false}) {
-        for (const PackageFolder& folder : folders) {
-            const Path path = folder.path / package;
+        for (const PackageDirectory& directory : directories) {
+            const Path path = directory.path / package;
             if (needs_init ? is_file(path / "__init__.py") : !matching_entries(path, "[!_]*").empty())
-                return folder.path;
+                return directory.path;
         }
     }
     return std::nullopt;
@@ -108,16 +108,16 @@ PythonInstall read_python_install(const Path& program, const Environment& enviro
     python.release = release_of(python.program, python.prefix);
     const TextMap venv = read_venv_settings(python.prefix);
     const bool is_venv = is_file(python.prefix / "pyvenv.cfg");
-    python.kind = is_folder(python.prefix / "conda-meta") ? PythonKind::conda : PythonKind::system;
+    python.kind = is_dir(python.prefix / "conda-meta") ? PythonKind::conda : PythonKind::system;
     if (is_venv) python.kind = venv.contains("uv") ? PythonKind::uv : PythonKind::venv;
 
     for (const std::string& entry : entries_of(environment, "PYTHONPATH"))
-        add_site_folder(entry, Owner::python_path, python);
+        add_site_directory(entry, Owner::python_path, python);
     if (is_venv) add_prefix(python.prefix, Owner::environment, python);
     if (is_venv && lowercase(text_of(venv, "include-system-site-packages")) != "true") return python;
     const Path user_base = lookup(environment, "PYTHONUSERBASE").value_or(text_of(environment, "HOME") + "/.local");
     if (text_of(environment, "PYTHONNOUSERSITE").empty()) {
-        add_site_folder(user_base / ("lib/python" + python.release) / "site-packages", Owner::user, python);
+        add_site_directory(user_base / ("lib/python" + python.release) / "site-packages", Owner::user, python);
     }
     add_prefix(is_venv ? tidy(text_of(venv, "home")).parent_path() : python.prefix, Owner::environment, python);
     return python;

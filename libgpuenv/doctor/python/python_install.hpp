@@ -5,8 +5,8 @@
 
 namespace gpuenv {
 
-/// A folder on Python's search path.
-struct PackageFolder {
+/// A directory on Python's search path.
+struct PackageDirectory {
     enum class Owner { environment, user, python_path };
 
     Path path;
@@ -21,11 +21,11 @@ struct PythonInstall {
     Path program;
     Path prefix;
     PythonKind kind = PythonKind::system;
-    std::string release;                 ///< "3.11"
-    std::vector<PackageFolder> folders;  ///< In the order in which Python searches them.
+    std::string release;                        ///< "3.11"
+    std::vector<PackageDirectory> directories;  ///< In the order in which Python searches them.
 
-    /// The folder that `import name` would take the package from.
-    [[nodiscard]] std::optional<Path> folder_with(const std::string& package) const;
+    /// The directory that `import name` would take the package from.
+    [[nodiscard]] std::optional<Path> directory_with(const std::string& package) const;
     /// The start of a command that changes this environment, such as "/venv/bin/python -m pip".
     [[nodiscard]] std::string pip() const;
 };

@@ -11,9 +11,9 @@ namespace {
 constexpr Seconds trial_timeout{300};  // A first import from a network file system can take minutes.
 
 /// The script reports after each stage, so its last line tells how far it got before any crash or hang.
-Json run_one(const std::string& name, const Survey& survey) {
-    const Outcome outcome = run({{survey.installed.python.program, installed_trial_script(), name},
-                                 to_entries(survey.environment),
+Json run_one(const std::string& name, const Inspection& inspection) {
+    const Outcome outcome = run({{inspection.installed.python.program, installed_trial_script(), name},
+                                 to_entries(inspection.environment),
                                  trial_timeout});
     Json report{
         {"name", name}, {"stage", "import"}, {"gpus", Json::array()}, {"mapped", Json::array()}, {"error", nullptr}};
@@ -30,17 +30,17 @@ Json run_one(const std::string& name, const Survey& survey) {
 
 }  // namespace
 
-Json run_frameworks(const Survey& survey, std::vector<Finding>& findings) {
+Json run_frameworks(const Inspection& inspection, std::vector<Finding>& findings) {
     Strings names;
-    for (const Framework& framework : survey.installed.frameworks) {
-        if (framework.uses_cuda || survey.installed.main_framework() == nullptr) names.push_back(framework.name);
+    for (const Framework& framework : inspection.installed.frameworks) {
+        if (framework.uses_cuda || inspection.installed.main_framework() == nullptr) names.push_back(framework.name);
     }
-    if (survey.installed.python.folder_with("pycuda")) names.emplace_back("pycuda");
+    if (inspection.installed.python.directory_with("pycuda")) names.emplace_back("pycuda");
     const bool expects_gpu =
-        !survey.target.gpu_name.empty() || !text_of(survey.environment, "SLURM_GPUS_ON_NODE").empty();
+        !inspection.target.gpu_name.empty() || !text_of(inspection.environment, "SLURM_GPUS_ON_NODE").empty();
     Json reports = Json::array();
     for (const std::string& name : names) {
-        const Json report = run_one(name, survey);
+        const Json report = run_one(name, inspection);
         if (!report["error"].is_null()) {
             findings.insert(findings.begin(),
                             {"run-failed", Severity::error,
