@@ -15,7 +15,7 @@ void admit(const Invocation& invocation) {
         admit_profile(invocation.after_dashes.front(), split(invocation.partition, ','), invocation.environment);
     if (refusals.empty()) return;
     for (const std::string& refusal : refusals) tell(refusal);
-    if (!allowing.empty()) tell(fmt::format("the job goes only to {}", join(allowing, ", ")));
+    if (!allowing.empty()) tell(fmt::format("the job is submitted only to {}", join(allowing, ", ")));
     fmt::print("{}\n", allowing.empty() ? "refused" : "partitions " + join(allowing, ","));
 }
 

@@ -16,7 +16,8 @@ void print_env(const Invocation& invocation) {
     const Selection selection =
         which_profile(Purpose::repair, invocation.name.empty() ? Value() : invocation.name, partition,
                       invocation.environment, [&]() -> const Config& { return config = invocation.config(); });
-    if (!selection.name) tell("no profile is active, so there is nothing to put back; `gpuenv env NAME` starts one");
+    if (!selection.name)
+        tell("no profile is active, so there is nothing to repair; `gpuenv env NAME` applies a profile");
     const Patch patch = selection.name
                             ? switch_to({*selection.name, partition, /*repair=*/true, selection.chosen_by}, invocation)
                             : Patch();

@@ -9,11 +9,13 @@ void print_status(const Value& profile, const std::vector<Drift>& drift, const s
         fmt::print("No profile is active.\n");
         return;
     }
-    fmt::print("Profile {} is active{}\n", quote(*profile), drift.empty() ? " and whole." : ", but has drifted:");
+    fmt::print("Profile {} is active{}\n", quote(*profile),
+               drift.empty() ? " and complete." : ", but this shell has changed it:");
     for (const Drift& item : drift) fmt::print("  {}\n", printable(item.message));
-    if (!drift.empty()) fmt::print("To put it back: eval \"$(gpuenv env)\"\n");
+    if (!drift.empty()) fmt::print("To repair it, run: eval \"$(gpuenv env)\"\n");
     if (!own_toolchain.empty()) {
-        fmt::print("As the partition's default, it leaves the compilers of {} alone.\n", printable(own_toolchain));
+        fmt::print("It is the partition's default, so it does not replace the compilers of {}.\n",
+                   printable(own_toolchain));
     }
 }
 
@@ -21,7 +23,7 @@ void status(Invocation& invocation) {
     const auto record = read_record(invocation.environment);
     const Value profile = record ? record->profile : lookup(invocation.environment, "GPUENV_PROFILE");
     if (profile && !record) {
-        throw Error(Exit::unchecked, fmt::format("cannot check profile {}, because GPUENV_UNDO is lost or damaged; "
+        throw Error(Exit::unchecked, fmt::format("cannot check profile {}, because GPUENV_UNDO is missing or damaged; "
                                                  "apply it again with eval \"$(gpuenv env)\"",
                                                  quote(*profile)));
     }

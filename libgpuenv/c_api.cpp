@@ -77,7 +77,7 @@ void set_option(health::CheckRequest& request, std::string_view option, std::str
     } else if (option == "nodes" && (value == "all" || value == "this")) {
         request.across_nodes = value == "all";
     } else {
-        refuse("there is no option {} that takes {}", quote(option), quote(value));
+        refuse("the option {} is unknown, or cannot have the value {}", quote(option), quote(value));
     }
 }
 

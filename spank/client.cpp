@@ -30,9 +30,10 @@ bool starts_job() {
 void check_components_agree(const std::string& name) {
     static const std::string first = name;
     if (name != first) {
-        refuse(R"(a heterogeneous job takes one profile, not "{}" and "{}"; name one, or leave each component to its )"
-               "partition's default",
-               first, name);
+        refuse(
+            R"(a heterogeneous job can name only one profile, not "{}" and "{}"; name one, or let each component use its )"
+            "partition's default",
+            first, name);
     }
 }
 

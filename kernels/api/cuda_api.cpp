@@ -33,7 +33,9 @@ Meaning meaning_of(CUresult result) {
         case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
         case CUDA_ERROR_JIT_COMPILER_NOT_FOUND:
         case CUDA_ERROR_JIT_COMPILATION_DISABLED:
-            return {Status::skipped, "the built-in kernels do not suit this GPU or driver; build with another CUDA: "};
+            return {Status::skipped,
+                    "the built-in kernels are incompatible with this GPU or driver; rebuild gpuenv with another CUDA "
+                    "version: "};
         case CUDA_ERROR_NOT_SUPPORTED:
         case CUDA_ERROR_PEER_ACCESS_UNSUPPORTED:
         case CUDA_ERROR_TOO_MANY_PEERS:

@@ -58,7 +58,7 @@ public:
         if (wrong) return *wrong;
         progress("");
         for (ncclComm_t comm : comms_) nccl_.must(nccl_.ncclCommDestroy, comm);
-        return {Status::passed, fmt::format("all-reduce{} exact over {} rank{}, with {}",
+        return {Status::passed, fmt::format("all-reduce{} correct over {} rank{}, with {}",
                                             ranks_ == 1 ? ", all-gather and send" : " and all-gather", ranks_,
                                             ranks_ == 1 ? "" : "s", version())};
     }

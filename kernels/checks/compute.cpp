@@ -108,7 +108,7 @@ CheckOutcome KnownAnswer::run(u32 blocks_per_sm) const {
     }
     if (!wrong.empty() && digests.size() == 1) {
         return {Status::warned,
-                "every SM gave the same answer, but not the expected one: suspect this check or the compiler"};
+                "every SM gave the same unexpected answer, so the fault is probably in this check or its compiler"};
     }
     if (!wrong.empty()) {
         throw StopCheck(Status::failed, fmt::format("wrong answer from {} of {} SMs: SM {}", wrong.size(), sm_count,
@@ -116,7 +116,7 @@ CheckOutcome KnownAnswer::run(u32 blocks_per_sm) const {
     }
     const bool all = answered.size() >= sm_count;
     return {all ? Status::passed : Status::warned,
-            fmt::format("exact on {}{} of {} SMs", all ? "" : "only ", answered.size(), sm_count),
+            fmt::format("correct on {}{} of {} SMs", all ? "" : "only ", answered.size(), sm_count),
             {{"sms", static_cast<double>(answered.size())}}};
 }
 

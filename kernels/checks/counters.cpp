@@ -65,7 +65,7 @@ CheckOutcome check_recovery(const Nvml& nvml, nvmlDevice_t gpu) {
     // A driver from before this field calls its number invalid.
     nvml.require(field.nvmlReturn == NVML_ERROR_INVALID_ARGUMENT ? NVML_ERROR_NOT_SUPPORTED : field.nvmlReturn,
                  nvml.nvmlDeviceGetFieldValues.name());
-    constexpr std::array actions{"", "a GPU reset", "a reboot", "an end to peer traffic", "a drain and a reset"};
+    constexpr std::array actions{"", "a GPU reset", "a reboot", "peer-to-peer traffic to stop", "a drain and a reset"};
     const unsigned action = field.value.uiVal;
     if (action == 0) return {Status::passed, "the driver asks for no action"};
     if (action >= actions.size())
@@ -85,7 +85,7 @@ CheckOutcome check_throttle(const Nvml& nvml, nvmlDevice_t gpu) {
     }
     if (lasting == 0)
         return {Status::passed,
-                "the clocks are not held down",
+                "the clocks are not throttled",
                 {{"clocks_set", (reasons & application_clocks) != 0 ? 1 : 0}}};
     Strings names;
     for (const auto& [bit, name] : slowdowns) {
@@ -93,7 +93,7 @@ CheckOutcome check_throttle(const Nvml& nvml, nvmlDevice_t gpu) {
     }
     // A job can run a GPU up to its temperature limit, and that must not drain the node.
     const bool under_load = lasting == software_thermal_slowdown && !processes_on(nvml, gpu).empty();
-    return {under_load ? Status::warned : Status::failed, "the clocks are held down: " + join(names, ", ")};
+    return {under_load ? Status::warned : Status::failed, "the clocks are throttled: " + join(names, ", ")};
 }
 
 CheckOutcome check_nvlink(const Nvml& nvml, nvmlDevice_t gpu) {

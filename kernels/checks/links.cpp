@@ -17,7 +17,7 @@ CheckOutcome check_host_link(const Device& gpu) {
     const double down = best_speed(gpu, static_cast<double>(size), [&] { gpu.download(host.get(), source); });
     const double up = best_speed(gpu, static_cast<double>(size), [&] { gpu.upload(returned, host.get()); });
     verifier.verify(returned, source, seed);
-    verifier.require_clean(" after a trip to the host");
+    verifier.require_clean(" after a copy to the host and back");
     return {Status::passed,
             fmt::format("{:.1f} GB/s to the GPU, {:.1f} GB/s from it", up, down),
             {{"gb_per_s", std::min(up, down)}, {"to_gpu_gb_per_s", up}, {"from_gpu_gb_per_s", down}}};
@@ -27,7 +27,7 @@ CheckOutcome check_peer(const Device& from, const Device& to) {
     const Cuda& cuda = from.cuda();
     int possible = 0;
     cuda.must(cuda.cuDeviceCanAccessPeer, &possible, from.handle(), to.handle());
-    if (possible == 0) return {Status::skipped, "there is no direct path"};
+    if (possible == 0) return {Status::skipped, "there is no peer-to-peer access"};
     const CUresult enabled = cuda.cuCtxEnablePeerAccess(to.context(), 0);
     if (enabled != CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED) cuda.require(enabled, cuda.cuCtxEnablePeerAccess.name());
 

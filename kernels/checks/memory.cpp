@@ -14,7 +14,7 @@ constexpr std::size_t largest_buffer = 8192 * mebibyte;
 
 Sweep::Sweep(const Device& gpu) : gpu_(gpu), verifier_(gpu), free_(std::max<std::size_t>(gpu.free_memory(), 1)) {
     if (gpu.attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED) != 0) {
-        throw StopCheck(Status::skipped, "this GPU's memory is the host's, which other jobs need");
+        throw StopCheck(Status::skipped, "this GPU shares the host's memory, which other jobs need");
     }
     // The driver loads kernels and grows its tables from the same memory.
     const std::size_t wanted = free_ - std::min(free_ / 40, 256 * mebibyte);
@@ -47,7 +47,7 @@ CheckOutcome check_memory(const Device& gpu) {
     const bool enough = sweep.share_of_free() >= share_required;
     return {
         enough ? Status::passed : Status::warned,
-        fmt::format("{} MiB read back right, {}{:.1f}% of what was free", sweep.bytes() / mebibyte,
+        fmt::format("{} MiB read back correctly, {}{:.1f}% of the free memory", sweep.bytes() / mebibyte,
                     enough ? "" : "but that is only ", 100 * sweep.share_of_free()),
         {{"bytes", bytes}, {"share_of_free", sweep.share_of_free()}, {"sweep_gb_per_s", 4 * bytes / seconds / 1e9}}};
 }

@@ -11,7 +11,7 @@ namespace {
 
 using Scope = health::ProbeRequest::Scope;
 
-constexpr const char* versions_differ = "the driver's libraries and its kernel module are of different versions";
+constexpr const char* versions_differ = "the driver's libraries and its kernel module have different versions";
 
 std::string driver_version(const Nvml& nvml) {
     std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE> version{"unknown"};
@@ -32,7 +32,7 @@ public:
         if (chosen_here) {
             driver_.targets = select_gpus(request_, inventory);
             const std::string visible = choose_visible(driver_.targets);
-            if (visible.empty()) return {Status::skipped, "none of the GPUs is there to try it on"};
+            if (visible.empty()) return {Status::skipped, "none of the GPUs was found, so CUDA was not tested"};
             setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);
             setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1);
         }
@@ -55,7 +55,7 @@ public:
 
     [[nodiscard]] CheckOutcome check_present(const FoundGpu& target) const {
         if (!target.problem.empty()) return {absence(), target.problem};
-        if (target.own == nullptr && !cuda_works_) return {Status::skipped, "driver did not pass"};
+        if (target.own == nullptr && !cuda_works_) return {Status::skipped, "the driver check did not pass"};
         return {Status::passed, fmt::format("{} at {}", target.gpu.uuid, target.gpu.bus)};
     }
 

@@ -98,7 +98,7 @@ private:
         if (tested.faulty || !driver_.cuda || !target.ordinal) return;
 
         const CheckOutcome opened = reporter_.run("context", target.gpu.label, [&](auto&) -> CheckOutcome {
-            if (use == Status::warned) return {Status::skipped, "the GPU is busy, so it is left alone"};
+            if (use == Status::warned) return {Status::skipped, "the GPU is busy, so no kernel is run on it"};
             const Device& gpu = tested.device.emplace(*driver_.cuda, *target.ordinal);
             return {Status::passed,
                     fmt::format("sm_{}{}, {} SMs", gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),

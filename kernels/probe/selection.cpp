@@ -63,7 +63,8 @@ FoundGpu find_listed(const Gpu& wanted, const Numbering& numbering, const Invent
     if (!found && !from_nvml.boards.empty()) {
         const auto lost = first_match(from_nvml.boards, [](const FoundGpu& board) { return !board.problem.empty(); });
         target.problem =
-            lost ? lost->problem : fmt::format("it is not among the driver's {} GPUs", from_nvml.boards.size());
+            lost ? lost->problem
+                 : fmt::format("it is not one of the {} GPUs that the driver found", from_nvml.boards.size());
     }
     // Without NVML, CUDA is asked for it by its place in PCI order.
     if (target.gpu.uuid.empty()) target.ordinal = parse_number(target.gpu.label);
@@ -92,12 +93,13 @@ std::vector<FoundGpu> whole_node(const Inventory& from_nvml, const Numbering& nu
         }
         if (targets.size() == before && !board.is_divided) targets.push_back(board);
     }
+    const std::size_t found = targets.size();
     for (int number = 0; std::ssize(targets) < at_least; ++number) {
         if (has_any(targets, [&](const FoundGpu& target) { return target.gpu.label == std::to_string(number); }))
             continue;
         targets.push_back({.gpu = {std::to_string(number)}, .ordinal = number});
         if (!from_nvml.boards.empty())
-            targets.back().problem = fmt::format("Slurm counts {} GPUs here, and the driver fewer", at_least);
+            targets.back().problem = fmt::format("Slurm expects {} GPUs, and the driver found {}", at_least, found);
     }
     return targets;
 }

@@ -50,7 +50,7 @@ std::optional<std::string> watch_work(const std::shared_future<void>& done, cons
         const FileWatch::State now = watch.state();
         if (std::exchange(last, now) != now || now.path.empty()) for_file = Countdown(per_file);
         if (turn.count() > 0 && for_file.next_turn().count() > 0) continue;
-        return now.path.empty() ? fmt::format("it was not ready after {:g} s", total.count())
+        return now.path.empty() ? fmt::format("timed out after {:g} s", total.count())
                                 : fmt::format("the file system of {} does not answer", now.path);
     }
 }

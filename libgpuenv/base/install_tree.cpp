@@ -23,7 +23,7 @@ Path find_prefix() {
     for (const std::string_view known : {"/" GPUENV_LIBEXEC, "/" GPUENV_PRIVATE_LIB, "/" GPUENV_LIB, "/" GPUENV_BIN}) {
         if (directory.ends_with(known)) return directory.substr(0, directory.size() - known.size()) + "/";
     }
-    fail("{} was copied out of gpuenv's install tree; link to it instead", own_file().native());
+    fail("{} was copied out of gpuenv's install tree; use a symbolic link to it instead", own_file().native());
 }
 
 /// Found once: a launch asks several times, and the tree may be on a shared file system.

@@ -63,7 +63,8 @@ std::string Catalog::canonical(std::string_view name) const {
     for (const PartitionRule& rule : config_.partitions) {
         if (rule.profiles.contains(key)) homes.push_back(join(rule.match, ", "));
     }
-    refuse("profile \"{}\" exists only in partition {}; use it there", own_name, printable(join(homes, ", ")));
+    refuse("profile \"{}\" exists only in partition {}; submit the job to that partition", own_name,
+           printable(join(homes, ", ")));
 }
 
 bool Catalog::allows(const std::string& canonical_name) const {

@@ -24,31 +24,34 @@ struct Check {
     std::string_view next_step;
 };
 
-inline constexpr std::string_view reset_gpu = "reset the GPU (nvidia-smi -r) or reboot; if it recurs, replace the GPU";
+inline constexpr std::string_view reset_gpu =
+    "reset the GPU (nvidia-smi -r) or reboot; if the fault comes back, replace the GPU";
 inline constexpr std::string_view diagnose_gpu = "confirm with `gpuenv check --level deep`, then replace the GPU";
 
 /// In the order in which they run.
 inline constexpr auto all_checks = std::to_array<Check>({
     {"driver", Level::passive, false, true, "run nvidia-smi and read dmesg; reboot, or reinstall the driver"},
     {"uvm", Level::passive, false, true, "run `nvidia-modprobe -u -c0` as root, now and at each boot"},
-    {"present", Level::passive, true, true, "compare `nvidia-smi -L` with gres.conf; power-cycle, or reseat the GPU"},
+    {"present", Level::passive, true, true,
+     "compare `nvidia-smi -L` with gres.conf; power-cycle the node, or reseat the GPU"},
     {"ecc", Level::passive, true, false, reset_gpu},
     {"remap", Level::passive, true, false, reset_gpu},
     {"recovery", Level::passive, true, false, reset_gpu},
     {"throttle", Level::passive, true, false, "check the node's cooling and power supplies"},
     {"nvlink", Level::passive, true, false, "see `nvidia-smi nvlink -s`; reset the GPU, or reseat its bridge or board"},
     {"fabric", Level::passive, true, false, "restart nvidia-fabricmanager, and read its log"},
-    {"processes", Level::passive, true, true, "end them if their job is over; `nvidia-smi` lists them"},
-    {"xid", Level::passive, true, false, "look the number up in NVIDIA's Xid catalogue; most need a GPU reset"},
+    {"processes", Level::passive, true, true, "kill the processes if their job has ended; `nvidia-smi` lists them"},
+    {"xid", Level::passive, true, false, "look up the number in NVIDIA's Xid catalog; most Xids need a GPU reset"},
     {"context", Level::quick, true, true, reset_gpu},
     {"memory", Level::quick, true, false, diagnose_gpu},
-    {"memory-bandwidth", Level::quick, true, false, "compare its clocks with its siblings' (nvidia-smi -q -d CLOCK)"},
+    {"memory-bandwidth", Level::quick, true, false,
+     "compare its clocks with those of the other GPUs (nvidia-smi -q -d CLOCK)"},
     {"sm-integer", Level::quick, true, false, diagnose_gpu},
     {"sm-fp32", Level::quick, true, false, diagnose_gpu},
     {"sm-fp64", Level::quick, true, false, diagnose_gpu},
     {"sm-shared", Level::quick, true, false, diagnose_gpu},
     {"sm-tensor", Level::quick, true, false, diagnose_gpu},
-    {"stress", Level::deep, true, false, "check the node's cooling and power; if they are sound, replace the GPU"},
+    {"stress", Level::deep, true, false, "check the node's cooling and power; if both are fine, replace the GPU"},
     {"host-link", Level::quick, true, false, "compare LnkSta with LnkCap in `lspci -vv`; reseat the GPU or its riser"},
     {"peer", Level::quick, true, false, "see `nvidia-smi nvlink -s`; over PCIe, turn ACS and the IOMMU off"},
     {"nccl", Level::quick, false, false, "run `NCCL_DEBUG=INFO gpuenv check` on this node"},

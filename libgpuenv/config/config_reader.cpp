@@ -26,7 +26,7 @@ std::string read_absolute(const ConfigValue& value) {
 std::string read_job_path(const ConfigValue& value) {
     std::string path = read_expandable(value);
     if (path.starts_with('~')) {
-        value.report_problem("no shell expands \"~\" here; write ${HOME}");
+        value.report_problem("\"~\" is not expanded in the config; write ${HOME}");
     } else if (path.starts_with('$') && !path.starts_with("${")) {
         value.report_problem("a variable needs braces here, as in ${HOME}");
     } else if (value.is_string() && !path.starts_with('/') && !path.starts_with("${")) {
@@ -49,10 +49,10 @@ Strings read_each(const ConfigValue& list, Read read) {
 }
 
 void check_variable_name(const ConfigValue& place, std::string_view name) {
-    if (!is_identifier(name)) place.report_problem(fmt::format("{} is not a variable's name", quote(name)));
+    if (!is_identifier(name)) place.report_problem(fmt::format("{} is not a valid variable name", quote(name)));
     constexpr std::array own{"GPUENV", "GPUENV_PROFILE", "GPUENV_CONFIG", "GPUENV_COMMAND"};
     if (contains(own, name) || name.starts_with("GPUENV_UNDO")) {
-        place.report_problem(fmt::format("{} is gpuenv's own variable", name));
+        place.report_problem(fmt::format("{} is reserved for gpuenv; choose another variable", name));
     }
 }
 
@@ -102,7 +102,7 @@ void check_profile_name(const ConfigValue& place, const std::string& name) {
         lowercase(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._+-/") != std::string::npos) {
         place.report_problem(fmt::format("{} is not a valid name: use 1 to 64 of A-Z a-z 0-9 . _ + - /", quote(name)));
     } else if (is_none(name) || is_auto(name) || is_list(name)) {
-        place.report_problem(fmt::format("{} has its own meaning after --gpuenv=; choose another name", quote(name)));
+        place.report_problem(fmt::format("{} is a reserved value of --gpuenv; choose another name", quote(name)));
     }
 }
 
@@ -141,7 +141,8 @@ void read_profiles(const ConfigValue& value, Profiles& profiles) {
         } else if (earlier->second.name == profile.name) {
             merge_into(earlier->second, profile);
         } else {
-            member.report_problem(fmt::format("names ignore letter case, so this repeats {}", earlier->second.place));
+            member.report_problem(fmt::format("profile names are not case-sensitive, so this is a duplicate of {}",
+                                              earlier->second.place));
         }
     }
 }
@@ -165,7 +166,7 @@ GateSettings read_gate(const ConfigValue& value) {
     if (const auto directories = keys["library_path"]) gate.library_path = read_each(*directories, read_absolute);
     if (const auto state_dir = keys["state_dir"]) gate.state_dir = read_absolute(*state_dir);
     if (const auto time = keys["deep_s"]) gate.deep_time = time->seconds();
-    if (const auto share = keys["max_drained"]) gate.max_drained = share->positive_number("a share such as 0.25", 1);
+    if (const auto share = keys["max_drained"]) gate.max_drained = share->positive_number("a fraction such as 0.25", 1);
     if (const auto skip = keys["skip"]) gate.skip = read_each(*skip, read_optional_check);
     if (const auto file = keys["prometheus_file"]) gate.prometheus_file = read_absolute(*file);
     keys.reject_other_keys();
@@ -204,7 +205,8 @@ PartitionRule read_partition(const ConfigValue& value) {
     if (const auto profiles = keys["profiles"]) read_profiles(*profiles, rule.profiles);
     if (const auto gate = keys["gate"]) rule.gate = read_gate(*gate);
     keys.reject_other_keys();
-    if (rule.match.empty()) value.report_problem("needs \"match\": a partition's name or a pattern such as \"gpu*\"");
+    if (rule.match.empty())
+        value.report_problem("\"match\" is missing; give a partition's name or a pattern such as \"gpu*\"");
     return rule;
 }
 

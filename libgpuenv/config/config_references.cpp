@@ -15,8 +15,9 @@ void index_aliases(const Profiles& profiles, Config& config, Strings& problems) 
         for (const std::string& alias : profile.aliases) {
             const std::string& owner = config.names.emplace(lowercase(alias), profile.name).first->second;
             if (!equal_ignoring_case(owner, profile.name)) {
-                problems.push_back(fmt::format("{}.aliases: {} already names profile \"{}\"; choose another alias",
-                                               profile.place, quote(alias), owner));
+                problems.push_back(
+                    fmt::format("{}.aliases: {} is already a name of profile \"{}\"; choose another alias",
+                                profile.place, quote(alias), owner));
             }
         }
     }

@@ -53,7 +53,7 @@ std::string ConfigValue::text() const {
         expected("a string");
         return "";
     }
-    if (node_->text.find('\0') != std::string::npos) report_problem("a string cannot hold a NUL character");
+    if (node_->text.find('\0') != std::string::npos) report_problem("a string cannot contain a NUL character");
     return std::string(node_->text);
 }
 
@@ -98,7 +98,7 @@ const JsonNode* ConfigValue::first_member() const {
 }
 
 void ConfigValue::repeats(const JsonNode& first) const {
-    report_problem(fmt::format("repeated key {}, first on line {}; keep one", quote(key()), first.line));
+    report_problem(fmt::format("duplicate key {}, first used on line {}; keep only one", quote(key()), first.line));
 }
 
 std::vector<ConfigValue> ConfigValue::members() const {

@@ -87,8 +87,8 @@ private:
         if (cause.starts_with("unexpected string literal; expected")) return "a comma or colon is missing before here";
         if (!cause.starts_with("invalid literal")) return std::nullopt;
         if (token.ends_with('#')) return "comments start with //, not #";
-        if (token.ends_with('\'') || token.ends_with('\xE2')) return "strings take plain double quotes (\")";
-        if (token.ends_with('\xC2')) return "this line has a no-break space; use a plain one";
+        if (token.ends_with('\'') || token.ends_with('\xE2')) return "strings need plain double quotes (\")";
+        if (token.ends_with('\xC2')) return "this line has a no-break space; use a plain space";
         return std::nullopt;
     }
 
@@ -113,7 +113,7 @@ private:
 
     bool open(Kind kind) {
         if (open_.size() >= json_depth_limit)
-            refuse("{}:{}: nested more than {} deep", file_, line(), json_depth_limit);
+            refuse("{}:{}: the JSON is nested more than {} levels deep", file_, line(), json_depth_limit);
         add(kind, "");
         open_.push_back(std::exchange(previous_, nullptr));
         return true;

@@ -40,7 +40,7 @@ Choice choose_profile(const JobContext& context) {
     const Framework* framework = installed ? installed->main_framework() : nullptr;
     if (framework == nullptr) {
         const auto name = catalog.default_name();
-        return {name, fmt::format("auto chose {}: the active Python has no CUDA framework to go by, and {}",
+        return {name, fmt::format("auto chose {}: the active Python has no CUDA framework, and {}",
                                   name ? quote(*name) : "no profile",
                                   name ? "that is the partition's default" : "there is no default here")};
     }
@@ -58,9 +58,9 @@ Choice choose_profile(const JobContext& context) {
     }
     const std::string needs = describe_needs(*framework, context.target);
     if (!best)
-        fail("no profile fits {} ({}); `gpuenv doctor` shows how to mend the environment", needs,
+        fail("no profile is compatible with {} ({}); `gpuenv doctor` shows how to fix the environment", needs,
              incompatibilities.empty() ? "there are none" : join(incompatibilities, "; "));
-    return {best->name, fmt::format("auto chose \"{}\": {} fits {}", best->name,
+    return {best->name, fmt::format("auto chose \"{}\": {} is compatible with {}", best->name,
                                     best->cuda ? "its CUDA " + best->cuda->release() : "it", needs)};
 }
 

@@ -8,7 +8,7 @@
 namespace gpuenv::doctor {
 
 std::string command_to_drop(const Library& library, const Environment& environment) {
-    if (library.route == Route::preload) return "take " + shell_word(library.via) + " out of LD_PRELOAD";
+    if (library.route == Route::preload) return "remove " + shell_word(library.via) + " from LD_PRELOAD";
     if (library.route != Route::library_path) return "";
     Strings entries = entries_of(environment, "LD_LIBRARY_PATH");
     std::erase(entries, library.via);
@@ -20,7 +20,7 @@ std::string command_to_reinstall(const Path& file, const Inspection& inspection)
     if (const Distribution* owner = inspection.installed.packages.owner_of(file)) {
         return fmt::format("{} install --force-reinstall --no-deps {}", python.pip(), shell_word(owner->pinned()));
     }
-    return fmt::format("reinstall the package that holds {}", shell_word(file.native()));
+    return fmt::format("reinstall the package that contains {}", shell_word(file.native()));
 }
 
 std::string command_to_build(const std::string& package, const Inspection& inspection) {

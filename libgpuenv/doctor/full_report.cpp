@@ -60,7 +60,7 @@ Path find_python(const Value& given, const Environment& environment) {
           mentions(*given, "/") ? Path(*given) : find_program(*given, environment).value_or("")}) {
         if (is_program(program)) return program;
     }
-    refuse("--python {} is neither a Python nor the directory of an environment", quote(*given));
+    refuse("--python {} is not a Python program or an environment's directory", quote(*given));
 }
 
 Json findings_json(const std::vector<Finding>& findings) {

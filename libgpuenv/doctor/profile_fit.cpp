@@ -37,7 +37,7 @@ ProfileFit try_profile(const std::string& name, const JobContext& context, const
         const Path python = active_python(under).value_or("");
         const bool keeps_python = python == active_python(context.environment) ||
                                   same_file(python.parent_path(), installed.python.program.parent_path());
-        if (!keeps_python) return {name, "it brings another Python, " + python.native()};
+        if (!keeps_python) return {name, "it activates a different Python, " + python.native()};
 
         const Inspection inspection(installed, under, context.target, files);
         fit.findings = diagnose(inspection);

@@ -80,7 +80,9 @@ private:
 
         Loader alone(search_, {});
         alone.open(offered);
-        return alone.failures().empty() ? "" : "it does not load, for want of " + alone.failures().front().wanted;
+        return alone.failures().empty()
+                   ? ""
+                   : "it cannot be loaded, because " + alone.failures().front().wanted + " is missing";
     }
 
     const LibrarySearch& search_;

@@ -61,7 +61,7 @@ std::string Library::why() const {
             break;
     }
     return via.empty() ? "kept by gpuenv ahead of the profile's copy"
-                       : "kept by gpuenv, as the site's copy does not suit: " + via;
+                       : "kept by gpuenv, because the site's copy is incompatible: " + via;
 }
 
 LibrarySearch::LibrarySearch(ElfFiles& files, const Environment& environment, const Path& program)

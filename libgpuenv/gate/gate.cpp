@@ -85,7 +85,7 @@ public:
         const std::string fault = outcome_.report.describe(failures.front());
         // slurmd runs a health check as it starts, which may be before the fabric manager is ready.
         if (job_.empty() && concerns_fabric(failures.front()) && time_since_boot() < fabric_start_time) {
-            return outcome_.notices.push_back("the node has just booted, so not draining for " + fault);
+            return outcome_.notices.push_back("the node is not drained, because it has just booted: " + fault);
         }
         act_on(fault, settings);
     }
@@ -146,15 +146,16 @@ private:
 
     void act_on(const std::string& fault, const GateSettings& settings) {
         if (settings.mode == GateMode::observe)
-            return outcome_.notices.push_back("observe mode, so not draining for " + fault);
+            return outcome_.notices.push_back("the node is not drained, because gate.mode is observe: " + fault);
         outcome_.drain = true;
         if (node_.empty()) return;
         outcome_.drain = drain_within_limit(slurm_, node_, fault, settings.max_drained.value_or(default_max_drained));
-        outcome_.notices.push_back(
-            (outcome_.drain ? "draining for " : "gate.max_drained is reached, so not draining for ") + fault);
+        outcome_.notices.push_back((outcome_.drain ? "the node is drained: "
+                                                   : "the node is not drained, because gate.max_drained is reached: ") +
+                                   fault);
         if (job_.empty()) return;
-        const char* consequence = outcome_.drain ? "The node is drained, through no fault of this job"
-                                                 : "The job runs there all the same, so check its results";
+        const char* consequence = outcome_.drain ? "The node is drained. This job did not cause the fault"
+                                                 : "The job still runs on this node, so check its results";
         tell_job(slurm_, job_, variable("SLURM_JOB_COMMENT"), fmt::format("{}: {}. {}.", node_, fault, consequence));
     }
 
@@ -173,7 +174,7 @@ GateOutcome run_gate(const CheckRequest& request) {
         const std::vector<Gpu> gpus = allocated_gpus(request.environment);
         if (!gpus.empty() || text_of(request.environment, "SLURM_JOB_ID").empty()) Gate(request, outcome).run(gpus);
     } catch (const std::exception& error) {
-        outcome.notices.push_back(fmt::format("the gate did not check: {}", error.what()));
+        outcome.notices.push_back(fmt::format("the gate could not check the GPUs: {}", error.what()));
     }
     for (const std::string& notice : outcome.notices) log_line(LOG_WARNING, notice);
     return outcome;

@@ -20,7 +20,7 @@ int best_cuda_major(const GpuTarget& target) {
 std::string why_compat_is_incompatible(const Version& compat, const GpuTarget& target) {
     if (!target.driver || compat == *target.driver) return "";
     if (compat.major <= target.driver->major)
-        return fmt::format("is not of a newer branch than the driver, {}", target.driver->major);
+        return fmt::format("is not newer than the driver, which is {}", target.driver->major);
     const int oldest = compat.major >= 580 ? 535 : (compat.major >= 525 ? 450 : 418);
     if (target.driver->major < oldest)
         return fmt::format("needs at least driver {}, not {}", oldest, target.driver->major);

@@ -31,9 +31,10 @@ public:
             if (with_next.get().status != Status::passed) absent.push_back(title(next));
         }
         whole.status = Status::failed;
-        whole.message = absent.empty()
-                            ? fmt::format("{}; both neighbours answer, so see the other ranks' reports", whole.message)
-                            : fmt::format("{} failed or never arrived ({})", join(absent, " and "), whole.message);
+        whole.message =
+            absent.empty()
+                ? fmt::format("{}; both neighbouring ranks answer, so see the other ranks' reports", whole.message)
+                : fmt::format("{} failed or never connected ({})", join(absent, " and "), whole.message);
         return whole;
     }
 
@@ -91,8 +92,9 @@ std::optional<Result> check_across_nodes(const Plan& plan, const Report& local) 
     if (nccl == nullptr || nccl->status != Status::passed) {
         const bool is_at_fault =
             local.verdict() == Exit::problem || (nccl != nullptr && nccl->status == Status::warned);
-        return Result{"nccl-nodes", "", is_at_fault ? Status::failed : Status::skipped,
-                      fmt::format("{} stays away, because nccl did not pass on its own node", ring.title(rank))};
+        return Result{
+            "nccl-nodes", "", is_at_fault ? Status::failed : Status::skipped,
+            fmt::format("{} does not take part, because the nccl check did not pass on its node", ring.title(rank))};
     }
     const Stopwatch watch;
     Result result = ring.check();

@@ -25,11 +25,12 @@ public:
     [[nodiscard]] std::optional<Result> links() const {
         const double active = measure(&result_, "links");
         if (const auto usual = own("links", 1); usual && active < *usual) {
-            return verdict(Status::failed, fmt::format("{} links are up, but it usually has {}", active, *usual));
+            return verdict(Status::failed, fmt::format("{} links are up, but this GPU usually has {}", active, *usual));
         }
         // Only a warning, since a bridge may join some of a node's cards and not others.
         if (const auto usual = siblings("links"); usual && active < *usual && !own("links", 1)) {
-            return verdict(Status::warned, fmt::format("{} links are up, but its siblings have {}", active, *usual));
+            return verdict(Status::warned,
+                           fmt::format("{} links are up, but the other GPUs of this model have {}", active, *usual));
         }
         return std::nullopt;
     }
@@ -41,10 +42,12 @@ public:
         const bool by_siblings = result_.check == "memory-bandwidth" && (!usual || now >= *usual * slow_share);
         if (by_siblings) usual = siblings("gb_per_s");
         if (!usual || now >= *usual * slow_share) return std::nullopt;
-        const std::string message = fmt::format("slow: {:.1f} GB/s, against {} {:.1f}", now,
-                                                by_siblings ? "its siblings'" : "its usual", *usual);
+        const std::string message =
+            fmt::format("bandwidth is too low: {:.1f} GB/s, but {} {:.1f} GB/s", now,
+                        by_siblings ? "the other GPUs of this model reach" : "this GPU usually reaches", *usual);
         if (may_be_other_traffic()) return verdict(Status::warned, message + "; another job may share the PCIe path");
-        if (gpu_.is_slice()) return verdict(Status::warned, message + "; other jobs share the board and its clocks");
+        if (gpu_.is_slice())
+            return verdict(Status::warned, message + "; other jobs share this MIG slice's GPU and its clocks");
         if (measure(report_.find("throttle", gpu_.label), "clocks_set") > 0) {
             return verdict(Status::warned, message + "; its application clocks are set, as --gpu-freq does");
         }

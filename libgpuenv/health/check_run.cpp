@@ -82,7 +82,7 @@ private:
             // NCCL is no part of the node, and on eight healthy GPUs it can take a minute to start.
             if (run.end == End::crashed || !run.had_progress) result.status = Status::warned;
             if (run.end == End::hung && !run.had_progress)
-                result.message += " while starting, which may only need a longer gate.timeout_s";
+                result.message += " while starting; if NCCL is only slow to start, raise gate.timeout_s";
             if (run.end == End::hung) result = retry_nccl_without_p2p(request, result);
         }
         report_.put(result);
@@ -99,10 +99,10 @@ private:
         if (second != nullptr && second->status == Status::passed) {
             hang.status = Status::warned;
             hang.message +=
-                ", but works with NCCL_P2P_DISABLE=1: turn ACS and the IOMMU off, or put that in the "
+                ", but works with NCCL_P2P_DISABLE=1: turn ACS and the IOMMU off, or set that variable in the "
                 "partition's env";
         } else {
-            hang.message += ", and NCCL_P2P_DISABLE=1 does not cure it";
+            hang.message += ", and NCCL_P2P_DISABLE=1 does not fix it";
         }
         return hang;
     }
@@ -129,15 +129,16 @@ private:
             return slow;
         }
         Result judged = compare_with_baseline(*second, report_, history_).value_or(*second);
-        judged.message += ", on a retest";
+        judged.message += ", in a second measurement";
         return judged;
     }
 
     void check_kernel_log(const std::optional<KernelLog>& log, const History& history) {
         for (const Gpu& gpu : report_.gpus) {
             if (!plan_.request.wants("xid") || gpu.bus.empty()) continue;
-            report_.put(log ? check_xids(*log, gpu, history.contains(gpu.bus) ? history.at(gpu.bus) : GpuHistory())
-                            : Result{"xid", gpu.label, Status::skipped, "this user may not read the kernel log"});
+            report_.put(
+                log ? check_xids(*log, gpu, history.contains(gpu.bus) ? history.at(gpu.bus) : GpuHistory())
+                    : Result{"xid", gpu.label, Status::skipped, "this user is not allowed to read the kernel log"});
         }
     }
 

@@ -14,7 +14,7 @@ std::optional<std::string> blocking_check(const Report& report, const std::strin
         const bool concerns = result.gpu.empty() || gpu.empty() || result.gpu == gpu;
         const bool is_foundation = result.check == "driver" || result.check == "present" || result.check == "context";
         if (concerns && (result.status == Status::failed || (is_foundation && result.status != Status::passed))) {
-            return fmt::format("{} did not pass", result.check);
+            return fmt::format("the {} check did not pass", result.check);
         }
     }
     return std::nullopt;

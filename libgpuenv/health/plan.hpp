@@ -5,7 +5,7 @@
 
 namespace gpuenv::health {
 
-inline constexpr const char* turned_off_reason = "gate.skip turns it off";
+inline constexpr const char* turned_off_reason = "it is listed in gate.skip";
 
 /// What to check, and how.
 struct Plan {

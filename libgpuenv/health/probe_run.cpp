@@ -85,7 +85,7 @@ ProbeRun run_probe(const ProbeRequest& request, const ProbeSetup& setup) {
     const Path probe = installed_probe();
     if (!is_program(probe)) {
         return {ProbeRun::End::stopped,
-                fmt::format("{} is not installed; it is built only with CUDA", probe.native()),
+                fmt::format("{} is not installed; it is built only when nvcc is found", probe.native()),
                 {.gpus = request.gpus, .results = {}},
                 {},
                 false};

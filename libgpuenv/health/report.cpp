@@ -51,7 +51,8 @@ std::string Report::describe(const Result& result) const {
         for (const Gpu& one : gpus) subjects.push_back(one.label);
         subjects = {"GPUs " + join(subjects, ",")};
     }
-    subjects.push_back(result.check);
+    // "GPU 3 present: ..." would read as the opposite of what happened.
+    subjects.push_back(result.check == "present" && result.status == Status::failed ? "is missing" : result.check);
     return printable(fmt::format("{}: {}", join(subjects, " "), result.message));
 }
 

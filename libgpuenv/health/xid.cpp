@@ -101,13 +101,15 @@ Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& record
     };
     if (found.contains(Blame::hardware)) {
         // With no record of an earlier check, the line may be from before a repair.
-        if (record.boot.empty()) return result(Status::warned, Blame::hardware, "at some time since the boot");
-        return result(Status::failed, Blame::hardware, "since the last check, which is a hardware fault");
+        if (record.boot.empty())
+            return result(Status::warned, Blame::hardware, "was logged at some time since the last boot");
+        return result(Status::failed, Blame::hardware, "was logged since the last check, and is a hardware fault");
     }
-    if (found.contains(Blame::unknown)) return result(Status::warned, Blame::unknown, "since the last check");
+    if (found.contains(Blame::unknown))
+        return result(Status::warned, Blame::unknown, "was logged since the last check, and its cause is unknown");
     if (found.contains(Blame::application))
-        return result(Status::passed, Blame::application, "is no fault of the node");
-    return {"xid", gpu.label, Status::passed, "none since the last check"};
+        return result(Status::passed, Blame::application, "is not caused by the node, and is ignored");
+    return {"xid", gpu.label, Status::passed, "no Xid since the last check"};
 }
 
 void mark_as_read(const KernelLog& log, GpuHistory& record) {

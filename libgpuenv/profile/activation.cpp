@@ -33,7 +33,7 @@ Environment without_profile(Environment job, Shell& shell, Notices& notices) {
     }
     if (has_record(job)) {
         notices.push_back({Notice::Kind::about_job,
-                           "GPUENV_UNDO is damaged, so the previous profile's changes stay; start from a new shell"});
+                           "GPUENV_UNDO is damaged, so the previous profile cannot be undone; start from a new shell"});
         erase_record(job);
         job.erase("GPUENV_PROFILE");
     }
@@ -44,8 +44,8 @@ void check_sizes(const Patch& patch) {
     for (const auto& [name, value] : patch) {
         if (value && name.size() + value->size() + 2 >= variable_size_limit) {
             fail(
-                "{} would be {} bytes long, too long for Slurm and Linux, which take under {} with the name; shorten "
-                "it",
+                "{} would be {} bytes long, which is too long for Slurm and Linux (the name and the value must be "
+                "under {} bytes); shorten it",
                 name, value->size(), variable_size_limit);
         }
     }
@@ -89,10 +89,9 @@ Activation activate_profile(const Config& config, const Profile& profile, const 
     write_record(record, wanted);
     add_bash_hook(record, wanted);
     if (wanted.contains(unexported_functions_variable) && lookup(wanted, "BASH_ENV") != installed_bash_hook()) {
-        notices.push_back(
-            {Notice::Kind::about_job,
-             "this job has a BASH_ENV of its own, so the modules' functions with a dash or a dot in their "
-             "names are not defined; to get them, run: eval \"$GPUENV_FUNCTIONS\""});
+        notices.push_back({Notice::Kind::about_job,
+                           "this job sets its own BASH_ENV, so module functions with a dash or a dot in their names "
+                           "are not defined; to define them, run: eval \"$GPUENV_FUNCTIONS\""});
     }
     Activation activation{difference(job, wanted), notices, builder.origins()};
     check_sizes(activation.patch);

@@ -68,7 +68,7 @@ private:
         builder_.set_origin(setting.origin);
         const std::string path = env_.expanded(setting.path, builder_);
         if (!path.starts_with('/') || path.find(':') != std::string::npos) {
-            fail("{} comes to {}, but must be an absolute path without a colon", setting.origin, quote(path));
+            fail("{} expands to {}, but must be an absolute path without a colon", setting.origin, quote(path));
         }
         return tidy(path);
     }
@@ -165,9 +165,9 @@ private:
 
     void check_compilers(const Toolkit& toolkit) {
         if (!nvcc_is_first(toolkit)) {
-            builder_.notice(
-                Notice::Kind::about_job,
-                fmt::format("PATH does not lead to the profile's {}; run it as \"$CUDACXX\"", toolkit.nvcc().native()));
+            builder_.notice(Notice::Kind::about_job,
+                            fmt::format("the profile's {} is not the first nvcc on PATH; run it as \"$CUDACXX\"",
+                                        toolkit.nvcc().native()));
         }
         check_host_compiler(toolkit, compiler_, builder_);
     }

@@ -33,7 +33,7 @@ Value variable_drift(const std::string& name, const Change& change, const Value&
     if (current == change.after) return std::nullopt;
     if (is_flag_list(name) || is_search_path(name)) {
         const Strings lost = lost_items(name, change, current);
-        return lost.empty() ? Value() : fmt::format("{} has lost {}", name, join(lost, ", "));
+        return lost.empty() ? Value() : fmt::format("{} no longer contains {}", name, join(lost, ", "));
     }
     const auto shown = [](const Value& value) { return value ? quote(*value) : "unset"; };
     return fmt::format("{} is {}, not {}", name, shown(current), shown(change.after));

@@ -39,7 +39,7 @@ if ((${#gpuenv_load[@]})); then module load "${gpuenv_load[@]}" || exit; fi
 for gpuenv_operand in "${gpuenv_load[@]}"; do
     case $gpuenv_operand in [-+~@]* | *=*) continue ;; esac
     case :${LOADEDMODULES-}: in *:"$gpuenv_operand"[:/.]*) continue ;; esac
-    module is-loaded "$gpuenv_operand" || { echo "$gpuenv_operand did not stay loaded"; exit 1; }
+    module is-loaded "$gpuenv_operand" || { echo "$gpuenv_operand is not loaded after module load"; exit 1; }
 done
 )sh";
 

@@ -81,10 +81,10 @@ Notices not_carried(const Environment& before, const Environment& after, const s
     Strings items = split(text_of(after, state_entry), '\n');
     std::erase_if(items, [&](const std::string& item) { return contains(known, item) || is_no_loss(item, after); });
     if (items.empty()) return {};
-    return {{Notice::Kind::not_carried,
-             fmt::format("a job does not get these effects of {}, because only variables and functions can be "
-                         "exported: {}",
-                         action, excerpt(join(items, ", "), 1000))}};
+    return {
+        {Notice::Kind::not_carried,
+         fmt::format("these effects of {} do not reach a job, because only variables and functions can be exported: {}",
+                     action, excerpt(join(items, ", "), 1000))}};
 }
 
 std::string without_colours(std::string text) {

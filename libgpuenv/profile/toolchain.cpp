@@ -104,7 +104,7 @@ std::vector<GpuArch> check_targets(const Toolkit& toolkit, std::vector<GpuArch> 
     const auto version = toolkit_version(toolkit, builder.now());
     if (!version) {
         builder.notice(Notice::Kind::about_node,
-                       fmt::format("`{} --version` gave no version; tell the admin", toolkit.nvcc().native()));
+                       fmt::format("`{} --version` printed no version; tell the admin", toolkit.nvcc().native()));
         return archs;
     }
     std::erase_if(archs, [&](const GpuArch& arch) {
@@ -126,11 +126,11 @@ void check_host_compiler(const Toolkit& toolkit, const std::optional<HostCompile
     const auto refusal = [&](const std::optional<Path>& gcc) -> Value {
         const auto version = gcc ? gcc_past_limit(*gcc, *limit, builder.now()) : std::nullopt;
         if (!version) return std::nullopt;
-        return fmt::format("{} takes gcc {} or older, and refuses {} (gcc {})", toolkit.nvcc().native(), limit->text(),
-                           gcc->native(), version->release());
+        return fmt::format("{} needs gcc {} or older, so it is incompatible with {} (gcc {})", toolkit.nvcc().native(),
+                           limit->text(), gcc->native(), version->release());
     };
     if (const Value reason = refusal(named ? named->cxx : on_path)) {
-        builder.notice(Notice::Kind::about_node, *reason + "; ask the admin for a host_compiler that it takes");
+        builder.notice(Notice::Kind::about_node, *reason + "; ask the admin to set a compatible host_compiler");
         return;
     }
     // No variable can tell a toolkit before 11.5 which compiler to use. The limit saves asking newer ones their age.
@@ -138,7 +138,7 @@ void check_host_compiler(const Toolkit& toolkit, const std::optional<HostCompile
         toolkit_version(toolkit, builder.now()) >= nvcc_reads_flag_variables)
         return;
     if (const Value reason = refusal(on_path))
-        builder.notice(Notice::Kind::about_node, *reason + "; give it -ccbin \"$CXX\"");
+        builder.notice(Notice::Kind::about_node, *reason + "; run nvcc with -ccbin \"$CXX\"");
 }
 
 }  // namespace gpuenv

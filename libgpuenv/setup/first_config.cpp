@@ -73,12 +73,14 @@ public:
         if (stack.nccl) members.push_back(setting("nccl", *stack.nccl));
         if (conflicts_with_glibc(stack.cuda, parse_version(gnu_get_libc_version()).value_or(Version()))) {
             members.emplace_back(
-                "// This glibc's cospi clashes with the toolkit's headers otherwise.\n"
+                "// Without this flag, glibc's cospi conflicts with the toolkit's headers.\n"
                 R"("env": {"default": {"NVCC_APPEND_FLAGS": "-U_GNU_SOURCE"}})");
         }
         Strings remarks;
         if (!stack.compiler)
-            remarks.emplace_back("No gcc here suits this toolkit: install one, and name it as \"host_compiler\".");
+            remarks.emplace_back(
+                "No gcc on this machine is compatible with this toolkit. Install one, and set it as "
+                "\"host_compiler\".");
         if (gpu_ && toolkits_needed(gpu_->arch, stack.cuda))
             remarks.push_back("It cannot compile for this machine's " + gpu_->arch.name() + ".");
         add_profile(profile_name("cu", stack.cuda), "", members, join(remarks, " "));
@@ -91,7 +93,7 @@ public:
         modules_ = "\"modules\": " + block("{}", members, 1);
         if (!modules.left_out.empty()) {
             modules_.insert(0,
-                            fmt::format("// No profile has these modules. They are older, do not load, or are for an "
+                            fmt::format("// No profile uses these modules. They are older, do not load, or are for an "
                                         "unknown CUDA: {}\n",
                                         excerpt(join(modules.left_out, " "), 2000)));
         }
@@ -112,13 +114,13 @@ public:
                               : "// Users choose one with --gpuenv=NAME.\n";
         members.push_back(fmt::format("{}\"profiles\": {}", about_profiles, block("{}", profiles_, 1)));
         members.push_back(
-            "// Add \"default\": NAME to give a partition's jobs a profile without asking.\n\"partitions\": " +
+            "// Add \"default\": NAME to give a profile to the partition's jobs that name none.\n\"partitions\": " +
             block("[]", partitions(), 1));
         members.emplace_back(
             "// The gate only reports to syslog. Once the reports look right, \"enforce\" lets it drain nodes.\n"
             R"("gate": {"mode": "observe", "level": "quick"})");
-        return "// Written by `gpuenv init`. gpuenv.json(5) explains each key, and `gpuenv validate --node` tries it "
-               "all.\n" +
+        return "// Written by `gpuenv init`. gpuenv.json(5) explains each key, and `gpuenv validate --node` tests the "
+               "result.\n" +
                block("{}", members, 0) + "\n";
     }
 

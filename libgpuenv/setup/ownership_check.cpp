@@ -47,7 +47,7 @@ public:
 private:
     void report_problem(const Path& place, const std::string& fault, const char* fix) {
         if (!reported_.insert(place).second) return;
-        problems_.push_back(fmt::format("{} {}, and root relies on it; run: {} {}", place.native(), fault, fix,
+        problems_.push_back(fmt::format("{} {}, but root reads or runs it; run: {} {}", place.native(), fault, fix,
                                         shell_word(place.native())));
     }
 

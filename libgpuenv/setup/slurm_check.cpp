@@ -34,13 +34,14 @@ void check_plugin(const PluginLine& line, const Path& plugstack, const Config& c
     const std::string running(number_after(slurm.ask({"sinfo", "--version"}).value_or(""), " "));
     report.used_by_root.push_back(plugin);
     if (built_for.empty()) {
-        report.problems.push_back(fmt::format("{}: {} is missing or is no plugin; write {}", plugstack.native(),
-                                              plugin.native(), installed_plugin().native()));
+        report.problems.push_back(fmt::format("{}: {} is missing or is not a Slurm plugin; change the path to {}",
+                                              plugstack.native(), plugin.native(), installed_plugin().native()));
     } else if (running.empty()) {
         report.warnings.emplace_back("`sinfo --version` did not answer, so the plugin's Slurm release was not checked");
     } else if (!running.starts_with(built_for)) {
-        report.problems.push_back(fmt::format("{} was built for Slurm {}, and this is {}; build it again",
-                                              plugin.native(), built_for, running));
+        report.problems.push_back(
+            fmt::format("{} was built for Slurm {}, but this cluster runs Slurm {}; rebuild the plugin",
+                        plugin.native(), built_for, running));
     }
     if (!same_file(line.config, config.file)) {
         report.problems.push_back(fmt::format("{}: the plugin reads {}, not this config; add config={}",
@@ -69,19 +70,21 @@ void check_prolog(const SlurmSite& slurm, NodeReport& report) {
         }
     }
     if (!runs_gate) {
-        report.problems.push_back(fmt::format("{}: no prolog runs the gate; set Prolog={}, or call that from yours",
-                                              conf, installed_prolog().native()));
+        report.problems.push_back(
+            fmt::format("{}: no prolog runs the gate; set Prolog={}, or call that script from your prolog", conf,
+                        installed_prolog().native()));
     }
     // Each of the others implies Alloc.
     const std::string flags = lowercase(slurm.setting("prologflags"));
     if (!mentions(flags, "alloc") && !mentions(flags, "contain") && !mentions(flags, "x11") &&
         !mentions(flags, "runinjob")) {
-        report.problems.push_back(
-            fmt::format("{}: PrologFlags lacks Alloc, so a job can start before its GPUs are checked; add it", conf));
+        report.problems.push_back(fmt::format(
+            "{}: Alloc is missing from PrologFlags, so a job can start before its GPUs are checked; add it", conf));
     }
     if (!mentions(lowercase(slurm.setting("schedulerparameters")), "nohold_on_prolog_fail")) {
         report.warnings.push_back(
-            fmt::format("{}: a job that meets a bad GPU is held; to have it run elsewhere, add nohold_on_prolog_fail "
+            fmt::format("{}: Slurm holds a job that is given a faulty GPU; to requeue it on another node, add "
+                        "nohold_on_prolog_fail "
                         "to SchedulerParameters",
                         conf));
     }
@@ -94,7 +97,7 @@ void check_prolog(const SlurmSite& slurm, NodeReport& report) {
 
 void check_slurm(const Config& config, const SlurmSite& slurm, NodeReport& report) {
     if (slurm.conf_lines().empty()) {
-        report.problems.emplace_back("slurm.conf was not found, so Slurm's side was not checked; set SLURM_CONF");
+        report.problems.emplace_back("slurm.conf was not found, so Slurm's settings were not checked; set SLURM_CONF");
         return;
     }
     check_plugstack(config, slurm, report);

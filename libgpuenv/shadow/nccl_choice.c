@@ -61,7 +61,7 @@ static const char* load_site_nccl(const char* own_copy, const struct requester* 
     if (site.loaded != NULL) {
         debug("using the site's %s in place of %s", site.loaded, own_copy == NULL ? "none" : own_copy);
     } else if (own_copy == NULL) {
-        warn_once("the site's %s does not suit: %s; choose another profile", site_nccl(), site.incompatibility);
+        warn_once("the site's %s is incompatible: %s; choose another profile", site_nccl(), site.incompatibility);
     } else if (site.is_broken) {
         warn_once("keeping this program's own NCCL, because the site's %s is broken on this node: %s; tell the admin",
                   site_nccl(), site.incompatibility);

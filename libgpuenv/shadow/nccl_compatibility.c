@@ -60,7 +60,8 @@ static const char* lost_lookup(const struct comparison* comparison, const struct
 }
 
 static void report_missing_symbol(struct comparison* comparison, const char* symbol, const char* user) {
-    (void)snprintf(comparison->incompatibility, reason_size, "it lacks %s, which %s needs", symbol, file_name_of(user));
+    (void)snprintf(comparison->incompatibility, reason_size, "it is missing %s, which %s needs", symbol,
+                   file_name_of(user));
 }
 
 /* A library that is not loading now, and that its own copy fails too, loses nothing and is not counted. */
@@ -124,7 +125,7 @@ enum nccl_compatibility nccl_compatibility_of(const struct nccl_case* facts, cha
     struct comparison comparison = {.incompatibility = incompatibility};
     *incompatibility = '\0';
     if (!elf_open(&comparison.site, facts->site)) {
-        (void)snprintf(incompatibility, reason_size, "it is missing, damaged or for another kind of machine");
+        (void)snprintf(incompatibility, reason_size, "it is missing, damaged or built for another kind of processor");
         return nccl_is_unreadable;
     }
     const bool has_own = facts->own_copy != NULL && elf_open(&comparison.own, facts->own_copy);

@@ -152,7 +152,7 @@ def test_an_extension_may_lack_mpi_or_the_driver_here_but_not_its_cuda_runtime(e
         (lambda file: file.write_bytes(b""), "is empty"),
         (lambda file: file.write_text("version https://git-lfs"), "is not a shared library"),
         (lambda file: file.write_bytes(for_another_processor(file.read_bytes())), "another kind of processor"),
-        (lambda file: (file.unlink(), file.symlink_to("absent")), "is a link to nothing"),
+        (lambda file: (file.unlink(), file.symlink_to("absent")), "is a broken symbolic link"),
         (lambda file: (file.unlink(), file.symlink_to(file.name)), "Too many levels of symbolic links"),
         (lambda file: (file.unlink(), os.mkfifo(file)), "is empty"),
         (lambda file: file.chmod(0), "Permission denied"),

@@ -114,7 +114,7 @@ def test_on_one_gpu_nccl_sends_to_itself_and_the_result_is_verified(node):
         ({"1.memory_speed": 1000}, "memory-bandwidth", "against its usual"),
         ({"1.host_speed": 12, "1.pcie_lanes": 4}, "host-link", "against its usual"),
         ({"1.peer_speed": 80}, "peer", "against its usual"),
-        ({"1.nvlinks_up": 3}, "nvlink", "3 links are up, but it usually has 4"),
+        ({"1.nvlinks_up": 3}, "nvlink", "3 links are up, but this GPU usually has 4"),
         ({"1.nvlinks_up": 0}, "nvlink", "0 links are up"),
     ],
 )

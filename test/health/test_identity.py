@@ -82,7 +82,7 @@ def test_a_check_that_the_config_turns_off_is_reported_as_skipped(node):
     node.describe({"throttle": 0x8})
     node.configure(skip="throttle")
     verdict = node.gate()
-    assert (verdict.status, verdict.check("throttle", "0")) == (0, "skipped: gate.skip turns it off")
+    assert (verdict.status, verdict.check("throttle", "0")) == (0, "skipped: it is listed in gate.skip")
 
 
 def test_check_takes_the_gpus_that_cuda_shows_it(node):

@@ -8,8 +8,8 @@ import pytest
 
 # What is odd, and what one check must say of it.
 ODDITIES = [
-    ({"1.process": 4242}, "context", "1", "skipped: the GPU is busy, so it is left alone"),
-    ({"1.process": 4242, "1.throttle": 0x20}, "throttle", "1", "warned: the clocks are held down: too hot"),
+    ({"1.process": 4242}, "context", "1", "skipped: the GPU is busy, so no kernel is run on it"),
+    ({"1.process": 4242, "1.throttle": 0x20}, "throttle", "1", "warned: the clocks are throttled: too hot"),
     ({"1.cuDevicePrimaryCtxRetain": 46}, "context", "1", "skipped: the GPU is busy"),
     ({"1.cuMemAlloc": 2}, "memory", "1", "skipped: the GPU is busy"),
     ({"cuInit": 2}, "driver", None, "skipped: the GPU or the host is busy"),
@@ -18,7 +18,7 @@ ODDITIES = [
     ({"arch": 61}, "sm-tensor", "1", "skipped: this GPU has no tensor cores"),
     ({"arch": 130}, "sm-tensor", "1", "passed"),
     ({"largest_allocation": 100_000}, "memory", "1", "passed"),
-    ({"unallocatable": 0.3}, "memory", "1", "warned: 1 MiB read back right, but that is only"),
+    ({"unallocatable": 0.3}, "memory", "1", "warned: 1 MiB read back correctly, but that is only"),
     ({"integrated": 1}, "memory", "1", "skipped: this GPU's memory is the host's"),
     ({"reachable_sms": 1, "sms": 2}, "sm-integer", "1", "warned: exact on only 1 of 2 SMs"),
     ({"bad_part": "fp32"}, "sm-fp32", "1", "warned: every SM gave the same answer, but not the expected one"),
@@ -29,10 +29,10 @@ ODDITIES = [
     ({"throttle": 0x1 | 0x2 | 0x4}, "throttle", "1", "passed"),
     ({"brief_throttle": 0x8}, "throttle", "1", "passed"),
     ({"nvlinks": 0, "fabric_state": 0}, "nvlink", "1", "skipped: this GPU has no NVLink"),
-    ({"1.nvlinks_up": 0}, "nvlink", "1", "warned: 0 links are up, but its siblings have 4"),
+    ({"1.nvlinks_up": 0}, "nvlink", "1", "warned: 0 links are up, but the other GPUs of this model have 4"),
     ({"1.pcie_lanes": 4, "1.host_speed": 12}, "host-link", "1", "passed"),
     ({"1.name": "A slower model", "1.memory_speed": 300}, "memory-bandwidth", "1", "passed"),
-    ({"peer_access": 0}, "peer", "1", "skipped: to GPU 0: there is no direct path"),
+    ({"peer_access": 0}, "peer", "1", "skipped: to GPU 0: there is no peer-to-peer access"),
     ({"nvmlInit": 9}, "ecc", "1", "skipped: NVML is not available"),
     ({"ncclCommInitAll": 1}, "nccl", None, "warned: ncclCommInitAll in"),
     ({"ncclCommInitAll": "crash"}, "nccl", None, "warned: the probe was killed by signal 6"),

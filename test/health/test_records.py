@@ -46,7 +46,11 @@ def test_a_hardware_xid_drains_once_and_not_the_repaired_node(node, private_dev)
 @pytest.mark.parametrize(
     ("line", "options", "words"),
     [
-        ("31, pid=1, name=a.out, Ch 00000008, MMU Fault", {}, "passed: Xid 31 is no fault of the node"),
+        (
+            "31, pid=1, name=a.out, Ch 00000008, MMU Fault",
+            {},
+            "passed: Xid 31 is not caused by the node, and is ignored",
+        ),
         ("13, pid=1, name=): 79, Graphics Exception", {}, "passed: Xid 13"),
         ("109, pid=1, name=python, CTX SWITCH TIMEOUT", {}, "warned: Xid 109"),
         ("79, written by a program", {"priority": 12}, "passed: none"),
@@ -62,7 +66,7 @@ def test_an_applications_xid_or_another_gpus_never_drains(node, private_dev, lin
 
 def test_an_xid_from_before_the_first_check_only_warns(node, private_dev):
     log_xid(private_dev, "48, An uncorrectable double bit error")
-    assert node.gate().check("xid", "1") == "warned: Xid 48 at some time since the boot"
+    assert node.gate().check("xid", "1") == "warned: Xid 48 was logged at some time since the last boot"
 
 
 def test_results_go_to_syslog_one_line_each(node, private_dev):

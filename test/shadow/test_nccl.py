@@ -40,7 +40,7 @@ def test_every_framework_gets_one_copy_in_any_import_order(env, scratch, python_
         (lambda directory: nccl(directory, "2.18.1+cuda12.1", OLD_NCCL), "it lacks ncclCommRegister, which "),
         (lambda directory: nccl(directory, "2.28.9+cuda13.0"), "it is built for CUDA 13, and this program for CUDA 12"),
         (lambda directory: nccl(directory, needs=["libabsent.so.1"]), "it does not load (libabsent.so.1: cannot open"),
-        (lambda directory: truncated(nccl(directory)), "it is missing, damaged or for another kind of machine"),
+        (lambda directory: truncated(nccl(directory)), "it is missing, damaged or built for another kind of processor"),
         (lambda directory: library(directory / "libnccl.so.3", NEW_NCCL), "its SONAME is not libnccl.so.2"),
     ],
 )

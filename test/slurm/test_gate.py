@@ -66,7 +66,7 @@ def test_an_srun_user_is_told_why_the_job_did_not_start(gated):
     assert result.returncode != 0
     assert result.stdout == ""
     assert "ecc: 1 uncorrected ECC errors" in result.stderr
-    assert "The node is drained, through no fault of this job" in result.stderr
+    assert "The node is drained. This job did not cause the fault" in result.stderr
 
 
 def test_observe_lets_the_job_run(gated):
@@ -127,7 +127,7 @@ def test_check_names_a_rank_that_fails_or_never_arrives_and_drains_nothing(gated
     gated.gpus["n2"].describe(trouble)
     result = check_on_both(gated, "--timeout", "2")
     assert result.returncode == 1
-    assert "rank 1 (n2) failed or never arrived" in result.stdout
+    assert "rank 1 (n2) failed or never connected" in result.stdout
     gated.wait_for_idle()
 
 
@@ -135,4 +135,4 @@ def test_the_all_reduce_across_nodes_is_skipped_without_nccl_or_when_turned_off(
     assert output(check_on_both(gated, env={"GPUENV_NCCL": "/absent"})).count("skipped  nccl-nodes") == 2
     for node in gated.gpus.values():
         node.configure(skip="nccl-nodes")
-    assert output(check_on_both(gated)).count("skipped  nccl-nodes        gate.skip turns it off") == 2
+    assert output(check_on_both(gated)).count("skipped  nccl-nodes        it is listed in gate.skip") == 2

@@ -55,7 +55,7 @@ def test_every_other_job_is_let_through(site):
 def test_a_list_of_partitions_is_cut_to_those_that_allow_the_profile(site):
     result = site.run("srun", "--gpuenv=beta", "-p", "gpu,other", "printenv", "SLURM_JOB_PARTITION", "MARK")
     assert output(result).split() == ["other", "beta"]
-    assert "the job goes only to other" in result.stderr
+    assert "the job is submitted only to other" in result.stderr
 
 
 def test_the_name_and_the_partition_stay_text(site):

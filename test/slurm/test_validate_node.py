@@ -84,4 +84,4 @@ def test_slurms_own_list_of_gpus_is_among_what_root_relies_on(cluster, validate_
     gres.chmod(0o666)
     problems = validate_node()["problems"]
     gres.chmod(0o644)
-    assert problems == [f"{gres} can be written by users, and root relies on it; run: chmod go-w {gres}"]
+    assert problems == [f"{gres} can be written by users, but root reads or runs it; run: chmod go-w {gres}"]

@@ -44,7 +44,7 @@ TEST_CASE("a mistake in a config is named with its line") {
         {R"({"profiles": {"p": {"env": {"set": {"GPUENV_PROFILE": "x"}}}}})", "gpuenv's own variable"},
         {R"({"profiles": {"p": {}, "P": {}}})", "names ignore letter case"},
         {R"({"profiles": {"a": {"extends": "b"}, "b": {"extends": "a"}}})", "profiles extend each other: a -> b -> a"},
-        {R"({"profiles": {"a": {"aliases": "b"}, "b": {}}})", "already names profile \"b\""},
+        {R"({"profiles": {"a": {"aliases": "b"}, "b": {}}})", "is already a name of profile \"b\""},
         {R"({"profiles": {"a": {}, "b": {}}, "partitions": {"match": "x", "default": "a", "allow": "b"}})",
          "not in this partition's \"allow\""},
         {R"({"partitions": [{"match": "x", "gpu": {"arch": "A100"}}]})", "not an architecture"},

@@ -11,8 +11,9 @@ void cpu_only_build(const Inspection& inspection, Findings& findings) {
         if (framework.uses_cuda) continue;
         // Many packages bring a CPU-only JAX or TensorFlow along for their data loaders.
         const bool is_extra = inspection.installed.main_framework() != nullptr;
-        const char* cause =
-            inspection.installed.python.kind == PythonKind::conda ? "; conda chooses that where it sees no GPU" : "";
+        const char* cause = inspection.installed.python.kind == PythonKind::conda
+                                ? "; conda chooses a CPU build on a machine with no GPU"
+                                : "";
         findings.add({"cpu-only-build", is_extra ? Severity::note : Severity::error,
                       fmt::format("{} in {} is a CPU-only build, and cannot use a GPU{}", framework.title(),
                                   framework.packages.native(), cause),

@@ -21,7 +21,7 @@ void damaged_file(const Inspection& inspection, Findings& findings) {
             findings.add(cause_of(bad),
                          {"damaged-file", Severity::error,
                           fmt::format("{} cannot be imported, because {} {}", import.title, bad.shown(),
-                                      bad.file->problem.empty() ? "is a link to nothing" : bad.file->problem),
+                                      bad.file->problem.empty() ? "is a broken symbolic link" : bad.file->problem),
                           drop.empty() ? command_to_reinstall(bad.shown(), inspection) : drop});
         }
     }

@@ -24,11 +24,11 @@ Finding other_torch(const LinkFailure& failure, const Import& import, const Insp
     const char* hint =
         mentions(failure.wanted, "Ss") ? ", or for the old std::string ABI (_GLIBCXX_USE_CXX11_ABI=0)" : "";
     if (mentions(failure.wanted, "cxx11")) hint = ", or for the new std::string ABI (_GLIBCXX_USE_CXX11_ABI=1)";
-    return {
-        "extension-abi", Severity::error,
-        fmt::format("{} needs {}, which {} does not export: it was built for another torch{}", failure.user->shown(),
-                    readable_symbol(failure.wanted), inspection.installed.frameworks.front().title(), hint),
-        command_to_rebuild(import, inspection)};
+    return {"extension-abi", Severity::error,
+            fmt::format("{} needs {}, which {} does not export: it was built for a different torch version{}",
+                        failure.user->shown(), readable_symbol(failure.wanted),
+                        inspection.installed.frameworks.front().title(), hint),
+            command_to_rebuild(import, inspection)};
 }
 
 Finding old_runtime(const LinkFailure& failure, const Import& import, const Inspection& inspection) {
@@ -39,7 +39,7 @@ Finding old_runtime(const LinkFailure& failure, const Import& import, const Insp
         fix = fmt::format("conda update -p {} libstdcxx-ng", shell_word(inspection.installed.python.prefix.native()));
     }
     return {"extension-abi", Severity::error,
-            fmt::format("{} needs {}, but {} is too old to have it, and is loaded {}", failure.user->shown(),
+            fmt::format("{} needs {}, but {} is too old to have it; that copy is loaded {}", failure.user->shown(),
                         failure.wanted, runtime.shown(), runtime.why()),
             fix.empty() ? command_to_rebuild(import, inspection) : fix};
 }

@@ -12,13 +12,13 @@ namespace {
 std::string refusal_of(const Path& compiler, const Toolkit& toolkit, const Environment& environment) {
     const std::string name = compiler.filename();
     if (contains(Strings{"nvc", "nvfortran", "pgcc", "icx", "icpx", "tcc"}, name))
-        return "does not take " + compiler.native();
+        return "is incompatible with " + compiler.native();
     const bool is_clang = mentions(name, "clang");
     const auto limit = is_clang ? newest_clang(toolkit) : newest_gcc(toolkit);
     const auto version = is_clang ? compiler_version(compiler, environment) : gcc_version(compiler, environment);
     if (!limit || !version || limit->accepts(*version)) return "";
-    return fmt::format("takes {0} {1} or older, by its host_config.h, and {2} is {0} {3}", is_clang ? "clang" : "gcc",
-                       limit->text(), compiler.native(), version->release());
+    return fmt::format("needs {0} {1} or older, according to its host_config.h, but {2} is {0} {3}",
+                       is_clang ? "clang" : "gcc", limit->text(), compiler.native(), version->release());
 }
 
 }  // namespace

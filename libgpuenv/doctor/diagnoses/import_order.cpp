@@ -30,7 +30,7 @@ void compare(const Import& earlier, const Import& later, const Inspection& inspe
             {"import-order", failure != failures.end() || is_older ? Severity::warning : Severity::note,
              fmt::format("if {} is imported before {}, then {} reuses {} in place of {}; that copy is loaded {}{}",
                          earlier.title, later.title, later.framework->name, first->shown(), own->shown(), first->why(),
-                         failure == failures.end() ? harm : ", and lacks " + readable_symbol(failure->wanted)),
+                         failure == failures.end() ? harm : ", and is missing " + readable_symbol(failure->wanted)),
              fmt::format("import {} first, or: export LD_PRELOAD={}", later.framework->name,
                          shell_word(own->shown()))});
     }

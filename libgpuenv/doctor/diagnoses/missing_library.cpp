@@ -35,7 +35,7 @@ void missing_library(const Inspection& inspection, Findings& findings) {
         if (import.absent_for_gpu.empty()) continue;
         findings.add({Cause::Kind::missing_library, import.absent_for_gpu.front()},
                      {"missing-library", Severity::warning,
-                      fmt::format("{} cannot use a GPU without {}, which it does not find", import.title,
+                      fmt::format("{} cannot use a GPU without {}, which it cannot find", import.title,
                                   join(import.absent_for_gpu, ", ")),
                       fix_for(import.absent_for_gpu.front(), import, inspection)});
     }

@@ -41,7 +41,7 @@ void missing_symbol(const Inspection& inspection, Findings& findings) {
                                   shell_word(owner->pinned()));
             }
             const std::string lack =
-                suspect ? fmt::format("{} lacks; that copy is loaded {}", suspect->shown(), suspect->why())
+                suspect ? fmt::format("is missing from {}; that copy is loaded {}", suspect->shown(), suspect->why())
                         : "no library has";
             findings.add(
                 cause,

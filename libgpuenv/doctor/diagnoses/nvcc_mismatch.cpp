@@ -13,9 +13,9 @@ void nvcc_mismatch(const Inspection& inspection, Findings& findings) {
     const bool is_refused = inspection.nvcc->major != torch->cuda->major;
     findings.add({Cause::Kind::nvcc},
                  {"nvcc-mismatch", is_refused ? Severity::warning : Severity::note,
-                  fmt::format("{} is CUDA {}, but {} is built for CUDA {}, so extensions {}",
+                  fmt::format("{} is CUDA {}, but {} is built for CUDA {}, so torch extensions {}",
                               inspection.toolkit->nvcc().native(), inspection.nvcc->release(), torch->title(),
-                              torch->cuda_text(), is_refused ? "refuse to build" : "build with a warning"),
+                              torch->cuda_text(), is_refused ? "cannot be built" : "build with a warning"),
                   fmt::format("load CUDA {}, or point CUDA_HOME at it", torch->cuda_text())});
 }
 

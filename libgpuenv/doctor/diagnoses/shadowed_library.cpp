@@ -21,7 +21,7 @@ void shadowed_library(const Inspection& inspection, Findings& findings) {
             const std::string drop = command_to_drop(*winner, inspection.environment);
             findings.add(cause_of(*winner),
                          {"shadowed-library", Severity::error,
-                          fmt::format("{} needs {}, which {} has; but {} is loaded instead, {}, and lacks it",
+                          fmt::format("{} needs {}, which {} has; but {} is loaded instead, {}, and does not have it",
                                       failure.user->shown(), readable_symbol(failure.wanted), own->native(),
                                       winner->shown(), winner->why()),
                           drop.empty() ? "export LD_PRELOAD=" + shell_word(own->native()) : drop});

@@ -26,7 +26,7 @@ std::string harm_from(const Path& file, const Inspection& inspection) {
     for (const Import& import : inspection.imports) {
         for (const LinkFailure& failure : import.failures) {
             if (cause_of(failure, inspection) != Cause{Cause::Kind::file, resolved(file)}) continue;
-            return fmt::format("; the copy that is there lacks {}, which {} needs", readable_symbol(failure.wanted),
+            return fmt::format("; the installed copy is missing {}, which {} needs", readable_symbol(failure.wanted),
                                failure.user->shown());
         }
     }

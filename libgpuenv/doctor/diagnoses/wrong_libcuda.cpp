@@ -28,7 +28,7 @@ void wrong_libcuda(const Inspection& inspection, Findings& findings) {
         const std::string drop = command_to_drop(library, inspection.environment);
         findings.add(cause_of(library),
                      {"wrong-libcuda", Severity::error, message,
-                      drop.empty() ? "ask the admin to take its directory out of /etc/ld.so.conf.d" : drop});
+                      drop.empty() ? "ask the admin to remove its directory from /etc/ld.so.conf.d" : drop});
     };
     const auto report_stub = [&](const Library& stub) {
         report(stub, fmt::format("{} is a stub for linking, and is loaded in place of the driver, {}", stub.shown(),

@@ -40,8 +40,7 @@ void xla_tools(const Inspection& inspection, Findings& findings) {
         findings.add(
             {Cause::Kind::xla_tools},
             {"xla-tools", Severity::warning,
-             fmt::format("{} does not find {}, so compiling for the GPU fails", framework.title(),
-                         join(absent, " or ")),
+             fmt::format("{} cannot find {}, so compiling for the GPU fails", framework.title(), join(absent, " or ")),
              inspection.toolkit
                  ? "export XLA_FLAGS=" + shell_word(xla_flags_for(inspection.toolkit->root, inspection.environment))
                  : fmt::format("export XLA_FLAGS={}=YOUR_TOOLKIT, or: {} install {}", xla_toolkit_flag,

@@ -46,7 +46,7 @@ Json run_frameworks(const Inspection& inspection, std::vector<Finding>& findings
                             {"run-failed", Severity::error,
                              fmt::format("{} failed at the stage \"{}\": {}", name, report.value("stage", ""),
                                          excerpt(report.value("error", ""), 600)),
-                             "mend the other findings first; if there are none, run `gpuenv check` on this node"});
+                             "fix the other findings first; if there are none, run `gpuenv check` on this node"});
         } else if (report["gpus"].empty()) {
             findings.insert(expects_gpu ? findings.begin() : findings.end(),
                             {"no-gpu-seen", expects_gpu ? Severity::error : Severity::note,
