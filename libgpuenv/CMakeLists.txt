@@ -22,7 +22,7 @@ gpuenv_layer(gate gate gpuenv_health)
 # Only doctor and setup link this, so that the plugin and libgpuenv do not need libelf.
 find_library(ELF_LIBRARY elf REQUIRED)
 gpuenv_layer(elf elf gpuenv_env gpuenv_gpu ${ELF_LIBRARY})
-gpuenv_layer(doctor "doctor;doctor/diagnoses;doctor/python" gpuenv_health gpuenv_elf gpuenv_nccl_compatibility)
+gpuenv_layer(doctor "doctor;doctor/diagnoses;doctor/python" gpuenv_health gpuenv_elf gpuenv_shadow_rules)
 gpuenv_layer(setup setup gpuenv_health gpuenv_elf)
 configure_file(doctor/python/trial.py ${PROJECT_BINARY_DIR}/${GPUENV_LIBEXEC}/trial.py COPYONLY)
 configure_file(profile/gpuenv-hook.bash ${PROJECT_BINARY_DIR}/${GPUENV_LIBEXEC}/gpuenv-hook.bash COPYONLY)

@@ -11,13 +11,15 @@ add_custom_target(demo_parts DEPENDS ${demo_parts})
 add_compile_options(-O0)  # The tests' own code takes longer to optimize than to run.
 add_executable(loader_model doctor/loader_model.cpp)
 target_link_libraries(loader_model PRIVATE gpuenv_doctor)
+# Where gpuenv's programs go, since they find the preload library from there.
+set_target_properties(loader_model PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GPUENV_LIBEXEC})
 
 add_library(fuzz_sample MODULE fuzz/sample_library.c)
 target_compile_options(fuzz_sample PRIVATE -fno-sanitize=all)
 target_link_options(fuzz_sample PRIVATE -fno-sanitize=all -s LINKER:-z,noseparate-code,-z,norelro,-soname,sample,--default-symver)
 add_library(fuzz_targets STATIC fuzz/targets.cpp)
 target_compile_definitions(fuzz_targets PRIVATE GPUENV_SAMPLE_LIBRARY="$<TARGET_FILE:fuzz_sample>")
-target_link_libraries(fuzz_targets PUBLIC gpuenv_gate gpuenv_elf gpuenv_nccl_compatibility)
+target_link_libraries(fuzz_targets PUBLIC gpuenv_gate gpuenv_elf gpuenv_shadow_rules)
 add_dependencies(fuzz_targets fuzz_sample)
 if(GPUENV_SANITIZE MATCHES fuzzer)
     add_executable(fuzzer fuzz/main.cpp)
@@ -34,6 +36,5 @@ add_executable(unit_tests ${sources})
 target_compile_definitions(unit_tests PRIVATE GPUENV_FUZZ_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/findings")
 target_link_libraries(unit_tests PRIVATE fuzz_targets Catch2::Catch2WithMain)
 add_dependencies(unit_tests gpuenv_shadow)
-# Where gpuenv's programs go, since they find the preload library from there.
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GPUENV_LIBEXEC})
 add_test(NAME unit COMMAND unit_tests)

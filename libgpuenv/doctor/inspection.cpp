@@ -104,15 +104,15 @@ Loader Inspection::start_python() const {
 /// Where the loader finds nothing, packages open a copy from the environment by its path, and try again.
 void Inspection::use_package_search(Loader& loader, const Path& packages, bool prefers_wheels) const {
     loader.use_finder([this, packages, prefers_wheels, find = finder_under_preload(search, environment, packages)](
-                          const std::string& name, const LibraryRef& requester) {
+                          const std::string& name, const LibraryRef& requester, const Loader& process) {
         const auto by_hand = [&](const Path& path) {
-            LibrarySearch::Found found = find(path, requester);
+            LibrarySearch::Found found = find(path, requester, process);
             if (found.library && found.library->route == Route::path) found.library->route = Route::by_hand;
             return found;
         };
         if (const auto wheel = prefers_wheels && !mentions(name, "/") ? wheel_library(packages, name) : std::nullopt)
             return by_hand(*wheel);
-        LibrarySearch::Found found = find(name, requester);
+        LibrarySearch::Found found = find(name, requester, process);
         const auto copy = installed.packages.libraries.find(name);
         return found.library || !found.passed_over.empty() || copy == installed.packages.libraries.end()
                    ? found

@@ -2,12 +2,13 @@
 
 #include <array>
 #include <cstdlib>
+#include <deque>
 
-#include "env/list_variables.hpp"
 #include "profile/preload.hpp"
 
 extern "C" {
 #include "shadow/nccl_compatibility.h"
+#include "shadow/rules.h"
 }
 
 namespace gpuenv {
@@ -15,82 +16,139 @@ namespace {
 
 using Found = LibrarySearch::Found;
 
-/// Empty if the job has put none on LD_LIBRARY_PATH.
-std::string jobs_nccl(const Environment& environment) {
-    const std::unique_ptr<char, decltype(&std::free)> found(
-        find_jobs_choice(NCCL_SONAME, text_of(environment, "LD_LIBRARY_PATH").c_str(),
-                         text_of(environment, profile_directories_variable).c_str()),
-        std::free);
-    return found ? found.get() : "";
+/// Takes over a path that the C code has allocated.
+Value owned(char* path) {
+    const std::unique_ptr<char, decltype(&std::free)> holder(path, std::free);
+    return holder ? Value(holder.get()) : Value();
 }
 
+/// Null for a library that was opened by its path, which is where the preload library starts to look.
+const Library* parent_of(const Library& library) {
+    if (library.route == Route::path || library.route == Route::by_hand) return nullptr;
+    return (library.requester ? library.requester : library.caller).get();
+}
+
+/// A library and those that led to it, in the form that the preload library's rules take.
+class Requesters {
+public:
+    explicit Requesters(const Library& innermost) {
+        for (const Library* library = &innermost; library != nullptr; library = parent_of(*library)) {
+            elf_image image{};
+            if (!elf_open(&image, library->path.c_str())) break;
+            requester* child = chain_.empty() ? nullptr : &chain_.back();
+            chain_.push_back({library->path.c_str(), &images_.emplace_back(image), nullptr});
+            if (child != nullptr) child->parent = &chain_.back();
+        }
+    }
+    Requesters(const Requesters&) = delete;
+    Requesters& operator=(const Requesters&) = delete;
+    ~Requesters() {
+        for (elf_image& image : images_) elf_close(&image);
+    }
+
+    /// Null if the library cannot be read.
+    [[nodiscard]] const requester* get() const { return chain_.empty() ? nullptr : &chain_.front(); }
+
+private:
+    std::deque<elf_image> images_;
+    std::deque<requester> chain_;
+};
+
+/// The decisions come from shadow/rules.c. This stands in for the loading, and says why each file was chosen.
 class ShadowedSearch {
 public:
-    ShadowedSearch(const LibrarySearch& search, const Environment& environment, Path packages)
+    ShadowedSearch(const LibrarySearch& search, const Environment& environment, const Path& packages)
         : search_(search),
+          library_path_(text_of(environment, "LD_LIBRARY_PATH")),
+          profile_path_(text_of(environment, profile_directories_variable)),
           site_(text_of(environment, site_nccl_variable)),
-          jobs_(jobs_nccl(environment)),
           inherited_(text_of(environment, inherited_nccl_variable)),
-          directories_(entries_of(environment, profile_directories_variable)),
-          packages_(std::move(packages)) {}
+          loaded_package_(packages / "") {}
 
-    Found operator()(const std::string& name, const LibraryRef& requester) const {
-        const bool is_shadowed = !site_.empty() && Path(name).filename().native().starts_with(NCCL_SONAME) &&
-                                 (!mentions(name, "/") || is_in_wheels(name.c_str()));
-        const bool is_offered = has_any(directories_, [&](auto& directory) { return is_file(Path(directory) / name); });
-        if (!is_shadowed && (!is_offered || mentions(name, "/"))) return search_.find(name, requester);
+    Found operator()(const std::string& name, const LibraryRef& requester, const Loader& process) const {
+        const job_settings job = settings();
+        const bool shadowed = is_shadowed(&job, name.c_str());
+        if (const LibraryRef loaded = shadowed ? process.loaded(NCCL_SONAME) : nullptr) {
+            return reuses_loaded_nccl(&job, name.c_str(), loaded->path.c_str()) ? Found{*loaded, {}}
+                                                                                : search_.find(name, requester);
+        }
+        const bool is_path = mentions(name, "/");
+        if (is_path ? !shadowed : !is_contested(&job, name.c_str()) || !is_visited(*requester))
+            return search_.find(name, requester);
 
-        std::optional<Library> own = search_.find_own(name, requester, directories_).library;
-        if (const auto wheel = own ? std::nullopt : wheel_library(packages_, name))
-            own = library_at(*wheel, Route::kept, requester);
-        if (is_shadowed && !jobs_.empty()) {
-            if (own && same_file(own->path, jobs_)) return {own, {}};
-            if (!same_file(jobs_, inherited_) && why_incompatible(jobs_, own, requester).empty()) {
-                Library chosen = library_at(jobs_, Route::library_path, requester);
-                chosen.via = chosen.path.parent_path();
-                return {chosen, {}};
+        const Value own = is_path ? name : copy_to_keep(name, *requester);
+        std::string incompatibility;
+        if (shadowed) {
+            const nccl_candidates candidates = find_nccl_candidates(&job, own ? own->c_str() : nullptr);
+            if (const Value jobs = owned(candidates.jobs); jobs && why_incompatible(*jobs, own, *requester).empty()) {
+                return {library_at(*jobs, Route::library_path, Path(*jobs).parent_path(), requester), {}};
             }
+            if (candidates.site != nullptr) incompatibility = why_incompatible(site_, own, *requester);
+            const bool gets_site = candidates.site != nullptr ? incompatibility.empty() : own && same_file(*own, site_);
+            if (gets_site) return {library_at(site_, Route::site, "", requester), {}};
         }
-        const std::string incompatibility = is_shadowed ? why_incompatible(site_, own, requester) : "";
-        if (is_shadowed && incompatibility.empty()) return {library_at(site_, Route::site, requester), {}};
-        if (!own) return search_.find(name, requester);
-        if (own->route != Route::library_path && (is_shadowed || own->route != Route::rpath)) {
-            own->route = Route::kept;
-            own->via = incompatibility;
-        }
-        return {own, {}};
+        // If that copy does not load, the preload library leaves the search to the loader.
+        if (!own || search_.files().at(*own).state != ElfFile::State::sound ||
+            (mentions(name, "libnccl") && !why_not_loadable(*own).empty()))
+            return search_.find(name, requester);
+
+        Found usual = search_.find_own(name, requester, split(profile_path_, ':'));
+        const bool needs_no_help =
+            usual.library && same_file(usual.library->path, *own) &&
+            (usual.library->route == Route::library_path || (usual.library->route == Route::rpath && !shadowed));
+        return needs_no_help ? usual : Found{library_at(*own, Route::kept, incompatibility, requester), {}};
     }
 
 private:
-    [[nodiscard]] Library library_at(const Path& path, Route route, const LibraryRef& requester) const {
-        return {path, &search_.files().at(path), route, "", requester};
+    [[nodiscard]] job_settings settings() const {
+        return {library_path_.c_str(), profile_path_.c_str(), site_.c_str(), inherited_.c_str()};
     }
 
-    [[nodiscard]] std::string why_incompatible(const std::string& offered, const std::optional<Library>& own,
-                                               const LibraryRef& user) const {
-        elf_image image{};
-        const requester asking{user->path.c_str(), &image, nullptr};
-        const bool is_readable = elf_open(&image, asking.path);
-        const nccl_case facts{offered.c_str(), own ? own->path.c_str() : nullptr, packages_.c_str(),
-                              is_readable ? &asking : nullptr, nullptr};
-        std::array<char, reason_size> incompatibility{};
-        const bool suits = nccl_compatibility_of(&facts, incompatibility.data()) == nccl_compatible;
-        if (is_readable) elf_close(&image);
-        if (!suits) return incompatibility.data();
+    [[nodiscard]] Library library_at(const Path& path, Route route, const std::string& via,
+                                     const LibraryRef& requester) const {
+        return {path, &search_.files().at(path), route, via, requester};
+    }
 
+    [[nodiscard]] Value copy_to_keep(const std::string& name, const Library& user) const {
+        const job_settings job = settings();
+        const Requesters requesters(user);
+        if (requesters.get() == nullptr) return std::nullopt;
+        return owned(find_copy_to_keep(&job, name.c_str(), is_contested(&job, name.c_str()), requesters.get(),
+                                       loaded_package_.c_str()));
+    }
+
+    /// The preload library looks at the needs only of the libraries that it finds itself.
+    [[nodiscard]] bool is_visited(const Library& library) const {
+        const Library* parent = parent_of(library);
+        if (parent == nullptr) return true;
+        return same_file(copy_to_keep(library.path.filename(), *parent).value_or(""), library.path) &&
+               is_visited(*parent);
+    }
+
+    [[nodiscard]] std::string why_incompatible(const std::string& offered, const Value& own,
+                                               const Library& user) const {
+        const Requesters requesters(user);
+        const nccl_case facts{offered.c_str(), own ? own->c_str() : nullptr, loaded_package_.c_str(), requesters.get(),
+                              nullptr};
+        std::array<char, reason_size> reason{};
+        return nccl_compatibility_of(&facts, reason.data()) == nccl_compatible ? why_not_loadable(offered)
+                                                                               : reason.data();
+    }
+
+    [[nodiscard]] std::string why_not_loadable(const std::string& file) const {
         Loader alone(search_, {});
-        alone.open(offered);
+        alone.open(file);
         return alone.failures().empty()
                    ? ""
                    : "it cannot be loaded, because " + alone.failures().front().wanted + " is missing";
     }
 
     const LibrarySearch& search_;
+    std::string library_path_;
+    std::string profile_path_;
     std::string site_;
-    std::string jobs_;
     std::string inherited_;
-    Strings directories_;
-    Path packages_;
+    std::string loaded_package_;
 };
 
 }  // namespace

@@ -17,6 +17,7 @@ struct Library {
     Route route = Route::path;
     std::string via;  ///< The entry of LD_LIBRARY_PATH, or the file whose RPATH or RUNPATH led to it.
     std::shared_ptr<const Library> requester{};
+    std::shared_ptr<const Library> caller{};  ///< In place of `requester`, if it was opened with dlopen.
 
     [[nodiscard]] std::string name() const { return file->soname.empty() ? path.filename().native() : file->soname; }
     /// For people: without "..".

@@ -13,12 +13,13 @@ bool is_driver_symbol(std::string_view name) {
 }  // namespace
 
 Loader::Loader(const LibrarySearch& search, const Strings& preload)
-    : program_(search.program()),
-      find_([&search](const std::string& name, const LibraryRef& requester) { return search.find(name, requester); }) {
+    : program_(search.program()), find_([&search](const std::string& name, const LibraryRef& requester, const Loader&) {
+          return search.find(name, requester);
+      }) {
     add(program_);
     global_scope_ = {program_};
     for (const std::string& name : preload) {
-        auto found = find_(name, program_).library;  // The loader warns of a bad one, and carries on.
+        auto found = find_(name, program_, *this).library;  // The loader warns of a bad one, and carries on.
         if (!found || found->file->state != ElfFile::State::sound || by_file_.contains(found->file)) continue;
         found->route = Route::preload;
         found->via = name;
@@ -42,13 +43,14 @@ void Loader::add(const LibraryRef& library) {
 
 LibraryRef Loader::map(const std::string& name, const LibraryRef& requester, bool is_root) {
     if (LibraryRef known = loaded(name)) return known;
-    auto [found, passed_over] = find_(name, requester);
+    auto [found, passed_over] = find_(name, requester, *this);
     if (!found) {
         const LibraryRef unusable = passed_over.empty() ? nullptr : std::make_shared<Library>(passed_over.front());
         if (!is_driver_library(name)) failures_.push_back({Kind::not_found, requester, name, unusable});
         return nullptr;
     }
-    if (is_root) found->requester = nullptr;  // What dlopen loads does not inherit its caller's RPATH.
+    // What dlopen loads does not inherit its caller's RPATH.
+    if (is_root) std::swap(found->requester, found->caller);
     LibraryRef library = by_file_.contains(found->file) ? by_file_.at(found->file) : std::make_shared<Library>(*found);
     if (found->file->state == ElfFile::State::damaged) {
         failures_.push_back({Kind::damaged, requester, name, library});

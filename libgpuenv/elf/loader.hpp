@@ -23,7 +23,8 @@ struct LinkFailure {
 class Loader {
 public:
     /// Chooses the file for a name that nothing loaded answers to.
-    using Finder = std::function<LibrarySearch::Found(const std::string& name, const LibraryRef& requester)>;
+    using Finder = std::function<LibrarySearch::Found(const std::string& name, const LibraryRef& requester,
+                                                      const Loader& process)>;
 
     /// Starts the search's program, after the libraries in `preload`.
     Loader(const LibrarySearch& search, const Strings& preload);

@@ -3,8 +3,8 @@
 add_compile_options(-fno-lto -U_FORTIFY_SOURCE)
 
 # The part that only reads files, which `gpuenv doctor` shares.
-add_library(gpuenv_nccl_compatibility STATIC elf_image.c search.c nccl_compatibility.c)
+add_library(gpuenv_shadow_rules STATIC elf_image.c search.c nccl_compatibility.c rules.c)
 add_library(gpuenv_shadow MODULE entry.c nccl_choice.c process.c redirect.c say.c)
-target_link_libraries(gpuenv_shadow PRIVATE gpuenv_nccl_compatibility ${CMAKE_DL_LIBS})
+target_link_libraries(gpuenv_shadow PRIVATE gpuenv_shadow_rules ${CMAKE_DL_LIBS})
 gpuenv_export_only(gpuenv_shadow exports.map)
 gpuenv_install(gpuenv_shadow ${GPUENV_PRIVATE_LIB} runtime)

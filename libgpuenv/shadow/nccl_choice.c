@@ -3,31 +3,10 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "nccl_compatibility.h"
 #include "process.h"
 #include "say.h"
-
-const char* site_nccl(void) {
-    const char* file = secure_getenv("GPUENV_NCCL");
-    return file == NULL || *file == '\0' ? NULL : file;
-}
-
-bool is_nccl(const char* path) {
-    return starts_with(file_name_of(path), NCCL_SONAME) || strcmp(file_name_of(path), "libnccl.so") == 0;
-}
-
-static char* jobs_nccl(void) {
-    return find_jobs_choice(NCCL_SONAME, secure_getenv("LD_LIBRARY_PATH"), profile_directories());
-}
-
-bool is_chosen_nccl(const char* path) {
-    char* jobs = jobs_nccl();
-    const bool is_chosen = is_same_file(path, jobs) || is_same_file(path, site_nccl());
-    free(jobs);
-    return is_chosen;
-}
 
 static bool is_directory_in_use(const char* directory) {
     return loaded_with_in_path(directory) != NULL;
@@ -40,13 +19,9 @@ struct attempt {
 };
 
 static struct attempt try_copy(const char* copy, const char* own_copy, const struct requester* requester) {
-    char* packages = packages_directory_of(requester->path);
-    if (packages == NULL) packages = packages_directory_of(own_copy);
-    if (packages == NULL) packages = packages_directory_of(loaded_with_in_path("-packages/"));
+    const struct nccl_case facts = {copy, own_copy, loaded_with_in_path("-packages/"), requester, is_directory_in_use};
     struct attempt attempt = {0};
-    const enum nccl_compatibility fit = nccl_compatibility_of(
-        &(struct nccl_case){copy, own_copy, packages, requester, is_directory_in_use}, attempt.incompatibility);
-    free(packages);
+    const enum nccl_compatibility fit = nccl_compatibility_of(&facts, attempt.incompatibility);
 
     attempt.loaded = fit == nccl_compatible ? load_permanently(copy, RTLD_NOW) : NULL;
     attempt.is_broken = attempt.loaded == NULL && fit != nccl_incompatible;
@@ -56,17 +31,17 @@ static struct attempt try_copy(const char* copy, const char* own_copy, const str
     return attempt;
 }
 
-static const char* load_site_nccl(const char* own_copy, const struct requester* requester) {
-    const struct attempt site = try_copy(site_nccl(), own_copy, requester);
+static const char* load_site_nccl(const char* file, const char* own_copy, const struct requester* requester) {
+    const struct attempt site = try_copy(file, own_copy, requester);
     if (site.loaded != NULL) {
         debug("using the site's %s in place of %s", site.loaded, own_copy == NULL ? "none" : own_copy);
     } else if (own_copy == NULL) {
-        warn_once("the site's %s is incompatible: %s; choose another profile", site_nccl(), site.incompatibility);
+        warn_once("the site's %s is incompatible: %s; choose another profile", file, site.incompatibility);
     } else if (site.is_broken) {
         warn_once("keeping this program's own NCCL, because the site's %s is broken on this node: %s; tell the admin",
-                  site_nccl(), site.incompatibility);
+                  file, site.incompatibility);
     } else {
-        debug("keeping %s, not the site's %s", own_copy, site_nccl());
+        debug("keeping %s, not the site's %s", own_copy, file);
         note_once("keeping this program's own NCCL, which is fine. The site's is not used: %s", site.incompatibility);
     }
     return site.loaded;
@@ -83,13 +58,9 @@ static const char* load_jobs_nccl(const char* jobs, const char* own_copy, const 
     return attempt.loaded;
 }
 
-const char* load_chosen_nccl(const char* own_copy, const struct requester* requester) {
-    char* jobs = jobs_nccl();
-    const bool loads_anyway = is_same_file(own_copy, jobs) || is_same_file(own_copy, site_nccl());
-    /* One that came along from the login shell may be forgotten, so it goes only where the loader would take it. */
-    const bool is_put_in_place =
-        jobs != NULL && !is_same_file(own_copy, jobs) && !is_same_file(jobs, secure_getenv("GPUENV_INHERITED_NCCL"));
-    const char* loaded = is_put_in_place ? load_jobs_nccl(jobs, own_copy, requester) : NULL;
-    free(jobs);
-    return loaded != NULL || loads_anyway ? loaded : load_site_nccl(own_copy, requester);
+const char* load_chosen_nccl(const struct job_settings* job, const char* own_copy, const struct requester* requester) {
+    const struct nccl_candidates candidates = find_nccl_candidates(job, own_copy);
+    const char* loaded = candidates.jobs == NULL ? NULL : load_jobs_nccl(candidates.jobs, own_copy, requester);
+    free(candidates.jobs);
+    return loaded != NULL || candidates.site == NULL ? loaded : load_site_nccl(candidates.site, own_copy, requester);
 }

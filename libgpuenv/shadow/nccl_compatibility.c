@@ -84,8 +84,11 @@ static void check_frameworks(struct comparison* comparison, const struct nccl_ca
     static const char* const patterns[] = {"torch/lib/libtorch_cuda.so", "tensorflow/libtensorflow_cc.so.2",
                                            "cupy_backends/cuda/libs/nccl.*.so",
                                            "jax_plugins/xla_cuda*/xla_cuda_plugin.so"};
-    for (size_t i = 0; facts->packages != NULL && i < sizeof patterns / sizeof *patterns; ++i) {
-        char* path = find_matching(facts->packages, patterns[i]);
+    char* packages = facts->requester == NULL ? NULL : packages_directory_of(facts->requester->path);
+    if (packages == NULL) packages = packages_directory_of(facts->own_copy);
+    if (packages == NULL) packages = packages_directory_of(facts->loaded_package);
+    for (size_t i = 0; packages != NULL && i < sizeof patterns / sizeof *patterns; ++i) {
+        char* path = find_matching(packages, patterns[i]);
         struct elf_image user;
         if (path != NULL && elf_open(&user, path)) {
             /* torch opens NCCL by hand before the library that needs it, but after others in that directory. */
@@ -97,6 +100,7 @@ static void check_frameworks(struct comparison* comparison, const struct nccl_ca
         }
         free(path);
     }
+    free(packages);
 }
 
 static void check_nccl_compatible(struct comparison* comparison, const struct nccl_case* facts) {

@@ -10,7 +10,7 @@ enum { reason_size = 512 };
 struct nccl_case {
     const char* site;                         /* The copy on offer: the site's, or the one that the job chose. */
     const char* own_copy;                     /* What would load without the profile, or NULL. */
-    const char* packages;                     /* The program's site-packages, or NULL. */
+    const char* loaded_package;               /* Any loaded file from site-packages, or NULL. */
     const struct requester* requester;        /* Or NULL. */
     bool (*is_in_use)(const char* directory); /* Whether a library from there is loaded. Or NULL. */
 };

@@ -14,6 +14,7 @@ enum { names_limit = 256, depth_limit = 32 };
 
 /* One pass over what a library needs, directly or not. */
 struct walk {
+    struct job_settings job;
     char* seen[names_limit];
     size_t count;
     int depth;
@@ -43,16 +44,14 @@ static const char* load_own_copy(struct walk* walk, const char* own_copy, int mo
 
 /* Returns the library that now answers to `name`, or NULL if the loader's own search will do. */
 static const char* resolve_name(struct walk* walk, const char* name, int mode, const struct requester* requester) {
-    const bool is_shadowed = site_nccl() != NULL && is_nccl(name);
-    const bool is_contested = is_shadowed || profile_offers(name);
-    char* own_copy = find_own_copy(name, requester);
-    if (own_copy == NULL && is_contested) own_copy = find_in_wheels(name, requester->path);
-    if (own_copy == NULL && is_shadowed) own_copy = find_in_wheels(name, loaded_with_in_path("-packages/"));
-    if (own_copy == NULL && is_shadowed) own_copy = find_in_system(name);
+    const bool shadowed = is_shadowed(&walk->job, name);
+    const bool contested = is_contested(&walk->job, name);
+    char* own_copy =
+        find_copy_to_keep(&walk->job, name, contested, requester, shadowed ? loaded_with_in_path("-packages/") : NULL);
 
-    const char* loaded = is_shadowed ? load_chosen_nccl(own_copy, requester) : NULL;
-    if (loaded == NULL && own_copy != NULL && is_contested) loaded = load_own_copy(walk, own_copy, mode, requester);
-    if (own_copy != NULL && !is_contested) visit(walk, own_copy, requester);
+    const char* loaded = shadowed ? load_chosen_nccl(&walk->job, own_copy, requester) : NULL;
+    if (loaded == NULL && own_copy != NULL && contested) loaded = load_own_copy(walk, own_copy, mode, requester);
+    if (own_copy != NULL && !contested) visit(walk, own_copy, requester);
     free(own_copy);
     return loaded;
 }
@@ -61,7 +60,7 @@ static void visit(struct walk* walk, const char* path, const struct requester* p
     struct elf_image image;
     if (walk->depth == depth_limit || !elf_open(&image, path)) return;
     const struct requester library = {path, &image, parent};
-    if (site_nccl() != NULL && has_static_nccl(path, &image)) {
+    if (has_site_nccl(&walk->job) && has_static_nccl(path, &image)) {
         note_once("%s has NCCL statically linked into it, so the site's is not used", file_name_of(path));
     }
     ++walk->depth;
@@ -84,8 +83,8 @@ static const char* open_for_caller(struct walk* walk, const char* file, int mode
     const char* loaded = NULL;
     if (path != NULL && elf_open(&image, path)) {
         const struct requester requester = {path, &image, NULL};
-        loaded =
-            strchr(file, '/') == NULL ? resolve_name(walk, file, mode, &requester) : load_chosen_nccl(file, &requester);
+        loaded = strchr(file, '/') == NULL ? resolve_name(walk, file, mode, &requester)
+                                           : load_chosen_nccl(&walk->job, file, &requester);
         elf_close(&image);
     }
     free(program);
@@ -94,18 +93,18 @@ static const char* open_for_caller(struct walk* walk, const char* file, int mode
 
 static const char* choose(struct walk* walk, const char* file, int mode, const void* caller) {
     const bool is_path = strchr(file, '/') != NULL;
-    /* Frameworks open their wheel's NCCL by its path. Any other path is the user's own choice. */
-    const bool is_shadowed = site_nccl() != NULL && is_nccl(file) && (!is_path || is_in_wheels(file));
-    const char* nccl_in_use = is_shadowed ? loaded_by_soname(NCCL_SONAME) : NULL;
-    if (nccl_in_use != NULL) return !is_path || is_chosen_nccl(nccl_in_use) ? nccl_in_use : NULL;
+    const bool shadowed = is_shadowed(&walk->job, file);
+    const char* nccl_in_use = shadowed ? loaded_by_soname(NCCL_SONAME) : NULL;
+    if (nccl_in_use != NULL) return reuses_loaded_nccl(&walk->job, file, nccl_in_use) ? nccl_in_use : NULL;
     if ((mode & RTLD_NOLOAD) != 0 || loaded_by_soname(file) != NULL) return NULL;
-    if (!is_path || is_shadowed) return open_for_caller(walk, file, mode, caller);
+    if (!is_path || shadowed) return open_for_caller(walk, file, mode, caller);
     visit(walk, file, NULL);
     return NULL;
 }
 
 const char* redirect(const char* file, int mode, const void* caller) {
-    struct walk walk = {0};
+    struct walk walk = {.job = {secure_getenv("LD_LIBRARY_PATH"), secure_getenv("GPUENV_LIBRARY_PATH"),
+                                secure_getenv("GPUENV_NCCL"), secure_getenv("GPUENV_INHERITED_NCCL")}};
     const char* chosen = choose(&walk, file, mode, caller);
     for (size_t i = 0; i < walk.count; ++i) free(walk.seen[i]);
     return chosen == NULL ? file : chosen;

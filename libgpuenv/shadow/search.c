@@ -16,10 +16,6 @@ const char* file_name_of(const char* path) {
     return slash == NULL ? path : slash + 1;
 }
 
-const char* profile_directories(void) {
-    return secure_getenv("GPUENV_LIBRARY_PATH");
-}
-
 /* Takes the next entry off a list with colons. */
 static bool next_entry(const char** list, struct bytes* entry) {
     if (*list == NULL || **list == '\0') return false;
@@ -53,7 +49,8 @@ static char* find_in_list(const char* name, const char* list, const char* except
     return NULL;
 }
 
-char* find_own_copy(const char* name, const struct requester* requester) {
+char* find_own_copy(const char* name, const struct requester* requester, const char* library_path,
+                    const char* profile_path) {
     const char* runpath = elf_string(requester->image, DT_RUNPATH);
     char* found = NULL;
     for (const struct requester* above = requester; runpath == NULL && above != NULL && found == NULL;
@@ -61,7 +58,7 @@ char* find_own_copy(const char* name, const struct requester* requester) {
         if (elf_string(above->image, DT_RUNPATH) != NULL) continue;
         found = find_in_list(name, elf_string(above->image, DT_RPATH), NULL, above->path);
     }
-    if (found == NULL) found = find_in_list(name, secure_getenv("LD_LIBRARY_PATH"), profile_directories(), "");
+    if (found == NULL) found = find_in_list(name, library_path, profile_path, "");
     return found != NULL ? found : find_in_list(name, runpath, NULL, requester->path);
 }
 
@@ -89,8 +86,8 @@ char* find_jobs_choice(const char* name, const char* library_path, const char* p
     return found;
 }
 
-bool profile_offers(const char* name) {
-    char* path = find_in_list(name, profile_directories(), NULL, "");
+bool is_in_any_directory(const char* name, const char* list) {
+    char* path = find_in_list(name, list, NULL, "");
     const bool found = path != NULL;
     free(path);
     return found;

@@ -15,7 +15,8 @@ struct requester {
 /* The caller frees each path that these return. NULL means that there is none. */
 
 /* ld.so's search, less the profile's directories and the system's. */
-char* find_own_copy(const char* name, const struct requester* requester);
+char* find_own_copy(const char* name, const struct requester* requester, const char* library_path,
+                    const char* profile_path);
 /* In one of NVIDIA's wheels beside `path`, which frameworks open by hand where no RUNPATH leads to it. */
 char* find_in_wheels(const char* name, const char* path);
 char* find_in_system(const char* name);
@@ -29,8 +30,7 @@ char* find_matching(const char* directory, const char* pattern);
 
 bool is_same_file(const char* left, const char* right);
 bool is_in_wheels(const char* path);
-/* The directories that the profile put on LD_LIBRARY_PATH, or NULL. */
-const char* profile_directories(void);
-bool profile_offers(const char* name);
+/* `list` has colons between its entries, and may be NULL. */
+bool is_in_any_directory(const char* name, const char* list);
 bool starts_with(const char* text, const char* prefix);
 const char* file_name_of(const char* path);

@@ -1,17 +1,22 @@
-// Prints what the model expects of `loader_real.c`: PROGRAM, then pairs of a name and "global" or "local".
+// Prints what the model expects of `loader_real.c`: PROGRAM, then pairs of a name and "global" or "local". The modelled
+// environment is in the variables that start with MODEL_.
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "elf/loader.hpp"
+#include "doctor/shadow_model.hpp"
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
     using namespace gpuenv;
     const Strings arguments(argv + 1, argv + argc);
-    const Environment environment = read_environment(environ);
+    constexpr std::string_view prefix = "MODEL_";
+    Environment environment;
+    for (const auto& [name, value] : read_environment(environ)) {
+        if (name.starts_with(prefix)) environment[name.substr(prefix.size())] = value;
+    }
     ElfFiles files;
-    const LibrarySearch search(files, {{"LD_LIBRARY_PATH", text_of(environment, "MODEL_LD_LIBRARY_PATH")}},
-                               arguments.at(0));
-    Loader loader(search, words(text_of(environment, "MODEL_LD_PRELOAD")));
+    const LibrarySearch search(files, environment, arguments.at(0));
+    Loader loader(search, words(text_of(environment, "LD_PRELOAD")));
+    loader.use_finder(finder_under_preload(search, environment, text_of(environment, "PACKAGES")));
     for (std::size_t i = 1; i + 1 < arguments.size() && loader.failures().empty(); i += 2) {
         loader.open(arguments[i], arguments[i + 1] == "global");
     }

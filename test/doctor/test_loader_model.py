@@ -104,7 +104,11 @@ def outcomes(chance, parts, root):
     real = subprocess.run([program, *arguments], env=variables, capture_output=True, text=True)
     for_model = {f"MODEL_{name}": value for name, value in variables.items()}
     model = subprocess.run(
-        [BUILD / "test/loader_model", program, *arguments], env=for_model, capture_output=True, text=True, check=True
+        [BUILD / "libexec/gpuenv/loader_model", program, *arguments],
+        env=for_model,
+        capture_output=True,
+        text=True,
+        check=True,
     )
     return real.stdout, [line for line in model.stdout.splitlines() if "/libg" in line or line.startswith("failed")]
 
