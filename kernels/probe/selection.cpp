@@ -64,7 +64,7 @@ FoundGpu find_listed(const Gpu& wanted, const Numbering& numbering, const Invent
         const auto lost = first_match(from_nvml.boards, [](const FoundGpu& board) { return !board.problem.empty(); });
         target.problem =
             lost ? lost->problem
-                 : fmt::format("it is not one of the {} GPUs that the driver found", from_nvml.boards.size());
+                 : fmt::format("it is not in the driver's list of GPUs, which has {}", from_nvml.boards.size());
     }
     // Without NVML, CUDA is asked for it by its place in PCI order.
     if (target.gpu.uuid.empty()) target.ordinal = parse_number(target.gpu.label);

@@ -18,17 +18,17 @@ def test_a_gcc_that_nvcc_refuses_is_a_warning_with_the_limit_and_one_that_it_tak
     old = stand_in_gcc(scratch / "old", "7.5.0")
     path = f"{env.prefix}/bin:{root}/bin:{scratch}/new:{scratch}/old"
     assert f"-ccbin={old}" in doctor(env, PATH=path).only(
-        "host-compiler", "warning", "takes gcc 7 or older", "is gcc 8.3"
+        "host-compiler", "warning", "needs gcc 7 or older", "is gcc 8.3"
     )
     assert doctor(env, PATH=path, NVCC_APPEND_FLAGS=f"-ccbin {old}").problems == []
     doctor(env, PATH=path, NVCC_CCBIN=old, CC=write(scratch / "nvc", "", True)).only(
-        "host-compiler", "warning", "does not take"
+        "host-compiler", "warning", "is incompatible with"
     )
 
 
 def test_a_clang_that_the_real_toolkit_refuses_is_a_warning(env, scratch, doctor, cu124):
     clang = write(scratch / "clang", "#!/bin/sh\necho 19.1.0\n", True)
-    doctor(env, CUDA_HOME=cu124, NVCC_CCBIN=clang).only("host-compiler", "warning", "takes clang 17 or older")
+    doctor(env, CUDA_HOME=cu124, NVCC_CCBIN=clang).only("host-compiler", "warning", "needs clang 17 or older")
 
 
 def test_an_nvcc_of_another_major_than_torchs_is_a_warning_and_a_stale_cuda_home_counts(env, scratch, doctor):
@@ -101,7 +101,7 @@ def test_under_a_profile_the_preload_is_modelled_and_a_fix_names_the_profile_tha
     cured = doctor(env, "--profile", "cure")
     assert (cured.problems, cured.json["frameworks"][0]["libraries"][0]["path"]) == ([], str(new))
     assert "shadowed-library" in [finding["id"] for finding in doctor(env, "--profile", "bare").problems]
-    assert any("it lacks ncclCommRegister" in note for note in doctor(env, "--profile", "a-old").notes)
+    assert any("it is missing ncclCommRegister" in note for note in doctor(env, "--profile", "a-old").notes)
 
 
 TORCH_WITH_ONE_GPU = """

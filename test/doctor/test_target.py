@@ -83,7 +83,7 @@ def test_a_forward_compatibility_driver_must_suit_the_real_one_and_the_card(host
     (copy.parent / "libcuda.so.1").symlink_to(copy.name)
     assert doctor(env, "--driver", "470.57.02", LD_LIBRARY_PATH=copy.parent).problems == []
     doctor(env, "--driver", "570.86", LD_LIBRARY_PATH=copy.parent).only(
-        "wrong-libcuda", "error", copy, "not of a newer branch"
+        "wrong-libcuda", "error", copy, "is not newer than the driver"
     )
     node = SimulatedNode(scratch / "gpus")
     node.describe({"name": "NVIDIA GeForce RTX 3090", "driver": "535.104.05"})

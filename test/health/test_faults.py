@@ -20,7 +20,7 @@ FAULTS = [
         for part in ("integer", "fp32", "fp64", "shared", "tensor")
     ],
     ({"sms": 6, "blocks_in_a_row": 16, "1.bad_part": "fp32", "1.bad_sm": 5}, "sm-fp32", "1", "SM 5$"),
-    ({"1.host_corrupts": 1}, "host-link", "1", "after a trip to the host"),
+    ({"1.host_corrupts": 1}, "host-link", "1", "after a copy to the host and back"),
     ({"1.peer_corrupts": 1}, "peer", "1", "to GPU 0: 1 word read back wrong after a copy"),
     ({"corrupt": "ncclAllReduce"}, "nccl", None, r"all-reduce left 1 of \d+ elements wrong on GPU 0"),
     ({"corrupt": "ncclAllGather"}, "nccl", None, "all-gather left 1 of"),
@@ -35,7 +35,7 @@ FAULTS = [
     ({"1.fabric_state": 2}, "fabric", "1", "has not registered"),
     ({"1.fabric_status": 999}, "fabric", "1", "NVML error 999"),
     ({"1.lost": 1}, "present", "1", "GPU is lost"),
-    ({"gpus": 1}, "present", "1", "not among the driver's 1 GPUs"),
+    ({"gpus": 1}, "present", "1", "not in the driver's list of GPUs, which has 1"),
     ({"1.nvmlDeviceGetTotalEccErrors": 16}, "ecc", "1", "NVML error 16"),
     ({"nvmlInit": 18}, "driver", None, "different versions"),
     ({"cuInit": 803}, "driver", None, "different versions"),
@@ -103,7 +103,7 @@ def test_a_missing_driver_under_an_allocated_gpu_drains(node):
 
 
 def test_on_one_gpu_nccl_sends_to_itself_and_the_result_is_verified(node):
-    assert "all-gather and send exact over 1 rank" in node.gate(gpus="2").check("nccl")
+    assert "all-gather and send correct over 1 rank" in node.gate(gpus="2").check("nccl")
     node.describe({"corrupt": "ncclRecv"})
     assert "send to itself left 1 of" in node.gate(gpus="2").check("nccl")
 
@@ -111,9 +111,9 @@ def test_on_one_gpu_nccl_sends_to_itself_and_the_result_is_verified(node):
 @pytest.mark.parametrize(
     ("machine", "check", "words"),
     [
-        ({"1.memory_speed": 1000}, "memory-bandwidth", "against its usual"),
-        ({"1.host_speed": 12, "1.pcie_lanes": 4}, "host-link", "against its usual"),
-        ({"1.peer_speed": 80}, "peer", "against its usual"),
+        ({"1.memory_speed": 1000}, "memory-bandwidth", "but this GPU usually reaches"),
+        ({"1.host_speed": 12, "1.pcie_lanes": 4}, "host-link", "but this GPU usually reaches"),
+        ({"1.peer_speed": 80}, "peer", "but this GPU usually reaches"),
         ({"1.nvlinks_up": 3}, "nvlink", "3 links are up, but this GPU usually has 4"),
         ({"1.nvlinks_up": 0}, "nvlink", "0 links are up"),
     ],
@@ -125,12 +125,12 @@ def test_a_gpu_that_falls_below_its_own_history_drains_each_time(node, machine, 
         verdict = node.gate()
         assert (verdict.status, verdict.having("failed")) == (1, {(check, "1")})
     assert words in verdict.check(check, "1")
-    assert check == "nvlink" or verdict.check(check, "1").endswith("on a retest")
+    assert check == "nvlink" or verdict.check(check, "1").endswith("in a second measurement")
 
 
 def test_slow_memory_shows_against_siblings_without_any_history(node):
     node.describe({"1.memory_speed": 1000})
-    assert "against its siblings'" in node.gate(gpus="0,1,2").check("memory-bandwidth", "1")
+    assert "but the other GPUs of this model reach" in node.gate(gpus="0,1,2").check("memory-bandwidth", "1")
 
 
 def test_deep_finds_a_fault_that_comes_only_under_load_and_shows_progress(node):

@@ -13,7 +13,7 @@ def test_every_check_of_a_healthy_gpu_runs_and_passes(node):
     verdict = node.gate(gpus="1,3")
     assert (verdict.status, verdict.report["verdict"]) == (0, "passed")
     assert {check for check, _ in verdict.having("skipped") | verdict.having("warned")} <= {"xid"}
-    assert verdict.check("sm-tensor", "3") == "passed: exact on 4 of 4 SMs"
+    assert verdict.check("sm-tensor", "3") == "passed: correct on 4 of 4 SMs"
     (memory,) = (item for item in verdict.report["checks"] if (item["id"], item["gpu"]) == ("memory", "1"))
     assert memory["measures"]["share_of_free"] >= 0.95
     assert node.log("context") == [uuid(1), uuid(3)]

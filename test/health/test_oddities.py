@@ -14,14 +14,14 @@ ODDITIES = [
     ({"1.cuMemAlloc": 2}, "memory", "1", "skipped: the GPU is busy"),
     ({"cuInit": 2}, "driver", None, "skipped: the GPU or the host is busy"),
     ({"compute_mode": 2}, "context", "1", "skipped: its compute mode is Prohibited"),
-    ({"arch": 35}, "context", "1", "skipped: the built-in kernels do not suit this GPU"),
+    ({"arch": 35}, "context", "1", "skipped: the built-in kernels are incompatible with this GPU"),
     ({"arch": 61}, "sm-tensor", "1", "skipped: this GPU has no tensor cores"),
     ({"arch": 130}, "sm-tensor", "1", "passed"),
     ({"largest_allocation": 100_000}, "memory", "1", "passed"),
     ({"unallocatable": 0.3}, "memory", "1", "warned: 1 MiB read back correctly, but that is only"),
-    ({"integrated": 1}, "memory", "1", "skipped: this GPU's memory is the host's"),
-    ({"reachable_sms": 1, "sms": 2}, "sm-integer", "1", "warned: exact on only 1 of 2 SMs"),
-    ({"bad_part": "fp32"}, "sm-fp32", "1", "warned: every SM gave the same answer, but not the expected one"),
+    ({"integrated": 1}, "memory", "1", "skipped: this GPU shares the host's memory"),
+    ({"reachable_sms": 1, "sms": 2}, "sm-integer", "1", "warned: correct on only 1 of 2 SMs"),
+    ({"bad_part": "fp32"}, "sm-fp32", "1", "warned: every SM gave the same unexpected answer"),
     ({"ecc_corrected": 900, "ecc_uncorrected_ever": 3}, "ecc", "1", "passed"),
     ({"nvmlDeviceGetTotalEccErrors": 3}, "ecc", "1", "skipped: this GPU or driver does not report it"),
     ({"rows_corrected": 2, "rows_uncorrected": 1}, "remap", "1", "passed: 3 rows remapped"),
@@ -61,10 +61,10 @@ def test_a_hang_that_disabling_p2p_cures_says_so_and_the_partitions_setting_avoi
     ("machine", "check", "words"),
     [
         ({"once 1.memory_speed": 500}, "memory-bandwidth", "passed"),
-        ({"1.memory_speed": 500, "throttle": 0x2}, "memory-bandwidth", "warned: slow"),
-        ({"1.peer_speed": 10, "nvlink_path": 5}, "peer", "warned: slow"),
-        ({"1.memory_speed": 500, "process": 9, "once process": 0}, "memory-bandwidth", "warned: slow"),
-        ({"1.host_speed": 10}, "host-link", "warned: slow"),
+        ({"1.memory_speed": 500, "throttle": 0x2}, "memory-bandwidth", "warned: bandwidth is too low"),
+        ({"1.peer_speed": 10, "nvlink_path": 5}, "peer", "warned: bandwidth is too low"),
+        ({"1.memory_speed": 500, "process": 9, "once process": 0}, "memory-bandwidth", "warned: bandwidth is too low"),
+        ({"1.host_speed": 10}, "host-link", "warned: bandwidth is too low"),
         ({"1.serial": 9, "name": "A replacement", "nvlinks": 2, "0.nvlinks": 4}, "nvlink", "warned"),
     ],
 )
@@ -112,7 +112,7 @@ def test_a_thousand_healthy_runs_drain_nothing(node):
 def test_an_nccl_that_is_slow_to_start_is_named_and_does_not_drain(node):
     node.describe({"ncclCommInitAll": "hang"})
     verdict = node.gate("--timeout", "1")
-    assert (verdict.status, verdict.check("nccl")[:36]) == (0, "warned: hung for 1 s while starting,")
+    assert (verdict.status, verdict.check("nccl")[:36]) == (0, "warned: hung for 1 s while starting;")
 
 
 def test_no_user_can_reach_the_sockets_of_the_gates_nccl(node):

@@ -53,8 +53,8 @@ def test_a_hardware_xid_drains_once_and_not_the_repaired_node(node, private_dev)
         ),
         ("13, pid=1, name=): 79, Graphics Exception", {}, "passed: Xid 13"),
         ("109, pid=1, name=python, CTX SWITCH TIMEOUT", {}, "warned: Xid 109"),
-        ("79, written by a program", {"priority": 12}, "passed: none"),
-        ("79, GPU has fallen off the bus.", {"bus": "4a"}, "passed: none"),
+        ("79, written by a program", {"priority": 12}, "passed: no Xid"),
+        ("79, GPU has fallen off the bus.", {"bus": "4a"}, "passed: no Xid"),
     ],
 )
 def test_an_applications_xid_or_another_gpus_never_drains(node, private_dev, line, options, words):
@@ -99,7 +99,7 @@ def test_a_history_of_format_1_is_read_whole(node):
     shutil.copy(Path(__file__).with_name("history-v1.json"), node.state)
     stored = history(node)["gpus"]
     node.describe({"1.memory_speed": 1000})
-    assert "against its usual" in node.gate(gpus="1").check("memory-bandwidth", "1")
+    assert "but this GPU usually reaches" in node.gate(gpus="1").check("memory-bandwidth", "1")
     assert history(node)["gpus"][uuid(0)] == stored[uuid(0)]
 
 

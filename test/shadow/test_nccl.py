@@ -37,7 +37,7 @@ def test_every_framework_gets_one_copy_in_any_import_order(env, scratch, python_
 @pytest.mark.parametrize(
     ("make_site", "reason"),
     [
-        (lambda directory: nccl(directory, "2.18.1+cuda12.1", OLD_NCCL), "it lacks ncclCommRegister, which "),
+        (lambda directory: nccl(directory, "2.18.1+cuda12.1", OLD_NCCL), "it is missing ncclCommRegister, which "),
         (lambda directory: nccl(directory, "2.28.9+cuda13.0"), "it is built for CUDA 13, and this program for CUDA 12"),
         (lambda directory: nccl(directory, needs=["libabsent.so.1"]), "it does not load (libabsent.so.1: cannot open"),
         (lambda directory: truncated(nccl(directory)), "it is missing, damaged or built for another kind of processor"),
@@ -63,7 +63,7 @@ def test_a_function_that_jax_looks_up_by_name_is_not_lost(env, scratch, python_u
     site = nccl(scratch / "site", defines=OLD_NCCL)
     result = python_under({"nccl": site}, "import jax")
     assert mapped(output(result), "libnccl") == [env.nccl if is_kept else site]
-    assert (f"it lacks {name}, which xla_cuda_plugin.so needs" in result.stderr) == is_kept
+    assert (f"it is missing {name}, which xla_cuda_plugin.so needs" in result.stderr) == is_kept
 
 
 def test_a_fact_that_cannot_be_read_does_not_block(env, scratch, python_under):

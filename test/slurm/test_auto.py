@@ -44,7 +44,7 @@ def test_every_node_picks_the_allowed_profile_nearest_the_frameworks_cuda_and_on
     assert output(result).split() == [expected] * 2
     (line,) = result.stderr.splitlines()
     assert line.startswith(f'gpuenv: auto chose "{expected}": its CUDA ')
-    assert f"fits torch 2.5.1 (CUDA {cuda}) on sm_80 with driver" in line
+    assert f"is compatible with torch 2.5.1 (CUDA {cuda}) on sm_80 with driver" in line
 
 
 @pytest.mark.usefixtures("site")
@@ -58,7 +58,13 @@ def test_without_a_framework_it_takes_the_partitions_default(cluster, scratch):
 def test_if_none_fits_the_job_fails_with_each_profiles_reason(cluster, scratch):
     env = TinyEnv(scratch / "venv").add_torch(cuda="13.0")
     result = cluster.run("srun", "-p", "gpu", "--gpuenv=auto", "echo", "started", env=env.variables)
-    assert_refused(result, "no profile fits torch 2.5.1 (CUDA 13.0)", "cu118: ", "cu130: ", "needs driver 580 or newer")
+    assert_refused(
+        result,
+        "no profile is compatible with torch 2.5.1 (CUDA 13.0)",
+        "cu118: ",
+        "cu130: ",
+        "needs driver 580 or newer",
+    )
 
 
 def test_it_prefers_the_profile_whose_nccl_cures_the_environment(host, scratch, site):

@@ -109,7 +109,7 @@ def test_the_plugin_and_the_command_work_under_a_broken_libstdcxx(cluster, scrat
     write(scratch / "libstdc++.so.6", "not a library")
     cluster.configure({"profiles": marked("alpha")})
     result = cluster.run("srun", "--gpuenv=alpha", "gpuenv", "status", env={"LD_LIBRARY_PATH": scratch})
-    assert "is active and whole" in output(result)
+    assert "is active and complete" in output(result)
 
 
 def test_the_plugin_exports_only_what_slurm_looks_for(host):
@@ -119,12 +119,9 @@ def test_the_plugin_exports_only_what_slurm_looks_for(host):
     assert [name for name in symbols if not name.startswith(("plugin_", "slurm_spank_", "spank_plugin_"))] == []
 
 
-def test_a_large_config_is_read_whole_at_submission(cluster):
+def test_no_key_of_a_large_config_is_taken_for_a_profile(cluster):
     padding = {f"padding{number}": {"description": "x" * 100} for number in range(1000)}
-    config = EVERY_KEY | {"profiles": EVERY_KEY["profiles"] | padding}
-    cluster.configure(config)
+    cluster.configure(EVERY_KEY | {"profiles": EVERY_KEY["profiles"] | padding})
     assert cluster.run("sbatch", "--test-only", "--gpuenv=p", "--wrap=true").returncode == 0
     for key in KEYS:
         assert f'no profile "{key}"' in cluster.run("sbatch", "--test-only", f"--gpuenv={key}", "--wrap=true").stderr
-    cluster.configure(config | {"gaet": {}})
-    assert 'unknown key "gaet"' in cluster.run("sbatch", "--test-only", "--gpuenv=p", "--wrap=true").stderr

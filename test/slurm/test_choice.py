@@ -102,7 +102,7 @@ def test_a_large_config_gives_the_same_answers(cluster):
     assert [output(cluster.run("srun", f"--gpuenv={name}", *SHOW)) for name in ("P999", "other")] == ["p999", "p7"]
     assert_refused(cluster.run("sbatch", "--gpuenv=chlid", "--wrap", "started"), 'did you mean "child"')
     cluster.configure({"profiles": profiles, "gaet": {}})
-    assert_refused(cluster.run("srun", "--gpuenv=p1", "echo", "started"), "the config is broken")
+    assert_refused(cluster.run("srun", "--gpuenv=p1", "echo", "started"), 'unknown key "gaet"')
 
 
 def test_a_name_without_its_version_lists_the_versions(cluster):

@@ -82,7 +82,7 @@ def test_the_gate_stops_draining_at_its_share_of_the_cluster(gated):
     gated.run("srun", "-w", "n1", "--gres=gpu:1", "true")
     second = gated.run("srun", "-w", "n2", "--gres=gpu:1", "echo", "started")
     assert output(second) == "started"
-    assert "The job runs there all the same" in second.stderr
+    assert "The job still runs on this node" in second.stderr
     gated.gpus["n2"].configure(max_drained=1)
     gated.run("srun", "-w", "n2", "--gres=gpu:1", "true")
     assert gated.drain_reason("n2").startswith("gpuenv: GPU 0")
@@ -103,7 +103,7 @@ def test_nothing_that_the_user_exports_reaches_the_gate(gated):
 def test_an_idle_node_has_every_gpu_checked_and_a_missing_one_drains_it(gated):
     gated.gpus["n1"].describe({"gpus": 3})
     assert health_check(gated, "n1").wait() == 1
-    assert gated.drain_reason("n1") == "gpuenv: GPU 3 present: Slurm counts 4 GPUs here, and the driver fewer"
+    assert gated.drain_reason("n1") == "gpuenv: GPU 3 is missing: Slurm expects 4 GPUs, and the driver found 3"
     assert gated.gpus["n1"].log("context") == [uuid(0), uuid(1), uuid(2)]
 
 
@@ -119,7 +119,7 @@ def test_a_deep_check_of_an_idle_node_gives_way_to_a_job_and_a_busy_node_gets_pa
 
 def test_check_runs_once_on_each_node_with_an_all_reduce_across_them(gated):
     text = output(check_on_both(gated))
-    assert text.count("passed   nccl-nodes        all-reduce and all-gather exact over 2 ranks") == 2
+    assert text.count("passed   nccl-nodes        all-reduce and all-gather correct over 2 ranks") == 2
 
 
 @pytest.mark.parametrize("trouble", [{"ncclCommInitRank": "hang"}, {"ncclCommInitRank": 2}])

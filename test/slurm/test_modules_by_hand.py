@@ -144,14 +144,14 @@ def test_functions_reach_bash_scripts_and_steps_even_through_sh(cluster, scratch
     profile("box/1", "dashes/1", "sourced/1")
     script = write(scratch / "job.sh", "python3 -V; box-shell; tool; gpuenv status")
     result = cluster.batch(start.format(script), "--gpuenv=p")
-    assert result.output == 'in the box -V\nin the box\n/opt/tool\nProfile "p" is active and whole.\n'
+    assert result.output == 'in the box -V\nin the box\n/opt/tool\nProfile "p" is active and complete.\n'
 
 
 def test_conda_activate_works_in_a_batch_script(cluster, profile):
     profile("conda/1")
     prefix = deps.dependency("conda-toolchain")
     result = cluster.batch(f"conda activate {prefix} && command -v python && gpuenv status", "--gpuenv=p")
-    assert result.output == f'{prefix}/bin/python\nProfile "p" is active and whole.\n'
+    assert result.output == f'{prefix}/bin/python\nProfile "p" is active and complete.\n'
 
 
 def test_a_function_with_a_dash_does_not_upset_a_bash_that_is_sh(cluster, scratch, profile):

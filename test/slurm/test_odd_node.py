@@ -77,7 +77,7 @@ def test_the_second_node_reports_a_compiler_that_only_it_has(site):
     copy_to_n2(site)
     (line,) = site.run("srun", "--gpuenv=p", "-N2", "true").stderr.splitlines()
     assert line.startswith("gpuenv: n2: ")
-    assert "takes gcc 13 or older" in line
+    assert "needs gcc 13 or older" in line
 
 
 def test_a_stalled_syslog_does_not_stall_a_job(site):

@@ -40,8 +40,8 @@ def test_a_default_leaves_the_toolchain_of_an_active_environment_alone_and_a_nam
     under_default = job("")
     assert (output(under_default), under_default.stderr) == (output(job("--gpuenv=none")), "")
     mark, whole, left_alone = output(job("", "sh -c 'echo $MARK; gpuenv status'")).splitlines()
-    assert (mark, whole) == ("1", 'Profile "p" is active and whole.')
-    assert f"it leaves the compilers of {deps.dependency('conda-toolchain')} alone" in left_alone
+    assert (mark, whole) == ("1", 'Profile "p" is active and complete.')
+    assert f"it does not replace the compilers of {deps.dependency('conda-toolchain')}." in left_alone
     assert output(job("", "srun --overlap --gpuenv=p printenv CUDA_HOME")) == str(cu124)
 
 

@@ -72,7 +72,7 @@ def test_a_heterogeneous_batch_job_follows_each_partition_or_its_one_named_profi
 
 def test_two_profiles_for_one_heterogeneous_job_are_refused(cluster):
     result = cluster.run("srun", "--gpuenv=alpha", "echo", "started", ":", "--gpuenv=beta", "echo", "started")
-    assert_refused(result, "a heterogeneous job takes one profile")
+    assert_refused(result, "a heterogeneous job can name only one profile")
 
 
 @pytest.mark.parametrize(("option", "expected"), [("--gpuenv=beta", "is-gpu-beta"), ("--gpuenv=gamma", "not allowed")])

@@ -78,7 +78,7 @@ def test_a_step_survives_the_removal_of_the_install_tree_that_started_the_job(cl
     (scratch / "step.sh").write_text(step)
     run_across(cluster, scratch, upgrade, f"srun -o {scratch}/step.out bash {scratch}/step.sh", "--gpuenv=p")
     assert (scratch / "step.out").read_text().splitlines() == [
-        'Profile "p" is active and whole.',
+        'Profile "p" is active and complete.',
         f"{cluster.prefix}/lib/gpuenv/libgpuenv_shadow.so",
         "0",
         "0",

@@ -64,5 +64,5 @@ def test_conda_activate_is_named_and_repaired_and_its_python_stays(cluster, scra
     text = output(cluster.run("srun", "--gpuenv=p", "bash", "-c", script))
     assert f"nvcc is {prefix}/bin/nvcc, not {cu124}/bin/nvcc" in text
     assert text.endswith(
-        f'status 1\nProfile "p" is active and whole.\n{cu124}/bin/nvcc\n{prefix}/bin/python\n/usr/bin/gcc'
+        f'status 1\nProfile "p" is active and complete.\n{cu124}/bin/nvcc\n{prefix}/bin/python\n/usr/bin/gcc'
     )

@@ -103,7 +103,7 @@ def test_a_toolkit_that_cannot_target_the_gpu_is_reported(cluster, cu124, cu130)
 def test_a_gcc_that_the_toolkit_refuses_is_reported_whether_named_or_on_path(cluster, scratch, cu124):
     gcc = stand_in_gcc(scratch, "14.2.0")
     cluster.configure({"profiles": {"named": {"cuda": cu124, "host_compiler": gcc}, "bare": {"cuda": cu124}}})
-    refusal = "takes gcc 13 or older, and refuses"
+    refusal = "needs gcc 13 or older, so it is incompatible with"
     assert f"{refusal} {gcc} (gcc 14.2)" in cluster.run("srun", "--gpuenv=named", "true").stderr
     on_path = cluster.run("srun", "--gpuenv=bare", "true", env={"PATH": f"{scratch}:/usr/bin"})
     assert f"{refusal} {scratch}/gcc (gcc 14.2)" in on_path.stderr
@@ -117,7 +117,7 @@ def test_an_old_toolkit_gets_its_gcc_through_path(cluster, scratch):
     result = cluster.run("srun", "--gpuenv=p", "gcc", "-dumpversion")
     assert (output(result), result.stderr) == ("4.8.5", "")
     stand_in_gcc(scratch / "old", "4.9.0")
-    assert "takes gcc 4.8 or older" in cluster.run("srun", "--gpuenv=p", "true").stderr
+    assert "needs gcc 4.8 or older" in cluster.run("srun", "--gpuenv=p", "true").stderr
 
 
 @pytest.mark.parametrize("spelling", ["", "lib", "lib/libnccl.so.2"])

@@ -46,7 +46,7 @@ def test_every_problem_of_a_node_comes_in_one_run(cluster, validate_node):
         "/absent/nccl",
         "the plugin is not listed",
         "no prolog runs the gate",
-        "PrologFlags lacks Alloc",
+        "Alloc is missing from PrologFlags",
     ]:
         assert problems.count(words) == 1
     assert f"{cluster.config}:4: profiles.p" in problems
@@ -65,7 +65,7 @@ def test_a_plugin_for_another_slurm_or_another_config_is_found(cluster, validate
         f"include {write(cluster.root / 'other/gpuenv.conf', f'optional {other} # ours')}\n",
     )
     first, second = validate_node()["problems"]
-    assert f"was built for Slurm 20.02, and this is {version[0]}." in first
+    assert f"was built for Slurm 20.02, but this cluster runs Slurm {version[0]}." in first
     assert "the plugin reads /etc/gpuenv/gpuenv.json, not this config" in second
 
 

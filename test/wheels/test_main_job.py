@@ -44,7 +44,7 @@ gpuenv status
         assert result.state == "COMPLETED", result.output
         *lines, last = result.output.splitlines()
         assert f"torch {environment}/lib/python3.11/site-packages/torch/__init__.py {cu124} 6" in lines
-        assert last == 'Profile "cu124" is active and whole.'
+        assert last == 'Profile "cu124" is active and complete.'
         assert mapped(result.output, "libnccl") == [profile["nccl"] / "lib/libnccl.so.2"]
         assert (cluster.home / "add.o").exists()
         assert gpus["n1"].log("context") == [uuid(0)]

@@ -53,7 +53,7 @@ def test_torch_fails_with_an_older_toolkit_on_the_path_by_hand_and_imports_under
 
 @pytest.mark.parametrize(
     ("profile", "venv", "reason"),
-    [("nccl-2.18", "torch-2.5", "it lacks nccl"), ("nccl-newest-cu12", "torch-newest", "built for CUDA 12")],
+    [("nccl-2.18", "torch-2.5", "it is missing nccl"), ("nccl-newest-cu12", "torch-newest", "built for CUDA 12")],
 )
 def test_a_site_nccl_that_does_not_suit_leaves_a_healthy_torch_healthy(cluster, profile, venv, reason):
     result = python_in(cluster, profile, venv, "import torch")
