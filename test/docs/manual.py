@@ -5,7 +5,7 @@ import textwrap
 
 from tools.files import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "CONTRIBUTING.md"]
 INSTALLING = ROOT / "docs/installing.md"
 
 
