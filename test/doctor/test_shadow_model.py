@@ -79,7 +79,7 @@ class Graphs:
                 self.put(place, CUBLAS, search(), needs=(CUBLAS_LT,))
                 self.put(place, CUBLAS_LT, 0)
         self.put(chance.choice(["package", "wheel", "job"]), MIDDLE, search(), needs=(chance.choice([NCCL, CUBLAS]),))
-        # MIDDLE comes last. The preload library goes depth first, so it would otherwise let MIDDLE choose a copy for both.
+        # MIDDLE comes last: the preload library goes depth first, so MIDDLE would otherwise choose a copy for both.
         needs = chance.choice([(NCCL,), (CUBLAS,), (CUBLAS, NCCL), (MIDDLE,), (CUBLAS, MIDDLE), (NCCL, MIDDLE)])
         uses = tuple(chance.choice([OLD_NCCL, NEW_NCCL])) if NCCL in needs else ()
         self.put("package", "libuser.so", search(), needs, uses)

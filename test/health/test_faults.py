@@ -31,7 +31,7 @@ FAULTS = [
     ({"1.recovery_action": 1}, "recovery", "1", "asks for a GPU reset"),
     ({"1.throttle": 0x8 | 0x40}, "throttle", "1", "hardware slowdown, thermal brake"),
     ({"1.throttle": 0x20}, "throttle", "1", "too hot"),
-    ({"1.throttle": 0x80 | 0x4}, "throttle", "1", "down: power brake$"),
+    ({"1.throttle": 0x80 | 0x4}, "throttle", "1", "throttled: power brake$"),
     ({"1.fabric_state": 2}, "fabric", "1", "has not registered"),
     ({"1.fabric_status": 999}, "fabric", "1", "NVML error 999"),
     ({"1.lost": 1}, "present", "1", "GPU is lost"),
