@@ -65,14 +65,14 @@ std::string read_if_possible(const Path& path) {
 }
 
 void replace_file(const Path& path, std::string_view content) {
-    std::string builder = path.native() + ".XXXXXX";
-    const Descriptor file(mkostemp(builder.data(), O_CLOEXEC));
+    std::string temporary = path.native() + ".XXXXXX";
+    const Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));
     if (!file) fail("cannot write {}: {}", printable(path.native()), errno_text());
     errno = ENOSPC;  // A short write sets none.
     if (write(file.get(), content.data(), content.size()) != static_cast<ssize_t>(content.size()) ||
-        fchmod(file.get(), 0644) != 0 || rename(builder.c_str(), path.c_str()) != 0) {
+        fchmod(file.get(), 0644) != 0 || rename(temporary.c_str(), path.c_str()) != 0) {
         const std::string cause = errno_text();
-        unlink(builder.c_str());
+        unlink(temporary.c_str());
         fail("cannot write {}: {}", printable(path.native()), cause);
     }
 }

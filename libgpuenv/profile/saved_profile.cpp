@@ -52,10 +52,16 @@ GPUENV_SAVE_EVERY_FIELD(GpuArch, number, suffix)
 GPUENV_SAVE_EVERY_FIELD(PathSetting, path, origin)
 GPUENV_SAVE_EVERY_FIELD(EnvRule, action, name, values, origin)
 GPUENV_SAVE_EVERY_FIELD(Modules, init, timeout, purge, use, load, origin)
-GPUENV_SAVE_EVERY_FIELD(Profile, name, place, description, deprecated, extends, aliases, cuda, host_compiler, cudnn,
-                        nccl, python, library_path, shadow, modules, env)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile, name, deprecated, aliases, cuda, host_compiler, cudnn, nccl, python,
+                                   library_path, shadow, modules, env)
 GPUENV_SAVE_EVERY_FIELD(SavedRule, match, origin, archs, profile)
 GPUENV_SAVE_EVERY_FIELD(SavedProfile, file, timeout, is_default, rules)
+
+/// A new field that acts on a job must also be saved above. `place`, `description` and `extends` do not act on one.
+inline void name_every_field(const Profile& value) {
+    [[maybe_unused]] const auto& [name, place, description, deprecated, extends, aliases, cuda, host_compiler, cudnn,
+                                  nccl, python, library_path, shadow, modules, env] = value;
+}
 
 namespace {
 
@@ -66,12 +72,7 @@ SavedRule saved_rule(const Config& config, const PartitionRule* rule, Strings ma
     if (rule != nullptr) saved.archs = rule->archs;
     const Catalog catalog(config, rule);
     const std::string& own_name = known_name(config, name);
-    if (!catalog.defines(lowercase(own_name)) || !catalog.allows(own_name)) return saved;
-    saved.profile = catalog.resolve(own_name);
-    // A job needs none of these, and the profile that this one extends is merged in and not saved.
-    saved.profile->place.clear();
-    saved.profile->description.reset();
-    saved.profile->extends.reset();
+    if (catalog.defines(lowercase(own_name)) && catalog.allows(own_name)) saved.profile = catalog.resolve(own_name);
     return saved;
 }
 
