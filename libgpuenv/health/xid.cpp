@@ -102,13 +102,13 @@ Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& record
     if (found.contains(Blame::hardware)) {
         // With no record of an earlier check, the line may be from before a repair.
         if (record.boot.empty())
-            return result(Status::warned, Blame::hardware, "was logged at some time since the last boot");
-        return result(Status::failed, Blame::hardware, "was logged since the last check, and is a hardware fault");
+            return result(Status::warned, Blame::hardware, "in the kernel log, at some time since the last boot");
+        return result(Status::failed, Blame::hardware, "since the last check, which means a hardware fault");
     }
     if (found.contains(Blame::unknown))
-        return result(Status::warned, Blame::unknown, "was logged since the last check, and its cause is unknown");
+        return result(Status::warned, Blame::unknown, "since the last check, with an unknown cause");
     if (found.contains(Blame::application))
-        return result(Status::passed, Blame::application, "is not caused by the node, and is ignored");
+        return result(Status::passed, Blame::application, "ignored, because the node is not the cause");
     return {"xid", gpu.label, Status::passed, "no Xid since the last check"};
 }
 

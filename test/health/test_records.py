@@ -49,7 +49,7 @@ def test_a_hardware_xid_drains_once_and_not_the_repaired_node(node, private_dev)
         (
             "31, pid=1, name=a.out, Ch 00000008, MMU Fault",
             {},
-            "passed: Xid 31 is not caused by the node, and is ignored",
+            "passed: Xid 31 ignored, because the node is not the cause",
         ),
         ("13, pid=1, name=): 79, Graphics Exception", {}, "passed: Xid 13"),
         ("109, pid=1, name=python, CTX SWITCH TIMEOUT", {}, "warned: Xid 109"),
@@ -66,7 +66,7 @@ def test_an_applications_xid_or_another_gpus_never_drains(node, private_dev, lin
 
 def test_an_xid_from_before_the_first_check_only_warns(node, private_dev):
     log_xid(private_dev, "48, An uncorrectable double bit error")
-    assert node.gate().check("xid", "1") == "warned: Xid 48 was logged at some time since the last boot"
+    assert node.gate().check("xid", "1") == "warned: Xid 48 in the kernel log, at some time since the last boot"
 
 
 def test_results_go_to_syslog_one_line_each(node, private_dev):

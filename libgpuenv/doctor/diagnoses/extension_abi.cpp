@@ -25,7 +25,7 @@ Finding other_torch(const LinkFailure& failure, const Import& import, const Insp
         mentions(failure.wanted, "Ss") ? ", or for the old std::string ABI (_GLIBCXX_USE_CXX11_ABI=0)" : "";
     if (mentions(failure.wanted, "cxx11")) hint = ", or for the new std::string ABI (_GLIBCXX_USE_CXX11_ABI=1)";
     return {"extension-abi", Severity::error,
-            fmt::format("{} needs {}, which {} does not export: it was built for a different torch version{}",
+            fmt::format("{} needs {}, which {} does not export: it was built against a different torch{}",
                         failure.user->shown(), readable_symbol(failure.wanted),
                         inspection.installed.frameworks.front().title(), hint),
             command_to_rebuild(import, inspection)};
