@@ -3,6 +3,7 @@
 #include <random>
 
 #include "base/json.hpp"
+#include "config/catalog.hpp"
 #include "env/expansion.hpp"
 #include "env/percent_code.hpp"
 #include "env/undo_record.hpp"
