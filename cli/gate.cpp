@@ -1,6 +1,9 @@
 #include <csignal>
+#include <iostream>
+#include <iterator>
 
 #include "base/message.hpp"
+#include "gate/supervisor.hpp"
 #include "health_call.hpp"
 
 namespace gpuenv::cli {
@@ -18,6 +21,9 @@ void add_gate(CLI::App& app, Invocation& invocation) {
         } catch (const std::exception& error) {
             tell(error.what());
         }
+    });
+    app.add_subcommand("gate-worker")->group("")->callback([&] {
+        gate::serve_as_gate_worker(std::string(std::istreambuf_iterator<char>(std::cin), {}), invocation.environment);
     });
 }
 

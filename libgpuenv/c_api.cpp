@@ -2,7 +2,7 @@
 #include <gpuenv/gpuenv.h>
 #include <unistd.h>
 
-#include "gate/gate.hpp"
+#include "gate/supervisor.hpp"
 #include "health/own_check.hpp"
 #include "health/report_formats.hpp"
 
@@ -32,7 +32,7 @@ struct gpuenv_check {
         reports = {{"json", json_text(json, 2) + "\n"}, {"text", report.results.empty() ? "" : to_text(report)}};
         for (const health::Result& result : report.results) {
             fields.push_back({{"id", result.check},
-                              {"gpu", result.gpu},
+                              {"gpu", result.subject.gpu},
                               {"status", status_name(result.status)},
                               {"message", printable(result.message)},
                               {"next_step", next_step(result)}});
@@ -125,7 +125,9 @@ int gpuenv_check_run(gpuenv_check* check) {
     return guarded(check, [&] {
         check->begin_run();
         if (check->request.across_nodes && health::is_spare_task(check->request.environment)) {
-            check->keep({});
+            health::Report none;
+            none.stamp(check->request.environment);
+            check->keep(none);
             return Exit::fine;
         }
         Strings notices;

@@ -1,13 +1,15 @@
 """A node's GPUs, simulated by the libraries in test/simgpu."""
 
 import json
+import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from tools.files import BUILD, write
+from tools.files import BUILD, ROOT, write
 
 LIBRARIES = ("libcuda.so.1", "libnvidia-ml.so.1", "libnccl.so.2")
+KEYS = re.findall(r"(?m)^[a-z]\w+", (ROOT / "test/simgpu/settings.txt").read_text())
 
 
 def uuid(gpu: int, mig_slice: int | None = None) -> str:
@@ -35,7 +37,9 @@ class SimulatedNode:
         self.configure()
 
     def describe(self, settings: Mapping[str, object]) -> None:
-        """The keys are explained in test/simgpu/machine.hpp."""
+        """The keys are explained in test/simgpu/machine.hpp and test/simgpu/settings.txt."""
+        if unknown := [key for key in settings if re.sub(r"^(once )?(\d+\.)?", "", key) not in KEYS]:
+            raise KeyError(f"the simulator has no setting {unknown}")
         write(self.directory / "machine.txt", "".join(f"{key} {value}\n" for key, value in settings.items()))
         (self.directory / "first").unlink(missing_ok=True)
         write(self.directory / "log", "").chmod(0o666)

@@ -5,16 +5,21 @@
 namespace gpuenv::probe {
 namespace {
 
+constexpr int contained_error = 226;  // CUDA_ERROR_CONTAINED, which older headers lack.
+
 struct Meaning {
     Status status;
     const char* remark;
+    Cause cause = Cause::could_not_run;
 };
 
 /// Only what correct code cannot get from a sound GPU is a failure. An error that is not listed is a warning.
 Meaning meaning_of(CUresult result) {
-    switch (result) {
+    switch (static_cast<int>(result)) {
         case CUDA_ERROR_ECC_UNCORRECTABLE:
         case CUDA_ERROR_NVLINK_UNCORRECTABLE:
+        case contained_error:
+            return {Status::failed, "", Cause::own_hardware};
         case CUDA_ERROR_ILLEGAL_ADDRESS:
         case CUDA_ERROR_ILLEGAL_INSTRUCTION:
         case CUDA_ERROR_MISALIGNED_ADDRESS:
@@ -23,9 +28,8 @@ Meaning meaning_of(CUresult result) {
         case CUDA_ERROR_HARDWARE_STACK_ERROR:
         case CUDA_ERROR_LAUNCH_FAILED:
         case CUDA_ERROR_UNKNOWN:
-            return {Status::failed, ""};
+            return {Status::failed, "", Cause::may_be_shared};
         case CUDA_ERROR_OUT_OF_MEMORY:
-        case CUDA_ERROR_DEVICE_UNAVAILABLE:
         case CUDA_ERROR_CONTEXT_ALREADY_IN_USE:
             return {Status::skipped, "the GPU is busy: "};
         case CUDA_ERROR_NO_BINARY_FOR_GPU:
@@ -37,9 +41,10 @@ Meaning meaning_of(CUresult result) {
                     "the built-in kernels are incompatible with this GPU or driver; rebuild gpuenv with another CUDA "
                     "version: "};
         case CUDA_ERROR_NOT_SUPPORTED:
+            return {Status::skipped, ""};
         case CUDA_ERROR_PEER_ACCESS_UNSUPPORTED:
         case CUDA_ERROR_TOO_MANY_PEERS:
-            return {Status::skipped, ""};
+            return {Status::skipped, "", Cause::other};
         default:
             return {Status::warned, "the check could not finish: "};
     }
@@ -49,8 +54,10 @@ Meaning meaning_of(CUresult result) {
 
 void Cuda::require(CUresult result, const char* call) const {
     if (result == CUDA_SUCCESS) return;
+    const std::string error = fmt::format("{} gave {}", call, describe(result));
+    if (result == CUDA_ERROR_DEVICE_UNAVAILABLE) throw GpuUnavailable(error);
     const Meaning meaning = meaning_of(result);
-    throw StopCheck(meaning.status, fmt::format("{}{} gave {}", meaning.remark, call, describe(result)));
+    throw StopCheck(meaning.status, meaning.remark + error, meaning.cause);
 }
 
 std::string Cuda::describe(CUresult result) const {

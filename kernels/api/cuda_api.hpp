@@ -6,6 +6,19 @@
 
 namespace gpuenv::probe {
 
+/// CUDA_ERROR_DEVICE_UNAVAILABLE: the GPU is busy if a process holds it, and sick if none does.
+class GpuUnavailable : public StopCheck {
+public:
+    explicit GpuUnavailable(const std::string& error)
+        : StopCheck(Status::skipped, "the GPU is busy: " + error, Cause::could_not_run), error_(error) {}
+    [[nodiscard]] StopCheck with_no_process() const {
+        return {Status::failed, "the GPU is unavailable, although no process uses it: " + error_};
+    }
+
+private:
+    std::string error_;
+};
+
 struct Cuda {
     explicit Cuda(const Strings& directories) : library("libcuda.so.1", directories) {}
 
@@ -40,7 +53,8 @@ struct Cuda {
     GPUENV_FUNCTION(cuStreamSynchronize);
     GPUENV_FUNCTION(cuEventCreate);
     GPUENV_FUNCTION(cuEventRecord);
-    GPUENV_FUNCTION(cuEventElapsedTime);
+    // CUDA 13's header asks for a version that only drivers from 570 have.
+    GPUENV_FUNCTION_AS(cuEventElapsedTime, CUresult(float*, CUevent, CUevent));
     GPUENV_FUNCTION(cuMemGetInfo);
     GPUENV_FUNCTION(cuMemAlloc);
     GPUENV_FUNCTION(cuMemFree);

@@ -9,7 +9,7 @@ Device::Device(const Cuda& cuda, int ordinal) : cuda_(cuda), ordinal_(ordinal) {
     cuda.must(cuda.cuDeviceGet, &handle_, ordinal);
     // Asked first, since making a context would give CUDA_ERROR_UNKNOWN, as a broken GPU does.
     if (attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) == CU_COMPUTEMODE_PROHIBITED)
-        throw StopCheck(Status::skipped, "its compute mode is Prohibited");
+        throw cannot_run("its compute mode is Prohibited");
     cuda.must(cuda.cuDevicePrimaryCtxRetain, &context_, handle_);
     cuda.must(cuda.cuCtxSetCurrent, context_);
     cuda.must(cuda.cuModuleLoadData, &module_, gpuenv_fatbin);

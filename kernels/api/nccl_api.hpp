@@ -18,9 +18,19 @@ struct Nccl {
         const ncclResult_t result = function(arguments...);
         if (result == ncclSuccess) return;
         const char* detail = ncclGetLastError ? ncclGetLastError(nullptr) : "";
-        throw StopCheck(Status::warned, excerpt(fmt::format("{} in {} gave: {}. {}", function.name(), library.file(),
-                                                            ncclGetErrorString(result), detail),
-                                                400));
+        const std::string error =
+            fmt::format("{} in {} gave: {}. {}", function.name(), library.file(), ncclGetErrorString(result), detail);
+        // Any user can cause a system error, for example by filling /dev/shm.
+        throw StopCheck(Status::warned, excerpt(error, 400),
+                        result == ncclSystemError ? Cause::could_not_run : Cause::nccl_error);
+    }
+
+    /// "NCCL 2.21.5 (FILE)"
+    [[nodiscard]] std::string describe() const {
+        int code = 0;
+        must(ncclGetVersion, &code);
+        const int scale = code < 10000 ? 1000 : 10000;  // It changed with 2.9.
+        return fmt::format("NCCL {}.{}.{} ({})", code / scale, code % scale / 100, code % 100, library.file());
     }
 
     NvidiaLibrary library;

@@ -21,8 +21,10 @@ NvidiaLibrary::NvidiaLibrary(const std::string& name, const Strings& directories
     handle_ = dlopen(wanted.c_str(), RTLD_NOW | RTLD_LOCAL);
     link_map* loaded = nullptr;
     if (handle_ == nullptr || dlinfo(handle_, RTLD_DI_LINKMAP, &loaded) != 0) {
-        // A bad file that the config names is the config's fault. Whether none at all is a fault, the caller knows.
-        throw StopCheck(from_config_ ? Status::warned : Status::skipped, dlerror());
+        const std::string error = dlerror();
+        // glibc gives no code. Its message starts with the bare name only if it found no file of that name.
+        if (!mentions(wanted, "/") && error.starts_with(wanted + ":")) throw LibraryNotFound(error);
+        throw cannot_run(error, from_config_ ? Status::warned : Status::skipped);
     }
     file_ = loaded->l_name;
 }

@@ -7,20 +7,31 @@
 
 namespace gpuenv::probe {
 
-using health::Fault;
+using health::Cause;
 using health::Status;
 
 /// Ends a check early, with the status that the cause deserves.
 class StopCheck : public std::runtime_error {
 public:
-    StopCheck(Status status, const std::string& message, Fault fault = Fault::other)
-        : std::runtime_error(message), status_(status), fault_(fault) {}
+    StopCheck(Status status, const std::string& message, Cause cause = Cause::other)
+        : std::runtime_error(message), status_(status), cause_(cause) {}
     [[nodiscard]] Status status() const { return status_; }
-    [[nodiscard]] Fault fault() const { return fault_; }
+    [[nodiscard]] Cause cause() const { return cause_; }
 
 private:
     Status status_;
-    Fault fault_;
+    Cause cause_;
+};
+
+/// For a check that applies here, but cannot be carried out.
+inline StopCheck cannot_run(const std::string& message, Status status = Status::skipped) {
+    return {status, message, Cause::could_not_run};
+}
+
+/// No file of that name is where the loader looks. What that means, the caller knows.
+class LibraryNotFound : public StopCheck {
+public:
+    explicit LibraryNotFound(const std::string& message) : StopCheck(Status::skipped, message) {}
 };
 
 /// One of NVIDIA's libraries, opened at run time and never closed.
@@ -41,7 +52,7 @@ private:
     bool from_config_ = false;
 };
 
-/// Any function may be missing from an old library. That skips the check that calls it, and no other.
+/// Any function may be missing from an old library. That stops the check that calls it, and no other.
 template <typename Signature>
 class Function;
 
@@ -55,8 +66,7 @@ public:
     explicit operator bool() const { return address_ != nullptr; }
 
     Result operator()(Parameters... arguments) const {
-        if (address_ == nullptr)
-            throw StopCheck(Status::skipped, std::string("the library is too old to have ") + name_);
+        if (address_ == nullptr) throw cannot_run(std::string("the library is too old to have ") + name_);
         return address_(arguments...);
     }
 
@@ -70,6 +80,9 @@ private:
 // clang-format off
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define GPUENV_FUNCTION(symbol) Function<decltype(::symbol)> symbol{library, GPUENV_NAME_OF(symbol)}
+// For exactly this version of a function, whichever the headers have.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define GPUENV_FUNCTION_AS(symbol, ...) Function<__VA_ARGS__> symbol{library, #symbol}
 // clang-format on
 
 }  // namespace gpuenv::probe

@@ -3,25 +3,42 @@
 namespace gpuenv::probe {
 
 void Nvml::require(nvmlReturn_t result, const char* call) const {
-    const auto stop = [&](Status status) {
-        return StopCheck(status, fmt::format("{} gave {}", call, describe(result)));
+    const auto stop = [&](Status status, Cause cause) {
+        return StopCheck(status, fmt::format("{} gave {}", call, describe(result)), cause);
     };
     switch (result) {
         case NVML_SUCCESS:
             return;
         case NVML_ERROR_NOT_SUPPORTED:
         case NVML_ERROR_FUNCTION_NOT_FOUND:
-            throw StopCheck(Status::skipped, "this GPU or driver does not report it");
+        case NVML_ERROR_ARGUMENT_VERSION_MISMATCH:
+            throw StopCheck(Status::skipped, not_reported);
         case NVML_ERROR_GPU_IS_LOST:
         case NVML_ERROR_RESET_REQUIRED:
         case NVML_ERROR_INSUFFICIENT_POWER:
         case NVML_ERROR_IRQ_ISSUE:
-            throw stop(Status::failed);
+            throw stop(Status::failed, Cause::own_hardware);
         case NVML_ERROR_NO_PERMISSION:
-            throw stop(Status::skipped);
+            throw stop(Status::skipped, Cause::other);
         default:
-            throw stop(Status::warned);
+            throw stop(Status::warned, Cause::could_not_run);
     }
+}
+
+std::map<FieldId, double> Nvml::fields(nvmlDevice_t gpu, const std::vector<FieldId>& wanted) const {
+    std::vector<nvmlFieldValue_t> answers(wanted.size());
+    for (std::size_t i = 0; i < wanted.size(); ++i) std::tie(answers[i].fieldId, answers[i].scopeId) = wanted[i];
+    must(nvmlDeviceGetFieldValues, gpu, static_cast<int>(answers.size()), answers.data());
+    std::map<FieldId, double> values;
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+        const nvmlFieldValue_t& answer = answers[i];
+        if (answer.nvmlReturn == NVML_ERROR_GPU_IS_LOST) require(answer.nvmlReturn, nvmlDeviceGetFieldValues.name());
+        if (answer.nvmlReturn != NVML_SUCCESS) continue;
+        const bool is_long =
+            answer.valueType == NVML_VALUE_TYPE_UNSIGNED_LONG_LONG || answer.valueType == NVML_VALUE_TYPE_UNSIGNED_LONG;
+        values[wanted[i]] = static_cast<double>(is_long ? answer.value.ullVal : answer.value.uiVal);
+    }
+    return values;
 }
 
 std::string Nvml::describe(nvmlReturn_t result) const {

@@ -1,5 +1,6 @@
 #include "checks/collectives.hpp"
 
+#include "checks/patterns.hpp"
 #include "device/arithmetic.hpp"
 
 namespace gpuenv::probe {
@@ -37,12 +38,12 @@ public:
             return total;
         };
         const auto gathered = [&](std::size_t i) { return contribution(static_cast<int>(i / count_), i % count_); };
-        progress("");
+        progress();
         auto wrong = exchange("all-reduce", count_, sum, [&](void* in, void* out, ncclComm_t comm, CUstream stream) {
             nccl_.must(nccl_.ncclAllReduce, in, out, count_, ncclUint32, ncclSum, comm, stream);
         });
         if (wrong) return *wrong;
-        progress("");
+        progress();
         wrong = exchange("all-gather", count_ * ranks_, gathered,
                          [&](void* in, void* out, ncclComm_t comm, CUstream stream) {
                              nccl_.must(nccl_.ncclAllGather, in, out, count_, ncclUint32, comm, stream);
@@ -56,11 +57,11 @@ public:
                              });
         }
         if (wrong) return *wrong;
-        progress("");
+        progress();
         for (ncclComm_t comm : comms_) nccl_.must(nccl_.ncclCommDestroy, comm);
         return {Status::passed, fmt::format("all-reduce{} correct over {} rank{}, with {}",
                                             ranks_ == 1 ? ", all-gather and send" : " and all-gather", ranks_,
-                                            ranks_ == 1 ? "" : "s", version())};
+                                            ranks_ == 1 ? "" : "s", nccl_.describe())};
     }
 
 private:
@@ -94,13 +95,6 @@ private:
         return std::nullopt;
     }
 
-    [[nodiscard]] std::string version() const {
-        int code = 0;
-        nccl_.must(nccl_.ncclGetVersion, &code);
-        const int scale = code < 10000 ? 1000 : 10000;  // It changed with 2.9.
-        return fmt::format("NCCL {}.{}.{} ({})", code / scale, code % scale / 100, code % 100, nccl_.library.file());
-    }
-
     const Nccl& nccl_;
     std::vector<Member> members_;
     std::vector<ncclComm_t> comms_;
@@ -109,16 +103,48 @@ private:
     std::vector<Buffer> inputs_;
 };
 
-}  // namespace
-
-CheckOutcome check_nccl(const Nccl& nccl, const std::vector<Member>& members, const Progress& progress) {
+std::vector<ncclComm_t> connect(const Nccl& nccl, const std::vector<Member>& members) {
     std::vector<int> ordinals;
     ordinals.reserve(members.size());
     for (const Member& member : members) ordinals.push_back(member.device->ordinal());
-    const auto ranks = static_cast<int>(members.size());
     std::vector<ncclComm_t> comms(members.size());
-    nccl.must(nccl.ncclCommInitAll, comms.data(), ranks, ordinals.data());
-    return Communicator(nccl, members, comms, 0, ranks).check(progress);
+    nccl.must(nccl.ncclCommInitAll, comms.data(), static_cast<int>(members.size()), ordinals.data());
+    return comms;
+}
+
+}  // namespace
+
+CheckOutcome check_nccl(const Nccl& nccl, const std::vector<Member>& members, const Progress& progress) {
+    return Communicator(nccl, members, connect(nccl, members), 0, static_cast<int>(members.size())).check(progress);
+}
+
+CheckOutcome check_nccl_bandwidth(const Nccl& nccl, const std::vector<Member>& members, const Progress& progress) {
+    if (members.size() < 2) return {Status::skipped, "there is no second GPU"};
+    const std::vector<ncclComm_t> comms = connect(nccl, members);
+    progress();
+    std::size_t size = std::size_t{256} << 20U;
+    for (const Member& member : members) size = sample_size(*member.device, size);
+    std::vector<Buffer> buffers;
+    for (const Member& member : members) {
+        buffers.push_back(member.device->allocate(size));
+        member.device->clear(buffers.back());
+    }
+    // "Bus bandwidth", as nccl-tests has it: what each GPU sends. No rank ends an all-reduce before all have joined it.
+    const auto ranks = static_cast<double>(members.size());
+    const double speed = best_speed(*members.front().device, 2 * (ranks - 1) / ranks * static_cast<double>(size), [&] {
+        nccl.must(nccl.ncclGroupStart);
+        for (std::size_t m = 0; m < members.size(); ++m) {
+            auto* data = reinterpret_cast<void*>(buffers[m].address);
+            nccl.must(nccl.ncclAllReduce, data, data, size / sizeof(u32), ncclUint32, ncclSum, comms[m],
+                      members[m].device->stream());
+        }
+        nccl.must(nccl.ncclGroupEnd);
+    });
+    for (const Member& member : members) member.device->wait();
+    for (ncclComm_t comm : comms) nccl.must(nccl.ncclCommDestroy, comm);
+    return {Status::passed,
+            fmt::format("{:.1f} GB/s of bus bandwidth in an all-reduce over {} GPUs", speed, members.size()),
+            {{"gb_per_s", speed}}};
 }
 
 CheckOutcome check_nccl_nodes(const Nccl& nccl, const Member& member, int rank, int ranks, const Progress& progress) {

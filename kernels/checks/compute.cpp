@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "base/time.hpp"
 #include "checks/patterns.hpp"
 #include "device/arithmetic.hpp"
 
@@ -27,17 +28,18 @@ u64 expected_of_shared(u64 seed, u32 words) {
 }
 
 /// In whole numbers. The sum of all products of two sets of tiles is the product of the two sums.
+template <typename Tiles>
 u64 expected_of_tensor(u64 seed, u32 batches) {
     u64 sum = 0;
     for (u32 batch = 0; batch < batches; ++batch) {
         std::array<std::array<int, tile_size>, 2> sums{};
         for (u32 i = 0; i < 2 * tiles * tile_size; ++i)
-            sums[i / (tiles * tile_size)][i % tile_size] += tile_entry(i, batch, seed);
+            sums[i / (tiles * tile_size)][i % tile_size] += tile_entry<Tiles>(i, batch, seed);
         for (u32 i = 0; i < tile_size; ++i) {
             int entry = 0;
             for (u32 k = 0; k < tile_side; ++k)
                 entry += sums[0][i / tile_side * tile_side + k] * sums[1][k * tile_side + i % tile_side];
-            sum += share_of(same_bits<u32>(static_cast<float>(entry * static_cast<int>(tile_passes))),
+            sum += share_of(same_bits<u32>(static_cast<float>(entry * static_cast<int>(Tiles::passes))),
                             batch * tile_size + i);
         }
     }
@@ -81,7 +83,15 @@ KnownAnswer::KnownAnswer(const Device& gpu, Unit unit, u32 effort) : gpu_(gpu), 
             }
             kernel_ = "compute_tensor";
             amount_ = 2 * effort;
-            expected_ = expected_of_tensor(seed_, amount_);
+            expected_ = expected_of_tensor<HalfTiles>(seed_, amount_);
+            break;
+        case Unit::bf16:
+            if (gpu.attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) < 8) {
+                throw StopCheck(Status::skipped, "this GPU has no BF16 tensor cores");
+            }
+            kernel_ = "compute_bf16";
+            amount_ = 2 * effort;
+            expected_ = expected_of_tensor<Bf16Tiles>(seed_, amount_);
             break;
     }
 }
@@ -108,7 +118,9 @@ CheckOutcome KnownAnswer::run(u32 blocks_per_sm) const {
     }
     if (!wrong.empty() && digests.size() == 1) {
         return {Status::warned,
-                "every SM gave the same unexpected answer, so the fault is probably in this check or its compiler"};
+                "every SM gave the same unexpected answer, so the fault is probably in this check or its compiler",
+                {},
+                Cause::could_not_run};
     }
     if (!wrong.empty()) {
         throw StopCheck(Status::failed, fmt::format("wrong answer from {} of {} SMs: SM {}", wrong.size(), sm_count,
@@ -122,6 +134,26 @@ CheckOutcome KnownAnswer::run(u32 blocks_per_sm) const {
 
 CheckOutcome check_unit(const Device& gpu, Unit unit) {
     return KnownAnswer(gpu, unit, 1).run(2);
+}
+
+CheckOutcome check_arithmetic_speed(const Device& gpu) {
+    const std::size_t blocks = 4 * static_cast<std::size_t>(gpu.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+    const Buffer answers = gpu.allocate(blocks * sizeof(Answer));
+    u32 rounds = base_rounds;
+    const u64 seed = fresh_seed();
+    const auto launch = [&] { gpu.launch("compute_fp32", blocks, 0, answers.address, seed, rounds); };
+    // Long enough that the cost of a launch does not count, on a GPU of any speed. The first launch may load the
+    // kernel.
+    gpu.time(launch);
+    for (; rounds < base_rounds << 10U; rounds *= 4) {
+        const Stopwatch watch;
+        gpu.time(launch);
+        if (watch.elapsed() > std::chrono::microseconds(500)) break;
+    }
+    constexpr double operations_per_round = 4;  // Two fused multiply-adds.
+    const double gflops =
+        best_speed(gpu, operations_per_round * rounds * static_cast<double>(blocks * block_threads), launch);
+    return {Status::passed, fmt::format("the FP32 test runs at {:.0f} GFLOPS", gflops), {{"gflops", gflops}}};
 }
 
 }  // namespace gpuenv::probe

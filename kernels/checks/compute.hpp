@@ -5,7 +5,7 @@
 
 namespace gpuenv::probe {
 
-enum class Unit { integer, fp32, fp64, shared, tensor };
+enum class Unit { integer, fp32, fp64, shared, tensor, bf16 };
 
 /// One kernel's work with one seed, and the answer that the host gets for it.
 class KnownAnswer {
@@ -28,5 +28,7 @@ private:
 };
 
 CheckOutcome check_unit(const Device& gpu, Unit unit);
+/// The figure is for comparing a GPU with itself and its siblings. It is far below the peak.
+CheckOutcome check_arithmetic_speed(const Device& gpu);
 
 }  // namespace gpuenv::probe

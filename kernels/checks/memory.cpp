@@ -28,7 +28,7 @@ Sweep::Sweep(const Device& gpu) : gpu_(gpu), verifier_(gpu), free_(std::max<std:
             size /= 2;
         }
     }
-    if (buffers_.empty()) throw StopCheck(Status::skipped, "the GPU is busy: none of its memory could be allocated");
+    if (buffers_.empty()) throw cannot_run("the GPU is busy: none of its memory could be allocated");
 }
 
 void Sweep::run(u64 seed) const {

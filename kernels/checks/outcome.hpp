@@ -11,11 +11,18 @@ struct CheckOutcome {
     Status status;
     std::string message;
     std::map<std::string, double> measures{};
-    std::string peer{};
-    Fault fault = Fault::other;
+    Cause cause = Cause::other;
+    std::string software{};
 };
 
-/// Tells the caller that a long check is alive. Text that is not empty is also shown to the user.
-using Progress = std::function<void(const std::string&)>;
+/// Tells the caller that a check is alive, and what it does next.
+struct Progress {
+    /// The arguments are the phase, the seconds that it may take beyond the timeout, and text to show to the user.
+    std::function<void(health::Phase, double, const std::string&)> send;
+
+    void operator()(const std::string& text = "") const { send(health::Phase::working, 0, text); }
+    void loading_library() const { send(health::Phase::loading_library, 0, ""); }
+    void starting(double extra_seconds = 0) const { send(health::Phase::starting, extra_seconds, ""); }
+};
 
 }  // namespace gpuenv::probe

@@ -15,11 +15,11 @@ constexpr u32 stress_blocks_per_sm = 8;
 
 std::vector<KnownAnswer> heavy_work(const Device& gpu) {
     std::vector<KnownAnswer> work;
-    for (const Unit unit : {Unit::integer, Unit::fp32, Unit::fp64, Unit::shared, Unit::tensor}) {
+    for (const Unit unit : {Unit::integer, Unit::fp32, Unit::fp64, Unit::shared, Unit::tensor, Unit::bf16}) {
         try {
             work.emplace_back(gpu, unit, stress_effort);
         } catch (const StopCheck& stop) {
-            if (stop.status() != Status::skipped) throw;
+            if (stop.status() != Status::skipped || stop.cause() != Cause::other) throw;
         }
     }
     return work;
@@ -41,7 +41,7 @@ CheckOutcome check_stress(const Device& gpu, double seconds, const Progress& pro
             for (const KnownAnswer& piece : work) {
                 CheckOutcome outcome = piece.run(stress_blocks_per_sm);
                 if (outcome.status != Status::passed) return outcome;
-                progress("");
+                progress();
             }
         } while (elapsed() < until);
         if (elapsed() >= next_report) {

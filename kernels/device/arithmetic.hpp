@@ -71,8 +71,25 @@ GPUENV_ANYWHERE u32 shared_word(u32 index, u64 seed) {
 }
 
 /// Whole numbers from -32 to 31. Their sums of products stay under 2^21, so they are exact in any order of adding.
+struct HalfTiles {
+    static constexpr u32 passes = 4;
+
+    static GPUENV_ANYWHERE int entry(u64 bits) { return static_cast<int>(bits >> 58U) - 32; }
+};
+
+/// Whole numbers from 128 to 255 with either sign, which fill BF16's mantissa. The sums of one pass stay under 2^24.
+struct Bf16Tiles {
+    static constexpr u32 passes = 1;
+
+    static GPUENV_ANYWHERE int entry(u64 bits) {
+        const int size = static_cast<int>(bits >> 56U | 128U);
+        return bits >> 63U == 0 ? size : -size;
+    }
+};
+
+template <typename Tiles>
 GPUENV_ANYWHERE int tile_entry(u32 index, u32 batch, u64 seed) {
-    return static_cast<int>(scramble(seed + (static_cast<u64>(batch) << 32U) + index) >> 58U) - 32;
+    return Tiles::entry(scramble(seed + (static_cast<u64>(batch) << 32U) + index));
 }
 
 /// A value's share of a digest. Shares add up in any order.

@@ -46,28 +46,29 @@ extern "C" __global__ void __launch_bounds__(block_threads) compute_shared(Answe
 
 #if __CUDA_ARCH__ >= 700
 /// Each warp works out the same products. Eight warps reach all four of an SM's tensor cores.
-extern "C" __global__ void __launch_bounds__(block_threads) compute_tensor(Answer* answers, u64 seed, u32 batches) {
+template <typename Element, typename Tiles>
+__device__ inline u64 tensor_digest(u64 seed, u32 batches) {
     namespace wmma = nvcuda::wmma;
     // NOLINTBEGIN(modernize-avoid-c-arrays)
-    alignas(32) __shared__ half operands[2 * tiles * tile_size];
+    alignas(32) __shared__ Element operands[2 * tiles * tile_size];
     alignas(32) __shared__ float sums[block_threads / warp_threads][tile_size];
     // NOLINTEND(modernize-avoid-c-arrays)
     float* own_sums = sums[threadIdx.x / warp_threads];
     u64 digest = 0;
     for (u32 batch = 0; batch < batches; ++batch) {
         for (u32 i = threadIdx.x; i < 2 * tiles * tile_size; i += block_threads) {
-            operands[i] = __int2half_rn(tile_entry(i, batch, seed));
+            operands[i] = Element(static_cast<float>(tile_entry<Tiles>(i, batch, seed)));
         }
         __syncthreads();
-        wmma::fragment<wmma::matrix_a, tile_side, tile_side, tile_side, half, wmma::row_major> left;
-        wmma::fragment<wmma::matrix_b, tile_side, tile_side, tile_side, half, wmma::row_major> right;
+        wmma::fragment<wmma::matrix_a, tile_side, tile_side, tile_side, Element, wmma::row_major> left;
+        wmma::fragment<wmma::matrix_b, tile_side, tile_side, tile_side, Element, wmma::row_major> right;
         wmma::fragment<wmma::accumulator, tile_side, tile_side, tile_side, float> sum;
         wmma::fill_fragment(sum, 0.0F);
 #pragma unroll 1
         for (u32 pair = 0; pair < tiles * tiles; ++pair) {
             wmma::load_matrix_sync(left, &operands[pair / tiles * tile_size], tile_side);
             wmma::load_matrix_sync(right, &operands[(tiles + pair % tiles) * tile_size], tile_side);
-            for (u32 pass = 0; pass < tile_passes; ++pass) wmma::mma_sync(sum, left, right, sum);
+            for (u32 pass = 0; pass < Tiles::passes; ++pass) wmma::mma_sync(sum, left, right, sum);
         }
         wmma::store_matrix_sync(own_sums, sum, tile_side, wmma::mem_row_major);
         __syncthreads();
@@ -76,7 +77,17 @@ extern "C" __global__ void __launch_bounds__(block_threads) compute_tensor(Answe
             digest += share_of(same_bits<u32>(own_sums[i] + 0.0F), batch * tile_size + i);
         }
     }
-    hand_in(digest, answers);
+    return digest;
+}
+
+extern "C" __global__ void __launch_bounds__(block_threads) compute_tensor(Answer* answers, u64 seed, u32 batches) {
+    hand_in(tensor_digest<half, HalfTiles>(seed, batches), answers);
+}
+#endif
+
+#if __CUDA_ARCH__ >= 800
+extern "C" __global__ void __launch_bounds__(block_threads) compute_bf16(Answer* answers, u64 seed, u32 batches) {
+    hand_in(tensor_digest<__nv_bfloat16, Bf16Tiles>(seed, batches), answers);
 }
 #endif
 

@@ -48,11 +48,10 @@ struct Answer {
     u64 sm;
 };
 
-// The tensor kernel multiplies each of `tiles` square tiles with each of as many others, `tile_passes` times over.
+// The tensor kernels multiply each of `tiles` square tiles with each of as many others.
 constexpr u32 tile_side = 16;
 constexpr u32 tile_size = tile_side * tile_side;
 constexpr u32 tiles = 4;
-constexpr u32 tile_passes = 4;
 constexpr u32 warp_threads = 32;
 
 }  // namespace gpuenv::device

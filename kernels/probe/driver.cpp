@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <thread>
 
 #include "base/files.hpp"
 #include "probe/selection.hpp"
@@ -12,6 +13,15 @@ namespace {
 using Scope = health::ProbeRequest::Scope;
 
 constexpr const char* versions_differ = "the driver's libraries and its kernel module have different versions";
+
+// Without persistence mode, NVIDIA gives 1 to 3 s to start each GPU.
+constexpr double seconds_to_start_one_gpu = 3;
+
+bool is_persistent(const Nvml& nvml, const FoundGpu& board) {
+    nvmlEnableState_t mode = NVML_FEATURE_ENABLED;
+    nvml.can(nvml.nvmlDeviceGetPersistenceMode, board.board, &mode);
+    return mode == NVML_FEATURE_ENABLED;
+}
 
 std::string driver_version(const Nvml& nvml) {
     std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE> version{"unknown"};
@@ -24,8 +34,8 @@ public:
     DriverChecks(const health::ProbeRequest& request, Driver& driver) : request_(request), driver_(driver) {}
 
     CheckOutcome check_driver(const Progress& progress) {
-        const Inventory inventory = open_nvml();
-        progress("");
+        open_nvml(progress);
+        const Inventory& inventory = driver_.inventory;
         const bool chosen_here =
             request_.scope == Scope::listed ||
             (request_.scope == Scope::node && (!inventory.boards.empty() || request_.at_least > 0));
@@ -36,12 +46,13 @@ public:
             setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);
             setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1);
         }
-        const std::vector<FoundGpu> from_cuda = open_cuda();
+        const std::vector<FoundGpu> from_cuda = open_cuda(progress);
         if (chosen_here) match_with_cuda(driver_.targets, from_cuda);
         if (!chosen_here) driver_.targets = match_with_nvml(from_cuda, inventory);
         if (from_cuda.empty()) return {chosen_here ? Status::skipped : absence(), "CUDA shows no GPU"};
         cuda_works_ = true;
-        return {Status::passed, versions()};
+        driver_.version = versions();
+        return {Status::passed, driver_.version};
     }
 
     /// CUDA cannot start without the module, and root's attempt loads it where it can be loaded.
@@ -54,63 +65,92 @@ public:
     }
 
     [[nodiscard]] CheckOutcome check_present(const FoundGpu& target) const {
-        if (!target.problem.empty()) return {absence(), target.problem};
+        if (target.problem) {
+            CheckOutcome outcome = *target.problem;
+            if (outcome.status == Status::failed) outcome.status = absence();
+            return outcome;
+        }
         if (target.own == nullptr && !cuda_works_) return {Status::skipped, "the driver check did not pass"};
         return {Status::passed, fmt::format("{} at {}", target.gpu.uuid, target.gpu.bus)};
     }
 
 private:
     /// What it means that the driver or a GPU is not there.
-    [[nodiscard]] Status absence() const { return request_.gpus_expected ? Status::failed : Status::skipped; }
+    [[nodiscard]] Status absence() const {
+        const bool node_has_gpus = request_.scope == Scope::node && !driver_.inventory.boards.empty();
+        return request_.gpus_expected || node_has_gpus ? Status::failed : Status::skipped;
+    }
+
+    /// For a libcuda that is missing or a stub. Where the rest of the driver is there, jobs may well find the real one.
+    [[nodiscard]] StopCheck without_libcuda(const std::string& error) const {
+        if (!driver_.nvml && !is_dir("/proc/driver/nvidia") && !is_dir("/sys/module/nvidia")) return {absence(), error};
+        return cannot_run(error +
+                          "; the driver is loaded, so add the directory of its libcuda.so.1 to gate.library_path");
+    }
 
     /// NVML is optional: jobs do not need it, so CUDA decides whether the driver works.
-    Inventory open_nvml() {
+    void open_nvml(const Progress& progress) {
+        const std::size_t known_gpus = std::max({list_from_kernel().boards.size(), request_.numbering.devices.size(),
+                                                 static_cast<std::size_t>(request_.at_least)});
+        driver_.seconds_to_start = seconds_to_start_one_gpu * static_cast<double>(known_gpus);
         nvmlReturn_t started = NVML_SUCCESS;
         try {
+            progress.loading_library();
             const Nvml& nvml = driver_.nvml.emplace(request_.library_path);
+            progress.starting(driver_.seconds_to_start);
             started = nvml.nvmlInit();
             nvml.require(started, nvml.nvmlInit.name());
-            return list_with_nvml(nvml);
+            driver_.inventory =
+                list_with_nvml(nvml, [&] { progress.starting(known_gpus > 0 ? seconds_to_start_one_gpu : 0); });
+            const auto& boards = driver_.inventory.boards;
+            const auto asleep =
+                std::count_if(boards.begin(), boards.end(), [&](auto& board) { return !is_persistent(nvml, board); });
+            driver_.seconds_to_start = seconds_to_start_one_gpu * static_cast<double>(asleep);
         } catch (const StopCheck& stop) {
             driver_.nvml.reset();
             driver_.why_no_nvml = std::string("NVML is not available: ") + stop.what();
-            if (started != NVML_ERROR_LIB_RM_VERSION_MISMATCH) return {};
-            throw StopCheck(Status::failed, fmt::format("{}: {}", versions_differ, stop.what()));
+            if (started == NVML_ERROR_LIB_RM_VERSION_MISMATCH)
+                throw StopCheck(Status::failed, fmt::format("{}: {}", versions_differ, stop.what()));
         }
     }
 
-    std::vector<FoundGpu> open_cuda() {
+    std::vector<FoundGpu> open_cuda(const Progress& progress) {
         try {
+            progress.loading_library();
             driver_.cuda.emplace(request_.library_path);
-        } catch (const StopCheck& stop) {
-            throw StopCheck(stop.status() == Status::skipped ? absence() : stop.status(),
-                            std::string("no CUDA driver: ") + stop.what());
+        } catch (const LibraryNotFound& stop) {
+            throw without_libcuda(std::string("no CUDA driver: ") + stop.what());
         }
+        progress.starting(driver_.seconds_to_start);
         const Cuda& cuda = *driver_.cuda;
-        const CUresult result = cuda.cuInit(0);
+        CUresult result = CUDA_SUCCESS;
+        driver_.insist_unless_busy(driver_.targets, [&] {
+            result = cuda.cuInit(0);
+            if (result == CUDA_ERROR_DEVICE_UNAVAILABLE) cuda.require(result, cuda.cuInit.name());
+        });
         if (result == CUDA_SUCCESS) return list_with_cuda(cuda);
         if (result == CUDA_ERROR_NO_DEVICE) return {};
-        const auto stop = [&](Status status, const std::string& cause, Fault fault = Fault::other) {
-            return StopCheck(status, fmt::format("{}: cuInit gave {}", cause, cuda.describe(result)), fault);
+        const auto because = [&](const std::string& cause) {
+            return fmt::format("{}: cuInit gave {}", cause, cuda.describe(result));
         };
         switch (result) {
-            case CUDA_ERROR_STUB_LIBRARY:
-                throw stop(cuda.library.is_from_config() ? Status::warned : absence(),
-                           cuda.library.file() + " is a stub for linking, not the driver");
+            case CUDA_ERROR_STUB_LIBRARY: {
+                const std::string error = because(cuda.library.file() + " is a stub for linking, not the driver");
+                throw cuda.library.is_from_config() ? cannot_run(error, Status::warned) : without_libcuda(error);
+            }
             case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
             case CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:
-                throw stop(Status::failed, versions_differ);
+                throw StopCheck(Status::failed, because(versions_differ));
             case CUDA_ERROR_SYSTEM_NOT_READY:
-                throw stop(Status::failed, "the fabric manager is not running", Fault::fabric_not_ready);
+                throw StopCheck(Status::failed, because("the fabric manager is not running"), Cause::fabric_not_ready);
             case CUDA_ERROR_OUT_OF_MEMORY:
-            case CUDA_ERROR_DEVICE_UNAVAILABLE:
             case CUDA_ERROR_MPS_CONNECTION_FAILED:
             case CUDA_ERROR_MPS_RPC_FAILURE:
             case CUDA_ERROR_MPS_SERVER_NOT_READY:
-                throw stop(Status::skipped, "the GPU or the host is busy");
+                throw cannot_run(because("the GPU or the host is busy"));
             default:
                 unexplained_ = true;
-                throw stop(Status::failed, "the driver does not start");
+                throw StopCheck(Status::failed, because("the driver does not start"));
         }
     }
 
@@ -127,7 +167,52 @@ private:
     bool unexplained_ = false;
 };
 
+/// Nothing if a GPU is lost or hidden, since the list then says nothing about which GPUs have left the node.
+std::optional<Strings> every_uuid(const Inventory& inventory) {
+    if (inventory.boards.empty() || inventory.boards.size() < list_from_kernel().boards.size()) return std::nullopt;
+    Strings uuids;
+    for (const auto* gpus : {&inventory.boards, &inventory.slices}) {
+        for (const FoundGpu& found : *gpus) {
+            if (found.problem) return std::nullopt;
+            uuids.push_back(found.gpu.uuid);
+        }
+    }
+    return uuids;
+}
+
 }  // namespace
+
+Board Driver::board_of(const FoundGpu& target) const {
+    if (!nvml) throw cannot_run(why_no_nvml);
+    if (target.own == nullptr) throw cannot_run("NVML does not list this GPU");
+    Board board{*nvml, target.board, target.is_divided};
+    for (const FoundGpu& other : inventory.boards) {
+        const bool is_alike =
+            !other.problem && !other.is_divided && !target.is_divided && other.gpu.name == target.gpu.name;
+        if (is_alike && other.board != target.board) board.siblings.push_back(other.board);
+    }
+    return board;
+}
+
+void Driver::insist_unless_busy(const std::vector<FoundGpu>& gpus, const std::function<void()>& work) const {
+    const auto may_be_held = [&](const FoundGpu& gpu) {
+        try {
+            return !processes_on(board_of(gpu).nvml, gpu.own).empty();
+        } catch (const StopCheck&) {
+            return true;
+        }
+    };
+    // A process that is ending leaves NVML's list before it lets go of the GPU.
+    for (int attempt = 1;; ++attempt) {
+        try {
+            return work();
+        } catch (const GpuUnavailable& error) {
+            if (gpus.empty() || has_any(gpus, may_be_held)) throw;
+            if (attempt == 5) throw error.with_no_process();
+            std::this_thread::sleep_for(std::chrono::milliseconds(200));
+        }
+    }
+}
 
 void list_gpus(const health::ProbeRequest& request, Reporter& reporter) {
     const Nvml nvml(request.library_path);
@@ -145,12 +230,13 @@ void list_gpus(const health::ProbeRequest& request, Reporter& reporter) {
 void open_driver(const health::ProbeRequest& request, Reporter& reporter, Driver& driver) {
     DriverChecks checks(request, driver);
     const CheckOutcome opened =
-        reporter.run("driver", "", [&](const Progress& progress) { return checks.check_driver(progress); });
+        reporter.run("driver", {}, [&](const Progress& progress) { return checks.check_driver(progress); });
     if (opened.status != Status::passed) driver.cuda.reset();
-    reporter.report("uvm", "", checks.check_uvm());
+    if (const auto uuids = every_uuid(driver.inventory)) reporter.announce_inventory(*uuids);
+    reporter.report("uvm", {}, checks.check_uvm());
     for (const FoundGpu& target : driver.targets) {
         reporter.announce(target.gpu);
-        reporter.report("present", target.gpu.label, checks.check_present(target));
+        reporter.report("present", {target.gpu.label}, checks.check_present(target));
     }
 }
 

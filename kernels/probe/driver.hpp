@@ -1,5 +1,6 @@
 #pragma once
 
+#include "checks/passive.hpp"
 #include "probe/inventory.hpp"
 #include "probe/reporter.hpp"
 
@@ -9,8 +10,17 @@ namespace gpuenv::probe {
 struct Driver {
     std::optional<Nvml> nvml;
     std::string why_no_nvml;
+    Inventory inventory;
     std::optional<Cuda> cuda;
     std::vector<FoundGpu> targets;
+    std::string version;          ///< As the `driver` check reports it.
+    double seconds_to_start = 0;  ///< What starting the GPUs may add to a call.
+
+    /// Throws StopCheck if NVML does not have the GPU.
+    [[nodiscard]] Board board_of(const FoundGpu& target) const;
+    /// Calls `work`. While that throws GpuUnavailable and no process holds `gpus`, it tries again, and in the end
+    /// fails.
+    void insist_unless_busy(const std::vector<FoundGpu>& gpus, const std::function<void()>& work) const;
 };
 
 /// Announces each GPU that NVML shows, with its architecture and the driver's version.

@@ -40,11 +40,12 @@ void add_slices(const Nvml& nvml, const FoundGpu& board, std::vector<FoundGpu>& 
 
 }  // namespace
 
-Inventory list_with_nvml(const Nvml& nvml) {
+Inventory list_with_nvml(const Nvml& nvml, const std::function<void()>& before_each) {
     unsigned count = 0;
     nvml.must(nvml.nvmlDeviceGetCount, &count);
     Inventory inventory;
     for (unsigned index = 0; index < count; ++index) {
+        before_each();
         FoundGpu target{{std::to_string(index)}};
         try {
             nvml.must(nvml.nvmlDeviceGetHandleByIndex, index, &target.board);
@@ -60,7 +61,9 @@ Inventory list_with_nvml(const Nvml& nvml) {
                 nvml.can(nvml.nvmlDeviceGetMigMode, target.board, &mode, &pending) && mode == NVML_DEVICE_MIG_ENABLE;
             add_slices(nvml, target, inventory.slices);
         } catch (const StopCheck& stop) {
-            target.problem = stop.what();
+            // Whatever the error is, the driver counts a GPU that it cannot show.
+            target.problem = {
+                Status::failed, stop.what(), {}, stop.cause() == Cause::own_hardware ? stop.cause() : Cause::other};
         }
         inventory.boards.push_back(target);
     }
@@ -73,6 +76,7 @@ Inventory list_from_kernel() {
         FoundGpu& target = inventory.boards.emplace_back();
         target.gpu = {std::to_string(inventory.boards.size() - 1), "", "", short_bus(directory.filename().native())};
         for (const std::string& line : split(read_if_possible(directory / "information"), '\n')) {
+            if (line.starts_with("Model:")) target.gpu.name = trimmed(line.substr(line.find(':') + 1));
             if (line.starts_with("Device Minor:")) target.minor = parse_number(words(line).back());
         }
     }

@@ -2,6 +2,7 @@
 
 #include "api/cuda_api.hpp"
 #include "api/nvml_api.hpp"
+#include "checks/outcome.hpp"
 
 namespace gpuenv::probe {
 
@@ -9,11 +10,11 @@ namespace gpuenv::probe {
 struct FoundGpu {
     health::Gpu gpu;
     std::optional<int> minor{};
-    nvmlDevice_t board = nullptr;  ///< The whole GPU, which has the counters.
-    nvmlDevice_t own = nullptr;    ///< The slice, or else the same.
-    std::optional<int> ordinal{};  ///< CUDA's number for it in this process.
-    std::string problem{};         ///< Why it cannot be reached.
-    bool is_divided = false;       ///< In MIG mode, where CUDA shows only slices.
+    nvmlDevice_t board = nullptr;           ///< The whole GPU, which has the counters.
+    nvmlDevice_t own = nullptr;             ///< The slice, or else the same.
+    std::optional<int> ordinal{};           ///< CUDA's number for it in this process.
+    std::optional<CheckOutcome> problem{};  ///< Why it cannot be reached, as the outcome of `present`.
+    bool is_divided = false;                ///< In MIG mode, where CUDA shows only slices.
 };
 
 /// The node's GPUs in PCI order, and their slices.
@@ -22,7 +23,8 @@ struct Inventory {
     std::vector<FoundGpu> slices;
 };
 
-Inventory list_with_nvml(const Nvml& nvml);
+/// `before_each` is called for each GPU, which may first have to be started.
+Inventory list_with_nvml(const Nvml& nvml, const std::function<void()>& before_each = [] {});
 
 /// What the kernel module lists. It needs no library, and no cgroup hides a GPU from it.
 Inventory list_from_kernel();

@@ -9,6 +9,16 @@ namespace gpuenv::probe {
 
 using Kind = health::Event::Kind;
 
+CheckOutcome outcome_of(const std::function<CheckOutcome()>& work) {
+    try {
+        return work();
+    } catch (const StopCheck& stop) {
+        return {stop.status(), stop.what(), {}, stop.cause()};
+    } catch (const std::exception& error) {
+        return {Status::warned, std::string("the check could not finish: ") + error.what(), {}, Cause::could_not_run};
+    }
+}
+
 void Reporter::send(const health::Event& event) {
     const std::string line = encode(event);
     const std::lock_guard lock(mutex_);
@@ -19,26 +29,27 @@ void Reporter::announce(const health::Gpu& gpu) {
     send({Kind::gpu, gpu});
 }
 
-void Reporter::report(const std::string& check, const std::string& gpu, const CheckOutcome& outcome, double seconds) {
-    send({Kind::result,
-          {},
-          {check, gpu, outcome.status, outcome.message, outcome.measures, outcome.peer, seconds, outcome.fault}});
+void Reporter::announce_inventory(const Strings& uuids) {
+    send({.kind = Kind::inventory, .uuids = uuids});
 }
 
-CheckOutcome Reporter::run(const std::string& check, const std::string& gpu,
+void Reporter::report(const std::string& check, const health::Subject& subject, const CheckOutcome& outcome,
+                      double seconds) {
+    send({Kind::result,
+          {},
+          {check, subject, outcome.status, outcome.message, outcome.measures, outcome.cause, seconds,
+           outcome.software}});
+}
+
+CheckOutcome Reporter::run(const std::string& check, const health::Subject& subject,
                            const std::function<CheckOutcome(const Progress&)>& work) {
     const Stopwatch watch;
-    send({Kind::begin, {}, {check, gpu, Status::skipped, ""}});
-    CheckOutcome outcome{};
-    try {
-        outcome =
-            work([&](const std::string& text) { send({Kind::progress, {}, {check, gpu, Status::skipped, text}}); });
-    } catch (const StopCheck& stop) {
-        outcome = {stop.status(), stop.what(), {}, {}, stop.fault()};
-    } catch (const std::exception& error) {
-        outcome = {Status::warned, std::string("the check could not finish: ") + error.what()};
-    }
-    report(check, gpu, outcome, watch.elapsed().count());
+    send({Kind::begin, {}, {check, subject, Status::skipped, ""}});
+    const Progress progress{[&](health::Phase phase, double extra_seconds, const std::string& text) {
+        send({Kind::progress, {}, {check, subject, Status::skipped, text, {}, Cause::other, extra_seconds}, phase});
+    }};
+    CheckOutcome outcome = outcome_of([&] { return work(progress); });
+    report(check, subject, outcome, watch.elapsed().count());
     return outcome;
 }
 

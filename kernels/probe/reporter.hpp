@@ -6,15 +6,20 @@
 
 namespace gpuenv::probe {
 
+/// What `work` returns, or what it throws as an outcome.
+CheckOutcome outcome_of(const std::function<CheckOutcome()>& work);
+
 /// Sends events to gpuenv, from any thread.
 class Reporter {
 public:
     explicit Reporter(int fd) : fd_(fd) {}
 
     void announce(const health::Gpu& gpu);
-    void report(const std::string& check, const std::string& gpu, const CheckOutcome& outcome, double seconds = 0);
+    void announce_inventory(const Strings& uuids);
+    void report(const std::string& check, const health::Subject& subject, const CheckOutcome& outcome,
+                double seconds = 0);
     /// Says that the check begins, so that a hang or a crash can be blamed on it, and then what it found.
-    CheckOutcome run(const std::string& check, const std::string& gpu,
+    CheckOutcome run(const std::string& check, const health::Subject& subject,
                      const std::function<CheckOutcome(const Progress&)>& work);
     void finish();
 

@@ -1,6 +1,5 @@
 #include "probe/selection.hpp"
 
-#include <functional>
 #include <utility>
 
 namespace gpuenv::probe {
@@ -27,65 +26,63 @@ std::optional<FoundGpu> by_uuid(const Inventory& inventory, const std::string& u
     return board ? board : first_match(inventory.slices, match);
 }
 
-bool is_left_out(const FoundGpu& board, const Numbering& numbering) {
-    return !numbering.minors.empty() && board.minor && !contains(numbering.minors, *board.minor);
+std::vector<DetectedGpu> as_slurm_detects(const Inventory& inventory) {
+    std::vector<DetectedGpu> detected;
+    for (const FoundGpu& board : inventory.boards) {
+        const auto is_own = [&](const FoundGpu& slice) { return slice.board == board.board; };
+        const auto slices = std::count_if(inventory.slices.begin(), inventory.slices.end(), is_own);
+        detected.push_back({board.minor, board.gpu.name, board.is_divided, static_cast<int>(slices)});
+    }
+    return detected;
 }
 
-std::optional<FoundGpu> by_number(std::vector<FoundGpu> boards, const Numbering& numbering, const std::string& label) {
-    const auto number = static_cast<std::size_t>(parse_number(label).value_or(0));
-    if (!numbering.minors.empty() && numbering.sorting == Numbering::Sorting::as_listed) {
-        if (number >= numbering.minors.size()) return std::nullopt;
-        return first_match(boards, [&](const FoundGpu& board) { return board.minor == numbering.minors[number]; });
-    }
-    std::erase_if(boards, [&](const FoundGpu& board) { return is_left_out(board, numbering); });
-    if (numbering.sorting == Numbering::Sorting::by_minor) {
-        std::stable_sort(boards.begin(), boards.end(),
-                         [](auto& left, auto& right) { return left.minor < right.minor; });
-    }
-    return number < boards.size() ? boards[number] : std::optional<FoundGpu>();
+CheckOutcome missing_from(const Inventory& inventory) {
+    const auto lost = first_match(inventory.boards, [](const FoundGpu& board) { return board.problem.has_value(); });
+    if (lost) return *lost->problem;
+    return {Status::failed,
+            fmt::format("it is not in the driver's list of GPUs, which has {}", inventory.boards.size())};
 }
 
-/// For a number that NVML cannot place, as when it is missing or a cgroup hides GPUs from it.
-std::optional<FoundGpu> by_kernels_number(const Inventory& from_nvml, const Numbering& numbering,
-                                          const std::string& label) {
+FoundGpu by_number(const Gpu& wanted, const Numbering& numbering, const Inventory& from_nvml) {
+    // NVML may be missing, or a cgroup may hide GPUs from it. Neither changes the kernel's list.
     const Inventory from_kernel = list_from_kernel();
-    if (from_kernel.boards.size() <= from_nvml.boards.size()) return std::nullopt;
-    auto listed = by_number(from_kernel.boards, numbering, label);
-    if (!listed || from_nvml.boards.empty()) return listed;
-    return first_match(from_nvml.boards, [&](const FoundGpu& board) { return board.gpu.bus == listed->gpu.bus; });
+    const bool nvml_sees_all = from_nvml.boards.size() >= from_kernel.boards.size();
+    const Inventory& all = nvml_sees_all ? from_nvml : from_kernel;
+    const int number = parse_number(wanted.label).value_or(0);
+    // With no list at all, CUDA is asked for it by its place in PCI order.
+    if (all.boards.empty()) return {.gpu = wanted, .ordinal = number};
+
+    const GpuIdentity identity = identify_gpu(numbering, as_slurm_detects(all), number);
+    if (!identity.doubt.empty()) {
+        return {.gpu = wanted,
+                .problem = {{Status::skipped,
+                             "gpuenv cannot tell which GPU this is: " + identity.doubt,
+                             {},
+                             Cause::could_not_run}}};
+    }
+    if (!identity.place) return {.gpu = wanted, .problem = missing_from(all)};
+    FoundGpu found = all.boards.at(*identity.place);
+    if (nvml_sees_all) return found;
+    found.ordinal = static_cast<int>(*identity.place);
+    if (from_nvml.boards.empty()) return found;
+    return first_match(from_nvml.boards, [&](const FoundGpu& board) { return board.gpu.bus == found.gpu.bus; })
+        .value_or(FoundGpu{.gpu = wanted, .problem = missing_from(from_nvml)});
 }
 
 FoundGpu find_listed(const Gpu& wanted, const Numbering& numbering, const Inventory& from_nvml) {
-    auto found =
-        wanted.uuid.empty() ? by_kernels_number(from_nvml, numbering, wanted.label) : by_uuid(from_nvml, wanted.uuid);
-    if (!found && wanted.uuid.empty()) found = by_number(from_nvml.boards, numbering, wanted.label);
-    FoundGpu target = found.value_or(FoundGpu{wanted});
-    if (!found && !from_nvml.boards.empty()) {
-        const auto lost = first_match(from_nvml.boards, [](const FoundGpu& board) { return !board.problem.empty(); });
-        target.problem =
-            lost ? lost->problem
-                 : fmt::format("it is not in the driver's list of GPUs, which has {}", from_nvml.boards.size());
-    }
-    // Without NVML, CUDA is asked for it by its place in PCI order.
-    if (target.gpu.uuid.empty()) target.ordinal = parse_number(target.gpu.label);
+    FoundGpu unlisted{wanted};
+    if (!from_nvml.boards.empty()) unlisted.problem = missing_from(from_nvml);
+    FoundGpu target = wanted.uuid.empty() ? by_number(wanted, numbering, from_nvml)
+                                          : by_uuid(from_nvml, wanted.uuid).value_or(unlisted);
     target.gpu.label = wanted.label;
     target.gpu.deferred = false;
     return target;
 }
 
-/// An admin may have left a bad GPU out of gres.conf. One of those that is lost cannot tell its minor number.
-std::vector<FoundGpu> scheduled_boards(std::vector<FoundGpu> boards, const Numbering& numbering) {
-    if (numbering.minors.empty()) return boards;
-    std::erase_if(boards, [&](const FoundGpu& board) { return is_left_out(board, numbering); });
-    const auto is_known = [](const FoundGpu& board) { return board.minor.has_value(); };
-    if (std::count_if(boards.begin(), boards.end(), is_known) >= std::ssize(numbering.minors))
-        std::erase_if(boards, std::not_fn(is_known));
-    return boards;
-}
-
 std::vector<FoundGpu> whole_node(const Inventory& from_nvml, const Numbering& numbering, int at_least) {
     std::vector<FoundGpu> targets;
-    for (const FoundGpu& board : scheduled_boards(from_nvml.boards, numbering)) {
+    for (const std::size_t place : scheduled_gpus(numbering, as_slurm_detects(from_nvml))) {
+        const FoundGpu& board = from_nvml.boards.at(place);
         const std::size_t before = targets.size();
         for (FoundGpu slice : from_nvml.slices) {
             slice.gpu.label += fmt::format(".{}", targets.size() - before);
@@ -99,7 +96,8 @@ std::vector<FoundGpu> whole_node(const Inventory& from_nvml, const Numbering& nu
             continue;
         targets.push_back({.gpu = {std::to_string(number)}, .ordinal = number});
         if (!from_nvml.boards.empty())
-            targets.back().problem = fmt::format("Slurm expects {} GPUs, and the driver found {}", at_least, found);
+            targets.back().problem = {Status::failed,
+                                      fmt::format("Slurm expects {} GPUs, and the driver found {}", at_least, found)};
     }
     return targets;
 }
@@ -116,12 +114,11 @@ std::vector<FoundGpu> select_gpus(const health::ProbeRequest& request, const Inv
 }
 
 std::string choose_visible(std::vector<FoundGpu>& targets) {
-    const bool has_board =
-        has_any(targets, [](auto& target) { return target.problem.empty() && !target.gpu.is_slice(); });
+    const bool has_board = has_any(targets, [](auto& target) { return !target.problem && !target.gpu.is_slice(); });
     Strings names;
     for (FoundGpu& target : targets) {
         const auto place = std::exchange(target.ordinal, std::nullopt);
-        if (!target.problem.empty()) continue;
+        if (target.problem) continue;
         target.gpu.deferred = target.gpu.is_slice() && (has_board || !names.empty());
         if (target.gpu.deferred) continue;
         target.ordinal = static_cast<int>(names.size());
@@ -138,7 +135,7 @@ void match_with_cuda(std::vector<FoundGpu>& targets, const std::vector<FoundGpu>
                                            : same_uuid(other.gpu.uuid, target.gpu.uuid);
         });
         target.ordinal = seen ? seen->ordinal : std::nullopt;
-        if (!seen) target.problem = "CUDA does not show it";
+        if (!seen) target.problem = {Status::failed, "CUDA does not show it"};
         if (seen && target.own == nullptr) {
             target.gpu = {target.gpu.label, target.gpu.uuid.empty() ? seen->gpu.uuid : target.gpu.uuid, seen->gpu.name,
                           seen->gpu.bus};

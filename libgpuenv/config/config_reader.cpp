@@ -150,7 +150,7 @@ void read_profiles(const ConfigValue& value, Profiles& profiles) {
 std::string read_optional_check(const ConfigValue& value) {
     Strings ids;
     for (const Check& check : all_checks) {
-        if (!check.essential) ids.emplace_back(check.id);
+        if (!check.policy.essential) ids.emplace_back(check.id);
     }
     return value.one_of(ids);
 }

@@ -1,5 +1,7 @@
 #include "gate/allocation.hpp"
 
+#include "slurm/hostlist.hpp"
+
 namespace gpuenv::gate {
 namespace {
 
@@ -26,6 +28,34 @@ std::vector<health::Gpu> allocated_gpus(const Environment& environment) {
         if (!repeated && (is_uuid || parse_number(numbers[i]))) gpus.push_back(gpu);
     }
     return gpus;
+}
+
+NodeGres own_gres(const SlurmSite& slurm, const Environment& environment) {
+    const std::string node = own_node_name(environment);
+    NodeGres gres = read_node_gres(slurm.conf_lines(), read_slurm_settings(slurm.gres_conf()), node);
+    // Asking for the release would cost each job a process. A prolog has this variable from 23.02.
+    if (environment.contains("SLURM_JOB_START_TIME")) {
+        gres.numbering.slices_come_last = true;
+    } else if (const SlurmRelease older = SlurmRelease::before_23_02;
+               gres.numbering != read_node_gres(read_slurm_settings(slurm.conf(), older),
+                                                read_slurm_settings(slurm.gres_conf(), older), node)
+                                     .numbering) {
+        gres.numbering.doubt =
+            "a nested Include in Slurm's files names a file that is in two directories; give its whole path";
+    }
+    // One AutoDetect line often stands for all nodes, whatever they have.
+    const bool has_amd_driver_only = is_present("/dev/kfd") && !is_dir("/sys/module/nvidia");
+    const auto has_nvidia_file = [](const GresDevice& device) { return device.minor >= 0; };
+    if (has_amd_driver_only && !has_any(gres.numbering.devices, has_nvidia_file)) gres.vendor = NodeGres::Vendor::other;
+    return gres;
+}
+
+Strings nodes_checked_together(const SlurmSite& slurm, const Environment& environment) {
+    Strings lists{lookup(environment, "SLURM_JOB_NODELIST").value_or(text_of(environment, "SLURM_NODELIST"))};
+    if (lists.front().empty()) {
+        for (const SlurmLine& line : slurm.conf_lines()) lists.push_back(text_of(line, "nodename"));
+    }
+    return expand_hostlist(join(lists, ","));
 }
 
 bool may_share_gpus(const SlurmSite& slurm, const std::string& job) {

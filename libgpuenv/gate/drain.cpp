@@ -1,8 +1,9 @@
 #include "gate/drain.hpp"
 
-#include <cmath>
 #include <set>
+#include <thread>
 
+#include "gate/node_state.hpp"
 #include "slurm/gres.hpp"
 
 namespace gpuenv::gate {
@@ -10,44 +11,72 @@ namespace {
 
 constexpr std::string_view reason_prefix = "gpuenv: ";
 
-struct DrainCount {
-    std::size_t limit = 1;
-    Strings drained_by_gate;  ///< The earliest first.
-    Strings out_of_service;
+/// One of sinfo's rows. A node has one for each partition that it is in.
+struct NodeRow {
+    std::string name;
+    std::string partition;
+    bool has_gpus;
+    bool is_out;
+    std::string since;
+    bool is_ours;
 };
 
-DrainCount count_drained(const SlurmSite& slurm, double max_share) {
-    DrainCount count;
+NodeGroup group_of(const std::vector<NodeRow>& rows, const std::string& partition, double max_drained) {
     std::set<std::string> gpu_nodes;
     std::set<std::pair<std::string, std::string>> by_time;
-    for (const Strings& row : slurm.nodes({"%N", "%G", "%T", "%H", "%E"})) {
-        if (count_gpus(row[1]) > 0) gpu_nodes.insert(row[0]);
-        if (!row[2].starts_with("drain") && !row[2].starts_with("down")) continue;
-        count.out_of_service.push_back(row[0]);
-        if (row[4].starts_with(reason_prefix)) by_time.emplace(row[3], row[0]);
+    for (const NodeRow& row : rows) {
+        if (!partition.empty() && row.partition != partition) continue;
+        if (row.has_gpus) gpu_nodes.insert(row.name);
+        if (row.is_out && row.is_ours) by_time.emplace(row.since, row.name);
     }
-    for (const auto& entry : by_time) count.drained_by_gate.push_back(entry.second);
-    const double allowed = std::ceil(max_share * static_cast<double>(gpu_nodes.size()) - 1e-9);
-    count.limit = std::max<std::size_t>(1, static_cast<std::size_t>(std::max(allowed, 0.0)));
-    return count;
+    NodeGroup group{partition, max_drained, gpu_nodes.size()};
+    for (const auto& entry : by_time) group.drained_by_gate.push_back(entry.second);
+    return group;
+}
+
+/// "12_3" for a task of an array, and "12+0" for a component. The last task's own number is also that of the whole
+/// array, and an update by that number would reach every task.
+std::optional<std::string> exact_job_id(const SlurmSite& slurm, const std::string& job) {
+    const auto listing = slurm.ask({"squeue", "--noheader", "--states=all", "--jobs=" + job, "--format=%A %i"});
+    for (const std::string& line : split(listing.value_or(""), '\n')) {
+        if (const Strings ids = words(line); ids.size() == 2 && ids[0] == job) return ids[1];
+    }
+    return std::nullopt;
 }
 
 }  // namespace
 
-bool drain_within_limit(const SlurmSite& slurm, const std::string& node, const std::string& reason, double max_share) {
-    const DrainCount before = count_drained(slurm, max_share);
-    if (contains(before.out_of_service, node)) return true;  // Its reason, perhaps an admin's, stays.
-    if (before.drained_by_gate.size() >= before.limit) return false;
-    const std::string text = std::string(reason_prefix) + excerpt(reason, 240);
-    if (!slurm.ask({"scontrol", "update", "NodeName=" + node, "State=DRAIN", "Reason=" + text})) return true;
+std::optional<DrainCount> Drainer::count() const {
+    std::vector<NodeRow> rows;
+    for (const Strings& row : slurm_.nodes({"%N", "%R", "%G", "%T", "%H", "%E"})) {
+        rows.push_back({row[0], row[1], count_gpus(row[2]) > 0, is_out_of_service(row[3], row[5]), row[4],
+                        row[5].starts_with(reason_prefix)});
+    }
+    if (rows.empty()) return std::nullopt;
+    DrainCount count{node_, false, {group_of(rows, "", max_drained_(""))}};
+    for (const NodeRow& row : rows) {
+        if (row.name != node_) continue;
+        count.is_out_of_service = row.is_out;
+        count.groups.push_back(group_of(rows, row.partition, max_drained_(row.partition)));
+    }
+    return count;
+}
 
-    // The nodes of one large job all count at the same moment, and each sees room. So each counts again, and those
-    // past the limit step back.
-    const DrainCount after = count_drained(slurm, max_share);
-    const auto& drained = after.drained_by_gate;
-    const auto place = static_cast<std::size_t>(std::find(drained.begin(), drained.end(), node) - drained.begin());
-    if (place < after.limit || place == drained.size()) return true;
-    return !slurm.ask({"scontrol", "update", "NodeName=" + node, "State=UNDRAIN"});
+bool Drainer::drain(const std::string& reason) const {
+    const std::string text = std::string(reason_prefix) + excerpt(reason, 240);
+    return slurm_.ask({"scontrol", "update", "NodeName=" + node_, "State=DRAIN", "Reason=" + text}).has_value();
+}
+
+std::optional<DrainCount> Drainer::step_back_if_past_limit() const {
+    // Slurm gives the time of a drain in whole seconds. Once this one has passed, all nodes see the same order.
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    auto after = count();
+    // A reason that is not ours is an admin's, who has drained the node meanwhile.
+    if (!after || !contains(after->groups.front().drained_by_gate, node_) || after->full_group() == nullptr)
+        return std::nullopt;
+    if (!slurm_.ask({"scontrol", "update", "NodeName=" + node_, "State=UNDRAIN"})) return std::nullopt;
+    after->is_out_of_service = false;
+    return after;
 }
 
 void tell_job(const SlurmSite& slurm, const std::string& job, const std::string& comment, const std::string& message) {
@@ -55,7 +84,8 @@ void tell_job(const SlurmSite& slurm, const std::string& job, const std::string&
     std::string own = comment.substr(0, comment.find(reason_prefix));
     if (!own.empty() && !own.ends_with(' ')) own += ' ';
     (void)slurm.ask({"scontrol", "notify", job, text});
-    (void)slurm.ask({"scontrol", "update", "JobId=" + job, "Comment=" + own + text});
+    if (const auto id = exact_job_id(slurm, job))
+        (void)slurm.ask({"scontrol", "update", "JobId=" + *id, "Comment=" + own + text});
 }
 
 }  // namespace gpuenv::gate

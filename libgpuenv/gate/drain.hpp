@@ -1,12 +1,32 @@
 #pragma once
 
+#include <functional>
+
+#include "gate/decision.hpp"
 #include "slurm/slurm_site.hpp"
 
 namespace gpuenv::gate {
 
-/// Drains `node` with "gpuenv: REASON", unless the gate has already drained `max_share` of the cluster's GPU nodes.
-/// Returns whether the node is to stay out of service. If Slurm does not answer, it is.
-bool drain_within_limit(const SlurmSite& slurm, const std::string& node, const std::string& reason, double max_share);
+/// What the gate asks of slurmctld, and tells it, once a check has failed. A healthy node never gets here.
+class Drainer {
+public:
+    /// `max_drained` gives the limit for a partition, or with no name, for the cluster.
+    Drainer(const SlurmSite& slurm, std::string node, std::function<double(const std::string&)> max_drained)
+        : slurm_(slurm), node_(std::move(node)), max_drained_(std::move(max_drained)) {}
+
+    /// Nothing if slurmctld does not answer.
+    [[nodiscard]] std::optional<DrainCount> count() const;
+    /// With the reason "gpuenv: REASON". False if slurmctld did not take it.
+    [[nodiscard]] bool drain(const std::string& reason) const;
+    /// Nodes that count at the same moment all see room. So each counts again after `drain`, and one that is past a
+    /// limit returns to service. This gives the new count if that happened.
+    [[nodiscard]] std::optional<DrainCount> step_back_if_past_limit() const;
+
+private:
+    const SlurmSite& slurm_;
+    std::string node_;
+    std::function<double(const std::string&)> max_drained_;
+};
 
 /// Reaches srun and salloc at once, and a batch job's owner through its comment, after what `comment` already says.
 void tell_job(const SlurmSite& slurm, const std::string& job, const std::string& comment, const std::string& message);

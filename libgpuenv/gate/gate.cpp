@@ -1,15 +1,18 @@
 #include "gate/gate.hpp"
 
-#include <ctime>
+#include <set>
+#include <thread>
 
 #include "base/system_log.hpp"
-#include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "gate/allocation.hpp"
 #include "gate/drain.hpp"
 #include "gate/idle_check_lock.hpp"
+#include "gate/node_settings.hpp"
+#include "gate/node_state.hpp"
+#include "gate/time_limit.hpp"
 #include "health/check_run.hpp"
-#include "slurm/gres.hpp"
+#include "health/metrics.hpp"
 
 namespace gpuenv::gate {
 
@@ -17,167 +20,222 @@ using namespace health;
 
 namespace {
 
-constexpr double default_max_drained = 0.25;
-constexpr Seconds fabric_start_time{600};
 // Slurm kills a health check after 60 s, and a hang in NCCL takes two timeouts.
 constexpr Seconds longest_health_check_timeout{20};
+constexpr Seconds file_patience{4};
 
-Seconds time_since_boot() {
-    timespec now{};
-    return clock_gettime(CLOCK_BOOTTIME, &now) == 0 ? Seconds(now.tv_sec) : Seconds(0);
-}
-
-bool concerns_fabric(const Result& failure) {
-    return failure.check == "fabric" || failure.fault == Fault::fabric_not_ready;
-}
-
-/// The probe inherits nothing. Its NCCL stays on this node, and gets the settings that the partition's jobs get.
-Environment probe_environment(const PartitionRule* rule) {
-    Environment environment;
-    for (const EnvRule& variable : rule == nullptr ? std::vector<EnvRule>() : rule->env) {
-        const bool sets = variable.action == EnvRule::Action::set || variable.action == EnvRule::Action::set_default;
-        if (sets && variable.name.starts_with("NCCL_") && variable.name.ends_with("_DISABLE")) {
-            environment[variable.name] = variable.values.front();
-        }
+std::string explain(const Decision& decision, const std::optional<DrainCount>& count) {
+    switch (decision.action) {
+        case Action::drain:
+            return "the node is drained";
+        case Action::keep_reason:
+            return "the node is out of service already, and keeps its reason";
+        case Action::observe:
+            return "the node is not drained, because gate.mode is observe";
+        case Action::wait_for_fabric:
+            return "the node is not drained, because it has just booted";
+        case Action::no_count:
+            return "the node is not drained, because slurmctld did not answer, and all nodes could have this fault";
+        case Action::over_limit:
+            break;
     }
-    return patched(environment, {{"NCCL_SOCKET_IFNAME", "lo"},
-                                 {"NCCL_IB_DISABLE", "1"},
-                                 {"NCCL_NET_PLUGIN", "none"},
-                                 {"NCCL_RAS_ENABLE", "0"},
-                                 {"CUDA_MODULE_LOADING", "LAZY"},
-                                 // Any user can start an MPS daemon at the usual place, which root must not talk to.
-                                 {"CUDA_MPS_PIPE_DIRECTORY", "/nonexistent"}});
+    const std::string& partition = count->full_group()->partition;
+    return "the node is not drained, because gate.max_drained is reached" +
+           (partition.empty() ? "" : " in partition " + partition);
 }
 
 class Gate {
 public:
-    Gate(const CheckRequest& request, GateOutcome& outcome)
+    Gate(const CheckRequest& request, const GateNews& news, GateOutcome& outcome)
         : request_(request),
+          news_(news),
           outcome_(outcome),
           slurm_(request.environment),
+          gres_(own_gres(slurm_, request.environment)),
           node_(variable("SLURMD_NODENAME")),
           job_(variable("SLURM_JOB_ID")) {}
 
-    /// `gpus` is the job's, or empty for the whole node.
-    void run(const std::vector<Gpu>& gpus) {
-        const Config config = load_config(request_.config);
-        const Strings about_node = gpus.empty() ? ask_about_node() : Strings();
-        const std::string partition = about_node.empty() ? variable("SLURM_JOB_PARTITION") : about_node[0];
-        if (!about_node.empty() && count_gpus(about_node[1]) == 0) return;
+    void run() {
+        if (gres_.vendor == NodeGres::Vendor::other) return;
+        news_.stage("reading the config", config_timeout + file_patience);
+        config_ = load_config(request_.config);
+        news_.stage("checking the GPUs", longest_setting * 4);
+        const std::vector<Gpu> gpus = allocated_gpus(request_.environment);
+        const std::vector<Strings> about_node = gpus.empty() ? ask_about_node() : std::vector<Strings>();
+        if (!about_node.empty() && count_gpus(about_node.front()[1]) == 0) return;
 
-        const NodeGres gres = read_node_gres(slurm_.conf_lines(), read_slurm_settings(slurm_.gres_conf()), node_);
-        if (gres.is_other_vendor) return;
-        if (gres.lists_slices && has_any(gpus, [](const Gpu& gpu) { return gpu.uuid.empty(); })) {
-            fail("Slurm does not say which MIG slices this job has; set AutoDetect=nvml in gres.conf");
-        }
+        Plan plan = make_plan(about_node);
+        const StateDirectory state = open_state_directory(plan.state_dir, outcome_.notices);
+        const CheckResults results =
+            gpus.empty() ? check_whole_node(plan, state, about_node) : check_job_gpus(plan, state, gpus);
+        outcome_.report = results.report;
+        news_.outcome(outcome_);
 
-        const GateSettings settings = settings_for(config, partition, request_.overrides);
-        Plan plan = plan_from(settings, probe_environment(rule_for(config, partition)));
-        plan.request.numbering = gres.numbering;
-        plan.request.private_network = true;
-        plan.consumes_xids = true;
-        plan.prometheus_file = settings.prometheus_file.value_or("");
-        plan.setup.show_progress = request_.show_progress;
-        outcome_.report = gpus.empty() ? check_whole_node(plan, about_node) : check_job_gpus(plan, gpus);
+        // Draining comes first, because each thing after it can hang.
+        news_.stage("asking slurmctld", longest_setting);
+        const bool is_settled = outcome_.report.verdict() != Exit::problem || act_on_failures(results.time);
+        news_.stage("writing to syslog", file_patience);
         log_report();
-        const auto failures = outcome_.report.with_status(Status::failed);
-        if (failures.empty()) return;
-        const std::string fault = outcome_.report.describe(failures.front());
-        // slurmd runs a health check as it starts, which may be before the fabric manager is ready.
-        if (job_.empty() && concerns_fabric(failures.front()) && time_since_boot() < fabric_start_time) {
-            return outcome_.notices.push_back("the node is not drained, because it has just booted: " + fault);
-        }
-        act_on(fault, settings);
+        news_.stage("writing the history in " + state.path.native(), history_patience + file_patience);
+        save_results(results, state, is_settled ? XidsUsed::all : XidsUsed::all_but_failures);
+        if (!settings_.prometheus_file || !state.answers) return;
+        news_.stage("writing " + *settings_.prometheus_file, file_patience);
+        write_metrics(state.path, *settings_.prometheus_file);
     }
 
 private:
     [[nodiscard]] std::string variable(const char* name) const { return text_of(request_.environment, name); }
 
-    /// Its first partition, its GRES and its state. Empty if Slurm does not say.
-    [[nodiscard]] Strings ask_about_node() const {
-        if (node_.empty()) return {};
-        const auto rows = slurm_.nodes({"%R", "%G", "%T"}, node_);
-        return rows.empty() ? Strings() : rows.front();
+    /// A row with a partition, the GRES and the state, for each of its partitions. Empty if Slurm does not say.
+    [[nodiscard]] std::vector<Strings> ask_about_node() const {
+        return node_.empty() ? std::vector<Strings>() : slurm_.nodes({"%R", "%G", "%T"}, node_);
     }
 
-    Report check_job_gpus(Plan& plan, const std::vector<Gpu>& gpus) {
+    Plan make_plan(const std::vector<Strings>& about_node) {
+        Strings partitions;
+        for (const Strings& row : about_node) partitions.push_back(row[0]);
+        if (partitions.empty()) partitions.push_back(variable("SLURM_JOB_PARTITION"));
+        settings_ = settings_for_partitions(config_, partitions, request_.overrides);
+        const bool may_be_in_any_partition = job_.empty() && !node_.empty() && about_node.empty();
+        const auto observes = [](const PartitionRule& rule) { return rule.gate.mode == GateMode::observe; };
+        if (may_be_in_any_partition && has_any(config_.partitions, observes)) settings_.mode = GateMode::observe;
+
+        const char* timeout_key =
+            variable("SLURM_SCRIPT_CONTEXT").starts_with("epilog") ? "epilogtimeout" : "prologtimeout";
+        limit_ = time_limit(settings_, job_.empty() ? std::nullopt : slurms_time_limit(slurm_, timeout_key));
+        news_.limit(limit_.total);
+
+        Plan plan = plan_from(settings_, probe_environment(config_, partitions));
+        plan.request.numbering = gres_.numbering;
+        plan.request.private_network = true;
+        plan.setup.show_progress = request_.show_progress;
+        plan.setup.deadline = start_ + std::chrono::ceil<std::chrono::milliseconds>(limit_.for_checks);
+        return plan;
+    }
+
+    CheckResults check_job_gpus(Plan& plan, const StateDirectory& state, const std::vector<Gpu>& gpus) {
         plan.request.scope = ProbeRequest::Scope::listed;
         plan.request.gpus = gpus;
         plan.request.gpus_expected = true;
         if (plan.level > Level::passive && may_share_gpus(slurm_, job_))
             plan.keep_passive("other jobs may share the GPU");
-        interrupt_idle_check(plan.state_dir, node_, plan.setup.timeout);
-        return run_planned_checks(plan, outcome_.notices);
+        if (state.answers) interrupt_idle_check(state.path, node_, plan.setup.timeout);
+        return run_checks(plan, state);
     }
 
-    Report check_whole_node(Plan& plan, const Strings& about_node) {
+    CheckResults check_whole_node(Plan& plan, const StateDirectory& state, const std::vector<Strings>& about_node) {
+        const auto& devices = gres_.numbering.devices;
+        const auto is_foreign = [](const GresDevice& device) { return device.kind == GresDevice::Kind::other_vendor; };
         plan.request.scope = ProbeRequest::Scope::node;
-        plan.request.gpus_expected = !about_node.empty();
-        plan.request.at_least = about_node.empty() ? 0 : count_gpus(about_node[1]);
+        // A bare count in slurm.conf may be of any vendor's GPUs.
+        plan.request.gpus_expected = !about_node.empty() && gres_.vendor == NodeGres::Vendor::nvidia;
+        if (!about_node.empty())
+            plan.request.at_least =
+                std::max(0, count_gpus(about_node.front()[1]) -
+                                static_cast<int>(std::count_if(devices.begin(), devices.end(), is_foreign)));
         if (!node_.empty()) plan.setup.timeout = std::min(plan.setup.timeout, longest_health_check_timeout);
+
         // Asked again with the lock held: a job that starts from now on waits for the lock.
-        const IdleCheckLock lock(plan.state_dir, node_);
-        const Strings now = ask_about_node();
-        const bool idle =
-            node_.empty() || (!now.empty() && (now[2].starts_with("idle") || now[2].starts_with("drained")));
-        if (!lock || !idle) {
-            plan.keep_passive("the node is not idle");
-            plan.skip("processes", "the node is not idle");
+        std::optional<IdleCheckLock> lock;
+        if (state.answers) lock.emplace(state.path, node_);
+        const std::vector<Strings> now = ask_about_node();
+        const bool is_empty = node_.empty() || (!now.empty() && is_empty_state(now.front()[2]));
+        if (is_empty && lock && *lock) {
+            plan.setup.should_stop = [&] { return lock->job_is_waiting(); };
         } else {
-            plan.setup.should_stop = [&] { return lock.job_is_waiting(); };
+            const char* reason = is_empty ? "the lock in gate.state_dir is not to be had" : "the node is not idle";
+            plan.keep_passive(reason);
+            plan.skip("processes", reason);
         }
-        return run_planned_checks(plan, outcome_.notices);
+        return run_checks(plan, state);
     }
 
-    void log(int priority, std::string_view message) const {
-        log_line(priority, job_.empty() ? std::string(message) : fmt::format("job {}: {}", job_, message));
+    /// Returns whether the failures have had all the effect that the admin wants them to have.
+    bool act_on_failures(const Moment& time) {
+        const std::vector<Result> failures = outcome_.report.with_status(Status::failed);
+        Situation situation{settings_.mode.value_or(GateMode::enforce), job_.empty(), Seconds(time.since_boot)};
+        if (node_.empty()) situation.count = DrainCount();  // Run by hand, it has only its exit status to give.
+        Decision decision = decide(failures, situation);
+        if (!node_.empty() && decision.depends_on_count()) decision = decide_with_slurm(failures, situation);
+
+        const std::string fault = outcome_.report.describe(decision.failure);
+        outcome_.drain = decision.keeps_job_off();
+        if (!node_.empty() || !outcome_.drain)
+            outcome_.notices.push_back(fmt::format("{}: {}", explain(decision, situation.count), fault));
+        news_.outcome(outcome_);
+        if (!job_.empty() && !node_.empty() && situation.count) {
+            const char* consequence = outcome_.drain ? "The node is drained. This job did not cause the fault"
+                                                     : "The job still runs on this node, so check its results";
+            tell_job(slurm_, job_, variable("SLURM_JOB_COMMENT"),
+                     fmt::format("{}: {}. {}.", node_, fault, consequence));
+        }
+        return decision.action == Action::observe || (outcome_.drain && situation.count);
     }
 
-    void log_report() const {
+    /// Counts, decides and drains. `situation` gets the count that the decision rests on.
+    Decision decide_with_slurm(const std::vector<Result>& failures, Situation& situation) {
+        const Drainer drainer(slurm_, node_, [&](const std::string& partition) {
+            return (partition.empty() ? settings_ : settings_for(config_, partition, {}))
+                .max_drained.value_or(default_max_drained);
+        });
+        const Seconds longest_wait = (limit_.total - limit_.for_checks) / (job_.empty() ? 6 : 3);
+        std::this_thread::sleep_for(
+            turn_to_ask(nodes_checked_together(slurm_, request_.environment), node_, longest_wait));
+        situation.count = drainer.count();
+        Decision decision = decide(failures, situation);
+        if (decision.action != Action::drain) return decision;
+        if (!drainer.drain(outcome_.report.describe(decision.failure))) {
+            situation.count.reset();  // A drain that only the exit status brings about is in no other node's count.
+        } else if (auto after = drainer.step_back_if_past_limit()) {
+            situation.count = after;
+        }
+        return decide(failures, situation);
+    }
+
+    void log_report() {
         const Report& report = outcome_.report;
+        const auto log = [&](int priority, const std::string& message) {
+            log_line(priority, job_.empty() ? message : fmt::format("job {}: {}", job_, message));
+        };
+        std::set<std::string> causes;  // One cause often stops many checks.
         for (const Result& result : report.results) {
-            if (result.status < Status::warned) continue;
-            log(result.status == Status::failed ? LOG_ERR : LOG_WARNING,
-                fmt::format("{}: {}; next: {}", status_name(result.status), report.describe(result),
-                            next_step(result)));
+            if (result.status >= Status::warned) {
+                log(result.status == Status::failed ? LOG_ERR : LOG_WARNING,
+                    fmt::format("{}: {}; next: {}", status_name(result.status), report.describe(result),
+                                next_step(result)));
+            } else if (result.could_not_run() && causes.insert(result.message).second) {
+                log(LOG_WARNING, "could not run: " + report.describe(result));
+            }
         }
         log(LOG_INFO, report.summary());
     }
 
-    void act_on(const std::string& fault, const GateSettings& settings) {
-        if (settings.mode == GateMode::observe)
-            return outcome_.notices.push_back("the node is not drained, because gate.mode is observe: " + fault);
-        outcome_.drain = true;
-        if (node_.empty()) return;
-        outcome_.drain = drain_within_limit(slurm_, node_, fault, settings.max_drained.value_or(default_max_drained));
-        outcome_.notices.push_back((outcome_.drain ? "the node is drained: "
-                                                   : "the node is not drained, because gate.max_drained is reached: ") +
-                                   fault);
-        if (job_.empty()) return;
-        const char* consequence = outcome_.drain ? "The node is drained. This job did not cause the fault"
-                                                 : "The job still runs on this node, so check its results";
-        tell_job(slurm_, job_, variable("SLURM_JOB_COMMENT"), fmt::format("{}: {}. {}.", node_, fault, consequence));
-    }
-
+    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
     const CheckRequest& request_;
+    const GateNews& news_;
     GateOutcome& outcome_;
     SlurmSite slurm_;
+    NodeGres gres_;
     std::string node_;
     std::string job_;
+    Config config_;
+    GateSettings settings_;
+    TimeLimit limit_{};
 };
 
 }  // namespace
 
-GateOutcome run_gate(const CheckRequest& request) {
+void check_and_act(const CheckRequest& request, const GateNews& news) {
     GateOutcome outcome;
     try {
-        const std::vector<Gpu> gpus = allocated_gpus(request.environment);
-        if (!gpus.empty() || text_of(request.environment, "SLURM_JOB_ID").empty()) Gate(request, outcome).run(gpus);
+        news.stage("reading slurm.conf and gres.conf", 2 * file_patience);
+        Gate(request, news, outcome).run();
     } catch (const std::exception& error) {
-        outcome.notices.push_back(fmt::format("the gate could not check the GPUs: {}", error.what()));
+        outcome.notices.push_back(outcome.report.results.empty()
+                                      ? fmt::format("the gate could not check the GPUs: {}", error.what())
+                                      : error.what());
     }
-    for (const std::string& notice : outcome.notices) log_line(LOG_WARNING, notice);
-    return outcome;
+    news.outcome(outcome);
 }
 
 }  // namespace gpuenv::gate

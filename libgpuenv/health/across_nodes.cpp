@@ -69,7 +69,7 @@ private:
         setup.environment["NCCL_COMM_ID"] = fmt::format("{}:{}", address(host), port);
         const ProbeRun run = run_probe(request, setup);
         if (const Result* result = run.report.find("nccl-nodes", "")) return *result;
-        return {"nccl-nodes", "", Status::failed, run.cause.empty() ? "this rank's GPU could not be used" : run.cause};
+        return {"nccl-nodes", {}, Status::failed, run.cause.empty() ? "this rank's GPU could not be used" : run.cause};
     }
 
     const Plan& plan_;
@@ -84,7 +84,7 @@ std::optional<Result> check_across_nodes(const Plan& plan, const Report& local) 
     // A node's place in that list is the one thing that every rank works out alike.
     const auto own = std::find(nodes.begin(), nodes.end(), text_of(plan.setup.environment, "SLURMD_NODENAME"));
     if (nodes.size() < 2 || own == nodes.end()) return std::nullopt;
-    if (contains(plan.turned_off, "nccl-nodes")) return Result{"nccl-nodes", "", Status::skipped, turned_off_reason};
+    if (contains(plan.turned_off, "nccl-nodes")) return Result{"nccl-nodes", {}, Status::skipped, turned_off_reason};
     const int rank = static_cast<int>(own - nodes.begin());
     const Ring ring(plan, nodes, rank);
 
@@ -93,7 +93,9 @@ std::optional<Result> check_across_nodes(const Plan& plan, const Report& local) 
         const bool is_at_fault =
             local.verdict() == Exit::problem || (nccl != nullptr && nccl->status == Status::warned);
         return Result{
-            "nccl-nodes", "", is_at_fault ? Status::failed : Status::skipped,
+            "nccl-nodes",
+            {},
+            is_at_fault ? Status::failed : Status::skipped,
             fmt::format("{} does not take part, because the nccl check did not pass on its node", ring.title(rank))};
     }
     const Stopwatch watch;

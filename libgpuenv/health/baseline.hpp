@@ -5,10 +5,13 @@
 
 namespace gpuenv::health {
 
-// Compares a GPU's measurements with its own history and with the node's other GPUs. No table of models is involved.
+// Compares a measurement with its own history and with the node's other GPUs. No table of models is involved.
 
 /// `result` as it would stand if its measurement is too low, or nothing if it is fine or cannot be judged.
 std::optional<Result> compare_with_baseline(const Result& result, const Report& report, const History& history);
+
+/// A warning for each port that was once active, and has no `port-state` in the report.
+std::vector<Result> missing_ports(const Report& report, const History& history);
 
 /// Adds the measurements of the checks that passed. A slow one is left out, so that it never becomes the norm.
 void remember_measurements(const Report& report, History& history);

@@ -1,10 +1,12 @@
 #include "health/check_run.hpp"
 
+#include <unistd.h>
+
 #include "base/time.hpp"
 #include "health/baseline.hpp"
-#include "health/history.hpp"
+#include "health/counter_rates.hpp"
 #include "health/metrics.hpp"
-#include "health/xid.hpp"
+#include "health/nccl_record.hpp"
 
 namespace gpuenv::health {
 namespace {
@@ -12,32 +14,25 @@ namespace {
 /// One plan being carried out: a run of the probe, and further ones where the first leaves doubt.
 class CheckRun {
 public:
-    explicit CheckRun(const Plan& plan) : plan_(plan), history_(load_history(plan.state_dir)) {}
+    CheckRun(const Plan& plan, const StateDirectory& state) : plan_(plan), state_(state) {}
 
-    Report run(Strings& notices) {
+    CheckResults run() {
         const Stopwatch watch;
         report_.level = plan_.level;
         probe(plan_.request);
+        if (!cut_short_ && plan_.request.wants("port-state")) {
+            for (const Result& port : missing_ports(report_, history_)) report_.put(port);
+        }
         for (const Gpu& gpu : std::vector(report_.gpus)) {
             if (gpu.deferred && !cut_short_ && plan_.request.wants("context"))
                 probe(request_for({gpu}, active_checks_of_one_gpu()));
         }
-        check_baselines();
-        const auto log = plan_.request.wants("xid") ? read_kernel_log() : std::nullopt;
-        check_kernel_log(log, history_);
+        compare_with_history();
+        check_kernel_log();
         add_skipped_checks(plan_, cut_short_, report_);
-        try {
-            // A busy disk can keep another prolog writing for a while, but after a hang the verdict is due.
-            update_history(plan_.state_dir, Seconds(cut_short_ ? 0.5 : 10),
-                           [&](History& history) { remember(log, history, notices); });
-        } catch (const Error& error) {
-            if (plan_.consumes_xids) {
-                notices.emplace_back(error.what());
-                check_kernel_log(log, {});  // A position in the log that cannot move on would blame one line for ever.
-            }
-        }
         report_.seconds = watch.elapsed().count();
-        return report_;
+        results_.is_cut_short = cut_short_.has_value();
+        return results_;
     }
 
 private:
@@ -54,7 +49,8 @@ private:
     [[nodiscard]] Strings active_checks_of_one_gpu() const {
         Strings checks = plan_.request.checks;
         std::erase_if(checks, [](const std::string& id) {
-            return (find_check(id)->level == Level::passive && id != "processes") || id == "nccl";
+            const Check& check = *find_check(id);
+            return (check.level == Level::passive && id != "processes") || check.subject == SubjectKind::node;
         });
         return checks;
     }
@@ -64,6 +60,7 @@ private:
         // One crash proves little. Whatever was found before it still stands.
         const bool try_again = run.end == End::crashed && run.report.with_status(Status::failed).empty();
         if (try_again) run = run_probe(request, plan_.setup);
+        if (run.uuids) results_.uuids = run.uuids;
         for (const Gpu& gpu : run.report.gpus) report_.put(gpu);
         for (const Result& result : run.report.results) {
             if (request.wants(result.check) || result.status == Status::failed) report_.put(result);
@@ -75,17 +72,21 @@ private:
 
     void blame(const ProbeRun& run, const ProbeRequest& request) {
         // With nothing under way, it was starting or ending, and only the driver does anything then.
-        Result result = run.unfinished.empty() ? Result{"driver", "", Status::failed, ""} : run.unfinished.front();
-        result.status = Status::failed;
-        result.message = run.cause;
-        if (result.check == "nccl") {
-            // NCCL is no part of the node, and on eight healthy GPUs it can take a minute to start.
-            if (run.end == End::crashed || !run.had_progress) result.status = Status::warned;
-            if (run.end == End::hung && !run.had_progress)
-                result.message += " while starting; if NCCL is only slow to start, raise gate.timeout_s";
-            if (run.end == End::hung) result = retry_nccl_without_p2p(request, result);
+        Result result = run.unfinished.value_or(Result{"driver", {}, Status::failed, ""});
+        result = {result.check, result.subject, Status::failed, run.cause, {}, Cause::may_be_shared};
+        const bool nccl_hangs = result.check == "nccl" && run.end == End::hung && run.phase != Phase::loading_library;
+        const bool is_inconclusive =
+            run.phase == Phase::loading_library || find_check(result.check)->policy.beyond_driver;
+        if (is_inconclusive && !(nccl_hangs && run.phase == Phase::working)) {
+            result.status = Status::warned;
+            result.cause = Cause::could_not_run;
         }
-        report_.put(result);
+        if (run.phase == Phase::loading_library)
+            result.message += " while loading a library; check the file systems of gate.library_path and of gpuenv";
+        // On eight healthy GPUs, NCCL can take a minute to start.
+        if (nccl_hangs && run.phase == Phase::starting)
+            result.message += " while starting; if NCCL is only slow to start, raise gate.timeout_s";
+        report_.put(nccl_hangs ? retry_nccl_without_p2p(request, result) : result);
     }
 
     [[nodiscard]] Result retry_nccl_without_p2p(const ProbeRequest& first, Result hang) const {
@@ -98,32 +99,51 @@ private:
         const Result* second = run.report.find("nccl", "");
         if (second != nullptr && second->status == Status::passed) {
             hang.status = Status::warned;
+            hang.cause = Cause::other;
             hang.message +=
                 ", but works with NCCL_P2P_DISABLE=1: turn ACS and the IOMMU off, or set that variable in the "
                 "partition's env";
+        } else if (run.end == End::stopped) {
+            hang.status = Status::warned;
+            hang.cause = Cause::could_not_run;
         } else {
             hang.message += ", and NCCL_P2P_DISABLE=1 does not fix it";
         }
         return hang;
     }
 
-    void check_baselines() {
+    void compare_with_history() {
         for (const Result& result : std::vector(report_.results)) {
             auto doubt = compare_with_baseline(result, report_, history_);
             if (doubt && doubt->status == Status::failed && result.measures.contains("gb_per_s"))
                 doubt = retest(*doubt);
+            if (!doubt)
+                doubt =
+                    judge_counters(result, record_in(history_, history_key(result.subject, report_)), results_.time);
+            if (result.cause == Cause::nccl_error && result.check == "nccl" &&
+                nccl_has_passed_before(result, report_, history_))
+                doubt = retest_nccl(result);
             if (doubt) report_.put(*doubt);
         }
     }
 
+    /// The error must come again in a new process.
+    [[nodiscard]] Result retest_nccl(const Result& first) const {
+        const ProbeRun run =
+            cut_short_ ? ProbeRun() : run_probe(request_for(report_.gpus, {"processes", "nccl"}), plan_.setup);
+        const Result* second = run.report.find("nccl", "");
+        if (second == nullptr || second->cause != Cause::nccl_error) return second == nullptr ? first : *second;
+        return {"nccl", {}, Status::failed, "this NCCL has worked on these GPUs before, but now " + second->message};
+    }
+
     /// A second measurement, in a new process and with no other GPU at work, decides.
     [[nodiscard]] Result retest(Result slow) const {
-        std::vector gpus{*report_.find_gpu(slow.gpu)};
-        if (const Gpu* peer = report_.find_gpu(slow.peer)) gpus.push_back(*peer);
+        std::vector gpus{*report_.find_gpu(slow.subject.gpu)};
+        if (const Gpu* peer = report_.find_gpu(slow.subject.peer)) gpus.push_back(*peer);
         const ProbeRun run =
             cut_short_ ? ProbeRun() : run_probe(request_for(gpus, {"processes", slow.check}), plan_.setup);
-        const Result* second = run.report.find(slow.check, slow.gpu);
-        if (second == nullptr || second->status == Status::skipped) {
+        const Result* second = run.report.find(slow.check, slow.subject.gpu);
+        if (second == nullptr || second->status == Status::skipped || second->could_not_run()) {
             slow.status = Status::warned;
             slow.message += "; it could not be measured again";
             return slow;
@@ -133,38 +153,68 @@ private:
         return judged;
     }
 
-    void check_kernel_log(const std::optional<KernelLog>& log, const History& history) {
+    void check_kernel_log() {
+        if (!plan_.request.wants("xid")) return;
+        const auto& log = results_.log = read_kernel_log();
+        // A place in the log that cannot move on would blame one line for ever. Only root could move it.
+        const auto record = [&](const std::string& key) {
+            return state_.is_writable || geteuid() != 0 ? record_in(history_, key) : GpuHistory();
+        };
+        const auto unread = [](const char* check, const std::string& gpu) {
+            return Result{check, {gpu}, Status::skipped, "this user is not allowed to read the kernel log"};
+        };
         for (const Gpu& gpu : report_.gpus) {
-            if (!plan_.request.wants("xid") || gpu.bus.empty()) continue;
-            report_.put(
-                log ? check_xids(*log, gpu, history.contains(gpu.bus) ? history.at(gpu.bus) : GpuHistory())
-                    : Result{"xid", gpu.label, Status::skipped, "this user is not allowed to read the kernel log"});
+            if (!gpu.bus.empty()) report_.put(log ? check_xids(*log, gpu, record(gpu.bus)) : unread("xid", gpu.label));
         }
-    }
-
-    void remember(const std::optional<KernelLog>& log, History& history, Strings& notices) const {
-        remember_measurements(report_, history);
-        remember_statuses(report_, history);
-        for (const Gpu& gpu : report_.gpus) {
-            if (log && plan_.consumes_xids && !gpu.bus.empty()) mark_as_read(*log, history[gpu.bus]);
-        }
-        try {
-            if (!plan_.prometheus_file.empty()) replace_file(plan_.prometheus_file, prometheus_text(history));
-        } catch (const Error& error) {
-            notices.emplace_back(error.what());
-        }
+        if (plan_.request.wants("sxid")) report_.put(log ? check_sxids(*log, record("node")) : unread("sxid", ""));
     }
 
     const Plan& plan_;
-    History history_;
-    Report report_;
+    const StateDirectory& state_;
+    const History& history_ = state_.history;
+    CheckResults results_;
+    Report& report_ = results_.report;
     std::optional<std::string> cut_short_;
 };
 
+void mark_xids_as_read(const Report& report, const KernelLog& log, XidsUsed used, History& history) {
+    for (const Result& result : report.results) {
+        const bool is_used =
+            used == XidsUsed::all || (used == XidsUsed::all_but_failures && result.status != Status::failed);
+        if (!is_used || result.status == Status::skipped) continue;
+        if (result.check == "xid") mark_as_read(log, history[report.find_gpu(result.subject.gpu)->bus]);
+        if (result.check == "sxid") mark_as_read(log, history["node"]);
+    }
+}
+
 }  // namespace
 
+CheckResults run_checks(const Plan& plan, const StateDirectory& state) {
+    return CheckRun(plan, state).run();
+}
+
+void save_results(const CheckResults& results, const StateDirectory& state, XidsUsed used) {
+    if (!state.answers) return;
+    // A busy disk can keep another prolog writing for a while, but after a hang the verdict is due.
+    update_history(state.path, Seconds(results.is_cut_short ? 0.5 : history_patience.count()), [&](History& history) {
+        remember_measurements(results.report, history);
+        remember_counters(results.report, results.time, history);
+        remember_nccl(results.report, history);
+        remember_statuses(results.report, history);
+        if (results.uuids) forget_statuses_of_other_gpus(*results.uuids, history);
+        if (results.log) mark_xids_as_read(results.report, *results.log, used, history);
+    });
+}
+
 Report run_planned_checks(const Plan& plan, Strings& notices) {
-    return CheckRun(plan).run(notices);
+    const StateDirectory state = open_state_directory(plan.state_dir, notices);
+    const CheckResults results = run_checks(plan, state);
+    try {
+        if (state.is_writable) save_results(results, state, XidsUsed::none);
+    } catch (const Error& error) {
+        notices.emplace_back(error.what());
+    }
+    return results.report;
 }
 
 }  // namespace gpuenv::health

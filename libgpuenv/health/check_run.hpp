@@ -1,11 +1,37 @@
 #pragma once
 
 #include "health/plan.hpp"
+#include "health/state_directory.hpp"
+#include "health/xid.hpp"
 
 namespace gpuenv::health {
 
-/// Every check of the plan gets a result, for each GPU. The history and the metrics are brought up to date; what
-/// goes wrong with those is added to `notices`.
+/// What one run of the checks found.
+struct CheckResults {
+    Report report;
+    Moment time = Moment::now();
+    std::optional<KernelLog> log{};
+    std::optional<Strings> uuids{};  ///< Of all the node's GPUs and slices, if they could all be seen.
+    bool is_cut_short = false;
+};
+
+/// Every check of the plan gets a result, for each of its subjects. This writes nothing.
+CheckResults run_checks(const Plan& plan, const StateDirectory& state);
+
+/// Which lines of the kernel log later checks will no longer see.
+enum class XidsUsed {
+    none,              ///< A report must not keep a fault from the gate.
+    all_but_failures,  ///< The gate has not been able to act on those.
+    all,
+};
+
+/// How long `save_results` waits for another gate to finish writing.
+inline constexpr Seconds history_patience{8};
+
+/// Adds the results to the history. Throws if it cannot be written.
+void save_results(const CheckResults& results, const StateDirectory& state, XidsUsed used);
+
+/// Both, for a caller that only reports. It need not be allowed to write the history.
 Report run_planned_checks(const Plan& plan, Strings& notices);
 
 }  // namespace gpuenv::health

@@ -3,14 +3,29 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "base/files.hpp"
 #include "base/time.hpp"
+#include "health/report.hpp"
 
 namespace gpuenv::health {
 
-/// What is remembered of one GPU.
+/// A point in time that setting the clock does not move.
+struct Moment {
+    std::string boot;
+    double since_boot = 0;  ///< In seconds.
+
+    static Moment now();
+};
+
+struct CounterReading {
+    double value = 0;
+    Moment time;
+};
+
+/// What is remembered of one GPU, one port or the node.
 struct GpuHistory {
     std::string name;
     std::int64_t seen = 0;                             ///< Unix time.
@@ -19,14 +34,28 @@ struct GpuHistory {
     std::int64_t log_position = -1;                    ///< and the last line then.
     std::map<std::string, std::string> statuses;       ///< The latest of each check, for the metrics.
 
+    // The file may lack these.
+    std::map<std::string, double> best;  ///< The highest that each kind's median has been.
+    std::map<std::string, CounterReading> counters;
+    std::string nccl_software;            ///< With which the `nccl` check last passed,
+    std::set<std::string> nccl_partners;  ///< and the UUIDs of all GPUs that it has passed with.
+
     void remember(const std::string& kind, double sample);
-    /// The median, once there are `needed` measurements.
+    /// The best median so far, once there are `needed` measurements. So a slow decline cannot take it along.
     [[nodiscard]] std::optional<double> typical(const std::string& kind, std::size_t needed) const;
 };
 
-/// By UUID. The node's own checks are under "node". The place in the kernel log is under the PCI address, since an Xid
-/// names only that, and MIG slices share it.
+/// By UUID. The node's own checks are under "node", and a port is under "port NAME". The place in the kernel log is
+/// under the PCI address, since an Xid names only that, and MIG slices share it.
 using History = std::map<std::string, GpuHistory>;
+
+inline constexpr std::string_view port_key_prefix = "port ";
+inline constexpr std::size_t samples_for_a_speed = 3;
+
+/// Where the history keeps a result's subject. Empty for a GPU that was not found.
+std::string history_key(const Subject& subject, const Report& report);
+/// An empty record if there is none.
+const GpuHistory& record_in(const History& history, const std::string& key);
 
 /// Empty if the file is missing or damaged.
 History load_history(const Path& state_dir);

@@ -1,6 +1,10 @@
 #include "health/metrics.hpp"
 
+#include <sys/file.h>
+
 #include <ctime>
+
+#include "health/lock_file.hpp"
 
 namespace gpuenv::health {
 namespace {
@@ -19,15 +23,25 @@ std::string gauge_header(std::string_view name, std::string_view help) {
 
 void remember_statuses(const Report& report, History& history) {
     history["node"].statuses.erase("present");
-    for (const Result& result : report.results) {
-        const Gpu* gpu = report.find_gpu(result.gpu);
-        const bool has_uuid = gpu != nullptr && !gpu->uuid.empty();
+    // The gravest goes last, because a GPU has one status for all the pairs that it is in.
+    std::vector<Result> results = report.results;
+    std::stable_sort(results.begin(), results.end(),
+                     [](auto& left, auto& right) { return left.status < right.status; });
+    for (const Result& result : results) {
+        const std::string key = history_key(result.subject, report);
         // A GPU that was not found has no UUID, so its absence goes on the node's record.
-        if (gpu != nullptr && !has_uuid && result.check != "present") continue;
-        GpuHistory& record = history[has_uuid ? gpu->uuid : "node"];
-        record.name = has_uuid ? gpu->name : "";
+        if (key.empty() && result.check != "present") continue;
+        GpuHistory& record = history[key.empty() ? "node" : key];
+        const Gpu* gpu = key.empty() ? nullptr : report.find_gpu(result.subject.gpu);
+        record.name = gpu == nullptr ? "" : gpu->name;
         record.seen = std::time(nullptr);
         record.statuses[result.check] = status_name(result.status);
+    }
+}
+
+void forget_statuses_of_other_gpus(const Strings& uuids, History& history) {
+    for (auto& [key, record] : history) {
+        if ((key.starts_with("GPU-") || key.starts_with("MIG-")) && !contains(uuids, key)) record.statuses.clear();
     }
 }
 
@@ -37,7 +51,10 @@ std::string prometheus_text(const History& history) {
     std::string speeds = gauge_header("gpuenv_bandwidth_bytes_per_second", "The latest healthy measurement.");
     for (const auto& [uuid, record] : history) {
         if (record.statuses.empty()) continue;
-        const std::string gpu = fmt::format("gpu={},model={}", label_value(uuid), label_value(record.name));
+        const std::string gpu =
+            uuid.starts_with(port_key_prefix)
+                ? fmt::format(R"(gpu="node",model="",port={})", label_value(uuid.substr(port_key_prefix.size())))
+                : fmt::format("gpu={},model={}", label_value(uuid), label_value(record.name));
         times += fmt::format("gpuenv_checked_timestamp_seconds{{{}}} {}\n", gpu, record.seen);
         for (const auto& [check, latest] : record.statuses) {
             for (const Status status : {Status::passed, Status::skipped, Status::warned, Status::failed}) {
@@ -54,6 +71,14 @@ std::string prometheus_text(const History& history) {
         }
     }
     return statuses + times + speeds;
+}
+
+void write_metrics(const Path& state_dir, const Path& file) {
+    // Not the history's lock, which a file system that hangs would keep for ever.
+    const Descriptor lock = open_lock_file(state_dir, "metrics.lock");
+    if (!lock || !lock_within(lock, LOCK_EX, Seconds(2)))
+        fail("cannot write {}: another gate has not finished writing it", printable(file.native()));
+    replace_file(file, prometheus_text(load_history(state_dir)));
 }
 
 }  // namespace gpuenv::health

@@ -8,7 +8,13 @@ namespace gpuenv::health {
 /// One prolog sees only its job's GPUs, so the latest status of each check is kept with the history.
 void remember_statuses(const Report& report, History& history);
 
+/// Takes a GPU that was replaced, or a MIG slice that is gone, out of the metrics. `uuids` are all that the node has.
+void forget_statuses_of_other_gpus(const Strings& uuids, History& history);
+
 /// For node_exporter's text file collector.
 std::string prometheus_text(const History& history);
+
+/// Writes that text for the history as it now stands. Throws if it cannot.
+void write_metrics(const Path& state_dir, const Path& file);
 
 }  // namespace gpuenv::health

@@ -42,6 +42,7 @@ Report check_own_gpus(const CheckRequest& request, Strings& notices) {
         plan.keep_passive("other jobs may share the GPU");
     }
     Report report = run_planned_checks(plan, notices);
+    report.stamp(environment);
     if (request.across_nodes && plan.request.wants("nccl") && is_first_task_on_node(environment)) {
         if (const auto result = check_across_nodes(plan, report)) report.put(*result);
     }

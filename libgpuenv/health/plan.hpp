@@ -6,6 +6,8 @@
 namespace gpuenv::health {
 
 inline constexpr const char* turned_off_reason = "it is listed in gate.skip";
+inline constexpr Seconds default_check_timeout{30};
+inline constexpr Seconds default_deep_time{30};
 
 /// What to check, and how.
 struct Plan {
@@ -15,8 +17,6 @@ struct Plan {
     std::map<std::string, std::string> skip_reasons;  ///< The level's checks that are not to run, each with the reason.
     Strings turned_off;                               ///< The checks in `gate.skip`.
     Path state_dir;
-    Path prometheus_file;        ///< Empty for none.
-    bool consumes_xids = false;  ///< Only the gate does: a report must not keep a fault from it.
 
     /// Takes a check out of the request.
     void skip(const std::string& check, const std::string& reason);

@@ -18,20 +18,23 @@ public:
     Seconds take(std::string_view line) {
         if (const auto event = decode_event(line)) take(*event);
         stopped_ = stopped_ || (setup_.should_stop && setup_.should_stop());
-        if (stopped_) return Seconds(0);
-        return setup_.timeout - (open_.empty() ? last_event_ : open_.front().heard).elapsed();
+        return stopped_ ? Seconds(0) : time_left();
     }
+
+    [[nodiscard]] Seconds time_left() const { return std::min(most_overdue().time_left(), until_deadline()); }
 
     ProbeRun finish(const Outcome& outcome) {
         using End = ProbeRun::End;
-        for (const Work& work : open_) run_.unfinished.push_back(work.subject);
-        run_.had_progress = !open_.empty() && open_.front().had_progress;
+        const Work& overdue = most_overdue();
+        if (!open_.empty()) run_.unfinished = overdue.what;
+        run_.phase = overdue.phase;
         if (setup_.show_progress && setup_.environment.contains("NCCL_DEBUG")) {
             for (const std::string& line : split(outcome.errors, '\n')) setup_.show_progress(printable(line));
         }
         if (stopped_) return ended(End::stopped, "a job needs the GPUs");
         if (outcome.end == Outcome::End::timed_out) {
-            return ended(End::hung, fmt::format("hung for {:g} s", setup_.timeout.count()));
+            if (until_deadline() < overdue.time_left()) return ended(End::stopped, "the gate's time limit was reached");
+            return ended(End::hung, fmt::format("hung for {:g} s", overdue.allowed.count()));
         }
         if (done_) return ended(End::finished, "");
         // These signals come from outside, such as from the kernel when memory runs out, and say nothing of the GPU.
@@ -44,22 +47,32 @@ public:
 
 private:
     struct Work {
-        Result subject;
-        Stopwatch heard;
-        bool had_progress;
+        Result what;
+        Phase phase;
+        Seconds allowed;
+        Stopwatch heard{};
+
+        [[nodiscard]] Seconds time_left() const { return allowed - heard.elapsed(); }
     };
+
+    [[nodiscard]] Seconds until_deadline() const { return setup_.deadline - std::chrono::steady_clock::now(); }
+
+    [[nodiscard]] const Work& most_overdue() const {
+        const auto sooner = [](const Work& left, const Work& right) { return left.time_left() < right.time_left(); };
+        return open_.empty() ? between_checks_ : *std::min_element(open_.begin(), open_.end(), sooner);
+    }
 
     void take(const Event& event) {
         using Kind = Event::Kind;
         const Result& result = event.result;
-        last_event_ = {};
+        between_checks_ = {{}, Phase::working, setup_.timeout};
         done_ = event.kind == Kind::done;
         if (event.kind == Kind::gpu) return run_.report.put(event.gpu);
-        std::erase_if(open_,
-                      [&](auto& work) { return work.subject.check == result.check && work.subject.gpu == result.gpu; });
+        if (event.kind == Kind::inventory) run_.uuids = event.uuids;
+        std::erase_if(open_, [&](const Work& work) { return work.what.is_same_work(result); });
         if (event.kind == Kind::result) run_.report.put(result);
         if (event.kind == Kind::begin || event.kind == Kind::progress)
-            open_.push_back({result, last_event_, event.kind == Kind::progress});
+            open_.push_back({result, event.phase, setup_.timeout + Seconds(result.seconds)});
         if (event.kind == Kind::progress && !result.message.empty() && setup_.show_progress) {
             setup_.show_progress(run_.report.describe(result));
         }
@@ -74,7 +87,7 @@ private:
     const ProbeSetup& setup_;
     ProbeRun run_;
     std::vector<Work> open_;
-    Stopwatch last_event_;
+    Work between_checks_{{}, Phase::loading_library, setup_.timeout};
     bool done_ = false;
     bool stopped_ = false;
 };
@@ -86,13 +99,11 @@ ProbeRun run_probe(const ProbeRequest& request, const ProbeSetup& setup) {
     if (!is_program(probe)) {
         return {ProbeRun::End::stopped,
                 fmt::format("{} is not installed; it is built only when nvcc is found", probe.native()),
-                {.gpus = request.gpus, .results = {}},
-                {},
-                false};
+                {.gpus = request.gpus, .results = {}}};
     }
     EventReader reader(request, setup);
     return reader.finish(
-        run({{probe}, to_entries(setup.environment), setup.timeout, encode(request), [&](std::string_view line) {
+        run({{probe}, to_entries(setup.environment), reader.time_left(), encode(request), [&](std::string_view line) {
                  return reader.take(line);
              }}));
 }

@@ -14,6 +14,8 @@ struct ProbeSetup {
     Seconds timeout;  ///< The longest that any one check may go without progress.
     std::function<void(const std::string&)> show_progress{};
     std::function<bool()> should_stop{};
+    /// The probe is stopped then, whatever its progress. That is no hang.
+    std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
 };
 
 struct ProbeRun {
@@ -22,9 +24,11 @@ struct ProbeRun {
     End end = End::finished;
     std::string cause;  ///< Unless it finished.
     Report report;
-    /// The check and GPU of each piece of work that was under way at the end, the longest silent first.
-    std::vector<Result> unfinished;
-    bool had_progress = false;  ///< Whether the first of those had got past its start.
+    /// The check and the subject of the work that was most overdue at the end, if any was under way.
+    std::optional<Result> unfinished{};
+    Phase phase =
+        Phase::loading_library;  ///< How far that work had come. With no event at all, the probe itself was loading.
+    std::optional<Strings> uuids{};  ///< Of all the node's GPUs and slices, if the probe could see them all.
 };
 
 /// Returns within the timeout of the last sign of progress, even if the probe cannot be killed.

@@ -2,31 +2,25 @@
 
 #include <fmt/format.h>
 
-#include "base/json.hpp"
 #include "config/checks.hpp"
+#include "health/protocol_json.hpp"
 
 namespace gpuenv {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Numbering, minors, sorting)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GresDevice, kind, minor, type)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Numbering, order, devices, slices_come_last, doubt)
 }  // namespace gpuenv
 
 namespace gpuenv::health {
 
-// An unknown name reads as the first of each list, so that one is never "passed".
-NLOHMANN_JSON_SERIALIZE_ENUM(Status, {{Status::skipped, "skipped"},
-                                      {Status::passed, "passed"},
-                                      {Status::warned, "warned"},
-                                      {Status::failed, "failed"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(Event::Kind, {{Event::Kind::progress, "progress"},
                                            {Event::Kind::gpu, "gpu"},
+                                           {Event::Kind::inventory, "inventory"},
                                            {Event::Kind::begin, "begin"},
                                            {Event::Kind::result, "result"},
                                            {Event::Kind::done, "done"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, label, uuid, name, bus, deferred, arch, driver)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, check, gpu, status, message, measures, peer, seconds, fault)
-
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeRequest, scope, gpus, numbering, gpus_expected, at_least, checks, library_path,
-                                   nccl, stress_seconds, private_network, caller, rank, ranks)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Event, kind, gpu, result)
+                                   nccl, stress_seconds, private_network, peers_need_nvlink, caller, rank, ranks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Event, kind, gpu, result, phase, uuids)
 
 std::string Gpu::title() const {
     constexpr std::size_t short_uuid = 12;
@@ -52,7 +46,8 @@ std::string encode(const Event& event) {
 std::optional<Event> decode_event(std::string_view line) {
     try {
         Event event = nlohmann::json::parse(line);
-        const bool about_check = event.kind != Event::Kind::gpu && event.kind != Event::Kind::done;
+        const bool about_check =
+            !contains(std::array{Event::Kind::gpu, Event::Kind::inventory, Event::Kind::done}, event.kind);
         if (about_check && find_check(event.result.check) == nullptr) return std::nullopt;
         return event;
     } catch (const nlohmann::json::exception&) {

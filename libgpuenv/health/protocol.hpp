@@ -29,18 +29,39 @@ struct Gpu {
 
 enum class Status { passed, skipped, warned, failed };
 
-/// A cause of a failure that changes what the gate does.
-enum class Fault { other, fabric_not_ready };
+/// What is known of a result's cause, where that changes what is done with it.
+enum class Cause {
+    other,
+    could_not_run,     ///< The check applies here, but reached no conclusion.
+    own_hardware,      ///< A failure that other nodes cannot share, whatever its check's policy says.
+    may_be_shared,     ///< A failure that they can share, whatever its check's policy says.
+    fabric_not_ready,  ///< The same, and it is normal just after a boot.
+    nccl_error,        ///< NCCL gave up. That counts as `could_not_run`, unless it has worked on these GPUs before.
+};
+
+/// What a result is about. For the whole node, all three are empty.
+struct Subject {
+    std::string gpu{};   ///< A label.
+    std::string peer{};  ///< The second GPU of a pair.
+    std::string port{};  ///< "mlx5_0/1"
+
+    bool operator==(const Subject&) const = default;
+};
 
 struct Result {
     std::string check;
-    std::string gpu;  ///< A label, or empty for the whole node.
+    Subject subject;
     Status status = Status::passed;
     std::string message;
     std::map<std::string, double> measures{};
-    std::string peer{};  ///< The other GPU's label, for a check between two.
+    Cause cause = Cause::other;
     double seconds = 0;
-    Fault fault = Fault::other;
+    std::string software{};  ///< For `nccl`: which library ran, on which driver and with which settings.
+
+    [[nodiscard]] bool could_not_run() const { return cause == Cause::could_not_run || cause == Cause::nccl_error; }
+    [[nodiscard]] bool is_same_work(const Result& other) const {
+        return check == other.check && subject == other.subject;
+    }
 };
 
 struct ProbeRequest {
@@ -48,6 +69,7 @@ struct ProbeRequest {
         listed,   ///< `gpus`, each by its UUID or else by its label, which is Slurm's number.
         node,     ///< Every GPU.
         visible,  ///< Those that CUDA shows this environment.
+        none,     ///< The probe only shows that it can start.
     };
 
     Scope scope = Scope::visible;
@@ -60,19 +82,28 @@ struct ProbeRequest {
     std::string nccl;  ///< A file to use, whatever `library_path` holds.
     double stress_seconds = 0;
     bool private_network = false;
-    int caller = 0;  ///< A process whose use of a GPU does not make it busy.
-    int rank = 0;    ///< For the check across nodes, which meets at NCCL_COMM_ID.
+    bool peers_need_nvlink = false;  ///< The site keeps NCCL from copying between GPUs over PCIe.
+    int caller = 0;                  ///< A process whose use of a GPU does not make it busy.
+    int rank = 0;                    ///< For the check across nodes, which meets at NCCL_COMM_ID.
     int ranks = 1;
 
     [[nodiscard]] bool wants(std::string_view check) const { return contains(checks, check); }
 };
 
+/// How far a check has come, which decides what a hang means.
+enum class Phase { starting, loading_library, working };
+
 struct Event {
-    enum class Kind { gpu, begin, progress, result, done };
+    /// `inventory` comes once, if the probe can see all of the node's GPUs.
+    enum class Kind { gpu, inventory, begin, progress, result, done };
 
     Kind kind = Kind::done;
     Gpu gpu{};
-    Result result{};  ///< `begin` and `progress` fill its check and GPU, and `progress` its message.
+    /// `begin` and `progress` fill its check and its subject. `progress` may add a message, and in `seconds` how much
+    /// longer than the timeout the next step may take.
+    Result result{};
+    Phase phase = Phase::starting;
+    Strings uuids{};  ///< For `inventory`: of every GPU and every MIG slice.
 };
 
 std::string status_name(Status status);

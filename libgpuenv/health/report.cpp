@@ -1,5 +1,10 @@
 #include "health/report.hpp"
 
+#include <ctime>
+#include <functional>
+
+#include "slurm/slurm_site.hpp"
+
 namespace gpuenv::health {
 namespace {
 
@@ -11,12 +16,19 @@ void replace_or_add(std::vector<Item>& items, const Item* earlier, const Item& i
 
 }  // namespace
 
+void Report::stamp(const Environment& environment) {
+    node = own_node_name(environment);
+    job = text_of(environment, "SLURM_JOB_ID");
+    time = std::time(nullptr);
+}
+
 const Gpu* Report::find_gpu(const std::string& label) const {
     return find_first(gpus, [&](const Gpu& gpu) { return gpu.label == label; });
 }
 
 const Result* Report::find(std::string_view check, const std::string& gpu) const {
-    return find_first(results, [&](const Result& result) { return result.check == check && result.gpu == gpu; });
+    return find_first(results,
+                      [&](const Result& result) { return result.check == check && result.subject.gpu == gpu; });
 }
 
 void Report::put(const Gpu& gpu) {
@@ -24,13 +36,14 @@ void Report::put(const Gpu& gpu) {
 }
 
 void Report::put(const Result& result) {
-    replace_or_add(results, find(result.check, result.gpu), result);
+    replace_or_add(results, find_first(results, [&](const Result& other) { return other.is_same_work(result); }),
+                   result);
 }
 
 std::vector<Result> Report::with_status(Status status) const {
     std::vector<Result> found = results;
     std::erase_if(found, [&](const Result& result) { return result.status != status; });
-    std::stable_partition(found.begin(), found.end(), [](const Result& result) { return !result.gpu.empty(); });
+    std::stable_partition(found.begin(), found.end(), [](const Result& result) { return !result.subject.gpu.empty(); });
     return found;
 }
 
@@ -40,14 +53,18 @@ Exit Report::verdict() const {
         const Result* first = find(level == Level::passive ? "present" : "context", gpu.label);
         return first != nullptr && first->status == Status::passed;
     };
+    if (has_any(results, std::mem_fn(&Result::could_not_run))) return Exit::unchecked;
     return !gpus.empty() && std::all_of(gpus.begin(), gpus.end(), was_checked) ? Exit::fine : Exit::unchecked;
 }
 
 std::string Report::describe(const Result& result) const {
     Strings subjects;
-    if (const Gpu* gpu = result.gpu.empty() && gpus.size() == 1 ? &gpus.front() : find_gpu(result.gpu)) {
+    if (!result.subject.port.empty()) {
+        subjects = {"port " + result.subject.port};
+    } else if (const Gpu* gpu =
+                   result.subject.gpu.empty() && gpus.size() == 1 ? &gpus.front() : find_gpu(result.subject.gpu)) {
         subjects = {gpu->title()};
-    } else if (result.gpu.empty() && !gpus.empty()) {
+    } else if (result.subject.gpu.empty() && !gpus.empty()) {
         for (const Gpu& one : gpus) subjects.push_back(one.label);
         subjects = {"GPUs " + join(subjects, ",")};
     }
@@ -61,7 +78,8 @@ std::string Report::summary() const {
     for (const Status status : {Status::failed, Status::warned, Status::passed, Status::skipped}) {
         counts.push_back(fmt::format("{} {}", with_status(status).size(), status_name(status)));
     }
-    return fmt::format("{} checks in {:.2f} s: {}", level_name(level), seconds, join(counts, ", "));
+    return fmt::format("{} checks in {:.2f} s: {}{}", level_name(level), seconds, join(counts, ", "),
+                       verdict() == Exit::unchecked ? "; unchecked, because some checks did not run" : "");
 }
 
 std::string next_step(const Result& result) {

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "config/checks.hpp"
+#include "env/environment.hpp"
 #include "health/protocol.hpp"
 
 namespace gpuenv::health {
@@ -13,17 +14,24 @@ struct Report {
     std::vector<Gpu> gpus;
     std::vector<Result> results;
     double seconds = 0;
+    std::string node{};
+    std::string job{};      ///< Empty outside a job.
+    std::int64_t time = 0;  ///< Unix time.
+
+    /// Sets the node, the job and the time.
+    void stamp(const Environment& environment);
 
     /// Null if there is none.
     [[nodiscard]] const Gpu* find_gpu(const std::string& label) const;
+    /// The first result of a check for a GPU, or with no label, for the node.
     [[nodiscard]] const Result* find(std::string_view check, const std::string& gpu) const;
-    /// These replace an earlier entry for the same GPU, or for the same check of it.
+    /// These replace an earlier entry for the same GPU, or for the same check of the same subject.
     void put(const Gpu& gpu);
     void put(const Result& result);
 
     /// Those of a GPU come first, because one bad GPU often fails the node's checks too.
     [[nodiscard]] std::vector<Result> with_status(Status status) const;
-    /// `unchecked` if nothing failed, but on some GPU or on all, the level's checks did not run.
+    /// `unchecked` if nothing failed, but a check could not run, or some GPU did not get the level's checks.
     [[nodiscard]] Exit verdict() const;
     /// "GPU 2 (GPU-3f9a61c0) memory: 3 words read back wrong"
     [[nodiscard]] std::string describe(const Result& result) const;

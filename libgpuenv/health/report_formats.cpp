@@ -1,17 +1,29 @@
 #include "health/report_formats.hpp"
 
+#include <fmt/chrono.h>
+
 namespace gpuenv::health {
 namespace {
 
+/// The results for one GPU, or else for the node and its ports.
 std::string section(const Report& report, const std::string& heading, const std::string& gpu) {
     std::string text = printable(heading) + "\n";
     for (const Check& check : all_checks) {
-        const Result* result = report.find(check.id, gpu);
-        if (result == nullptr) continue;
-        text += fmt::format("  {:8} {:17} {}\n", status_name(result->status), check.id, printable(result->message));
-        if (result->status >= Status::warned) text += fmt::format("  {:26} next: {}\n", "", check.next_step);
+        for (const Result& result : report.results) {
+            if (result.check != check.id || result.subject.gpu != gpu) continue;
+            const std::string port = result.subject.port.empty() ? "" : result.subject.port + ": ";
+            text += fmt::format("  {:8} {:17} {}\n", status_name(result.status), check.id,
+                                printable(port + result.message));
+            if (result.status >= Status::warned) text += fmt::format("  {:26} next: {}\n", "", check.next_step);
+        }
     }
     return text;
+}
+
+const char* kind_name(const Subject& subject) {
+    if (!subject.port.empty()) return "port";
+    if (!subject.peer.empty()) return "pair";
+    return subject.gpu.empty() ? "node" : "gpu";
 }
 
 }  // namespace
@@ -24,8 +36,12 @@ Json to_json(const Report& report) {
     Json checks = Json::array();
     for (const Result& result : report.results) {
         checks.push_back({{"id", result.check},
-                          {"gpu", or_null(result.gpu)},
+                          {"subject", kind_name(result.subject)},
+                          {"gpu", or_null(result.subject.gpu)},
+                          {"peer", or_null(result.subject.peer)},
+                          {"port", or_null(result.subject.port)},
                           {"status", status_name(result.status)},
+                          {"could_not_run", result.could_not_run()},
                           {"message", result.message},
                           {"next_step", next_step(result)},
                           {"seconds", result.seconds},
@@ -34,6 +50,9 @@ Json to_json(const Report& report) {
     const Exit verdict = report.verdict();
     const char* unfailed = verdict == Exit::fine ? "passed" : "unchecked";
     return {{"verdict", verdict == Exit::problem ? "failed" : unfailed},
+            {"node", report.node},
+            {"time", fmt::format("{:%FT%TZ}", fmt::gmtime(static_cast<std::time_t>(report.time)))},
+            {"job", or_null(report.job)},
             {"level", level_name(report.level)},
             {"seconds", report.seconds},
             {"gpus", gpus},

@@ -14,10 +14,11 @@ namespace {
 
 using Blame = Xid::Blame;
 
-// After NVIDIA's Xid catalogue: those whose fix is a reset or a reboot, and those that a program can cause or that
+// After NVIDIA's Xid catalogue: those whose fix is a reset or a reboot, those that a program can cause, and those that
 // need no action.
 constexpr std::array hardware_xids{46, 48, 62, 64, 74, 79, 95, 110, 119, 120, 136, 140, 143, 155, 156, 158};
-constexpr std::array harmless_xids{13, 31, 32, 43, 45, 63, 68, 69, 92, 94, 121, 137};
+constexpr std::array harmless_xids{13, 31, 32, 43, 45, 68, 69, 137};
+constexpr std::array contained_xids{63, 92, 94, 121};
 constexpr int recovery_action_xid = 154;
 
 /// The text can hold a process's name, which a user chooses. The driver's own words follow it, so the last match
@@ -25,6 +26,7 @@ constexpr int recovery_action_xid = 154;
 Blame blame_for(int number, std::string_view text) {
     if (contains(hardware_xids, number)) return Blame::hardware;
     if (contains(harmless_xids, number)) return Blame::application;
+    if (contains(contained_xids, number)) return Blame::contained;
     if (number >= 144 && number <= 150) {  // NVLink 5: "Fatal" or "Nonfatal".
         const std::size_t word = text.rfind("atal ");
         return word != std::string_view::npos && text.substr(0, word).ends_with(" F") ? Blame::hardware
@@ -51,6 +53,45 @@ std::optional<Xid> parse_xid(std::string_view message) {
     return Xid{0, lowercase(bus.substr(0, bus.find_first_of(" ."))), *number, blame_for(*number, message)};
 }
 
+/// "nvidia-nvswitch1: SXid (PCI:0000:06:00.0): 20034, Fatal, Link 48 LTSSM Fault Up". Further lines with the same
+/// number hold only details.
+std::optional<Xid> parse_sxid(std::string_view message) {
+    if (!message.starts_with("nvidia-nvswitch") || !mentions(message, ": SXid (")) return std::nullopt;
+    const auto number = parse_number(number_after(message, "): "));
+    const bool is_fatal = mentions(message, ", Fatal");
+    if (!number || !(is_fatal || mentions(message, ", Non-fatal"))) return std::nullopt;
+    return Xid{0, "", *number, is_fatal ? Blame::hardware : Blame::contained};
+}
+
+/// `name` is "Xid" or "SXid".
+Result judge_xids(Result result, std::string_view name, std::vector<Xid> xids, const KernelLog& log,
+                  const GpuHistory& record) {
+    std::erase_if(xids, [&](const Xid& xid) { return record.boot == log.boot && xid.position <= record.log_position; });
+    // Xid 154 reports a state, so only the last one counts.
+    std::reverse(xids.begin(), xids.end());
+    const Xid* last_action = find_first(xids, [](const Xid& xid) { return xid.number == recovery_action_xid; });
+    std::map<Blame, std::set<int>> found;
+    for (const Xid& xid : xids) {
+        if (&xid != last_action && xid.number == recovery_action_xid) continue;
+        found[xid.blame].insert(xid.number);
+    }
+    const auto with = [&](Status status, std::string_view remark) {
+        result.status = status;
+        result.message = fmt::format("{} {} {}", name, fmt::join(found.rbegin()->second, ", "), remark);
+        return result;
+    };
+    if (found.empty())
+        return {result.check, result.subject, Status::passed, fmt::format("no {} since the last check", name)};
+    const Blame gravest = found.rbegin()->first;
+    if (gravest == Blame::application) return with(Status::passed, "ignored, because the node is not the cause");
+    // With no record of an earlier check, the line may be from before a repair.
+    if (record.boot.empty()) return with(Status::warned, "in the kernel log, at some time since the last boot");
+    if (gravest == Blame::hardware) return with(Status::failed, "since the last check, which means a hardware fault");
+    return with(Status::warned, gravest == Blame::unknown
+                                    ? "since the last check, with an unknown cause"
+                                    : "since the last check, which needs no action unless it comes often");
+}
+
 }  // namespace
 
 KernelLog parse_kernel_log(std::string_view records) {
@@ -65,9 +106,10 @@ KernelLog parse_kernel_log(std::string_view records) {
         std::from_chars(fields[1].data(), fields[1].data() + fields[1].size(), position);
         if (!priority || position < 0) continue;
         log.last_position = std::max(log.last_position, position);
-        if (auto xid = *priority <= 7 ? parse_xid(std::string_view(record).substr(semicolon + 1)) : std::nullopt) {
-            xid->position = position;
-            log.xids.push_back(*xid);
+        if (*priority > 7) continue;
+        const std::string_view message = std::string_view(record).substr(semicolon + 1);
+        for (auto [xid, list] : {std::pair{parse_xid(message), &log.xids}, {parse_sxid(message), &log.sxids}}) {
+            if (xid) list->push_back({position, xid->bus, xid->number, xid->blame});
         }
     }
     return log;
@@ -86,30 +128,18 @@ std::optional<KernelLog> read_kernel_log() {
         records.append(block.data(), static_cast<std::size_t>(count));
     }
     KernelLog log = parse_kernel_log(records);
-    log.boot = join(words(read_if_possible("/proc/sys/kernel/random/boot_id")), "");
+    log.boot = Moment::now().boot;
     return log;
 }
 
 Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& record) {
-    const std::int64_t read_up_to = record.boot == log.boot ? record.log_position : -1;
-    std::map<Blame, std::set<int>> found;
-    for (const Xid& xid : log.xids) {
-        if (xid.bus == gpu.bus && xid.position > read_up_to) found[xid.blame].insert(xid.number);
-    }
-    const auto result = [&](Status status, Blame blame, std::string_view remark) {
-        return Result{"xid", gpu.label, status, fmt::format("Xid {} {}", fmt::join(found[blame], ", "), remark)};
-    };
-    if (found.contains(Blame::hardware)) {
-        // With no record of an earlier check, the line may be from before a repair.
-        if (record.boot.empty())
-            return result(Status::warned, Blame::hardware, "in the kernel log, at some time since the last boot");
-        return result(Status::failed, Blame::hardware, "since the last check, which means a hardware fault");
-    }
-    if (found.contains(Blame::unknown))
-        return result(Status::warned, Blame::unknown, "since the last check, with an unknown cause");
-    if (found.contains(Blame::application))
-        return result(Status::passed, Blame::application, "ignored, because the node is not the cause");
-    return {"xid", gpu.label, Status::passed, "no Xid since the last check"};
+    std::vector<Xid> own = log.xids;
+    std::erase_if(own, [&](const Xid& xid) { return xid.bus != gpu.bus; });
+    return judge_xids({"xid", {gpu.label}, Status::passed, ""}, "Xid", own, log, record);
+}
+
+Result check_sxids(const KernelLog& log, const GpuHistory& record) {
+    return judge_xids({"sxid", {}, Status::passed, ""}, "SXid", log.sxids, log, record);
 }
 
 void mark_as_read(const KernelLog& log, GpuHistory& record) {

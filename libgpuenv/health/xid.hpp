@@ -11,7 +11,8 @@ namespace gpuenv::health {
 
 /// An error that NVIDIA's driver wrote to the kernel log.
 struct Xid {
-    enum class Blame { application, unknown, hardware };
+    /// `contained` is an event of the memory or a link that the GPU has dealt with.
+    enum class Blame { application, contained, unknown, hardware };
 
     std::int64_t position = 0;
     std::string bus;
@@ -23,6 +24,7 @@ struct KernelLog {
     std::string boot;
     std::int64_t last_position = -1;
     std::vector<Xid> xids;
+    std::vector<Xid> sxids;  ///< Those of NVSwitches.
 };
 
 /// `records` is in the format of /dev/kmsg.
@@ -33,6 +35,8 @@ std::optional<KernelLog> read_kernel_log();
 
 /// The `xid` check. `record` says how far the log had been read for this GPU.
 Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& record);
+/// The `sxid` check. `record` is the node's.
+Result check_sxids(const KernelLog& log, const GpuHistory& record);
 void mark_as_read(const KernelLog& log, GpuHistory& record);
 
 }  // namespace gpuenv::health

@@ -7,9 +7,11 @@ namespace gpuenv {
 
 /// What Slurm's files say of one node's GPUs.
 struct NodeGres {
+    /// Slurm may set CUDA_VISIBLE_DEVICES for any vendor's GPUs.
+    enum class Vendor { unknown, nvidia, other };
+
     Numbering numbering;
-    bool is_other_vendor = false;  ///< AMD's or Intel's, for which Slurm may set CUDA_VISIBLE_DEVICES all the same.
-    bool lists_slices = false;     ///< MIG slices by hand, whose numbers are not those of GPUs.
+    Vendor vendor = Vendor::unknown;
 };
 
 NodeGres read_node_gres(const std::vector<SlurmLine>& slurm_conf, const std::vector<SlurmLine>& gres_conf,

@@ -1,9 +1,16 @@
 #include "slurm/slurm_files.hpp"
 
+#include <array>
+
 namespace gpuenv {
 namespace {
 
 constexpr int include_depth_limit = 8;
+
+struct IncludeRule {
+    Path main_directory;  ///< Empty for plugstack.conf, whose includes have their own rule.
+    bool starts_at_own_file = true;
+};
 
 /// Slurm takes spaces on either side of "=", and in a value that is in double quotes.
 SlurmLine settings_on(std::string_view line) {
@@ -30,7 +37,15 @@ std::string with_cluster_name(std::string path, const Strings& earlier) {
     return path;
 }
 
-void read_lines_into(const Path& file, int depth, Strings& lines) {
+/// The files that an `Include` in `file` names. If the usual directory has none, the other one is tried.
+std::vector<Path> included_files(const Path& file, const std::string& name, const IncludeRule& rule) {
+    std::array directories{rule.main_directory, file.parent_path()};
+    if (rule.starts_at_own_file) std::swap(directories[0], directories[1]);
+    std::vector<Path> found = matching_paths(directories[0] / name);
+    return found.empty() && !directories[1].empty() ? matching_paths(directories[1] / name) : found;
+}
+
+void read_lines_into(const Path& file, const IncludeRule& rule, int depth, Strings& lines) {
     std::string pending;
     for (const std::string& raw : split(read_if_possible(file) + "\n", '\n')) {
         pending = std::string(trimmed(pending.append(raw, 0, raw.find('#'))));
@@ -41,8 +56,8 @@ void read_lines_into(const Path& file, int depth, Strings& lines) {
         const std::string line = std::exchange(pending, "");
         const Strings found = words(line);
         if (found.size() == 2 && equal_ignoring_case(found[0], "include") && depth < include_depth_limit) {
-            for (const Path& included : matching_paths(file.parent_path() / with_cluster_name(found[1], lines)))
-                read_lines_into(included, depth + 1, lines);
+            for (const Path& included : included_files(file, with_cluster_name(found[1], lines), rule))
+                read_lines_into(included, rule, depth + 1, lines);
         } else if (!line.empty()) {
             lines.push_back(line);
         }
@@ -53,13 +68,15 @@ void read_lines_into(const Path& file, int depth, Strings& lines) {
 
 Strings read_slurm_lines(const Path& file) {
     Strings lines;
-    read_lines_into(file, 0, lines);
+    read_lines_into(file, {}, 0, lines);
     return lines;
 }
 
-std::vector<SlurmLine> read_slurm_settings(const Path& file) {
+std::vector<SlurmLine> read_slurm_settings(const Path& file, SlurmRelease release) {
+    Strings lines;
+    read_lines_into(file, {file.parent_path(), release == SlurmRelease::before_23_02}, 0, lines);
     std::vector<SlurmLine> settings;
-    for (const std::string& line : read_slurm_lines(file)) settings.push_back(settings_on(line));
+    for (const std::string& line : lines) settings.push_back(settings_on(line));
     return settings;
 }
 

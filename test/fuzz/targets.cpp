@@ -141,7 +141,7 @@ std::string sample_for(const std::string& target) {
         {"helper-reply", "A=it's\0B\0BASH_FUNC_module%%=() { :; }\0"s},
         {"probe-reply",
          encode(Event{Event::Kind::gpu, {"0", "GPU-1"}}) +
-             encode(Event{Event::Kind::result, {}, {"memory", "0", health::Status::failed, "bad", {{"bytes", 1}}}})},
+             encode(Event{Event::Kind::result, {}, {"memory", {"0"}, health::Status::failed, "bad", {{"bytes", 1}}}})},
         {"undo-record",
          "1@profile=p@program=/a/nvcc@name=PATH@before=/a:/b@after=/c:/b@name=XLA_FLAGS@after=%2da@end\0PATH=/d:/c:/b\0XLA_FLAGS=-a -b\0"s},
     };

@@ -43,17 +43,17 @@ void print_stages(const health::Report& report) {
 
 }  // namespace
 
-bool run_benchmark() {
-    bool passed = true;
+Exit run_benchmark() {
+    Exit verdict = Exit::fine;
     for (const auto& [level, target] : {std::pair{Level::passive, 0.3}, std::pair{Level::quick, 2.0}}) {
         double first = 0;
         const health::Report report = median_run(level, first);
         fmt::print("{}: {:.3f} s for {} GPUs, and {:.3f} s the first time (H100 target: at most {} s for one)\n",
                    level_name(level), report.seconds, report.gpus.size(), first, target);
         if (level == Level::quick) print_stages(report);
-        passed = passed && report.verdict() == Exit::fine;
+        verdict = graver(verdict, report.verdict());
     }
-    return passed;
+    return verdict;
 }
 
 }  // namespace gpuenv::probe

@@ -1,13 +1,19 @@
 #pragma once
 
 #include "api/device.hpp"
+#include "base/error.hpp"
 
 namespace gpuenv::probe {
 
-/// Runs the passive and quick checks as a prolog would, and prints each stage's time. False if a check failed.
-bool run_benchmark();
+/// A failure is graver than a test that could not run.
+inline Exit graver(Exit left, Exit right) {
+    return left == Exit::problem || right == Exit::fine ? left : right;
+}
 
-/// Prints a line for each test. False if one failed.
-bool run_kernel_tests(const Device& gpu);
+/// Runs the passive and quick checks as a prolog would, and prints each stage's time.
+Exit run_benchmark();
+
+/// Prints a line for each test.
+Exit run_kernel_tests(const Device& gpu);
 
 }  // namespace gpuenv::probe

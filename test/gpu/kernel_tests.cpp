@@ -45,14 +45,14 @@ bool finds_misplaced_block(const Device& gpu, const Buffer& buffer) {
 
 }  // namespace
 
-bool run_kernel_tests(const Device& gpu) {
+Exit run_kernel_tests(const Device& gpu) {
     // Over 4 GiB where there is room, so that a 32-bit index would show.
     const Buffer buffer = gpu.allocate(sample_size(gpu, std::size_t{5} << 30U));
     const std::size_t words = buffer.size / sizeof(u64);
-    bool all_passed = true;
+    Exit verdict = Exit::fine;
     const auto expect = [&](bool passed, std::string_view behaviour) {
         fmt::print("  {}  {}\n", passed ? "passed" : "FAILED", behaviour);
-        all_passed = all_passed && passed;
+        if (!passed) verdict = Exit::problem;
     };
     fill(gpu, buffer, test_seed);
     expect(complaint_about(gpu, buffer).empty(), "sound memory reads back right");
@@ -69,7 +69,8 @@ bool run_kernel_tests(const Device& gpu) {
                                      {Unit::fp32, "FP32"},
                                      {Unit::fp64, "FP64"},
                                      {Unit::shared, "shared memory"},
-                                     {Unit::tensor, "tensor"}}) {
+                                     {Unit::tensor, "tensor"},
+                                     {Unit::bf16, "BF16"}}) {
         try {
             bool exact = true;
             for (u32 run = 0; run < 20; ++run)
@@ -78,9 +79,10 @@ bool run_kernel_tests(const Device& gpu) {
         } catch (const StopCheck& stop) {
             if (stop.status() != Status::skipped) expect(false, stop.what());
             if (stop.status() == Status::skipped) fmt::print("  skipped {}: {}\n", name, stop.what());
+            if (stop.cause() == Cause::could_not_run) verdict = graver(verdict, Exit::unchecked);
         }
     }
-    return all_passed;
+    return verdict;
 }
 
 }  // namespace gpuenv::probe

@@ -7,18 +7,19 @@
 int main() {
     using namespace gpuenv;
     using namespace gpuenv::probe;
+    Exit verdict = Exit::fine;
     try {
         // First, while this process holds no context that would keep the GPU awake.
-        bool passed = run_benchmark();
+        verdict = run_benchmark();
         const Cuda cuda({});
         cuda.must(cuda.cuInit, 0U);
         for (const FoundGpu& target : list_with_cuda(cuda)) {
             fmt::print("\nKernel tests on {} {}\n", target.gpu.title(), target.gpu.name);
-            passed = run_kernel_tests(Device(cuda, *target.ordinal)) && passed;
+            verdict = graver(verdict, run_kernel_tests(Device(cuda, *target.ordinal)));
         }
-        return static_cast<int>(passed ? Exit::fine : Exit::problem);
     } catch (const std::exception& error) {
         tell(fmt::format("the GPU tests did not run: {}", error.what()));
-        return static_cast<int>(Exit::unchecked);
+        verdict = graver(verdict, Exit::unchecked);
     }
+    return static_cast<int>(verdict);
 }

@@ -2,11 +2,15 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 
 from tools.files import write
 from tools.simulated_node import SimulatedNode
+
+# These checks read this machine's kernel log and network cards, unless a test replaces them.
+OF_THE_REAL_MACHINE = {"xid", "sxid", "port-state", "port-errors"}
 
 
 class Verdict:
@@ -16,10 +20,18 @@ class Verdict:
         self.stderr = process.stderr
         self.report = json.loads(process.stdout)
 
-    def check(self, name, gpu=None):
+    def item(self, name, gpu=None, **subject):
+        wanted = ({"id": name, "gpu": gpu} | subject).items()
+        (found,) = (item for item in self.report["checks"] if item.items() >= wanted)
+        return found
+
+    def check(self, name, gpu=None, **subject):
         """The status and message of one check."""
-        (found,) = (item for item in self.report["checks"] if (item["id"], item["gpu"]) == (name, gpu))
-        return f"{found['status']}: {found['message']}"
+        return "{status}: {message}".format(**self.item(name, gpu, **subject))
+
+    @property
+    def outcome(self):
+        return self.status, self.report["verdict"]
 
     def having(self, status):
         return {(item["id"], item["gpu"]) for item in self.report["checks"] if item["status"] == status}
@@ -37,6 +49,25 @@ class LoneNode(SimulatedNode):
         self.wrapper = ["/usr/bin/unshare", "--map-root-user", *options]
         if subprocess.run([*self.wrapper, "true"], capture_output=True).returncode != 0:
             pytest.skip(f"this machine does not allow {' '.join(self.wrapper)}")
+
+    def replace_directory(self, path):
+        """Returns a directory that the gate sees at `path` from now on."""
+        own = self.directory / path.strip("/").replace("/", "-")
+        own.mkdir()
+        if not self.wrapper:
+            self.enter_namespace("--mount")
+        self.wrapper += ["/bin/sh", "-c", f'mount --bind {own} {path} && exec "$@"', "sh"]
+        return own
+
+    def set_uptime(self, seconds):
+        self.enter_namespace("--time", f"--boottime={seconds - int(time.clock_gettime(time.CLOCK_BOOTTIME))}", "--fork")
+
+    def hide_function(self, library, name):
+        """As in an older driver."""
+        file = self.directory / library
+        content = file.read_bytes()
+        assert f"{name}\0".encode() in content
+        file.write_bytes(content.replace(f"{name}\0".encode(), f"{name[:-1]}_\0".encode()))
 
     def run(self, *arguments, env):
         command = [*self.wrapper, self.installation.gpuenv, "--config", self.config, *arguments]

@@ -29,6 +29,16 @@ FAULTS = [
     ({"1.remap_failed": 1}, "remap", "1", "could not be remapped"),
     ({"nvmlDeviceGetRemappedRows": 3, "1.retirement_pending": 1}, "remap", "1", "to be retired"),
     ({"1.recovery_action": 1}, "recovery", "1", "asks for a GPU reset"),
+    ({"1.recovery_action": 5}, "recovery", "1", "IMEX domain"),
+    ({"1.recovery_action": 6}, "recovery", "1", "a reset of the PCIe bus"),
+    ({"1.recovery_action": 7}, "recovery", "1", "a reboot of the whole system"),
+    ({"1.sram_threshold": 1}, "ecc-sram", "1", "NVIDIA's threshold"),
+    ({"1.fabric_status": 3}, "fabric", "1", "other GPUs of this model are registered"),
+    ({"1.fabric_health": 0x9A}, "fabric-health", "1", "an unhealthy route"),
+    ({"1.fabric_health": 0x4AA}, "fabric-health", "1", "an incorrect configuration"),
+    ({"1.cuDevicePrimaryCtxRetain": 46}, "context", "1", "although no process uses it"),
+    ({"cuInit": 46}, "driver", None, "although no process uses it"),
+    ({"1.verify_memory": 226}, "memory", "1", r"\(226\)"),
     ({"1.throttle": 0x8 | 0x40}, "throttle", "1", "hardware slowdown, thermal brake"),
     ({"1.throttle": 0x20}, "throttle", "1", "too hot"),
     ({"1.throttle": 0x80 | 0x4}, "throttle", "1", "throttled: power brake$"),
@@ -151,3 +161,38 @@ def test_observe_reports_a_fault_and_never_drains(node):
     assert verdict.report["verdict"] == "failed"
     assert not verdict.report["drain"]
     assert node.check().status == 1
+
+
+def test_a_slow_decline_does_not_take_the_baseline_with_it(node):
+    speed = 2500
+    while speed > 230:
+        node.describe({"gpus": 1, "sms": 1, "memory_speed": speed})
+        if node.gate(gpus="0").status == 1:
+            break
+        speed *= 0.96
+    assert 1300 < speed < 1600
+
+
+def test_a_gpu_that_was_on_the_fabric_and_is_left_out_with_all_the_others_drains(node):
+    node.gate()
+    node.describe({"fabric_status": 3})
+    assert node.gate().check("fabric", "1") == "failed: the GPU is left out of the fabric, but it was registered before"
+
+
+def test_an_nccl_error_drains_only_where_the_same_nccl_has_passed(node):
+    node.gate()
+    for machine, gpus, outcome in [
+        ({"ncclCommInitAll": 1}, "1,2", (0, "unchecked")),
+        ({"ncclCommInitAll": 1, "nccl_version": 22809}, "0,1", (0, "unchecked")),
+        ({"ncclCommInitAll": 1, "driver": "580.65.06"}, "0,1", (0, "unchecked")),
+        ({"ncclCommInitAll": 2}, "0,1", (0, "unchecked")),  # A user can fill /dev/shm.
+        ({"once ncclCommInitAll": 1}, "0,1", (0, "passed")),
+        ({"ncclAllReduce": 3}, "1", (1, "failed")),
+        ({"ncclCommInitAll": 1}, "0,1", (1, "failed")),
+    ]:
+        node.describe(machine)
+        verdict = node.gate(gpus=gpus)
+        assert (machine, verdict.outcome) == (machine, outcome)
+    assert verdict.check("nccl").startswith(
+        "failed: this NCCL has worked on these GPUs before, but now ncclCommInitAll"
+    )

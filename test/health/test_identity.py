@@ -2,6 +2,7 @@
 
 import pytest
 
+from test.health.lone_node import OF_THE_REAL_MACHINE
 from tools.files import write
 from tools.simulated_node import uuid
 
@@ -12,7 +13,7 @@ MINORS_REVERSED = {f"{gpu}.minor": 3 - gpu for gpu in range(4)} | {"fastest_last
 def test_every_check_of_a_healthy_gpu_runs_and_passes(node):
     verdict = node.gate(gpus="1,3")
     assert (verdict.status, verdict.report["verdict"]) == (0, "passed")
-    assert {check for check, _ in verdict.having("skipped") | verdict.having("warned")} <= {"xid"}
+    assert {check for check, _ in verdict.having("skipped") | verdict.having("warned")} <= OF_THE_REAL_MACHINE
     assert verdict.check("sm-tensor", "3") == "passed: correct on 4 of 4 SMs"
     (memory,) = (item for item in verdict.report["checks"] if (item["id"], item["gpu"]) == ("memory", "1"))
     assert memory["measures"]["share_of_free"] >= 0.95
@@ -62,7 +63,9 @@ def test_each_mig_slice_of_the_job_is_checked_and_no_other(node):
 
 def test_without_nvml_the_kernels_still_run_on_the_right_gpu(node):
     node.describe({"fastest_last": 1, "nvmlInit": 12})
-    assert (node.gate(gpus="1").report["verdict"], node.log("context")) == ("passed", [uuid(1)])
+    verdict = node.gate(gpus="1")
+    assert (verdict.check("memory", "1")[:6], node.log("context")) == ("passed", [uuid(1)])
+    assert verdict.outcome == (0, "unchecked")  # Its ECC errors, for one, are not known.
 
 
 def test_a_job_without_gpus_opens_neither_the_driver_nor_the_config(node):

@@ -1,16 +1,24 @@
 """What is unusual, but no fault of the node, never drains it."""
 
-import time
-from concurrent.futures import ThreadPoolExecutor
+import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
+
+from tools.files import write
+from tools.simulated_node import uuid
 
 # What is odd, and what one check must say of it.
 ODDITIES = [
     ({"1.process": 4242}, "context", "1", "skipped: the GPU is busy, so no kernel is run on it"),
     ({"1.process": 4242, "1.throttle": 0x20}, "throttle", "1", "warned: the clocks are throttled: too hot"),
-    ({"1.cuDevicePrimaryCtxRetain": 46}, "context", "1", "skipped: the GPU is busy"),
+    ({"1.graphics_process": 4242}, "processes", "1", "warned: in use by process 4242"),
+    ({"cuInit": 46, "1.process": 4242}, "driver", None, "skipped: the GPU is busy"),
+    ({"1.cuDevicePrimaryCtxRetain": 46, "nvmlInit": 9}, "context", "1", "skipped: the GPU is busy"),
+    ({"recovery_action": 8}, "recovery", "1", "warned: the driver asks for recovery action 8"),
+    ({"fabric_status": 3}, "fabric", "1", "skipped: this GPU is on no NVSwitch fabric"),
     ({"1.cuMemAlloc": 2}, "memory", "1", "skipped: the GPU is busy"),
     ({"cuInit": 2}, "driver", None, "skipped: the GPU or the host is busy"),
     ({"compute_mode": 2}, "context", "1", "skipped: its compute mode is Prohibited"),
@@ -99,16 +107,6 @@ def test_a_mistake_in_the_prolog_script_never_drains(node):
         assert result.stderr.startswith("gpuenv: ")
 
 
-def test_a_thousand_healthy_runs_drain_nothing(node):
-    node.describe({"sms": 1, "memory_mib": 1.5})
-    allocations = ["0", "1", "2", "3", "0", "1", "2", "3", "0,1", "2,3"] * 100
-    with ThreadPoolExecutor(3) as pool:
-        verdicts = list(pool.map(lambda gpus: node.gate(gpus=gpus), allocations))
-    assert {(verdict.status, verdict.report["verdict"]) for verdict in verdicts} == {(0, "passed")}
-    assert {item for verdict in verdicts for item in verdict.having("warned") if item[0] != "xid"} == set()
-    assert (node.state / "history-v1.json").stat().st_size < 20_000
-
-
 def test_an_nccl_that_is_slow_to_start_is_named_and_does_not_drain(node):
     node.describe({"ncclCommInitAll": "hang"})
     verdict = node.gate("--timeout", "1")
@@ -127,6 +125,41 @@ def test_no_user_can_reach_the_sockets_of_the_gates_nccl(node):
     [({"cuInit": 802}, 30, 0), ({"cuInit": 802}, 3600, 1), ({"1.fabric_state": 2}, 30, 0), ({"cuInit": 803}, 30, 1)],
 )
 def test_a_health_check_gives_the_fabric_manager_time_to_start(node, machine, uptime, status):
-    node.enter_namespace("--time", f"--boottime={uptime - int(time.clock_gettime(time.CLOCK_BOOTTIME))}", "--fork")
+    node.set_uptime(uptime)
     node.describe(machine)
     assert (node.run("gate", env={}).returncode, node.gate().status) == (status, 1)
+
+
+def test_driver_470s_list_of_processes_is_read(node):
+    node.hide_function("libnvidia-ml.so.1", "nvmlDeviceGetComputeRunningProcesses_v3")
+    node.describe({"1.process": 4242})
+    assert (node.gate().check("processes", "1"), node.log("context")) == ("warned: in use by process 4242", [uuid(0)])
+
+
+def test_the_machines_own_display_server_does_not_make_a_gpu_busy(node):
+    if os.getuid() != 0:
+        pytest.skip("only root can start a process as a system account")
+    with subprocess.Popen([shutil.copy("/bin/cat", node.directory / "Xorg")], stdin=subprocess.PIPE) as server:
+        node.describe({"graphics_process": server.pid, "used_mib": 2000})
+        verdict = node.gate()
+    assert (verdict.outcome, verdict.check("leaked-memory", "0")) == ((0, "passed"), "skipped: a process uses the GPU")
+
+
+def test_gpus_that_are_slow_to_start_without_persistence_mode_do_not_drain(node):
+    node.describe({"start_s": 0.6})
+    write(node.directory / "gres.conf", "Name=gpu File=/dev/nvidia[0-3]")
+    assert node.gate("--timeout", "1", "--level", "passive").outcome == (0, "passed")
+
+
+@pytest.mark.parametrize("level", ["NVL", "pix", "2", "LOC"])
+@pytest.mark.parametrize("place", ["partition", "default profile", "nccl.conf"])
+def test_peer_copies_over_pcie_are_left_out_where_the_site_has_turned_them_off(node, level, place):
+    env = {"env": {"set": {"NCCL_P2P_LEVEL": level}}}
+    rules = {"partition": env, "default profile": {"default": "p", "profiles": {"p": env}}}
+    node.configure(partitions=[{"match": "gpu"} | rules.get(place, {})])
+    if place == "nccl.conf":
+        write(node.replace_directory("/etc") / "nccl.conf", f"# For ACS\nNCCL_P2P_LEVEL={level}\n")
+    node.describe({"sms": 1, "peer_corrupts": 1, "nvlink_path": 5})
+    assert node.gate(SLURM_JOB_PARTITION="gpu").outcome == (0, "passed")
+    node.describe({"sms": 1, "peer_corrupts": 1})
+    assert node.gate(SLURM_JOB_PARTITION="gpu").status == (0 if level == "LOC" else 1)

@@ -27,7 +27,7 @@ def test_every_function_that_the_probe_asks_for_is_in_nvidias_own_libraries(stub
     exported = set(output_of("nm", "-Dj", "--defined-only", *libraries).split())
     # The names in the binary, which are those after the headers' renaming.
     asked = set(re.findall(r"(?<=\0)(?:cu|nvml|nccl)[A-Z]\w+(?=\0)", PROBE.read_bytes().decode("latin-1")))
-    declared = sum(header.read_text().count("    GPUENV_FUNCTION(") for header in KERNELS.glob("api/*_api.hpp"))
+    declared = sum(header.read_text().count("    GPUENV_FUNCTION") for header in KERNELS.glob("api/*_api.hpp"))
     assert (len(asked), asked - exported) == (declared, set())
     assert {"cuMemAlloc_v2", "nvmlInit_v2"} <= asked
 
@@ -78,6 +78,7 @@ def test_the_compiled_code_has_16_byte_accesses_and_each_units_instruction(arch)
     assert "DFMA" in code["compute_fp64"]
     assert "LDS" in code["compute_shared"]
     assert arch == "sm_61" or "HMMA" in code["compute_tensor"]
+    assert arch in ("sm_61", "sm_70") or re.search(r"HMMA\S*BF16", code["compute_bf16"])
 
 
 def test_the_kernels_and_the_probe_compile_with_cuda_13(cu130, tmp_path):
@@ -92,6 +93,16 @@ def test_the_kernels_and_the_probe_compile_with_cuda_13(cu130, tmp_path):
         f"-isystem{deps.site_nccl()}/include",
     ]
     output_of("g++", "-std=c++20", "-fsyntax-only", "-Werror", *directories, "-xc++", "-", input=sources)
+
+
+def test_a_build_with_cuda_13_asks_the_driver_for_the_same_functions(cu130):
+    def asked(toolkit):
+        directories = [f"-I{KERNELS}", f"-I{ROOT}/libgpuenv", f"-I{toolkit}"]
+        text = output_of("g++", "-std=c++20", "-E", *directories, KERNELS / "api/cuda_api.hpp")
+        return set(re.findall(r'"(cu[A-Z]\w+)"', text))
+
+    older = asked(deps.toolkit_libraries("cuda-12.9").with_name("include"))
+    assert asked(cu130 / "include") == older >= {"cuEventElapsedTime"}
 
 
 def test_nccl_debug_shows_what_the_real_nccl_prints(node):

@@ -1,11 +1,13 @@
 #pragma once
 
-// What the parts of the simulated driver share. Work is done when it is queued, and time is a count of bytes moved.
+// What the parts of the simulated driver share. Work is done only when its stream is waited for, which is the latest
+// that a GPU may do it. Time is a count of bytes moved.
 
 #include <cuda.h>
 
 #include <chrono>
 #include <deque>
+#include <functional>
 #include <set>
 
 #include "device_memory.hpp"
@@ -17,12 +19,15 @@ struct CUctx_st {
     simgpu::Unit unit;
     simgpu::DeviceMemory memory;
     std::deque<char> streams{};
+    std::map<CUstream, std::vector<std::function<void()>>> queued{};
     std::set<CUcontext> peers{};
     CUresult sticky_error = CUDA_SUCCESS;  ///< After a kernel's fault, every call fails.
     double seconds = 0;
     std::chrono::steady_clock::time_point born = std::chrono::steady_clock::now();
 
     [[nodiscard]] bool owns(CUstream stream) const;
+    /// Does what is queued on the stream.
+    void finish(CUstream stream);
     /// Moves the clock on, at the GB/s that the setting `speed` gives.
     void spend(std::size_t bytes, const char* speed, double usual);
 };

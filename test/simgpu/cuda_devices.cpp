@@ -75,7 +75,9 @@ CUresult cuInit(unsigned flags) {
     if (const int error = injected(whole_node, "cuInit")) return static_cast<CUresult>(error);
     if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
     if (find_visible().empty()) return CUDA_ERROR_NO_DEVICE;
-    if (!visible_units) visible_units = find_visible();
+    if (visible_units) return CUDA_SUCCESS;
+    start_gpus();
+    visible_units = find_visible();
     return CUDA_SUCCESS;
 }
 

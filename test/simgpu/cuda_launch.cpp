@@ -1,8 +1,11 @@
 // The driver's calls for modules, launches, streams and events.
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string_view>
+#include <utility>
 
 #include "context.hpp"
 #include "executor.hpp"
@@ -23,10 +26,13 @@ struct CUmod_st {
 
 struct CUevent_st {
     CUcontext context;
-    double seconds = -1;
+    bool is_recorded = false;
+    std::optional<double> seconds{};  ///< Once its stream has reached it.
 };
 
 namespace {
+
+std::atomic<bool> has_run_a_kernel;
 
 template <typename T>
 T read_at(const char* bytes) {
@@ -49,12 +55,35 @@ std::string_view code_for(const char* fatbin, int arch) {
     return best;
 }
 
+void run_kernel(CUctx_st& context, const Kernel& kernel, Launch launch) {
+    has_run_a_kernel = true;
+    const double age = std::chrono::duration<double>(std::chrono::steady_clock::now() - context.born).count();
+    launch.faults_show = age >= setting(launch.gpu, "faults_after_s");
+    context.sticky_error = static_cast<CUresult>(injected(launch.gpu, kernel.name));
+    if (!execute(kernel, launch)) context.sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
+    if (launch.faults_show) context.memory.apply_faults();
+    if (kernel.bytes_per_block > 0) return context.spend(kernel.bytes_per_block * launch.blocks, "memory_speed", 3000);
+    const auto rounds = read_at<unsigned>(launch.parameters.back().data());
+    context.spend(std::size_t{launch.blocks} * launch.threads * rounds, "compute_speed", 500);
+}
+
 }  // namespace
 
 bool CUctx_st::owns(CUstream stream) const {
     return stream == nullptr || std::any_of(streams.begin(), streams.end(), [&](const char& own) {
                return &own == reinterpret_cast<const char*>(stream);
            });
+}
+
+void CUctx_st::finish(CUstream stream) {
+    for (const auto& work : std::exchange(queued[stream], {})) {
+        if (sticky_error == CUDA_SUCCESS) work();
+    }
+}
+
+/// For the simulated NVML.
+extern "C" bool simgpu_has_run_a_kernel() {
+    return has_run_a_kernel;
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
@@ -93,7 +122,7 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                         unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void** parameters,
                         void** extra) {
-    return in_context(function == nullptr ? "cuLaunchKernel" : function->kernel->name, [&](CUctx_st& context) {
+    return in_context("cuLaunchKernel", [&](CUctx_st& context) {
         if (function == nullptr || function->context != &context || !context.owns(stream))
             return CUDA_ERROR_INVALID_HANDLE;
         if (grid_x == 0 || grid_x > INT32_MAX || block_x == 0 || block_x > function->kernel->most_threads ||
@@ -101,14 +130,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
             return CUDA_ERROR_INVALID_VALUE;
         }
         if (grid_y != 1 || grid_z != 1 || block_y != 1 || block_z != 1) return CUDA_ERROR_NOT_SUPPORTED;
-        const double age = std::chrono::duration<double>(std::chrono::steady_clock::now() - context.born).count();
-        const bool faults_show = age >= setting(context.unit.gpu, "faults_after_s");
-        // As on a GPU, the launch succeeds and a later call reports the fault.
-        if (!execute(*function->kernel, {context.unit.gpu, grid_x, block_x, shared_bytes, parameters, faults_show})) {
-            context.sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
-        }
-        if (faults_show) context.memory.resolve_name();
-        context.spend(function->kernel->bytes_per_block * grid_x, "memory_speed", 3000);
+        // As on a GPU, the launch copies its parameters and succeeds. A later call reports any fault.
+        const Kernel& kernel = *function->kernel;
+        const Launch launch{context.unit.gpu, grid_x, block_x, shared_bytes, kernel.copy_parameters(parameters)};
+        context.queued[stream].emplace_back([&context, &kernel, launch] { run_kernel(context, kernel, launch); });
         return CUDA_SUCCESS;
     });
 }
@@ -122,7 +147,9 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
 
 CUresult cuStreamSynchronize(CUstream stream) {
     return in_context("cuStreamSynchronize", [&](CUctx_st& context) {
-        return context.owns(stream) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+        if (!context.owns(stream)) return CUDA_ERROR_INVALID_HANDLE;
+        context.finish(stream);
+        return context.sticky_error;
     });
 }
 
@@ -136,13 +163,16 @@ CUresult cuEventCreate(CUevent* event, unsigned flags) {
 CUresult cuEventRecord(CUevent event, CUstream stream) {
     return in_context("cuEventRecord", [&](CUctx_st& context) {
         if (event == nullptr || event->context != &context || !context.owns(stream)) return CUDA_ERROR_INVALID_HANDLE;
-        event->seconds = context.seconds;
+        *event = {&context, true};
+        context.queued[stream].emplace_back([event] { event->seconds = event->context->seconds; });
         return CUDA_SUCCESS;
     });
 }
 
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
-    if (start == nullptr || end == nullptr || start->seconds < 0 || end->seconds < 0) return CUDA_ERROR_INVALID_HANDLE;
-    *milliseconds = static_cast<float>((end->seconds - start->seconds) * 1e3);
+    if (start == nullptr || end == nullptr || !start->is_recorded || !end->is_recorded)
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (!start->seconds || !end->seconds) return CUDA_ERROR_NOT_READY;
+    *milliseconds = static_cast<float>((*end->seconds - *start->seconds) * 1e3);
     return CUDA_SUCCESS;
 }

@@ -1,6 +1,7 @@
 // The driver's calls for allocating and copying.
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <random>
 
 #include "context.hpp"
@@ -17,18 +18,21 @@ char* pointer_to(CUdeviceptr address) {
 struct Route {
     std::string path;
     double usual_speed;
+    bool corrupts = false;
 };
 
 CUresult transfer(CUctx_st& context, CUstream stream, const Route& route, void* to, const void* from,
                   std::size_t size) {
     if (!context.owns(stream)) return CUDA_ERROR_INVALID_HANDLE;
     if (to == nullptr || from == nullptr) return CUDA_ERROR_INVALID_VALUE;
-    std::memmove(to, from, size);
-    // Only large ones, as a marginal link would: the small ones carry the checks' own results.
-    if (size >= 16384 && whole_setting(context.unit.gpu, route.path + "_corrupts") != 0)
-        ++static_cast<char*>(to)[size / 2];
-    context.memory.resolve_name();
-    context.spend(size, (route.path + "_speed").c_str(), route.usual_speed);
+    context.queued[stream].emplace_back([=, &context] {
+        std::memmove(to, from, size);
+        const bool corrupts = route.corrupts || whole_setting(context.unit.gpu, route.path + "_corrupts") != 0;
+        // Only large ones, as a marginal link would: the small ones carry the checks' own results.
+        if (size >= 16384 && corrupts) ++static_cast<char*>(to)[size / 2];
+        context.memory.apply_faults();
+        context.spend(size, (route.path + "_speed").c_str(), route.usual_speed);
+    });
     return CUDA_SUCCESS;
 }
 
@@ -36,7 +40,7 @@ CUresult transfer(CUctx_st& context, CUstream stream, const Route& route, void* 
 
 void CUctx_st::spend(std::size_t bytes, const char* speed, double usual) {
     thread_local std::minstd_rand noise(std::random_device{}());
-    const double jitter = std::uniform_real_distribution(0.9, 1.1)(noise);
+    const double jitter = std::uniform_real_distribution(0.98, 1.02)(noise);
     seconds += static_cast<double>(bytes) / 1e9 / setting(unit.gpu, speed, usual) * jitter;
 }
 
@@ -57,8 +61,11 @@ CUresult cuMemAlloc(CUdeviceptr* address, std::size_t size) {
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-    return in_context("cuMemFree",
-                      [&](CUctx_st& context) { return valid_if(context.memory.release(pointer_to(address))); });
+    return in_context("cuMemFree", [&](CUctx_st& context) {
+        // The real call waits for the GPU first.
+        for (const auto& entry : context.queued) context.finish(entry.first);
+        return valid_if(context.memory.release(pointer_to(address)));
+    });
 }
 
 CUresult cuMemAllocHost(void** memory, std::size_t size) {
@@ -69,6 +76,9 @@ CUresult cuMemAllocHost(void** memory, std::size_t size) {
 }
 
 CUresult cuMemFreeHost(void* memory) {
+    if (CUcontext context = current_context()) {
+        for (const auto& entry : context->queued) context->finish(entry.first);
+    }
     std::free(memory);
     return CUDA_SUCCESS;
 }
@@ -76,8 +86,10 @@ CUresult cuMemFreeHost(void* memory) {
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t size, CUstream stream) {
     return in_context("cuMemsetD8Async", [&](CUctx_st& context) {
         if (!context.memory.holds(pointer_to(to), size)) return CUDA_ERROR_INVALID_VALUE;
-        return transfer(context, stream, {"set", 3000}, pointer_to(to),
-                        std::string(size, static_cast<char>(value)).data(), size);
+        const auto bytes = std::make_shared<std::string>(size, static_cast<char>(value));
+        const CUresult result = transfer(context, stream, {"set", 3000}, pointer_to(to), bytes->data(), size);
+        context.queued[stream].emplace_back([bytes] {});  // This keeps them until they are copied.
+        return result;
     });
 }
 
@@ -112,7 +124,8 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr fro
             return CUDA_ERROR_INVALID_VALUE;
         }
         // Without peer access, the real driver goes through the host.
-        const Route route = from_context->peers.contains(to_context) ? Route{"peer", 350} : Route{"host", 25};
+        const bool corrupts = whole_setting(context.unit.gpu, "peer_corrupts_to", -1) == to_context->unit.gpu;
+        const Route route = from_context->peers.contains(to_context) ? Route{"peer", 350, corrupts} : Route{"host", 25};
         return transfer(context, stream, route, pointer_to(to), pointer_to(from), size);
     });
 }

@@ -80,7 +80,7 @@ bool DeviceMemory::holds(const char* address, std::size_t size) const {
     return address + size <= start + allocation.size;
 }
 
-void DeviceMemory::resolve_name() const {
+void DeviceMemory::apply_faults() const {
     const auto byte_at = [&](double share) {
         return physical_ + static_cast<std::size_t>(share * static_cast<double>(total()));
     };

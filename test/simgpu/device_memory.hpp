@@ -20,7 +20,7 @@ public:
     /// Whether the range lies within one allocation.
     [[nodiscard]] bool holds(const char* address, std::size_t size) const;
     /// Lets the faults act on what has just been written.
-    void resolve_name() const;
+    void apply_faults() const;
 
 private:
     struct Allocation {

@@ -22,15 +22,23 @@ namespace {
 
 namespace real = gpuenv::device;
 
-template <typename... Parameters, std::size_t... indices>
-void call_with(void (*kernel)(Parameters...), void** parameters, std::index_sequence<indices...> /*each*/) {
-    kernel(*static_cast<Parameters*>(parameters[indices])...);
+template <typename... Types, std::size_t... indices>
+Parameters copy_for(void (* /*kernel*/)(Types...), void** parameters, std::index_sequence<indices...> /*each*/) {
+    return {std::string(static_cast<const char*>(parameters[indices]),
+                        sizeof(Types))...};  // NOLINT(bugprone-sizeof-expression)
+}
+
+template <typename... Types, std::size_t... indices>
+void call_with(void (*kernel)(Types...), const Parameters& parameters, std::index_sequence<indices...> /*each*/) {
+    kernel(*reinterpret_cast<const Types*>(parameters[indices].data())...);
 }
 
 template <auto kernel, std::size_t arity>
 constexpr Kernel kernel_entry(const char* name, bool has_barriers, std::size_t bytes_per_block = 0) {
-    const auto run = [](void** parameters) { call_with(kernel, parameters, std::make_index_sequence<arity>()); };
-    return {name, run, has_barriers, bytes_per_block, real::block_threads};
+    using Each = std::make_index_sequence<arity>;
+    const auto copy = [](void** parameters) { return copy_for(kernel, parameters, Each()); };
+    const auto run = [](const Parameters& parameters) { call_with(kernel, parameters, Each()); };
+    return {name, copy, run, has_barriers, bytes_per_block, real::block_threads};
 }
 
 constexpr std::size_t block_bytes = real::cells_per_block * sizeof(real::Cell);
@@ -42,6 +50,7 @@ constexpr std::array all_kernels{
     kernel_entry<real::compute_fp64, 3>("compute_fp64", false),
     kernel_entry<real::compute_shared, 3>("compute_shared", true),
     kernel_entry<real::compute_tensor, 3>("compute_tensor", true),
+    kernel_entry<real::compute_bf16, 3>("compute_bf16", true),
 };
 
 /// A block whose threads wait for each other. Each has a stack of its own, and runs up to its next barrier in turn.
@@ -102,11 +111,9 @@ void on_bad_access(int signal) {
 
 /// `bad_part` breaks only the kernel of that name, so that a test can tell which check found it.
 Part broken_part(const Kernel& kernel, const Launch& launch) {
-    static const std::map<std::string, Part> parts{{"integer", Part::integer},
-                                                   {"fp32", Part::fp32},
-                                                   {"fp64", Part::fp64},
-                                                   {"shared", Part::shared},
-                                                   {"tensor", Part::tensor}};
+    static const std::map<std::string, Part> parts{{"integer", Part::integer}, {"fp32", Part::fp32},
+                                                   {"fp64", Part::fp64},       {"shared", Part::shared},
+                                                   {"tensor", Part::tensor},   {"bf16", Part::tensor}};
     const std::string name = text_setting(launch.gpu, "bad_part");
     return launch.faults_show && kernel.name == "compute_" + name ? parts.at(name) : Part::none;
 }

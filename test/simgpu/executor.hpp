@@ -1,14 +1,20 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace simgpu {
+
+/// The bytes of each.
+using Parameters = std::vector<std::string>;
 
 /// One of the real kernels, compiled for the CPU.
 struct Kernel {
     const char* name;
-    void (*run_thread)(void** parameters);
+    Parameters (*copy_parameters)(void** parameters);
+    void (*run_thread)(const Parameters& parameters);
     bool has_barriers;
     std::size_t bytes_per_block;
     unsigned most_threads;
@@ -21,8 +27,8 @@ struct Launch {
     unsigned blocks;
     unsigned threads;
     unsigned shared_bytes;
-    void** parameters;
-    bool faults_show;
+    Parameters parameters;
+    bool faults_show = true;
 };
 
 /// Runs every thread of every block. False if one went outside its memory.

@@ -1,22 +1,25 @@
 #include "machine.hpp"
 
 #include <dlfcn.h>
+#include <sysexits.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <string_view>
+#include <thread>
 
 namespace simgpu {
 namespace {
 
-std::string beside_library(const char* name) {
-    Dl_info info{};
-    dladdr(reinterpret_cast<void*>(&beside_library), &info);
-    const std::string file = info.dli_fname;
-    return file.substr(0, file.rfind('/') + 1) + name;
+void require_known(const std::string& key) {
+    if (std::string_view(SIMGPU_KEYS).find(" " + key + " ") != std::string_view::npos) return;
+    (void)std::fprintf(stderr, "the simulator has no setting \"%s\"\n", key.c_str());
+    _exit(EX_CONFIG);
 }
 
 bool is_first_process() {
@@ -33,6 +36,8 @@ std::map<std::string, std::string> read_settings() {
     for (std::string key, value; file >> key;) {
         const bool applies = key != "once" || (file >> key && is_first_process());
         std::getline(file >> std::ws, value);
+        const std::size_t digits = key.find_first_not_of("0123456789");
+        require_known(digits > 0 && key.at(digits) == '.' ? key.substr(digits + 1) : key);
         if (applies) settings[key] = value;
     }
     return settings;
@@ -44,8 +49,16 @@ std::string two_hex_digits(const char* digits, int number) {
 
 }  // namespace
 
+std::string beside_library(const char* name) {
+    Dl_info info{};
+    dladdr(reinterpret_cast<void*>(&require_known), &info);
+    const std::string file = info.dli_fname;
+    return file.substr(0, file.rfind('/') + 1) + name;
+}
+
 std::string text_setting(int gpu, const std::string& key, const std::string& fallback) {
     static const auto settings = read_settings();
+    require_known(key);
     auto found = settings.find(std::to_string(gpu) + "." + key);
     if (found == settings.end()) found = settings.find(key);
     return found == settings.end() ? fallback : found->second;
@@ -63,6 +76,7 @@ int whole_setting(int gpu, const std::string& key, int fallback) {
 int injected(int gpu, const std::string& call) {
     const std::string action = text_setting(gpu, call, "0");
     if (action == "crash") std::abort();
+    if (action == "killed") kill(getpid(), SIGKILL);
     if (action == "wedge") {
         setsid();
         note("wedged " + std::to_string(getpid()));
@@ -72,6 +86,11 @@ int injected(int gpu, const std::string& call) {
         _exit(1);
     }
     return std::stoi(action);
+}
+
+void start_gpus() {
+    const double seconds = setting(whole_node, "start_s") * setting(whole_node, "gpus", 4);
+    std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
 }
 
 void note(const std::string& line) {

@@ -2,7 +2,7 @@
 
 // The simulated node. It is described by `machine.txt` beside the library, since the gate's probe inherits no variable.
 // Each line is "KEY VALUE" for the node, or "N.KEY VALUE" for the Nth GPU in PCI order. After "once ", a line holds
-// only for the first process that reads it.
+// only for the first process that reads it. `settings.txt` lists the keys, and any other ends the process.
 
 #include <string>
 #include <vector>
@@ -16,9 +16,14 @@ std::string text_setting(int gpu, const std::string& key, const std::string& fal
 double setting(int gpu, const std::string& key, double fallback = 0);
 int whole_setting(int gpu, const std::string& key, int fallback = 0);
 
-/// A function's name is a key too. Its value is the error to return, or "hang", "crash", or "wedge", which hangs out
-/// of reach of a kill. Without one, this returns 0.
+/// The error that is set for a function, or 0. It also hangs or crashes, if that is what is set.
 int injected(int gpu, const std::string& call);
+
+/// Takes as long as starting the GPUs does.
+void start_gpus();
+
+/// A file in the directory of the simulated libraries.
+std::string beside_library(const char* name);
 
 /// Adds a line to the file `log`, from which tests learn what was touched.
 void note(const std::string& line);

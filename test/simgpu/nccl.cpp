@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <filesystem>
 #include <optional>
 #include <set>
@@ -20,6 +21,7 @@ struct ncclComm {
     CUcontext context;
     int ranks;
     std::optional<Rendezvous> others{};  ///< Unless every rank is in this process.
+    std::deque<Words> results{};         ///< They must outlive the copies that are queued.
 };
 
 namespace {
@@ -51,17 +53,21 @@ Words input_of(const Operation& operation) {
     must(cuCtxSetCurrent(operation.comm->context));
     must(cuMemcpyDtoHAsync(words.data(), reinterpret_cast<CUdeviceptr>(operation.input), 4 * words.size(),
                            operation.stream));
+    must(cuStreamSynchronize(operation.stream));
     return words;
 }
 
 void deliver(const Operation& operation, Words words) {
     if (text_setting(whole_node, "corrupt") == operation.name) words.back() ^= 1U << 9U;
     must(cuCtxSetCurrent(operation.comm->context));
-    must(cuMemcpyHtoDAsync(reinterpret_cast<CUdeviceptr>(operation.output), words.data(), 4 * words.size(),
-                           operation.stream));
+    const Words& kept = operation.comm->results.emplace_back(std::move(words));
+    for (int copy = 0; copy < whole_setting(whole_node, "nccl_slowdown", 1); ++copy) {
+        must(cuMemcpyHtoDAsync(reinterpret_cast<CUdeviceptr>(operation.output), kept.data(), 4 * kept.size(),
+                               operation.stream));
+    }
 }
 
-ncclResult_t run_request(const std::vector<Operation>& group) {
+ncclResult_t run_group(const std::vector<Operation>& group) {
     const Operation& first = group.front();
     if (first.name == "ncclSend" || first.name == "ncclRecv") {
         if (group.size() != 2 || first.name != "ncclSend" || group[1].name != "ncclRecv") return ncclInvalidUsage;
@@ -93,7 +99,7 @@ ncclResult_t enqueue(const Operation& operation, ncclDataType_t type) {
 }  // namespace
 
 ncclResult_t ncclGetVersion(int* version) {
-    *version = NCCL_VERSION_CODE;
+    *version = whole_setting(whole_node, "nccl_version", NCCL_VERSION_CODE);
     return ncclSuccess;
 }
 
@@ -148,7 +154,7 @@ ncclResult_t ncclGroupStart() {
 
 ncclResult_t ncclGroupEnd() try {
     if (group_depth == 0) return ncclInvalidUsage;
-    return --group_depth > 0 || queued.empty() ? ncclSuccess : run_request(std::exchange(queued, {}));
+    return --group_depth > 0 || queued.empty() ? ncclSuccess : run_group(std::exchange(queued, {}));
 } catch (const std::invalid_argument&) {
     return ncclUnhandledCudaError;
 } catch (const std::exception&) {

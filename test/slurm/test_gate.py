@@ -132,7 +132,8 @@ def test_check_names_a_rank_that_fails_or_never_arrives_and_drains_nothing(gated
 
 
 def test_the_all_reduce_across_nodes_is_skipped_without_nccl_or_when_turned_off(gated):
-    assert output(check_on_both(gated, env={"GPUENV_NCCL": "/absent"})).count("skipped  nccl-nodes") == 2
+    result = check_on_both(gated, env={"GPUENV_NCCL": "/absent"})
+    assert (result.returncode, result.stdout.count("skipped  nccl-nodes")) == (3, 2)
     for node in gated.gpus.values():
         node.configure(skip="nccl-nodes")
     assert output(check_on_both(gated)).count("skipped  nccl-nodes        it is listed in gate.skip") == 2

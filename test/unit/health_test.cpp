@@ -38,7 +38,7 @@ TEST_CASE("after a reboot the kernel log is read from its start") {
 }
 
 TEST_CASE("a line from the probe that is not a whole, known event never passes") {
-    const std::string line = encode(Event{Event::Kind::result, {}, {"memory", "0", Status::passed, ""}});
+    const std::string line = encode(Event{Event::Kind::result, {}, {"memory", {"0"}, Status::passed, ""}});
     CHECK(decode_event(line)->result.status == Status::passed);
     CHECK(!decode_event(line.substr(0, line.size() / 2)));
     CHECK(!decode_event(std::string(line).replace(line.find("memory"), 6, "other")));
@@ -65,7 +65,7 @@ TEST_CASE("a speed is slow below three fifths of the GPU's own, once that is kno
     report.gpus = {{"0", "GPU-1", "model"}};
     History history;
     const auto is_slow = [&](double speed) {
-        report.results = {{"memory-bandwidth", "0", Status::passed, "", {{"gb_per_s", speed}}}};
+        report.results = {{"memory-bandwidth", {"0"}, Status::passed, "", {{"gb_per_s", speed}}}};
         return compare_with_baseline(report.results.front(), report, history).has_value();
     };
     for (int run = 0; run < 3; ++run) {

@@ -1,17 +1,27 @@
 #pragma once
 
-// The tensor cores' 16x16x16 product. A warp's first thread does all of it, and `half` is a float, which is exact
-// for the small whole numbers that the kernel uses.
+// The tensor cores' 16x16x16 product. A warp's first thread does all of it, and the 16-bit types are floats that
+// keep only as many bits as the real ones.
 
 #include <array>
 
 #include "language.hpp"
 
-using half = float;
+template <int significant_bits>
+struct ShortFloat {
+    ShortFloat() = default;
+    explicit ShortFloat(float exact) {
+        int exponent = 0;
+        const float fraction = std::frexp(exact, &exponent);
+        value = std::ldexp(std::nearbyint(std::ldexp(fraction, significant_bits)), exponent - significant_bits);
+    }
+    operator float() const { return value; }
 
-inline half __int2half_rn(int number) {  // NOLINT(bugprone-reserved-identifier)
-    return static_cast<half>(number);
-}
+    float value;
+};
+
+using half = ShortFloat<11>;
+using __nv_bfloat16 = ShortFloat<8>;  // NOLINT(bugprone-reserved-identifier)
 
 namespace nvcuda::wmma {
 
@@ -37,7 +47,8 @@ inline void fill_fragment(Tile& tile, float value) {
     if (leads_warp()) tile.fill(value);
 }
 
-inline void load_matrix_sync(Tile& tile, const half* from, std::size_t stride) {
+template <typename Element>
+void load_matrix_sync(Tile& tile, const Element* from, std::size_t stride) {
     for (std::size_t row = 0; leads_warp() && row < side; ++row)
         std::copy_n(from + row * stride, side, &tile[row * side]);
 }

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <set>
+
+#include "api/nvml_api.hpp"
+#include "checks/outcome.hpp"
+
+namespace gpuenv::probe {
+
+// The passive checks, which ask NVML and leave the GPU alone. One that only reports a counter passes here: gpuenv
+// judges its rate, since that needs the history.
+
+/// A whole GPU, as NVML knows it.
+struct Board {
+    const Nvml& nvml;
+    nvmlDevice_t handle;
+    bool is_divided = false;  ///< In MIG mode.
+    /// The node's other GPUs of the same model, whichever job has them. MIG changes what a GPU reports, so a GPU in MIG
+    /// mode has no siblings, and is none.
+    std::vector<nvmlDevice_t> siblings{};
+
+    /// The median of what `read` gives for the siblings. One for which it throws StopCheck is left out.
+    [[nodiscard]] std::optional<double> among_siblings(double (*read)(const Nvml&, nvmlDevice_t)) const;
+};
+
+// memory_state.cpp
+CheckOutcome check_ecc(const Board& gpu);
+CheckOutcome check_ecc_mode(const Board& gpu);
+CheckOutcome check_ecc_rate(const Board& gpu);
+CheckOutcome check_ecc_sram(const Board& gpu);
+CheckOutcome check_remap(const Board& gpu);
+CheckOutcome check_leaked_memory(const Board& gpu);
+
+// recovery.cpp
+CheckOutcome check_recovery(const Board& gpu);
+
+// clocks.cpp
+CheckOutcome check_throttle(const Board& gpu);
+CheckOutcome check_slowdown(const Board& gpu);
+CheckOutcome check_power_limit(const Board& gpu);
+
+/// The `load-throttle` check: it looks at the clocks between the kernels of the other checks.
+class LoadWatch {
+public:
+    void look(const Board& gpu);
+    [[nodiscard]] CheckOutcome outcome() const;
+
+private:
+    int looks_ = 0;
+    int throttled_looks_ = 0;
+    unsigned long long reasons_ = 0;
+};
+
+// pcie.cpp
+CheckOutcome check_pcie_width(const Board& gpu);
+CheckOutcome check_pcie_replays(const Board& gpu);
+/// A link slows down when idle, so this is for just after a transfer.
+void add_pcie_state(const Nvml& nvml, nvmlDevice_t gpu, CheckOutcome& outcome);
+
+// nvlink.cpp
+CheckOutcome check_nvlink(const Board& gpu);
+CheckOutcome check_nvlink_errors(const Board& gpu);
+CheckOutcome check_fabric(const Board& gpu);
+CheckOutcome check_fabric_health(const Board& gpu);
+/// Cards that are bridged in pairs reach the others over PCIe.
+bool are_joined_by_nvlink(const Nvml& nvml, nvmlDevice_t from, nvmlDevice_t to);
+
+// processes.cpp
+/// The ids of the compute and graphics processes on a GPU or a MIG slice. Throws StopCheck if NVML cannot tell.
+std::set<unsigned> processes_on(const Nvml& nvml, nvmlDevice_t gpu);
+/// Warns of any process on the GPU but `caller` and the machine's own display server.
+CheckOutcome check_processes(const Nvml& nvml, nvmlDevice_t gpu, int caller);
+
+}  // namespace gpuenv::probe

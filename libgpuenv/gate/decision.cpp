@@ -1,0 +1,59 @@
+#include "gate/decision.hpp"
+
+#include <cmath>
+
+#include "config/checks.hpp"
+
+namespace gpuenv::gate {
+namespace {
+
+using health::Cause;
+
+constexpr Seconds fabric_start_time{600};
+
+bool lies_in_own_hardware(const health::Result& failure) {
+    return failure.cause == Cause::other ? find_check(failure.check)->policy.own_hardware
+                                         : failure.cause == Cause::own_hardware;
+}
+
+}  // namespace
+
+std::size_t NodeGroup::limit() const {
+    return static_cast<std::size_t>(std::max(std::ceil(max_drained * static_cast<double>(gpu_nodes) - 1e-9), 1.0));
+}
+
+const NodeGroup* DrainCount::full_group() const {
+    return find_first(groups, [&](const NodeGroup& group) {
+        const Strings& drained = group.drained_by_gate;
+        return static_cast<std::size_t>(std::find(drained.begin(), drained.end(), node) - drained.begin()) >=
+               group.limit();
+    });
+}
+
+Decision decide(std::vector<health::Result> failures, const Situation& situation) {
+    const health::Result first = failures.at(0);
+    if (situation.mode == GateMode::observe) return {Action::observe, first};
+    // slurmd runs a health check as it starts, which may be before the fabric manager is ready.
+    if (situation.is_health_check && situation.since_boot < fabric_start_time) {
+        std::erase_if(failures, [](const health::Result& failure) {
+            return failure.cause == Cause::fabric_not_ready || failure.check == "fabric";
+        });
+        if (failures.empty()) return {Action::wait_for_fabric, first};
+    }
+    if (!situation.count) {
+        // With no limit, a bad driver or a wrong gres.conf would drain the whole cluster.
+        const health::Result* own = find_first(failures, lies_in_own_hardware);
+        return own == nullptr ? Decision{Action::no_count, failures.front()} : Decision{Action::drain, *own};
+    }
+    if (situation.count->is_out_of_service) return {Action::keep_reason, failures.front()};
+    return {situation.count->full_group() == nullptr ? Action::drain : Action::over_limit, failures.front()};
+}
+
+Seconds turn_to_ask(const Strings& nodes, const std::string& node, Seconds longest) {
+    const auto own = std::find(nodes.begin(), nodes.end(), node);
+    if (own == nodes.end()) return {};
+    constexpr Seconds apart{0.05};
+    return std::min(apart, longest / static_cast<double>(nodes.size())) * static_cast<double>(own - nodes.begin());
+}
+
+}  // namespace gpuenv::gate

@@ -1,0 +1,63 @@
+#include "gate/node_settings.hpp"
+
+#include "config/catalog.hpp"
+#include "config/layers.hpp"
+#include "gate/decision.hpp"
+#include "health/plan.hpp"
+
+namespace gpuenv::gate {
+namespace {
+
+/// The rules that a job with no option gets: its partition's, and those of the default profile.
+std::vector<EnvRule> usual_rules(const Config& config, const std::string& partition) {
+    const Catalog catalog(config, partition);
+    if (const auto name = catalog.default_name()) return catalog.resolve(*name).env;
+    const PartitionRule* rule = rule_for(config, partition);
+    return rule == nullptr ? std::vector<EnvRule>() : rule->env;
+}
+
+}  // namespace
+
+GateSettings settings_for_partitions(const Config& config, const Strings& partitions, const GateSettings& overrides) {
+    GateSettings all = health::settings_for(config, partitions.empty() ? "" : partitions.front(), {});
+    for (const std::string& partition : partitions) {
+        const GateSettings own = health::settings_for(config, partition, {});
+        if (own.mode == GateMode::observe) all.mode = own.mode;
+        all.level = std::min(all.level.value_or(Level::quick), own.level.value_or(Level::quick));
+        all.timeout = std::max(all.timeout.value_or(health::default_check_timeout),
+                               own.timeout.value_or(health::default_check_timeout));
+        all.max_drained =
+            std::min(all.max_drained.value_or(default_max_drained), own.max_drained.value_or(default_max_drained));
+        Strings skipped = all.skip.value_or(Strings());
+        for (const std::string& check : own.skip.value_or(Strings())) skipped.push_back(check);
+        all.skip = skipped;
+        // Paths are those of the first partition that has any.
+        if (!all.library_path) all.library_path = own.library_path;
+        if (!all.state_dir) all.state_dir = own.state_dir;
+        if (!all.prometheus_file) all.prometheus_file = own.prometheus_file;
+    }
+    merge_into(all, overrides);
+    return all;
+}
+
+Environment probe_environment(const Config& config, const Strings& partitions) {
+    Environment environment;
+    for (const std::string& partition : partitions) {
+        for (const EnvRule& variable : usual_rules(config, partition)) {
+            const bool sets =
+                variable.action == EnvRule::Action::set || variable.action == EnvRule::Action::set_default;
+            const bool avoids = (variable.name.starts_with("NCCL_") && variable.name.ends_with("_DISABLE")) ||
+                                variable.name == "NCCL_P2P_LEVEL";
+            if (sets && avoids) environment[variable.name] = variable.values.front();
+        }
+    }
+    return patched(environment, {{"NCCL_SOCKET_IFNAME", "lo"},
+                                 {"NCCL_IB_DISABLE", "1"},
+                                 {"NCCL_NET_PLUGIN", "none"},
+                                 {"NCCL_RAS_ENABLE", "0"},
+                                 {"CUDA_MODULE_LOADING", "LAZY"},
+                                 // Any user can start an MPS daemon at the usual place, which root must not talk to.
+                                 {"CUDA_MPS_PIPE_DIRECTORY", "/nonexistent"}});
+}
+
+}  // namespace gpuenv::gate

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "config/config.hpp"
+#include "env/environment.hpp"
+
+namespace gpuenv::gate {
+
+// A job has one partition. A health check has all those that its node is in.
+
+/// The most careful choice among the partitions' settings: `observe` if one of them has it, the lowest level and limit,
+/// the longest timeout, and every check skipped that one of them skips. `overrides` go on top.
+GateSettings settings_for_partitions(const Config& config, const Strings& partitions, const GateSettings& overrides);
+
+/// The probe inherits nothing. Its NCCL stays on this node, and avoids what the partitions' jobs avoid.
+Environment probe_environment(const Config& config, const Strings& partitions);
+
+}  // namespace gpuenv::gate

@@ -1,0 +1,26 @@
+#include "gate/time_limit.hpp"
+
+#include "health/plan.hpp"
+
+namespace gpuenv::gate {
+
+Seconds time_to_find_a_hang(const GateSettings& settings) {
+    const Seconds under_load =
+        settings.level == Level::deep ? settings.deep_time.value_or(health::default_deep_time) : Seconds(0);
+    return settings.timeout.value_or(health::default_check_timeout) + under_load + Seconds(5);
+}
+
+TimeLimit time_limit(const GateSettings& settings, const std::optional<Seconds>& slurms_limit) {
+    // A slow start, and a second try after a hang in NCCL, can each take as long again.
+    Seconds total =
+        time_to_find_a_hang(settings) + 2 * settings.timeout.value_or(health::default_check_timeout) + Seconds(115);
+    if (slurms_limit) total = std::min(total, std::max(*slurms_limit - Seconds(2), *slurms_limit / 2));
+    return {total, total - std::min(total / 3, Seconds(60))};
+}
+
+std::optional<Seconds> slurms_time_limit(const SlurmSite& slurm, const std::string& key) {
+    const auto seconds = parse_number(slurm.setting(slurm.setting(key).empty() ? "prologepilogtimeout" : key));
+    return seconds > 0 ? std::optional(Seconds(*seconds)) : std::nullopt;
+}
+
+}  // namespace gpuenv::gate

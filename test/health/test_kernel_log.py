@@ -1,0 +1,86 @@
+"""Xids and SXids."""
+
+import pytest
+
+from tools.simulated_node import uuid
+
+
+def log_line(dev, text, priority=4):
+    position = len((dev / "kmsg").read_text().splitlines()) + 1
+    with (dev / "kmsg").open("a") as log:
+        log.write(f"{priority},{position},99,-;{text}\n")
+
+
+def log_xid(dev, text, priority=4, bus="2a"):
+    log_line(dev, f"NVRM: Xid (PCI:0000:{bus}:00): {text}", priority)
+
+
+def test_a_hardware_xid_drains_once_and_not_the_repaired_node(node, private_dev):
+    node.gate()
+    log_xid(private_dev, "79, pid=1, name=python, GPU has fallen off the bus.")
+    assert node.check().status == 1  # A report does not use the line up.
+    verdict = node.gate()
+    assert (verdict.status, verdict.having("failed")) == (1, {("xid", "1")})
+    assert "Xid 79" in verdict.check("xid", "1")
+    assert node.gate().status == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "words"),
+    [
+        (
+            "31, pid=1, name=a.out, Ch 00000008, MMU Fault",
+            {},
+            "passed: Xid 31 ignored, because the node is not the cause",
+        ),
+        ("13, pid=1, name=): 79, Graphics Exception", {}, "passed: Xid 13"),
+        ("109, pid=1, name=python, CTX SWITCH TIMEOUT", {}, "warned: Xid 109"),
+        *[(f"{number}, an event", {}, f"warned: Xid {number} since") for number in (63, 92, 94, 121)],
+        ("79, written by a program", {"priority": 12}, "passed: no Xid"),
+        ("79, GPU has fallen off the bus.", {"bus": "4a"}, "passed: no Xid"),
+    ],
+)
+def test_an_applications_xid_or_another_gpus_never_drains(node, private_dev, line, options, words):
+    node.gate()
+    log_xid(private_dev, line, **options)
+    verdict = node.gate()
+    assert (verdict.status, verdict.check("xid", "1")[: len(words)]) == (0, words)
+
+
+def test_an_xid_from_before_the_first_check_only_warns(node, private_dev):
+    log_xid(private_dev, "48, An uncorrectable double bit error")
+    assert node.gate().check("xid", "1") == "warned: Xid 48 in the kernel log, at some time since the last boot"
+
+
+def test_an_xid_drains_once_for_a_board_however_many_slices_it_has(node, private_dev):
+    node.describe({"1.slices": 2})
+    slices = [{"gpus": "0", "CUDA_VISIBLE_DEVICES": uuid(1, number)} for number in range(2)]
+    assert [node.gate(**job).status for job in slices] == [0, 0]
+    log_xid(private_dev, "48, An uncorrectable double bit error")
+    assert [node.gate(**job).status for job in slices] == [1, 0]
+
+
+@pytest.mark.parametrize(("actions", "status"), [([1, 0], 0), ([0, 1], 1), ([4, 1, 0], 0), ([1, 0, 2], 1)])
+def test_only_the_last_xid_154_counts(node, private_dev, actions, status):
+    node.gate()
+    for action in actions:
+        log_xid(private_dev, f"154, GPU recovery action changed from 0x9 (Other) to 0x{action} (Something)")
+    assert node.gate().status == status
+
+
+def test_an_xid_that_drained_nothing_for_want_of_slurmctld_is_kept(node, private_dev):
+    node.gate()
+    log_xid(private_dev, "48, An uncorrectable double bit error")
+    assert [node.gate(SLURMD_NODENAME="n1").having("failed") for _ in range(2)] == [{("xid", "1")}] * 2
+
+
+def test_a_fatal_sxid_drains_once_and_another_warns(node, private_dev):
+    node.gate()
+    log_line(private_dev, "nvidia-nvswitch3: SXid (PCI:0000:05:00.0): 12028, Non-fatal, Link 32 PRIV error (First)")
+    log_line(private_dev, "nvidia-nvswitch3: SXid (PCI:0000:05:00.0): 12028, Data {0x10000000, 0x00000000}")
+    verdict = node.gate()
+    assert (verdict.status, verdict.check("sxid")[:18]) == (0, "warned: SXid 12028")
+    log_line(private_dev, "nvidia-nvswitch1: SXid (PCI:0000:06:00.0): 20034, Fatal, Link 48 LTSSM Fault Up")
+    verdict = node.gate()
+    assert (verdict.status, verdict.check("sxid")[:18]) == (1, "failed: SXid 20034")
+    assert node.gate().check("sxid") == "passed: no SXid since the last check"
