@@ -11,13 +11,15 @@ struct NodeReport {
     std::vector<Path> used_by_root;  ///< What the checks came across that root reads or runs.
 };
 
-/// `gpuenv validate --node`: the three below, in order.
+/// `gpuenv validate --node`: the four below, in order.
 NodeReport check_node(const Config& config, const Environment& environment);
 
 /// Applies each profile as each of this node's partitions has it.
 void check_profiles(const Config& config, const SlurmSite& slurm, const Environment& environment, NodeReport& report);
 /// The plugin and the prolog.
 void check_slurm(const Config& config, const SlurmSite& slurm, NodeReport& report);
+/// That the probe starts, and that Slurm gives the gate enough time.
+void check_gate(const Config& config, const SlurmSite& slurm, NodeReport& report);
 /// That no user can change what root reads or runs.
 void check_ownership(const Config& config, const SlurmSite& slurm, NodeReport& report);
 

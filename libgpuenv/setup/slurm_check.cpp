@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/install_tree.hpp"
+#include "config/catalog.hpp"
 #include "elf/elf_file.hpp"
 #include "setup/node_check.hpp"
 #include "slurm/plugstack_file.hpp"
@@ -76,10 +77,16 @@ void check_prolog(const SlurmSite& slurm, NodeReport& report) {
     }
     // Each of the others implies Alloc.
     const std::string flags = lowercase(slurm.setting("prologflags"));
-    if (!mentions(flags, "alloc") && !mentions(flags, "contain") && !mentions(flags, "x11") &&
-        !mentions(flags, "runinjob")) {
+    if (!has_any(Strings{"alloc", "contain", "x11", "runinjob", "deferbatch"},
+                 [&](auto& flag) { return mentions(flags, flag); })) {
         report.problems.push_back(fmt::format(
             "{}: Alloc is missing from PrologFlags, so a job can start before its GPUs are checked; add it", conf));
+    }
+    if (!mentions(flags, "deferbatch")) {
+        report.warnings.push_back(
+            fmt::format("{}: DeferBatch is missing from PrologFlags, so a batch script can start before the GPUs of "
+                        "its other nodes are checked; add it",
+                        conf));
     }
     if (!mentions(lowercase(slurm.setting("schedulerparameters")), "nohold_on_prolog_fail")) {
         report.warnings.push_back(
@@ -88,9 +95,23 @@ void check_prolog(const SlurmSite& slurm, NodeReport& report) {
                         "to SchedulerParameters",
                         conf));
     }
-    if (!is_program(installed_probe()))
-        report.warnings.push_back(
-            fmt::format("{} is not installed, so the gate checks nothing here", installed_probe().native()));
+}
+
+/// Both lists count: scontrol can add a partition, and slurmctld may be down.
+void check_partition_rules(const Config& config, const SlurmSite& slurm, NodeReport& report) {
+    Strings partitions = words(slurm.ask({"sinfo", "--noheader", "--all", "--format=%R"}).value_or(""), "\n");
+    for (const SlurmLine& line : slurm.conf_lines()) {
+        const std::string name = text_of(line, "partitionname");
+        if (!name.empty() && !equal_ignoring_case(name, "default")) partitions.push_back(name);
+    }
+    for (const PartitionRule& rule : config.partitions) {
+        for (const std::string& pattern : rule.match) {
+            if (partitions.empty() || has_any(partitions, [&](auto& name) { return matches_partition(pattern, name); }))
+                continue;
+            report.warnings.push_back(fmt::format(
+                "{}: {} matches none of Slurm's partitions; compare it with `sinfo -s`", rule.place, quote(pattern)));
+        }
+    }
 }
 
 }  // namespace
@@ -102,6 +123,13 @@ void check_slurm(const Config& config, const SlurmSite& slurm, NodeReport& repor
     }
     check_plugstack(config, slurm, report);
     check_prolog(slurm, report);
+    check_partition_rules(config, slurm, report);
+    if (mentions(lowercase(slurm.setting("launchparameters")), "test_exec")) {
+        report.warnings.push_back(
+            fmt::format("{}: with test_exec in LaunchParameters, srun rejects a command that only a profile puts on "
+                        "PATH, such as nvcc; remove it",
+                        slurm.conf().native()));
+    }
 }
 
 }  // namespace gpuenv::setup

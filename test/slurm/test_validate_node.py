@@ -2,12 +2,14 @@
 
 import json
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from test.support import output
 from tools.files import write
+from tools.installation import Installation
 from tools.tiny_libraries import library
 
 
@@ -85,3 +87,40 @@ def test_slurms_own_list_of_gpus_is_among_what_root_relies_on(cluster, validate_
     problems = validate_node()["problems"]
     gres.chmod(0o644)
     assert problems == [f"{gres} can be written by users, but root reads or runs it; run: chmod go-w {gres}"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "gate", "kind", "words"),
+    [
+        ("PrologFlags=Alloc", {}, "warnings", "DeferBatch is missing from PrologFlags"),
+        ("LaunchParameters=test_exec", {}, "warnings", "with test_exec in LaunchParameters"),
+        ("PrologEpilogTimeout=30", {}, "problems", "a prolog may take only 30 s"),
+        ("PrologEpilogTimeout=120", {"timeout_s": 100}, "problems", "raise PrologEpilogTimeout to 430"),
+        ("PrologEpilogTimeout=120", {"level": "deep", "deep_s": 60}, "problems", "a prolog may take only 120 s"),
+    ],
+)
+def test_a_setting_of_slurms_that_works_against_gpuenv_is_named(cluster, validate_node, lines, gate, kind, words):
+    sound = f"Prolog={cluster.prefix}/libexec/gpuenv/prolog\nPrologFlags=DeferBatch\nPrologEpilogTimeout=120\n"
+    report = validate_node(sound)
+    assert report["problems"] + report["warnings"] == []
+    cluster.configure({"partitions": [{"match": "gpu", "gate": gate}]})
+    report = validate_node(f"{sound}{lines}\n")
+    assert (len(report["problems"] + report["warnings"]), words in report[kind][0]) == (1, True)
+
+
+def test_a_rule_that_matches_no_partition_is_named(cluster, validate_node):
+    cluster.configure({"partitions": [{"match": ["gpu", "gpu-a100"]}, {"match": "clos*"}]})
+    (warning,) = (line for line in validate_node()["warnings"] if "partitions" in line)
+    assert '"gpu-a100" matches none of Slurm\'s partitions' in warning
+
+
+def test_a_probe_that_does_not_start_is_a_problem(tmp_path):
+    broken = Installation(tmp_path)
+    broken.configure({})
+    (broken.prefix / "libexec/gpuenv/gpuenv-probe").write_text("#!/bin/sh\necho 'libm.so.6: not found' >&2; exit 127")
+    command = [broken.gpuenv, "--config", broken.config, "validate", "--node"]
+    result = subprocess.run(command, env={}, capture_output=True, text=True)
+    assert (
+        "does not start, so the gate checks nothing here: the probe exited with status 127: libm"
+        in result.stdout + result.stderr
+    )

@@ -1,0 +1,48 @@
+#include "base/install_tree.hpp"
+#include "config/layers.hpp"
+#include "gate/time_limit.hpp"
+#include "health/plan.hpp"
+#include "setup/node_check.hpp"
+
+namespace gpuenv::setup {
+namespace {
+
+void check_prolog_timeout(const GateSettings& settings, const SlurmSite& slurm, NodeReport& report) {
+    const auto allowed = gate::slurms_time_limit(slurm, "prologtimeout");
+    if (gate::time_limit(settings, allowed).for_checks >= gate::time_to_find_a_hang(settings)) return;
+    const std::string problem = fmt::format(
+        "{}: a prolog may take only {:g} s, so the gate must stop before it can find a hung GPU; raise {} to {:g}, or "
+        "lower gate.timeout_s and gate.deep_s",
+        slurm.conf().native(), allowed->count(),
+        slurm.setting("prologtimeout").empty() ? "PrologEpilogTimeout" : "PrologTimeout",
+        gate::time_limit(settings, std::nullopt).total.count() + 10);
+    if (!contains(report.problems, problem)) report.problems.push_back(problem);
+}
+
+/// With the empty environment that the gate gives it.
+void check_probe(NodeReport& report) {
+    if (!is_present(installed_probe())) {
+        return report.warnings.push_back(
+            fmt::format("{} is not installed, so the gate checks nothing here", installed_probe().native()));
+    }
+    health::ProbeRequest request;
+    request.scope = health::ProbeRequest::Scope::none;
+    const health::ProbeRun run = health::run_probe(request, {{}, Seconds(10)});
+    if (run.end != health::ProbeRun::End::finished)
+        report.problems.push_back(fmt::format("{} does not start, so the gate checks nothing here: {}",
+                                              installed_probe().native(), run.cause));
+}
+
+}  // namespace
+
+void check_gate(const Config& config, const SlurmSite& slurm, NodeReport& report) {
+    check_prolog_timeout(config.gate, slurm, report);
+    for (const PartitionRule& rule : config.partitions) {
+        GateSettings settings = config.gate;
+        merge_into(settings, rule.gate);
+        check_prolog_timeout(settings, slurm, report);
+    }
+    check_probe(report);
+}
+
+}  // namespace gpuenv::setup
