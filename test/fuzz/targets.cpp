@@ -76,7 +76,14 @@ void read_slurm_files(const std::string& input) {
     if (mentions(lowercase(input), "clude")) return;  // It would read this machine's files.
     const auto lines = read_slurm_settings(MemoryFile(input).path);
     for (const SlurmLine& line : lines) insist(!line.contains(""), "a setting has a name");
-    read_node_gres(lines, lines, "n1");
+    const Numbering numbering = read_node_gres(lines, lines, "n1").numbering;
+    for (const bool is_divided : {false, true}) {
+        const std::vector<DetectedGpu> gpus{{2, "A"}, {{}, ""}, {0, "B", is_divided, is_divided ? 2 : 0}};
+        for (int number = 0; number < 5; ++number) {
+            const auto place = identify_gpu(numbering, gpus, number).place;
+            insist(!place || contains(scheduled_gpus(numbering, gpus), *place), "a GPU with a number is scheduled");
+        }
+    }
 }
 
 void read_helper_reply(const std::string& input) {

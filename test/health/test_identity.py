@@ -100,14 +100,62 @@ def test_check_takes_the_gpus_that_cuda_shows_it(node):
     [
         "AutoDetect=rsmi",
         "Name=gpu File=/dev/dri/renderD[128-131]",
-        "Name=gpu MultipleFiles=/dev/nvidia0,/dev/nvidia-caps/nvidia-cap21",
+        "AutoDetect=nvml\nName=gpu MultipleFiles=/dev/kfd,/dev/dri/card0",
+        "Name=gpu File=/dev/gpu[0-3] Flags=amd_gpu_env",
     ],
 )
-def test_gpus_of_another_make_and_slices_without_uuids_are_left_unchecked(node, gres):
+def test_gpus_of_another_make_are_left_unchecked(node, gres):
     node.describe({"cuInit": 999})
     write(node.directory / "gres.conf", gres)
-    verdict = node.gate()
-    assert (verdict.status, verdict.report["verdict"]) == (0, "unchecked")
+    assert node.gate().outcome == (0, "unchecked")
+
+
+def test_so_are_those_of_a_node_that_has_only_amds_driver(node, private_dev):
+    node.describe({"nvmlInit": 9, "cuInit": 100})
+    write(node.directory / "gres.conf", "AutoDetect=nvml")
+    assert node.gate().status == 1
+    write(private_dev / "kfd", "")
+    assert node.gate().outcome == (0, "unchecked")
+
+
+@pytest.mark.parametrize(
+    ("machine", "gres", "words"),
+    [
+        ({"0.slices": 2}, "Name=gpu MultipleFiles=/dev/nvidia0,/dev/nvidia-caps/nvidia-cap21", "it is a MIG slice"),
+        ({"0.slices": 2}, "Name=gpu File=/dev/nvidia-caps/nvidia-cap[21,30]", "it is a MIG slice"),
+        ({}, "Name=gpu File=/dev/gpu[0-3]", "its file in gres.conf is not /dev/nvidiaN"),
+        ({}, "Name=gpu Type=a File=/dev/nvidia0\nName=gpu Type=b File=/dev/nvidia1", "the node has several types"),
+        (MINORS_REVERSED, "", "gres.conf does not list this node's GPUs"),
+    ],
+)
+def test_a_gpu_that_cannot_be_identified_is_not_touched(node, machine, gres, words):
+    node.describe(machine)
+    write(node.directory / "gres.conf", gres)
+    verdict = node.gate(gpus="0")
+    assert (verdict.outcome, node.log("context")) == ((0, "unchecked"), [])
+    assert verdict.check("present", "0").startswith(f"skipped: gpuenv cannot tell which GPU this is: {words}")
+
+
+def test_numbers_that_may_have_shifted_since_a_gpu_vanished_are_not_trusted(node):
+    node.describe({"gpus": 3})
+    write(node.slurm_conf, "NodeName=n1 Gres=gpu:4")
+    write(node.directory / "gres.conf", "AutoDetect=nvml")
+    assert [node.gate(gpus=gpu, SLURMD_NODENAME="n1").report["verdict"] for gpu in "13"] == ["unchecked", "failed"]
+    assert node.log("context") == []
+
+
+def test_a_nested_include_is_found_as_either_release_of_slurm_finds_it(node):
+    def checked(**variables):
+        return node.gate("--level", "passive", gpus="0", **variables).report["gpus"][0]["uuid"]
+
+    write(node.directory / "gres.conf", "Include parts/all.conf")
+    write(node.directory / "parts/all.conf", "Include gpus.conf")
+    beside_slurm_conf = write(node.directory / "gpus.conf", "Name=gpu File=/dev/nvidia2")
+    assert checked() == uuid(2)
+    write(node.directory / "parts/gpus.conf", "Name=gpu File=/dev/nvidia3")
+    assert (checked(), checked(SLURM_JOB_START_TIME="1")) == ("", uuid(2))
+    beside_slurm_conf.unlink()
+    assert checked() == uuid(3)
 
 
 def test_a_busy_slice_is_left_alone_and_passive_checks_name_only_the_jobs_slices(node):

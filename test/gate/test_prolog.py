@@ -1,37 +1,13 @@
 """The gate as Slurm's prolog, and `gpuenv check` in a job, on simulated GPUs."""
 
 import json
-import subprocess
 
 import pytest
 
+from test.gate.health_check import health_check
 from test.support import output
-from tools.cluster import NODES, running_cluster, wait_until
-from tools.simulated_node import SimulatedNode, uuid
-
-
-@pytest.fixture(scope="module")
-def gated():
-    with running_cluster(gate=True) as cluster:
-        cluster.gpus = {name: SimulatedNode(cluster.root / name) for name in NODES}
-        yield cluster
-
-
-@pytest.fixture(autouse=True)
-def healthy_again(gated):
-    yield
-    gated.cancel_all()
-    for node in gated.gpus.values():
-        node.reset()
-    wait_until(lambda: set(gated.node_states().values()) <= {"idle", "drain"}, "the nodes to settle")
-    gated.resume()
-
-
-def health_check(gated, name, *options):
-    """As slurmd runs HealthCheckProgram=."""
-    variables = {"SLURMD_NODENAME": name, "SLURM_CONF": gated.environment["SLURM_CONF"]}
-    command = [gated.gpuenv, "--config", gated.gpus[name].config, "gate", *options]
-    return subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+from tools.cluster import wait_until
+from tools.simulated_node import uuid
 
 
 def check_on_both(gated, *options, env=None):

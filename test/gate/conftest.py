@@ -1,0 +1,21 @@
+import pytest
+
+from tools.cluster import NODES, running_cluster, wait_until
+from tools.simulated_node import SimulatedNode
+
+
+@pytest.fixture(scope="package")
+def gated():
+    with running_cluster(["both", "second Nodes=n2"], gate=True) as cluster:
+        cluster.gpus = {name: SimulatedNode(cluster.root / name) for name in NODES}
+        yield cluster
+
+
+@pytest.fixture(autouse=True)
+def healthy_again(gated):
+    yield
+    gated.cancel_all()
+    for node in gated.gpus.values():
+        node.reset()
+    wait_until(lambda: set(gated.node_states().values()) <= {"idle", "drain"}, "the nodes to settle")
+    gated.resume()
