@@ -60,6 +60,7 @@ struct Nvml {
     GPUENV_FUNCTION(nvmlInit);
     GPUENV_FUNCTION(nvmlErrorString);
     GPUENV_FUNCTION(nvmlSystemGetDriverVersion);
+    GPUENV_FUNCTION(nvmlSystemGetProcessName);
     GPUENV_FUNCTION(nvmlDeviceGetCount);
     GPUENV_FUNCTION(nvmlDeviceGetHandleByIndex);
     GPUENV_FUNCTION(nvmlDeviceGetUUID);

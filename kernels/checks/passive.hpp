@@ -68,7 +68,8 @@ bool are_joined_by_nvlink(const Nvml& nvml, nvmlDevice_t from, nvmlDevice_t to);
 // processes.cpp
 /// The ids of the compute and graphics processes on a GPU or a MIG slice. Throws StopCheck if NVML cannot tell.
 std::set<unsigned> processes_on(const Nvml& nvml, nvmlDevice_t gpu);
-/// Warns of any process on the GPU but `caller` and the machine's own display server.
+/// If the GPU is busy, the outcome has the measure `processes`. `caller` and the machine's own display server do not
+/// count.
 CheckOutcome check_processes(const Nvml& nvml, nvmlDevice_t gpu, int caller);
 
 }  // namespace gpuenv::probe

@@ -22,34 +22,50 @@ nvmlReturn_t add_processes(const ProcessLister& newer, const ProcessLister& olde
     return NVML_SUCCESS;
 }
 
-/// It idles on the GPUs of a visualization node all the time, so waiting for it would leave them unchecked for ever.
-bool is_display_server(unsigned process) {
-    constexpr uid_t first_user = 1000;
-    const Path directory = fmt::format("/proc/{}", process);
-    struct stat owner{};
-    return stat(directory.c_str(), &owner) == 0 && owner.st_uid < first_user &&
-           contains(Strings{"Xorg", "X", "Xwayland", "gnome-shell"}, trimmed(read_if_possible(directory / "comm")));
-}
-
-}  // namespace
-
-std::set<unsigned> processes_on(const Nvml& nvml, nvmlDevice_t gpu) {
+std::set<unsigned> graphics_processes_on(const Nvml& nvml, nvmlDevice_t gpu) {
     std::set<unsigned> ids;
-    nvml.require(add_processes(nvml.nvmlDeviceGetComputeRunningProcesses_v3,
-                               nvml.nvmlDeviceGetComputeRunningProcesses_v2, gpu, ids),
-                 "listing the processes");
     // A GPU without graphics, such as a MIG slice, refuses this.
     add_processes(nvml.nvmlDeviceGetGraphicsRunningProcesses_v3, nvml.nvmlDeviceGetGraphicsRunningProcesses_v2, gpu,
                   ids);
     return ids;
 }
 
+bool is_display_server(const Nvml& nvml, unsigned process) {
+    std::array<char, 256> name{};
+    return nvml.can(nvml.nvmlSystemGetProcessName, process, name.data(), unsigned{name.size() - 1}) &&
+           contains(Strings{"Xorg", "X", "Xwayland", "gnome-shell", "kwin_wayland"},
+                    Path(name.data()).filename().native());
+}
+
+bool is_of_system_account(unsigned process) {
+    constexpr uid_t first_user = 1000;
+    struct stat owner{};
+    return stat(fmt::format("/proc/{}", process).c_str(), &owner) == 0 && owner.st_uid < first_user;
+}
+
+}  // namespace
+
+std::set<unsigned> processes_on(const Nvml& nvml, nvmlDevice_t gpu) {
+    std::set<unsigned> ids = graphics_processes_on(nvml, gpu);
+    nvml.require(add_processes(nvml.nvmlDeviceGetComputeRunningProcesses_v3,
+                               nvml.nvmlDeviceGetComputeRunningProcesses_v2, gpu, ids),
+                 "listing the processes");
+    return ids;
+}
+
 CheckOutcome check_processes(const Nvml& nvml, nvmlDevice_t gpu, int caller) {
     std::set<unsigned> ids = processes_on(nvml, gpu);
     ids.erase(static_cast<unsigned>(caller));
-    std::erase_if(ids, is_display_server);
+    // The machine's own display server idles on its GPUs all the time, and would leave them unchecked for ever.
+    std::erase_if(ids, [&](unsigned id) { return is_of_system_account(id) && is_display_server(nvml, id); });
     if (ids.empty()) return {Status::passed, "no other process uses the GPU"};
-    return {Status::warned, excerpt(fmt::format("in use by process {}", fmt::join(ids, ", ")), 100)};
+    const std::map<std::string, double> count{{"processes", static_cast<double>(ids.size())}};
+    const std::set<unsigned> graphics = graphics_processes_on(nvml, gpu);
+    // Nobody should be told to kill someone's desktop.
+    if (std::includes(graphics.begin(), graphics.end(), ids.begin(), ids.end()) &&
+        has_any(graphics, [&](unsigned id) { return is_display_server(nvml, id); }))
+        return {Status::skipped, "a desktop session uses the GPU", count};
+    return {Status::warned, excerpt(fmt::format("in use by process {}", fmt::join(ids, ", ")), 100), count};
 }
 
 }  // namespace gpuenv::probe

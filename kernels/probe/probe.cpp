@@ -98,8 +98,11 @@ private:
                 run_check(check.first, tested, [&](auto&) { return check.second(driver_.board_of(target)); });
             if (status == Status::failed) failed.emplace_back(check.first);
         }
-        const Status use = run_check("processes", tested, [&](auto&) {
-            return check_processes(driver_.board_of(target).nvml, target.own, request_.caller);
+        bool is_busy = false;
+        run_check("processes", tested, [&](auto&) {
+            CheckOutcome outcome = check_processes(driver_.board_of(target).nvml, target.own, request_.caller);
+            is_busy = outcome.measures.contains("processes");
+            return outcome;
         });
         const auto needs_context = [](const std::string& id) { return find_check(id)->level > Level::passive; };
         if (!has_any(request_.checks, needs_context)) return;
@@ -107,7 +110,7 @@ private:
 
         const CheckOutcome opened =
             reporter_.run("context", {target.gpu.label}, [&](const Progress& progress) -> CheckOutcome {
-                if (use == Status::warned) throw cannot_run("the GPU is busy, so no kernel is run on it");
+                if (is_busy) throw cannot_run("the GPU is busy, so no kernel is run on it");
                 progress.starting(driver_.seconds_to_start);
                 driver_.insist_unless_busy({target}, [&] { tested.device.emplace(*driver_.cuda, *target.ordinal); });
                 const Device& gpu = *tested.device;

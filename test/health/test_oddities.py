@@ -1,7 +1,6 @@
 """What is unusual, but no fault of the node, never drains it."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -136,13 +135,21 @@ def test_driver_470s_list_of_processes_is_read(node):
     assert (node.gate().check("processes", "1"), node.log("context")) == ("warned: in use by process 4242", [uuid(0)])
 
 
-def test_the_machines_own_display_server_does_not_make_a_gpu_busy(node):
+@pytest.mark.parametrize(
+    ("user", "verdict", "words"),
+    [
+        (0, "passed", "passed: no other process uses the GPU"),
+        (1000, "unchecked", "skipped: a desktop session uses the GPU"),
+    ],
+)
+def test_a_display_server_is_no_warning_and_only_a_users_makes_the_gpu_busy(node, user, verdict, words):
     if os.getuid() != 0:
-        pytest.skip("only root can start a process as a system account")
-    with subprocess.Popen([shutil.copy("/bin/cat", node.directory / "Xorg")], stdin=subprocess.PIPE) as server:
+        pytest.skip("only root can start a process as another account")
+    with subprocess.Popen("/usr/lib/xorg/Xorg", executable="/bin/cat", stdin=subprocess.PIPE, user=user) as server:
         node.describe({"graphics_process": server.pid, "used_mib": 2000})
-        verdict = node.gate()
-    assert (verdict.outcome, verdict.check("leaked-memory", "0")) == ((0, "passed"), "skipped: a process uses the GPU")
+        found = node.gate()
+    assert (found.outcome, found.check("processes", "0")) == ((0, verdict), words)
+    assert found.check("leaked-memory", "0") == "skipped: a process uses the GPU"
 
 
 def test_gpus_that_are_slow_to_start_without_persistence_mode_do_not_drain(node):

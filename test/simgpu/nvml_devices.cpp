@@ -1,5 +1,6 @@
 // NVML's calls that say which GPUs there are, and who uses them.
 #include <cstdio>
+#include <fstream>
 
 #include "nvml_unit.hpp"
 
@@ -41,6 +42,12 @@ const char* nvmlErrorString(nvmlReturn_t result) {
 nvmlReturn_t nvmlSystemGetDriverVersion(char* version, unsigned size) {
     return initialized ? give_text(version, size, text_setting(whole_node, "driver", "550.90.07"))
                        : NVML_ERROR_UNINITIALIZED;
+}
+
+nvmlReturn_t nvmlSystemGetProcessName(unsigned process, char* name, unsigned size) {
+    std::string program;
+    std::getline(std::ifstream("/proc/" + std::to_string(process) + "/cmdline"), program, '\0');
+    return program.empty() ? NVML_ERROR_NOT_FOUND : give_text(name, size, program);
 }
 
 nvmlReturn_t nvmlDeviceGetCount(unsigned* count) {
