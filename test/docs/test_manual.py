@@ -78,7 +78,7 @@ def test_each_id_key_and_function_is_on_its_page(page, sources, pattern):
 
 
 def test_the_messages_in_troubleshooting_are_the_programs_own():
-    sources = [path for part in ("cli", "kernels", "libgpuenv", "spank") for path in (ROOT / part).rglob("*.c*")]
+    sources = [path for part in ("cli", "kernels", "libgpuenv", "spank") for path in (ROOT / part).rglob("*.[ch]*")]
     code = re.sub(r'"\s+"', "", "".join(path.read_text() for path in sources))
     cells = re.findall(r"(?m)^\| (`[^|]*)", (ROOT / "docs/troubleshooting.md").read_text())
     parts = [part.strip() for cell in cells for text in re.findall("`(.*?)`", cell) for part in text.split("...")]
