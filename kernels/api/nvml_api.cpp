@@ -25,6 +25,15 @@ void Nvml::require(nvmlReturn_t result, const char* call) const {
     }
 }
 
+bool Nvml::is_available(nvmlReturn_t result, const char* call) const {
+    // A driver calls the number of a link or a field invalid if it has no such thing.
+    constexpr std::array absent{NVML_ERROR_NOT_SUPPORTED, NVML_ERROR_FUNCTION_NOT_FOUND, NVML_ERROR_INVALID_ARGUMENT,
+                                NVML_ERROR_NO_PERMISSION, NVML_ERROR_NOT_FOUND};
+    if (contains(absent, result)) return false;
+    require(result, call);
+    return true;
+}
+
 std::map<FieldId, double> Nvml::fields(nvmlDevice_t gpu, const std::vector<FieldId>& wanted) const {
     std::vector<nvmlFieldValue_t> answers(wanted.size());
     for (std::size_t i = 0; i < wanted.size(); ++i) std::tie(answers[i].fieldId, answers[i].scopeId) = wanted[i];
@@ -32,8 +41,7 @@ std::map<FieldId, double> Nvml::fields(nvmlDevice_t gpu, const std::vector<Field
     std::map<FieldId, double> values;
     for (std::size_t i = 0; i < wanted.size(); ++i) {
         const nvmlFieldValue_t& answer = answers[i];
-        if (answer.nvmlReturn == NVML_ERROR_GPU_IS_LOST) require(answer.nvmlReturn, nvmlDeviceGetFieldValues.name());
-        if (answer.nvmlReturn != NVML_SUCCESS) continue;
+        if (!is_available(answer.nvmlReturn, nvmlDeviceGetFieldValues.name())) continue;
         const bool is_long =
             answer.valueType == NVML_VALUE_TYPE_UNSIGNED_LONG_LONG || answer.valueType == NVML_VALUE_TYPE_UNSIGNED_LONG;
         values[wanted[i]] = static_cast<double>(is_long ? answer.value.ullVal : answer.value.uiVal);

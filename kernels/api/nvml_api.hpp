@@ -51,6 +51,12 @@ struct Nvml {
     bool can(const Call& function, Arguments... arguments) const {
         return function && function(arguments...) == NVML_SUCCESS;
     }
+    /// False if this GPU or driver does not have what `function` asks for. Throws StopCheck for any other error.
+    template <typename Call, typename... Arguments>
+    bool has(const Call& function, Arguments... arguments) const {
+        return function && is_available(function(arguments...), function.name());
+    }
+    bool is_available(nvmlReturn_t result, const char* call) const;
     /// The values of those fields that this GPU and driver have.
     [[nodiscard]] std::map<FieldId, double> fields(nvmlDevice_t gpu, const std::vector<FieldId>& wanted) const;
     void require(nvmlReturn_t result, const char* call) const;

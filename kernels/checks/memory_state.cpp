@@ -59,7 +59,7 @@ CheckOutcome check_remap(const Board& gpu) {
     unsigned uncorrected = 0;
     unsigned pending = 0;
     unsigned failure = 0;
-    if (nvml.can(nvml.nvmlDeviceGetRemappedRows, gpu.handle, &corrected, &uncorrected, &pending, &failure)) {
+    if (nvml.has(nvml.nvmlDeviceGetRemappedRows, gpu.handle, &corrected, &uncorrected, &pending, &failure)) {
         if (failure != 0) return {Status::failed, "a bad row of memory could not be remapped"};
         if (pending != 0) return {Status::failed, "a bad row of memory is waiting for a reset to be remapped"};
         return {Status::passed, fmt::format("{} rows remapped, none pending", corrected + uncorrected)};

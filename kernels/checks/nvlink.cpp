@@ -13,7 +13,7 @@ LinkCount count_links(const Nvml& nvml, nvmlDevice_t gpu) {
     LinkCount count;
     for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; ++link) {
         nvmlEnableState_t state = NVML_FEATURE_DISABLED;
-        if (!nvml.can(nvml.nvmlDeviceGetNvLinkState, gpu, link, &state)) continue;
+        if (!nvml.has(nvml.nvmlDeviceGetNvLinkState, gpu, link, &state)) continue;
         ++count.all;
         count.up += state == NVML_FEATURE_ENABLED ? 1 : 0;
     }

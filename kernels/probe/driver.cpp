@@ -10,12 +10,10 @@
 namespace gpuenv::probe {
 namespace {
 
+using health::seconds_to_start_one_gpu;
 using Scope = health::ProbeRequest::Scope;
 
 constexpr const char* versions_differ = "the driver's libraries and its kernel module have different versions";
-
-// Without persistence mode, NVIDIA gives 1 to 3 s to start each GPU.
-constexpr double seconds_to_start_one_gpu = 3;
 
 bool is_persistent(const Nvml& nvml, const FoundGpu& board) {
     nvmlEnableState_t mode = NVML_FEATURE_ENABLED;
@@ -90,8 +88,11 @@ private:
 
     /// NVML is optional: jobs do not need it, so CUDA decides whether the driver works.
     void open_nvml(const Progress& progress) {
-        const std::size_t known_gpus = std::max({list_from_kernel().boards.size(), request_.numbering.devices.size(),
-                                                 static_cast<std::size_t>(request_.at_least)});
+        // The kernel's list is exact. Slurm's count includes MIG slices, which do not start one by one.
+        const std::size_t by_slurm =
+            std::max(request_.numbering.devices.size(), static_cast<std::size_t>(request_.at_least));
+        const std::size_t by_kernel = list_from_kernel().boards.size();
+        const std::size_t known_gpus = by_kernel > 0 ? by_kernel : std::min(by_slurm, health::usual_most_gpus);
         driver_.seconds_to_start = seconds_to_start_one_gpu * static_cast<double>(known_gpus);
         nvmlReturn_t started = NVML_SUCCESS;
         try {
@@ -208,7 +209,7 @@ void Driver::insist_unless_busy(const std::vector<FoundGpu>& gpus, const std::fu
             return work();
         } catch (const GpuUnavailable& error) {
             if (gpus.empty() || has_any(gpus, may_be_held)) throw;
-            if (attempt == 5) throw error.with_no_process();
+            if (attempt == 15) throw error.with_no_process();
             std::this_thread::sleep_for(std::chrono::milliseconds(200));
         }
     }

@@ -15,7 +15,7 @@
 #include "config/checks.hpp"
 #include "env/environment.hpp"
 #include "probe/driver.hpp"
-#include "probe/private_network.hpp"
+#include "probe/isolation.hpp"
 
 namespace gpuenv::probe {
 namespace {
@@ -244,7 +244,10 @@ private:
 
 void run_request(const health::ProbeRequest& request, Reporter& reporter) {
     if (request.scope == health::ProbeRequest::Scope::none) return;
-    if (request.private_network && (request.wants("nccl") || request.wants("nccl-bandwidth"))) enter_private_network();
+    if (request.isolates_nccl && request.wants("nccl")) {
+        enter_private_network();
+        use_private_shared_memory();
+    }
     request.checks.empty() ? list_gpus(request, reporter) : Probe(request, reporter).run();
 }
 

@@ -35,8 +35,12 @@ Decision decide(std::vector<health::Result> failures, const Situation& situation
     if (situation.mode == GateMode::observe) return {Action::observe, first};
     // slurmd runs a health check as it starts, which may be before the fabric manager is ready.
     if (situation.is_health_check && situation.since_boot < fabric_start_time) {
-        std::erase_if(failures, [](const health::Result& failure) {
-            return failure.cause == Cause::fabric_not_ready || failure.check == "fabric";
+        // On some machines it also brings the NVLinks up.
+        const bool is_starting =
+            has_any(failures, [](auto& failure) { return failure.cause == Cause::fabric_not_ready; });
+        std::erase_if(failures, [&](const health::Result& failure) {
+            return failure.cause == Cause::fabric_not_ready || failure.check == "fabric" ||
+                   (is_starting && failure.check == "nvlink");
         });
         if (failures.empty()) return {Action::wait_for_fabric, first};
     }

@@ -62,21 +62,16 @@ std::optional<DrainCount> Drainer::count() const {
     return count;
 }
 
-bool Drainer::drain(const std::string& reason) const {
+std::optional<DrainCount> Drainer::drain_and_count(const std::string& reason) const {
     const std::string text = std::string(reason_prefix) + excerpt(reason, 240);
-    return slurm_.ask({"scontrol", "update", "NodeName=" + node_, "State=DRAIN", "Reason=" + text}).has_value();
-}
-
-std::optional<DrainCount> Drainer::step_back_if_past_limit() const {
+    (void)slurm_.ask({"scontrol", "update", "NodeName=" + node_, "State=DRAIN", "Reason=" + text});
     // Slurm gives the time of a drain in whole seconds. Once this one has passed, all nodes see the same order.
     std::this_thread::sleep_for(std::chrono::seconds(1));
-    auto after = count();
-    // A reason that is not ours is an admin's, who has drained the node meanwhile.
-    if (!after || !contains(after->groups.front().drained_by_gate, node_) || after->full_group() == nullptr)
-        return std::nullopt;
-    if (!slurm_.ask({"scontrol", "update", "NodeName=" + node_, "State=UNDRAIN"})) return std::nullopt;
-    after->is_out_of_service = false;
-    return after;
+    return count();
+}
+
+bool Drainer::undo_drain() const {
+    return slurm_.ask({"scontrol", "update", "NodeName=" + node_, "State=UNDRAIN"}).has_value();
 }
 
 void tell_job(const SlurmSite& slurm, const std::string& job, const std::string& comment, const std::string& message) {

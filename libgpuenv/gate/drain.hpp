@@ -16,11 +16,11 @@ public:
 
     /// Nothing if slurmctld does not answer.
     [[nodiscard]] std::optional<DrainCount> count() const;
-    /// With the reason "gpuenv: REASON". False if slurmctld did not take it.
-    [[nodiscard]] bool drain(const std::string& reason) const;
-    /// Nodes that count at the same moment all see room. So each counts again after `drain`, and one that is past a
-    /// limit returns to service. This gives the new count if that happened.
-    [[nodiscard]] std::optional<DrainCount> step_back_if_past_limit() const;
+    /// With the reason "gpuenv: REASON". Nodes that count at the same moment all see room, so this then counts again. A
+    /// slow slurmctld may yet carry out a request that timed out, so only that count tells what became of it.
+    [[nodiscard]] std::optional<DrainCount> drain_and_count(const std::string& reason) const;
+    /// False if slurmctld did not answer.
+    [[nodiscard]] bool undo_drain() const;
 
 private:
     const SlurmSite& slurm_;

@@ -100,6 +100,9 @@ private:
         const auto observes = [](const PartitionRule& rule) { return rule.gate.mode == GateMode::observe; };
         if (may_be_in_any_partition && has_any(config_.partitions, observes)) settings_.mode = GateMode::observe;
 
+        may_be_enforced_ =
+            some_partition_enforces(config_, about_node.empty() ? std::nullopt : std::optional(partitions));
+
         const char* timeout_key =
             variable("SLURM_SCRIPT_CONTEXT").starts_with("epilog") ? "epilogtimeout" : "prologtimeout";
         limit_ = time_limit(settings_, job_.empty() ? std::nullopt : slurms_time_limit(slurm_, timeout_key));
@@ -107,7 +110,7 @@ private:
 
         Plan plan = plan_from(settings_, probe_environment(config_, partitions));
         plan.request.numbering = gres_.numbering;
-        plan.request.private_network = true;
+        plan.request.isolates_nccl = true;
         plan.setup.show_progress = request_.show_progress;
         plan.setup.deadline = start_ + std::chrono::ceil<std::chrono::milliseconds>(limit_.for_checks);
         return plan;
@@ -169,7 +172,8 @@ private:
             tell_job(slurm_, job_, variable("SLURM_JOB_COMMENT"),
                      fmt::format("{}: {}. {}.", node_, fault, consequence));
         }
-        return decision.action == Action::observe || (outcome_.drain && situation.count);
+        if (decision.action == Action::observe) return !may_be_enforced_;
+        return outcome_.drain && (situation.count || !job_.empty());  // Slurm ignores a health check's exit status.
     }
 
     /// Counts, decides and drains. `situation` gets the count that the decision rests on.
@@ -184,12 +188,15 @@ private:
         situation.count = drainer.count();
         Decision decision = decide(failures, situation);
         if (decision.action != Action::drain) return decision;
-        if (!drainer.drain(outcome_.report.describe(decision.failure))) {
-            situation.count.reset();  // A drain that only the exit status brings about is in no other node's count.
-        } else if (auto after = drainer.step_back_if_past_limit()) {
-            situation.count = after;
-        }
-        return decide(failures, situation);
+        const auto after = drainer.drain_and_count(outcome_.report.describe(decision.failure));
+        // A drain that is in no count, as one by the exit status alone would be, is under no limit.
+        situation.count = after && after->is_out_of_service ? after : std::nullopt;
+        // With a reason of ours, the node is out only by this drain. Any other is an admin's, who came between.
+        if (situation.count && contains(after->groups.front().drained_by_gate, node_))
+            situation.count->is_out_of_service = false;
+        const Decision confirmed = decide(failures, situation);
+        const bool stays_drained = !confirmed.keeps_job_off() && !drainer.undo_drain() && situation.count;
+        return stays_drained ? decision : confirmed;
     }
 
     void log_report() {
@@ -220,6 +227,7 @@ private:
     std::string job_;
     Config config_;
     GateSettings settings_;
+    bool may_be_enforced_ = true;  ///< For another job on this node, if not for this run.
     TimeLimit limit_{};
 };
 

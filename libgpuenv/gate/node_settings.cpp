@@ -40,6 +40,16 @@ GateSettings settings_for_partitions(const Config& config, const Strings& partit
     return all;
 }
 
+bool some_partition_enforces(const Config& config, const std::optional<Strings>& partitions) {
+    if (partitions) {
+        return has_any(*partitions, [&](const std::string& name) {
+            return health::settings_for(config, name, {}).mode != GateMode::observe;
+        });
+    }
+    return config.gate.mode != GateMode::observe ||
+           has_any(config.partitions, [](const PartitionRule& rule) { return rule.gate.mode == GateMode::enforce; });
+}
+
 Environment probe_environment(const Config& config, const Strings& partitions) {
     Environment environment;
     for (const std::string& partition : partitions) {

@@ -11,6 +11,9 @@ namespace gpuenv::gate {
 /// the longest timeout, and every check skipped that one of them skips. `overrides` go on top.
 GateSettings settings_for_partitions(const Config& config, const Strings& partitions, const GateSettings& overrides);
 
+/// Whether a job in one of the partitions, or if they are not known, in any, would have its node drained.
+bool some_partition_enforces(const Config& config, const std::optional<Strings>& partitions);
+
 /// The probe inherits nothing. Its NCCL stays on this node, and avoids what the partitions' jobs avoid.
 Environment probe_environment(const Config& config, const Strings& partitions);
 

@@ -16,8 +16,8 @@ bool is_empty_state(std::string_view state) {
 }
 
 bool is_out_of_service(std::string_view state, std::string_view reason) {
-    // A reboot that is due hides the other flags.
-    if (without_mark(state) == "reboot") return reason != "none";
+    // These two hide other flags.
+    if (without_mark(state) == "reboot" || without_mark(state) == "maint") return reason != "none";
     return contains(Strings{"drained", "draining", "down", "fail", "failing", "inval"}, without_mark(state));
 }
 

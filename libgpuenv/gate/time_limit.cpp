@@ -5,15 +5,16 @@
 namespace gpuenv::gate {
 
 Seconds time_to_find_a_hang(const GateSettings& settings) {
+    constexpr Seconds to_start{health::seconds_to_start_one_gpu * health::usual_most_gpus};
     const Seconds under_load =
         settings.level == Level::deep ? settings.deep_time.value_or(health::default_deep_time) : Seconds(0);
-    return settings.timeout.value_or(health::default_check_timeout) + under_load + Seconds(5);
+    return settings.timeout.value_or(health::default_check_timeout) + under_load + to_start + Seconds(6);
 }
 
 TimeLimit time_limit(const GateSettings& settings, const std::optional<Seconds>& slurms_limit) {
-    // A slow start, and a second try after a hang in NCCL, can each take as long again.
+    // A check may be tried again, and so may NCCL after a hang.
     Seconds total =
-        time_to_find_a_hang(settings) + 2 * settings.timeout.value_or(health::default_check_timeout) + Seconds(115);
+        time_to_find_a_hang(settings) + 2 * settings.timeout.value_or(health::default_check_timeout) + Seconds(90);
     if (slurms_limit) total = std::min(total, std::max(*slurms_limit - Seconds(2), *slurms_limit / 2));
     return {total, total - std::min(total / 3, Seconds(60))};
 }

@@ -124,12 +124,17 @@ std::vector<Result> missing_ports(const Report& report, const History& history) 
 }
 
 void remember_measurements(const Report& report, History& history) {
-    for (const Result& result : report.with_status(Status::passed)) {
+    for (const Result& result : report.results) {
+        const Baseline& rule = find_check(result.check)->policy.baseline;
         const std::string key = history_key(result.subject, report);
         for (const auto& [name, value] : result.measures) {
             // The state of the PCIe link tells a slow link from a shared one.
-            const bool is_kept = name == find_check(result.check)->policy.baseline.measure || name.starts_with("pcie_");
-            if (is_kept && !key.empty()) history[key].remember(kind_of(result, report, name), value);
+            if (key.empty() || (name != rule.measure && !name.starts_with("pcie_"))) continue;
+            const std::string kind = kind_of(result, report, name);
+            // A count that is low from the start keeps its warning, but must not fall further unnoticed.
+            const bool is_first_count = result.status == Status::warned && rule.share == 1 && value > 0 &&
+                                        !record_in(history, key).usual.contains(kind);
+            if (result.status == Status::passed || is_first_count) history[key].remember(kind, value);
         }
     }
 }

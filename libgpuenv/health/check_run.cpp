@@ -127,13 +127,26 @@ private:
         }
     }
 
-    /// The error must come again in a new process.
-    [[nodiscard]] Result retest_nccl(const Result& first) const {
-        const ProbeRun run =
-            cut_short_ ? ProbeRun() : run_probe(request_for(report_.gpus, {"processes", "nccl"}), plan_.setup);
+    /// The error must come again in a new process, and without what other jobs can use up.
+    [[nodiscard]] Result retest_nccl(Result first) const {
+        const auto lacks_memory = [](const Result& result) {
+            return (result.check == "memory" || result.check == "leaked-memory") &&
+                   (result.status == Status::warned || result.could_not_run());
+        };
+        if (cut_short_ || has_any(report_.results, lacks_memory)) return first;
+        ProbeSetup setup = plan_.setup;
+        setup.environment["NCCL_NVLS_ENABLE"] = "0";  // An NVSwitch has few multicast groups, for all of its jobs.
+        const ProbeRun run = run_probe(request_for(report_.gpus, {"processes", "nccl"}), setup);
         const Result* second = run.report.find("nccl", "");
-        if (second == nullptr || second->cause != Cause::nccl_error) return second == nullptr ? first : *second;
-        return {"nccl", {}, Status::failed, "this NCCL has worked on these GPUs before, but now " + second->message};
+        if (second == nullptr || second->status == Status::failed) return second == nullptr ? first : *second;
+        if (second->cause == Cause::nccl_error)
+            return {
+                "nccl", {}, Status::failed, "this NCCL has worked on these GPUs before, but now " + second->message};
+        if (second->status == Status::passed) {
+            first.cause = Cause::other;
+            first.message += "; a second try, with NCCL_NVLS_ENABLE=0, worked";
+        }
+        return first;
     }
 
     /// A second measurement, in a new process and with no other GPU at work, decides.
@@ -160,8 +173,12 @@ private:
         const auto record = [&](const std::string& key) {
             return state_.is_writable || geteuid() != 0 ? record_in(history_, key) : GpuHistory();
         };
-        const auto unread = [](const char* check, const std::string& gpu) {
-            return Result{check, {gpu}, Status::skipped, "this user is not allowed to read the kernel log"};
+        const auto unread = [&](const char* check, const std::string& gpu) -> Result {
+            // Many containers never have it.
+            if (geteuid() == 0 && !record_in(history_, "node").boot.empty())
+                return {
+                    check, {gpu}, Status::skipped, "the kernel log can no longer be read", {}, Cause::could_not_run};
+            return {check, {gpu}, Status::skipped, "this user is not allowed to read the kernel log"};
         };
         for (const Gpu& gpu : report_.gpus) {
             if (!gpu.bus.empty()) report_.put(log ? check_xids(*log, gpu, record(gpu.bus)) : unread("xid", gpu.label));

@@ -19,7 +19,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Event::Kind, {{Event::Kind::progress, "progress"},
                                            {Event::Kind::result, "result"},
                                            {Event::Kind::done, "done"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeRequest, scope, gpus, numbering, gpus_expected, at_least, checks, library_path,
-                                   nccl, stress_seconds, private_network, peers_need_nvlink, caller, rank, ranks)
+                                   nccl, stress_seconds, isolates_nccl, peers_need_nvlink, caller, rank, ranks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Event, kind, gpu, result, phase, uuids)
 
 std::string Gpu::title() const {

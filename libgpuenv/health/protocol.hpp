@@ -81,7 +81,7 @@ struct ProbeRequest {
     Strings library_path;
     std::string nccl;  ///< A file to use, whatever `library_path` holds.
     double stress_seconds = 0;
-    bool private_network = false;
+    bool isolates_nccl = false;
     bool peers_need_nvlink = false;  ///< The site keeps NCCL from copying between GPUs over PCIe.
     int caller = 0;                  ///< A process whose use of a GPU does not make it busy.
     int rank = 0;                    ///< For the check across nodes, which meets at NCCL_COMM_ID.
@@ -89,6 +89,10 @@ struct ProbeRequest {
 
     [[nodiscard]] bool wants(std::string_view check) const { return contains(checks, check); }
 };
+
+/// Without persistence mode, NVIDIA gives 1 to 3 s.
+inline constexpr double seconds_to_start_one_gpu = 3;
+inline constexpr std::size_t usual_most_gpus = 8;
 
 /// How far a check has come, which decides what a hang means.
 enum class Phase { starting, loading_library, working };

@@ -56,11 +56,16 @@ std::optional<Xid> parse_xid(std::string_view message) {
 /// "nvidia-nvswitch1: SXid (PCI:0000:06:00.0): 20034, Fatal, Link 48 LTSSM Fault Up". Further lines with the same
 /// number hold only details.
 std::optional<Xid> parse_sxid(std::string_view message) {
-    if (!message.starts_with("nvidia-nvswitch") || !mentions(message, ": SXid (")) return std::nullopt;
-    const auto number = parse_number(number_after(message, "): "));
-    const bool is_fatal = mentions(message, ", Fatal");
-    if (!number || !(is_fatal || mentions(message, ", Non-fatal"))) return std::nullopt;
-    return Xid{0, "", *number, is_fatal ? Blame::hardware : Blame::contained};
+    // The kernel starts its line about a crash with the program's name, cut to 15 letters. So a user can write a line
+    // that starts with "nvidia-nvswitch", but not one in which the switch's number follows.
+    constexpr std::string_view device = "nvidia-nvswitch";
+    const Strings parts = words(message, ",");
+    const bool is_of_a_switch = parts.size() >= 5 && parts[0].starts_with(device) && parts[0].ends_with(':') &&
+                                parse_number(parts[0].substr(device.size(), parts[0].size() - device.size() - 1));
+    if (!is_of_a_switch || parts[1] != "SXid" || (parts[4] != "Fatal" && parts[4] != "Non-fatal")) return std::nullopt;
+    const auto number = parse_number(parts[3]);
+    if (!number) return std::nullopt;
+    return Xid{0, "", *number, parts[4] == "Fatal" ? Blame::hardware : Blame::contained};
 }
 
 /// `name` is "Xid" or "SXid".

@@ -56,6 +56,14 @@ def test_nodes_that_fail_at_the_same_moment_keep_to_the_limit(gated):
         gated.resume()
 
 
+def test_a_drain_that_cannot_be_counted_afterwards_is_undone(gated, tmp_path):
+    once = f'#!/bin/sh\n/bin/mkdir {tmp_path}/asked && exec {shutil.which("sinfo")} "$@"\n'
+    write(tmp_path / "sinfo", once, executable=True)
+    gated.gpus["n1"].describe(BAD_DRIVER)
+    assert health_check(gated, "n1", PATH=str(tmp_path), **JOB).wait() == 0
+    assert gated.node_states()["n1"].startswith("idle")
+
+
 def test_the_limit_applies_within_each_partition(gated):
     for name, node in gated.gpus.items():
         node.describe(BAD_GPU)

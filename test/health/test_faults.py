@@ -187,6 +187,8 @@ def test_an_nccl_error_drains_only_where_the_same_nccl_has_passed(node):
         ({"ncclCommInitAll": 1, "driver": "580.65.06"}, "0,1", (0, "unchecked")),
         ({"ncclCommInitAll": 2}, "0,1", (0, "unchecked")),  # A user can fill /dev/shm.
         ({"once ncclCommInitAll": 1}, "0,1", (0, "passed")),
+        ({"ncclCommInitAll": 1, "unallocatable": 0.3}, "0,1", (0, "unchecked")),
+        ({"ncclCommInitAll": 1, "needs_nvls": 1}, "0,1", (0, "passed")),
         ({"ncclAllReduce": 3}, "1", (1, "failed")),
         ({"ncclCommInitAll": 1}, "0,1", (1, "failed")),
     ]:
@@ -196,3 +198,10 @@ def test_an_nccl_error_drains_only_where_the_same_nccl_has_passed(node):
     assert verdict.check("nccl").startswith(
         "failed: this NCCL has worked on these GPUs before, but now ncclCommInitAll"
     )
+
+
+def test_links_that_were_too_few_from_the_start_still_must_not_fall(node):
+    node.describe({"nvlinks": 18, "nvlinks_up": 17})
+    node.gate()
+    node.describe({"nvlinks": 18, "nvlinks_up": 0})
+    assert node.gate().check("nvlink", "0") == "failed: 0 links are up, but this GPU usually has 17"

@@ -68,10 +68,12 @@ def test_only_the_last_xid_154_counts(node, private_dev, actions, status):
     assert node.gate().status == status
 
 
-def test_an_xid_that_drained_nothing_for_want_of_slurmctld_is_kept(node, private_dev):
+def test_without_slurmctld_an_xid_is_kept_until_a_prolog_has_failed_for_it(node, private_dev):
     node.gate()
     log_xid(private_dev, "48, An uncorrectable double bit error")
-    assert [node.gate(SLURMD_NODENAME="n1").having("failed") for _ in range(2)] == [{("xid", "1")}] * 2
+    # Slurm ignores a health check's exit status.
+    verdicts = [node.gate(SLURMD_NODENAME="n1", SLURM_JOB_ID=job, gpus=job and "1") for job in ("", "7", "7")]
+    assert [verdict.having("failed") for verdict in verdicts] == [{("xid", "1")}, {("xid", "1")}, set()]
 
 
 def test_a_fatal_sxid_drains_once_and_another_warns(node, private_dev):
@@ -84,3 +86,26 @@ def test_a_fatal_sxid_drains_once_and_another_warns(node, private_dev):
     verdict = node.gate()
     assert (verdict.status, verdict.check("sxid")[:18]) == (1, "failed: SXid 20034")
     assert node.gate().check("sxid") == "passed: no SXid since the last check"
+
+
+def test_a_program_cannot_forge_an_sxid_by_crashing_under_a_switchs_name(node, private_dev):
+    node.gate()
+    name = "nvidia-nvswitch0: SXid (PCI:0000:06:00.0): 20034, Fatal, x"
+    log_line(private_dev, f"{name[:15]}[4242]: segfault at 0 ip 0000561 sp 00007ff error 6 in {name}[561+1000]", 6)
+    assert node.gate().check("sxid") == "passed: no SXid since the last check"
+
+
+def test_a_kernel_log_that_can_no_longer_be_read_leaves_the_gpus_unchecked(node, private_dev):
+    node.gate()
+    (private_dev / "kmsg").unlink()
+    assert node.gate().outcome == (0, "unchecked")
+
+
+@pytest.mark.parametrize(("others", "status"), [("enforce", 1), ("observe", 0)])
+def test_an_observed_partition_does_not_use_up_an_xid_that_another_would_drain_for(node, private_dev, others, status):
+    node.configure(mode=others, partitions=[{"match": "debug", "gate": {"mode": "observe"}}])
+    node.gate()
+    log_xid(private_dev, "119, Timeout waiting for RPC from GSP")
+    assert node.gate(SLURM_JOB_PARTITION="debug").outcome == (0, "failed")
+    node.configure()
+    assert node.gate(SLURM_JOB_PARTITION="batch").status == status

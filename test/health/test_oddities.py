@@ -119,6 +119,12 @@ def test_no_user_can_reach_the_sockets_of_the_gates_nccl(node):
     assert network != str(Path("/proc/self/ns/net").readlink())
 
 
+def test_no_user_can_fill_the_shared_memory_of_the_gates_nccl(node):
+    shared = write(node.replace_directory("/dev/shm") / "a users file", "")
+    node.gate()
+    assert (node.log("shm"), shared.exists()) == (["empty"], True)
+
+
 @pytest.mark.parametrize(
     ("machine", "uptime", "status"),
     [({"cuInit": 802}, 30, 0), ({"cuInit": 802}, 3600, 1), ({"1.fabric_state": 2}, 30, 0), ({"cuInit": 803}, 30, 1)],

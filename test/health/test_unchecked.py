@@ -17,6 +17,8 @@ COULD_NOT_RUN = [
     ({"1.cuMemAllocHost": 2}, "host-link", "1"),
     ({"1.cuMemcpyPeerAsync": 2}, "peer", "1"),
     ({"1.nvmlDeviceGetTotalEccErrors": 999}, "ecc", "1"),
+    ({"1.nvmlDeviceGetNvLinkState": 10}, "nvlink", "1"),
+    ({"1.nvmlDeviceGetRemappedRows": 999}, "remap", "1"),
     ({"bad_part": "fp32"}, "sm-fp32", "1"),
     ({"nvmlInit": 9}, "remap", "1"),
     ({"ncclCommInitAll": 1}, "nccl", None),

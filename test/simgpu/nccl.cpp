@@ -38,9 +38,11 @@ struct Operation {
 thread_local int group_depth = 0;
 thread_local std::vector<Operation> queued;
 
-/// With "needs_p2p", an injected fault goes away under NCCL_P2P_DISABLE=1.
 ncclResult_t fault_in(const std::string& call) {
-    const bool fixed = whole_setting(whole_node, "needs_p2p") != 0 && std::getenv("NCCL_P2P_DISABLE") != nullptr;
+    const auto avoids = [](const char* key, const char* variable) {
+        return whole_setting(whole_node, key) != 0 && std::getenv(variable) != nullptr;
+    };
+    const bool fixed = avoids("needs_p2p", "NCCL_P2P_DISABLE") || avoids("needs_nvls", "NCCL_NVLS_ENABLE");
     return fixed ? ncclSuccess : static_cast<ncclResult_t>(injected(whole_node, call));
 }
 
@@ -122,7 +124,9 @@ ncclResult_t ncclCommInitAll(ncclComm_t* comms, int count, const int* devices) {
     if (comms == nullptr || count < 1) return ncclInvalidArgument;
     if (static_cast<int>(std::set(devices, devices + count).size()) != count) return ncclInvalidUsage;
     if (const ncclResult_t error = fault_in("ncclCommInitAll")) return error;
+    std::error_code ignored;
     note("network " + std::filesystem::read_symlink("/proc/self/ns/net").native());
+    note(std::string("shm ") + (std::filesystem::is_empty("/dev/shm", ignored) ? "empty" : "used"));
     for (int rank = 0; rank < count; ++rank) {
         CUcontext context = nullptr;
         if (cuDevicePrimaryCtxRetain(&context, devices[rank]) != CUDA_SUCCESS) return ncclUnhandledCudaError;

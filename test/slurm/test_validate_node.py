@@ -94,7 +94,7 @@ def test_slurms_own_list_of_gpus_is_among_what_root_relies_on(cluster, validate_
     [
         ("PrologFlags=Alloc", {}, "warnings", "DeferBatch is missing from PrologFlags"),
         ("LaunchParameters=test_exec", {}, "warnings", "with test_exec in LaunchParameters"),
-        ("PrologEpilogTimeout=30", {}, "problems", "a prolog may take only 30 s"),
+        ("PrologEpilogTimeout=70", {}, "problems", "a prolog may take only 70 s"),
         ("PrologEpilogTimeout=120", {"timeout_s": 100}, "problems", "raise PrologEpilogTimeout to 430"),
         ("PrologEpilogTimeout=120", {"level": "deep", "deep_s": 60}, "problems", "a prolog may take only 120 s"),
     ],

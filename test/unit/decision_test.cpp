@@ -58,6 +58,8 @@ TEST_CASE("the drain decision") {
         {"no count, a hot room", {failure_of("throttle")}, prolog({}), Action::no_count, "throttle"},
         {"no count, ACS", {failure_of("peer")}, prolog({}), Action::no_count, "peer"},
         {"the fabric after a boot", {fabric}, health_check(599), Action::wait_for_fabric, "driver"},
+        {"its links too", {failure_of("nvlink"), fabric}, health_check(30), Action::wait_for_fabric, "nvlink"},
+        {"but not links alone", {failure_of("nvlink")}, health_check(30), Action::drain, "nvlink"},
         {"the fabric later", {fabric}, health_check(600), Action::drain, "driver"},
         {"the fabric under a job", {fabric}, prolog(room), Action::drain, "driver"},
         {"the fabric hides no other fault", {failure_of("fabric"), ecc}, health_check(30), Action::drain, "ecc"},
@@ -96,7 +98,7 @@ TEST_CASE("sinfo's states are read with their marks") {
         CHECK(gate::is_empty_state(state));
     for (const char* state : {"mixed$", "allocated", "completing", "draining", "failing", ""})
         CHECK(!gate::is_empty_state(state));
-    for (const char* state : {"fail", "failing*", "draining@", "down*", "inval", "reboot^"})
+    for (const char* state : {"fail", "failing*", "draining@", "down*", "inval", "reboot^", "maint"})
         CHECK(gate::is_out_of_service(state, "a reason"));
     for (const char* state : {"idle", "maint", "mixed", "reboot"}) CHECK(!gate::is_out_of_service(state, "none"));
 }

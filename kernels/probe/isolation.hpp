@@ -6,4 +6,8 @@ namespace gpuenv::probe {
 /// within one process, and waits for ever on whoever connects, so any user could otherwise make it hang.
 void enter_private_network();
 
+/// Gives this process an empty /dev/shm, where the kernel allows that. NCCL needs room there, and any user can fill the
+/// machine's. Call it before any thread starts.
+void use_private_shared_memory();
+
 }  // namespace gpuenv::probe
