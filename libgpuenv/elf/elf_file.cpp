@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <cerrno>
+#include <cstring>
 
 namespace gpuenv {
 namespace {
@@ -23,7 +24,7 @@ int advanced(int offset, std::uint32_t step) {
 
 }  // namespace
 
-ElfFile::ElfFile(const Path& path) {
+ElfFile::ElfFile(const Path& path) : path_(path) {
     const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     struct stat status{};
     if (!file || fstat(file.get(), &status) != 0) {
@@ -35,19 +36,15 @@ ElfFile::ElfFile(const Path& path) {
     state = State::damaged;
     problem = status.st_size == 0 ? "is empty" : "is not a shared library";
     if (!S_ISREG(status.st_mode) || elf_version(EV_CURRENT) == EV_NONE) return;
-    elf_.reset(elf_begin(file.get(), ELF_C_READ_MMAP, nullptr), elf_end);
-    std::size_t size = 0;
-    const char* start = elf_rawfile(elf_.get(), &size);
-    elf_cntl(elf_.get(), ELF_C_FDDONE);
-    if (start == nullptr) return;
-    bytes_ = {start, size};
-    read_header();
-    if (state == State::sound) read_sections();
+    const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(file.get(), ELF_C_READ, nullptr), elf_end);
+    const auto size = static_cast<std::uint64_t>(status.st_size);
+    read_header(elf.get(), size);
+    if (state == State::sound) read_sections(elf.get(), file, size);
 }
 
-void ElfFile::read_header() {
+void ElfFile::read_header(Elf* elf, std::uint64_t file_size) {
     GElf_Ehdr header;
-    if (gelf_getehdr(elf_.get(), &header) == nullptr) return;
+    if (gelf_getehdr(elf, &header) == nullptr) return;
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != own_machine) {
         state = State::foreign;
         problem = "is built for another kind of processor";
@@ -57,51 +54,55 @@ void ElfFile::read_header() {
     problem = "is truncated";
     for (int i = 0; i < header.e_phnum; ++i) {
         GElf_Phdr segment;
-        if (gelf_getphdr(elf_.get(), i, &segment) == nullptr) return;
-        const bool fits = segment.p_offset <= bytes_.size() && segment.p_filesz <= bytes_.size() - segment.p_offset;
+        if (gelf_getphdr(elf, i, &segment) == nullptr) return;
+        const bool fits = segment.p_offset <= file_size && segment.p_filesz <= file_size - segment.p_offset;
         if (segment.p_type == PT_LOAD && segment.p_filesz > 0 && !fits) return;
     }
     state = State::sound;
     problem.clear();
 }
 
-void ElfFile::read_sections() {
+void ElfFile::read_sections(Elf* elf, const Descriptor& file, std::uint64_t file_size) {
     std::size_t names = 0;
-    elf_getshdrstrndx(elf_.get(), &names);
-    for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_.get(), section)) != nullptr;) {
+    elf_getshdrstrndx(elf, &names);
+    std::map<unsigned, std::pair<Elf_Scn*, GElf_Shdr>> by_type;
+    for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
         GElf_Shdr header;
-        if (gelf_getshdr(section, &header) == nullptr || header.sh_offset > bytes_.size()) continue;
+        if (gelf_getshdr(section, &header) == nullptr || header.sh_offset > file_size) continue;
         if ((header.sh_flags & SHF_COMPRESSED) != 0 || header.sh_type == SHT_NOBITS) continue;
-        sections_[string_at(names, header.sh_name)] = {header.sh_offset,
-                                                       std::min(header.sh_size, bytes_.size() - header.sh_offset)};
-        if (header.sh_type == SHT_DYNAMIC) read_dynamic(section, header.sh_link);
-        if (header.sh_type == SHT_GNU_verneed) read_needed_versions(section, header.sh_link);
-        if (header.sh_type == SHT_GNU_verdef) read_defined_versions(section, header.sh_link);
-        if (header.sh_type == SHT_GNU_versym) symbol_versions_ = section;
-        if (header.sh_type != SHT_DYNSYM) continue;
-        symbols_ = section;
-        symbol_names_ = header.sh_link;
+        header.sh_size = std::min(header.sh_size, file_size - header.sh_offset);
+        const char* name = elf_strptr(elf, names, header.sh_name);
+        sections_[name == nullptr ? "" : name] = {header.sh_offset, header.sh_size, header.sh_addr};
+        by_type[header.sh_type] = {section, header};
     }
+    const auto part = [&](Extent extent) { return FilePart(file, extent.offset, extent.size); };
+    strings_ = part(extent_of(".dynstr"));
+    symbols_ = part({by_type[SHT_DYNSYM].second.sh_offset, by_type[SHT_DYNSYM].second.sh_size});
+    symbol_versions_ = part({by_type[SHT_GNU_versym].second.sh_offset, by_type[SHT_GNU_versym].second.sh_size});
+    read_dynamic(by_type[SHT_DYNAMIC].first);
+    read_needed_versions(by_type[SHT_GNU_verneed].first);
+    read_defined_versions(by_type[SHT_GNU_verdef].first);
     if (runpath) rpath.reset();
 }
 
-std::string_view ElfFile::string_at(std::size_t table, std::size_t offset) const {
-    const char* text = elf_strptr(elf_.get(), table, offset);
-    return text == nullptr ? "" : text;
+std::string_view ElfFile::string_at(std::size_t offset) const {
+    const std::string_view rest = strings_.bytes().substr(std::min(offset, strings_.bytes().size()));
+    return rest.substr(0, rest.find('\0'));
 }
 
-void ElfFile::read_dynamic(Elf_Scn* section, std::size_t strings) {
+void ElfFile::read_dynamic(Elf_Scn* section) {
     Elf_Data* data = elf_getdata(section, nullptr);
     GElf_Dyn entry;
     for (int i = 0; gelf_getdyn(data, i, &entry) != nullptr && entry.d_tag != DT_NULL; ++i) {
-        if (entry.d_tag == DT_NEEDED) needed.emplace_back(string_at(strings, entry.d_un.d_val));
-        if (entry.d_tag == DT_SONAME) soname = string_at(strings, entry.d_un.d_val);
-        if (entry.d_tag == DT_RPATH) rpath = string_at(strings, entry.d_un.d_val);
-        if (entry.d_tag == DT_RUNPATH) runpath = string_at(strings, entry.d_un.d_val);
+        if (entry.d_tag == DT_NEEDED) needed.emplace_back(string_at(entry.d_un.d_val));
+        if (entry.d_tag == DT_SONAME) soname = string_at(entry.d_un.d_val);
+        if (entry.d_tag == DT_RPATH) rpath = string_at(entry.d_un.d_val);
+        if (entry.d_tag == DT_RUNPATH) runpath = string_at(entry.d_un.d_val);
+        if (entry.d_tag == DT_FLAGS_1) skips_default_directories = (entry.d_un.d_val & DF_1_NODEFLIB) != 0;
     }
 }
 
-void ElfFile::read_needed_versions(Elf_Scn* section, std::size_t strings) {
+void ElfFile::read_needed_versions(Elf_Scn* section) {
     Elf_Data* data = elf_getdata(section, nullptr);
     GElf_Verneed library;
     for (int at = 0; at >= 0 && gelf_getverneed(data, at, &library) != nullptr; at = advanced(at, library.vn_next)) {
@@ -109,32 +110,34 @@ void ElfFile::read_needed_versions(Elf_Scn* section, std::size_t strings) {
         for (int in = advanced(at, library.vn_aux);
              in >= 0 && versions_needed.size() < hidden_version && gelf_getvernaux(data, in, &version) != nullptr;
              in = advanced(in, version.vna_next)) {
-            const Requirement wanted{"", string_at(strings, version.vna_name), string_at(strings, library.vn_file)};
+            const Requirement wanted{"", string_at(version.vna_name), string_at(library.vn_file)};
             needed_by_index_[version.vna_other & ~hidden_version] = wanted;
             versions_needed.push_back(wanted);
         }
     }
 }
 
-void ElfFile::read_defined_versions(Elf_Scn* section, std::size_t strings) {
+void ElfFile::read_defined_versions(Elf_Scn* section) {
     Elf_Data* data = elf_getdata(section, nullptr);
     GElf_Verdef version;
     for (int at = 0; at >= 0 && gelf_getverdef(data, at, &version) != nullptr; at = advanced(at, version.vd_next)) {
         GElf_Verdaux name;
         const int in = advanced(at, version.vd_aux);
         if (in >= 0 && gelf_getverdaux(data, in, &name) != nullptr)
-            defined_by_index_[version.vd_ndx] = string_at(strings, name.vda_name);
+            defined_by_index_[version.vd_ndx] = string_at(name.vda_name);
     }
 }
 
 template <typename Visit>
 void ElfFile::each_symbol(Visit visit) const {
-    Elf_Data* symbols = elf_getdata(symbols_, nullptr);
-    Elf_Data* versions = elf_getdata(symbol_versions_, nullptr);
-    GElf_Sym symbol;
-    for (int i = 1; gelf_getsym(symbols, i, &symbol) != nullptr; ++i) {
+    const std::string_view symbols = symbols_.bytes();
+    const std::string_view versions = symbol_versions_.bytes();
+    for (std::size_t i = 1; i < symbols.size() / sizeof(GElf_Sym); ++i) {
+        GElf_Sym symbol;
         GElf_Versym version = VER_NDX_GLOBAL;
-        gelf_getversym(versions, i, &version);
+        std::memcpy(&symbol, symbols.data() + i * sizeof symbol, sizeof symbol);
+        if (i < versions.size() / sizeof version)
+            std::memcpy(&version, versions.data() + i * sizeof version, sizeof version);
         if (GELF_ST_BIND(symbol.st_info) != STB_LOCAL) visit(symbol, version);
     }
 }
@@ -145,7 +148,7 @@ std::vector<Requirement> ElfFile::symbols_needed() const {
         if (symbol.st_shndx != SHN_UNDEF || GELF_ST_BIND(symbol.st_info) == STB_WEAK) return;
         const auto versioned = needed_by_index_.find(version & ~hidden_version);
         found.push_back(versioned == needed_by_index_.end() ? Requirement() : versioned->second);
-        found.back().symbol = string_at(symbol_names_, symbol.st_name);
+        found.back().symbol = string_at(symbol.st_name);
     });
     return found;
 }
@@ -154,7 +157,7 @@ bool ElfFile::defines(std::string_view symbol, std::string_view version) const {
     if (!definitions_) {
         definitions_.emplace(extent_of(".dynsym").size / sizeof(GElf_Sym));
         each_symbol([&](const GElf_Sym& own, unsigned index) {
-            if (own.st_shndx != SHN_UNDEF) definitions_->emplace(string_at(symbol_names_, own.st_name), index);
+            if (own.st_shndx != SHN_UNDEF) definitions_->emplace(string_at(own.st_name), index);
         });
     }
     const auto [first, end] = definitions_->equal_range(symbol);
@@ -166,15 +169,14 @@ bool ElfFile::defines(std::string_view symbol, std::string_view version) const {
     });
 }
 
-std::string_view ElfFile::value_of(std::string_view symbol) const {
-    std::string_view value;
+std::string ElfFile::value_of(std::string_view symbol) const {
+    std::string value;
     each_symbol([&](const GElf_Sym& own, unsigned /*version*/) {
-        GElf_Shdr section;
-        if (string_at(symbol_names_, own.st_name) != symbol ||
-            gelf_getshdr(elf_getscn(elf_.get(), own.st_shndx), &section) == nullptr)
-            return;
-        const std::uint64_t offset = own.st_value - section.sh_addr + section.sh_offset;
-        if (section.sh_type == SHT_PROGBITS && offset <= bytes_.size()) value = bytes_.substr(offset, own.st_size);
+        if (own.st_shndx == SHN_UNDEF || string_at(own.st_name) != symbol) return;
+        for (const auto& [name, extent] : sections_) {
+            if (extent.address == 0 || own.st_value - extent.address >= extent.size) continue;
+            value = content_of(name).bytes().substr(own.st_value - extent.address, own.st_size);
+        }
     });
     return value;
 }
@@ -185,12 +187,12 @@ bool ElfFile::offers_version(std::string_view version) const {
 }
 
 ElfFile::Extent ElfFile::extent_of(std::string_view section) const {
-    return sections_.contains(section) ? sections_.at(section) : Extent();
+    return sections_.contains(section) ? sections_.find(section)->second : Extent();
 }
 
-std::string_view ElfFile::content_of(std::string_view section) const {
+FilePart ElfFile::content_of(std::string_view section) const {
     const Extent extent = extent_of(section);
-    return bytes_.substr(extent.offset, extent.size);
+    return {Descriptor(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)), extent.offset, extent.size};
 }
 
 const ElfFile& ElfFiles::at(const Path& path) {

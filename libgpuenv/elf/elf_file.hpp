@@ -8,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "elf/file_part.hpp"
 
 struct Elf;
 struct Elf_Scn;
@@ -34,41 +35,43 @@ public:
     Strings needed;
     std::optional<std::string> rpath;  ///< Nothing if there is a RUNPATH, which hides it.
     std::optional<std::string> runpath;
+    bool skips_default_directories = false;  ///< Linked with -z nodefaultlib.
     std::vector<Requirement> versions_needed;
 
     /// False for a file without section headers, which loads all the same.
-    [[nodiscard]] bool lists_symbols() const { return symbols_ != nullptr; }
+    [[nodiscard]] bool lists_symbols() const { return !symbols_.bytes().empty(); }
     [[nodiscard]] std::vector<Requirement> symbols_needed() const;
     [[nodiscard]] bool defines(std::string_view symbol, std::string_view version = "") const;
     /// The bytes of a constant that it exports. Empty if there is none.
-    [[nodiscard]] std::string_view value_of(std::string_view symbol) const;
+    [[nodiscard]] std::string value_of(std::string_view symbol) const;
     /// A library with no versions at all passes for any.
     [[nodiscard]] bool offers_version(std::string_view version) const;
 
     struct Extent {
         std::uint64_t offset = 0;
         std::uint64_t size = 0;
+        std::uint64_t address = 0;
     };
     [[nodiscard]] Extent extent_of(std::string_view section) const;
     [[nodiscard]] Extent gpu_code() const { return extent_of(".nv_fatbin"); }
-    [[nodiscard]] std::string_view content_of(std::string_view section) const;
+    [[nodiscard]] FilePart content_of(std::string_view section) const;
 
 private:
-    void read_header();
-    void read_sections();
-    void read_dynamic(Elf_Scn* section, std::size_t strings);
-    void read_needed_versions(Elf_Scn* section, std::size_t strings);
-    void read_defined_versions(Elf_Scn* section, std::size_t strings);
-    [[nodiscard]] std::string_view string_at(std::size_t table, std::size_t offset) const;
+    void read_header(Elf* elf, std::uint64_t file_size);
+    void read_sections(Elf* elf, const Descriptor& file, std::uint64_t file_size);
+    void read_dynamic(Elf_Scn* section);
+    void read_needed_versions(Elf_Scn* section);
+    void read_defined_versions(Elf_Scn* section);
+    [[nodiscard]] std::string_view string_at(std::size_t offset) const;
     template <typename Visit>
     void each_symbol(Visit visit) const;
 
-    std::shared_ptr<Elf> elf_;
-    std::string_view bytes_;
-    Elf_Scn* symbols_ = nullptr;
-    Elf_Scn* symbol_versions_ = nullptr;
-    std::size_t symbol_names_ = 0;
-    std::map<std::string_view, Extent> sections_;
+    Path path_;
+    // Only these tables stay mapped. An environment's libraries take gigabytes, and login nodes limit address space.
+    FilePart strings_;
+    FilePart symbols_;
+    FilePart symbol_versions_;
+    std::map<std::string, Extent, std::less<>> sections_;
     std::map<unsigned, Requirement> needed_by_index_;
     std::map<unsigned, std::string_view> defined_by_index_;
     mutable std::optional<std::unordered_multimap<std::string_view, unsigned>> definitions_;

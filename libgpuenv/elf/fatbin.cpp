@@ -61,7 +61,7 @@ std::vector<GpuCode> read_entries(const Descriptor& file, std::uint64_t at, std:
 
 void each_fatbin(const Path& library, ElfFile::Extent section,
                  const std::function<bool(const std::vector<GpuCode>&)>& visit) {
-    const auto [start, size] = section;
+    const auto [start, size, address] = section;
     if (size == 0) return;
     const Descriptor input(open(library.c_str(), O_RDONLY | O_CLOEXEC));
     const std::uint64_t end = start + size;

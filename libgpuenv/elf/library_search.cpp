@@ -122,8 +122,16 @@ LibrarySearch::Found LibrarySearch::find_own(const std::string& name, const Libr
 LibrarySearch::Found LibrarySearch::find(const std::string& name, const LibraryRef& requester) const {
     Found found = find_own(name, requester, {});
     if (found.library || mentions(name, "/")) return found;
-    try_paths(cached(name), {"", nullptr, Route::cache, "", requester}, found);
-    try_paths(system_paths(name), {"", nullptr, Route::system, "", requester}, found);
+    Strings in_cache = cached(name);
+    Strings in_system = system_paths(name);
+    if (requester->file->skips_default_directories) {
+        // The cache still counts for a library that lies outside those directories.
+        std::erase_if(in_cache,
+                      [](const std::string& path) { return path.starts_with("/lib") || path.starts_with("/usr/lib"); });
+        in_system.clear();
+    }
+    try_paths(in_cache, {"", nullptr, Route::cache, "", requester}, found);
+    try_paths(in_system, {"", nullptr, Route::system, "", requester}, found);
     return found;
 }
 

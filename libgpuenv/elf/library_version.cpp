@@ -4,7 +4,8 @@ namespace gpuenv {
 
 std::string nccl_version(const ElfFile& file) {
     constexpr std::string_view opening = "NCCL version ";
-    const std::string_view text = file.content_of(".rodata");
+    const FilePart constants = file.content_of(".rodata");
+    const std::string_view text = constants.bytes();
     const std::size_t start = text.find("NCCL version 2");
     if (start == std::string_view::npos) return "";
     const std::string_view banner = text.substr(start + opening.size(), 40);
@@ -15,8 +16,8 @@ std::string cuda_of_cudnn(const Path& library) {
     for (const Path& part : matching_entries(library.parent_path(), "libcudnn_[go]*.so.*")) {
         const ElfFile file(part);
         for (const char* section : {".dynstr", ".rodata"}) {
-            const std::string_view major = number_after(file.content_of(section), "libcublasLt.so.");
-            if (!major.empty()) return std::string(major);
+            std::string major(number_after(file.content_of(section).bytes(), "libcublasLt.so."));
+            if (!major.empty()) return major;
         }
     }
     return "";

@@ -14,7 +14,7 @@ namespace {
 /// "22.05", from the number that Slurm compares with its own when it loads a plugin.
 std::string release_built_for(const Path& plugin) {
     const ElfFile file(plugin);
-    const std::string_view bytes = file.value_of("plugin_version");
+    const std::string bytes = file.value_of("plugin_version");
     std::uint32_t number = 0;
     if (bytes.size() != sizeof number) return "";
     std::memcpy(&number, bytes.data(), sizeof number);
