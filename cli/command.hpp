@@ -50,6 +50,7 @@ void add_run(CLI::App& app, Invocation& invocation);
 void add_env(CLI::App& app, Invocation& invocation);
 void add_status(CLI::App& app, Invocation& invocation);
 void add_doctor(CLI::App& app, Invocation& invocation);
+void add_suggest(CLI::App& app, Invocation& invocation);
 void add_check(CLI::App& app, Invocation& invocation);
 void add_gate(CLI::App& app, Invocation& invocation);
 void add_validate(CLI::App& app, Invocation& invocation);

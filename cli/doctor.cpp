@@ -1,7 +1,10 @@
+#include <unistd.h>
+
 #include "base/message.hpp"
 #include "command.hpp"
 #include "doctor/full_report.hpp"
 #include "doctor_text.hpp"
+#include "gpu/gpu_models.hpp"
 
 namespace gpuenv::cli {
 namespace {
@@ -9,8 +12,9 @@ namespace {
 std::vector<GpuArch> read_archs(const std::string& list) {
     std::vector<GpuArch> archs;
     for (const std::string& text : split(list, ',')) {
-        const auto arch = parse_gpu_arch(text);
-        if (!arch) refuse("--gpu {} is not an architecture such as sm_80", quote(text));
+        auto arch = parse_gpu_arch(text);
+        if (!arch) arch = arch_of_model(text);
+        if (!arch) refuse("--gpu {} is not an architecture such as sm_80, or a common card such as A100", quote(text));
         archs.push_back(*arch);
     }
     return archs;
@@ -22,39 +26,82 @@ Version read_driver(const std::string& text) {
     return *driver;
 }
 
-void run_doctor(Invocation& invocation) {
+doctor::DoctorRequest request_from(const Invocation& invocation) {
     const Value gpu = invocation.option("gpu");
     const Value driver = invocation.option("driver");
-    const doctor::FullReport report = doctor::full_report({
+    return {
         .config_file = invocation.config_path(),
         .environment = invocation.environment,
         .partition = invocation.partition.empty() ? Value() : invocation.partition,
         .profile = invocation.option("profile"),
-        .python = invocation.option("python"),
+        .path = invocation.option("python"),
         .archs = gpu ? std::optional(read_archs(*gpu)) : std::nullopt,
         .driver = driver ? std::optional(read_driver(*driver)) : std::nullopt,
+        .ignored = split(text_of(invocation.options, "ignore"), ','),
         .run = invocation.option("run").has_value(),
         .show_notice = tell,
-    });
-    invocation.status = report.has_error ? Exit::problem : Exit::fine;
-    invocation.json ? print_json(report.json) : print_doctor_report(report.json, invocation.environment);
+        .show_progress =
+            [watch = Stopwatch()](std::string_view step) {
+                if (watch.elapsed() > Seconds(1) && isatty(STDERR_FILENO) == 1) tell(step);
+            },
+    };
+}
+
+void run_doctor(Invocation& invocation) {
+    doctor::DoctorRequest request = request_from(invocation);
+    if (!invocation.name.empty()) request.path = invocation.name;
+    const bool is_table = invocation.option("all-partitions") || mentions(invocation.partition, ",");
+    const doctor::FullReport report = is_table ? doctor::report_by_partition(request, words(invocation.partition, ","))
+                                               : doctor::full_report(request);
+    invocation.status = report.status;
+    if (invocation.json) return print_json(report.json);
+    is_table ? print_partition_table(report.json) : print_doctor_report(report.json, invocation.environment);
+}
+
+void add_target_options(CLI::App& command, Invocation& invocation) {
+    add_value_option(command, invocation, "gpu", "GPU",
+                     "Use this GPU instead of this machine's, such as A100 or sm_80");
+    add_value_option(command, invocation, "driver", "VERSION", "Use this driver version instead of this machine's");
+    add_partition_option(command, invocation);
+    add_json_flag(command, invocation);
 }
 
 }  // namespace
 
 void add_doctor(CLI::App& app, Invocation& invocation) {
     CLI::App& command =
-        add_command(app, "doctor", "Check whether a Python environment will work on a GPU",
-                    {"gpuenv doctor --partition gpu", "gpuenv doctor --python ~/venv --gpu sm_80 --driver 550.90.07"});
-    add_value_option(command, invocation, "python", "EXE", "Check this Python instead of the active one");
-    add_value_option(command, invocation, "gpu", "sm_NN", "Check for this GPU architecture instead of this machine's");
-    add_value_option(command, invocation, "driver", "VERSION",
-                     "Check for this driver version instead of this machine's");
-    add_partition_option(command, invocation);
+        add_command(app, "doctor", "Check whether a Python environment or a program will work on a GPU",
+                    {"gpuenv doctor --partition gpu", "gpuenv doctor ~/venv --gpu A100 --driver 550.90.07",
+                     "gpuenv doctor --all-partitions"});
+    CLI::Option* path = command.add_option("PATH", invocation.name,
+                                           "A Python, an environment, a project's directory or a native program");
+    add_value_option(command, invocation, "python", "EXE", "The same as PATH")->excludes(path);
+    add_target_options(command, invocation);
+    add_switch(command, invocation, "all-partitions",
+               "Show in which partitions it will work; -p a,b does that for some");
     add_value_option(command, invocation, "profile", "NAME", "Check as if this profile were active");
-    add_switch(command, invocation, "run", "Also import each framework, and run a small computation on its GPUs");
-    add_json_flag(command, invocation);
+    command
+        .add_option_function<Strings>(
+            "--ignore", [&](const Strings& ids) { invocation.options["ignore"] = join(ids, ","); },
+            "Leave out the findings with this id")
+        ->type_name("ID")
+        ->allow_extra_args(false);
+    add_switch(command, invocation, "run", "Also import each GPU package, and compute with each framework");
     command.callback([&] { run_doctor(invocation); });
+}
+
+void add_suggest(CLI::App& app, Invocation& invocation) {
+    CLI::App& command =
+        add_command(app, "suggest", "Print the command that installs a build for your GPU",
+                    {"gpuenv suggest torch --partition gpu", "gpuenv suggest jax --gpu V100 --driver 550.90.07"});
+    command.add_option("PACKAGE", invocation.name, "torch, jax, tensorflow or cupy")->required();
+    add_target_options(command, invocation);
+    command.callback([&] {
+        const Json report = doctor::suggest_build(request_from(invocation), invocation.name).json;
+        if (invocation.json) return print_json(report);
+        fmt::print("{}  # built for CUDA {}, runs on {}\n", printable(report.value("command", "")),
+                   report.value("cuda", ""), report.value("target", ""));
+    });
 }
 
 }  // namespace gpuenv::cli

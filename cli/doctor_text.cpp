@@ -3,12 +3,41 @@
 #include <fmt/color.h>
 #include <unistd.h>
 
+#include "base/files.hpp"
+
 namespace gpuenv::cli {
 namespace {
 
 std::string text_in(const Json& object, const char* key, const std::string& fallback = "") {
     return object.is_object() && object.contains(key) && object[key].is_string() ? object[key].get<std::string>()
                                                                                  : fallback;
+}
+
+/// For reading only. A fix keeps its whole paths, so that it can be pasted.
+std::string shortened(std::string text, const Json& report) {
+    // Those of other directories, such as ~/.local, stay whole, because there the place is the point.
+    const std::string own = Path(text_in(report["python"], "path")).parent_path().parent_path() / "lib";
+    for (const std::string& directory : report["package_directories"].get<Strings>()) {
+        const std::string start = directory + "/";
+        const std::string name = Path(directory).filename() / "";
+        for (std::size_t at = 0; directory.starts_with(own) && (at = text.find(start, at)) != std::string::npos;
+             at += name.size())
+            text.replace(at, start.size(), name);
+    }
+    return text;
+}
+
+std::string verdict_of(const Json& report) {
+    Strings counts;
+    for (const char* severity : {"error", "warning"}) {
+        const auto count = std::count_if(report["findings"].begin(), report["findings"].end(),
+                                         [&](const Json& finding) { return finding["severity"] == severity; });
+        if (count > 0) counts.push_back(fmt::format("{} {}{}", count, severity, count == 1 ? "" : "s"));
+    }
+    if (report["verdict"] == "unchecked") return "Nothing was checked.";
+    if (counts.empty()) return "No problem found.";
+    return fmt::format("{}: {}.", report["verdict"] == "failed" ? "This will not work" : "This may not work",
+                       join(counts, " and "));
 }
 
 void print_row(const std::string& label, const Strings& parts) {
@@ -19,15 +48,17 @@ void print_row(const std::string& label, const Strings& parts) {
 
 void print_summary(const Json& report) {
     const Json& python = report["python"];
-    print_row("Python", {text_in(python, "version"), text_in(python, "kind"), text_in(python, "path")});
+    if (python.is_null()) print_row("Program", {report["program"]});
+    if (!python.is_null())
+        print_row("Python", {text_in(python, "version"), text_in(python, "kind"), text_in(python, "path")});
     if (!report["profile"].is_null()) print_row("Profile", {report["profile"]});
     for (const Json& framework : report["frameworks"]) {
         const std::string cuda = text_in(framework, "cuda");
         print_row(framework["name"], {text_in(framework, "version"), cuda.empty() ? "" : "CUDA " + cuda,
                                       join(framework["architectures"], " ")});
         for (const Json& library : framework["libraries"]) {
-            print_row("  " + text_in(library, "name"),
-                      {text_in(library, "version"), library["path"], "(" + text_in(library, "why") + ")"});
+            print_row("  " + text_in(library, "name"), {text_in(library, "version"), shortened(library["path"], report),
+                                                        "(" + text_in(library, "why") + ")"});
         }
     }
     for (const char* compiler : {"nvcc", "gcc"}) {
@@ -49,23 +80,36 @@ void print_run(const Json& run) {
 }  // namespace
 
 void print_doctor_report(const Json& report, const Environment& environment) {
-    print_summary(report);
-    for (const Json& run : report.value("runs", Json::array())) print_run(run);
-
     const bool in_colour = isatty(STDOUT_FILENO) == 1 && text_of(environment, "NO_COLOR").empty() &&
                            text_of(environment, "TERM") != "dumb";
+    const auto style = [&](fmt::text_style wanted) { return in_colour ? wanted : fmt::text_style(); };
     const std::map<std::string, fmt::terminal_color> colours{{"error", fmt::terminal_color::red},
                                                              {"warning", fmt::terminal_color::yellow},
                                                              {"note", fmt::terminal_color::cyan}};
-    bool is_clean = true;
+    fmt::print(style(fmt::emphasis::bold), "{}\n", verdict_of(report));
     for (const Json& finding : report["findings"]) {
         const std::string severity = finding["severity"];
-        is_clean = is_clean && severity == "note";
-        fmt::print(in_colour ? fmt::fg(colours.at(severity)) : fmt::text_style(), "\n{}", severity);
-        fmt::print(": {} [{}]\n", printable(text_in(finding, "message")), text_in(finding, "id"));
+        fmt::print(style(fmt::fg(colours.at(severity))), "\n{}", severity);
+        fmt::print(": {} [{}]\n", printable(shortened(text_in(finding, "message"), report)), text_in(finding, "id"));
         if (!text_in(finding, "fix").empty()) fmt::print("  fix: {}\n", printable(text_in(finding, "fix")));
     }
-    if (is_clean) fmt::print("\nNo problem found.\n");
+    fmt::print("\n");
+    print_summary(report);
+    for (const Json& run : report.value("runs", Json::array())) print_run(run);
+}
+
+void print_partition_table(const Json& report) {
+    constexpr std::string_view row = "{:16} {:14} {:8} {}\n";
+    fmt::print(row, "PARTITION", "GPU", "DRIVER", "RESULT");
+    for (const Json& one : report["partitions"]) {
+        const Strings archs = one["gpu"]["architectures"];
+        const Json& findings = one["findings"];
+        const bool is_clean = findings.empty() || (findings[0]["severity"] == "note" && !archs.empty());
+        fmt::print(
+            row, printable(text_in(one, "partition")), archs.empty() ? "unknown" : join(archs, ","),
+            text_in(one, "driver", "unknown"),
+            verdict_of(one) + (is_clean ? "" : " " + printable(shortened(text_in(findings[0], "message"), one))));
+    }
 }
 
 }  // namespace gpuenv::cli

@@ -1,6 +1,6 @@
 // The plugin's helper for "auto", which needs more than belongs inside Slurm: `gpuenv --config FILE helper --
-// PARTITION`. It reads the job's environment on standard input, and writes the patch on standard output. Standard error
-// has the notices, one a line, or else the error.
+// PARTITION COMMAND...`. It reads the job's environment on standard input, and writes the patch on standard output.
+// Standard error has the notices, one a line, or else the error.
 #include <iostream>
 #include <iterator>
 
@@ -12,11 +12,13 @@ namespace gpuenv::cli {
 namespace {
 
 void serve_plugin(Invocation& invocation) {
-    if (invocation.after_dashes.size() != 1) refuse("`gpuenv helper` is for the Slurm plugin; use `gpuenv env auto`");
+    if (invocation.after_dashes.empty()) refuse("`gpuenv helper` is for the Slurm plugin; use `gpuenv env auto`");
     const Environment job = parse_environment(std::string(std::istreambuf_iterator<char>(std::cin), {}));
+    const Strings command(invocation.after_dashes.begin() + 1, invocation.after_dashes.end());
     try {
-        const Activation activation =
-            doctor::activate_any(invocation.config(), {automatic_profile, invocation.after_dashes[0]}, job);
+        const Activation activation = doctor::activate_any(
+            invocation.config(), {automatic_profile, invocation.after_dashes[0], false, ChosenBy::automatic, command},
+            job);
         for (const std::string& line : lines_to_tell(activation.notices, job))
             fmt::print(stderr, "{}\n", printable(line));
         fmt::print("{}", serialize(activation.patch));

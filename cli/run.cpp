@@ -12,7 +12,8 @@ namespace {
 [[noreturn]] void run_in_profile(const Invocation& invocation) {
     const Strings& command = invocation.after_dashes;
     if (command.empty()) refuse("no command to run; write `gpuenv run NAME -- COMMAND...`");
-    const Patch patch = switch_to({invocation.name, invocation.current_partition()}, invocation);
+    const Patch patch =
+        switch_to({invocation.name, invocation.current_partition(), false, ChosenBy::name, command}, invocation);
     const Strings entries = to_entries(patched(invocation.environment, patch));
     auto environment = c_strings(entries);
     environ = environment.data();  // So that the command is looked up on the profile's PATH.

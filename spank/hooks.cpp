@@ -55,7 +55,7 @@ void register_option(spank_t spank) {
         const_cast<char*>("gpuenv"),
         const_cast<char*>("NAME"),
         const_cast<char*>("Start the job in a GPU software profile. \"list\" shows the profiles, \"auto\" chooses one "
-                          "for the active Python, and \"none\" applies no profile."),
+                          "for your Python, and \"none\" applies no profile."),
         1,
         0,
         remember_option};

@@ -22,7 +22,15 @@ StepLaunch read_launch(spank_t spank, const Settings& settings) {
     const std::string partition = partition_of(std::to_string(number_item(spank, S_JOB_ID)), job);
     // Each component of a heterogeneous step may have a profile of its own, so each has a first node to speak.
     job["SLURM_NODEID"] = std::to_string(number_item(spank, S_JOB_NODEID));
-    return {settings.config, settings.option, std::move(job), partition, number_item(spank, S_JOB_NNODES) > 1};
+    int count = 0;
+    char** words = nullptr;
+    spank_get_item(spank, S_JOB_ARGV, &count, &words);
+    return {settings.config,
+            settings.option,
+            std::move(job),
+            partition,
+            number_item(spank, S_JOB_NNODES) > 1,
+            Strings(words, words + count)};
 }
 
 SharedResult::Result compute_patch(spank_t spank, const Settings& settings) {

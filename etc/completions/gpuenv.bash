@@ -16,7 +16,7 @@ _gpuenv() {
         --level:*) choices='passive quick deep' ;;
         --shell:*) choices='sh csh fish' ;;
         --partition:* | -p:*) choices=$(sinfo --noheader --format=%R 2>/dev/null) ;;
-        *:-*) choices=$("$1" ${command:+"$command"} --help 2>/dev/null | grep '^ *-' | grep -oE -- '--[a-z]+') ;;
+        *:-*) choices=$("$1" ${command:+"$command"} --help 2>/dev/null | grep '^ *-' | grep -oE -- '--[a-z-]+') ;;
         --profile:* | *:show | *:run | *:env) choices=$("$1" list --json 2>/dev/null | sed -n 's/^ *"name": "\(.*\)",$/\1/p') ;;
         *: | help:*) choices=$("$1" --help | sed -n '/^Subcommands:/I,/^$/s/^  \([a-z]\+\) .*/\1/p') ;;
     esac

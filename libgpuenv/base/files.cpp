@@ -13,6 +13,7 @@
 #include <system_error>
 
 #include "base/error.hpp"
+#include "base/file_memory.hpp"
 #include "base/file_watch.hpp"
 #include "base/text.hpp"
 
@@ -20,10 +21,12 @@ namespace gpuenv {
 namespace {
 
 std::optional<std::pair<dev_t, ino_t>> identity_of(const Path& path) {
-    const FileAccess watched(path);
-    struct stat status{};
-    if (stat(path.c_str(), &status) != 0) return std::nullopt;
-    return std::pair{status.st_dev, status.st_ino};
+    return FileMemory::recall(path.native(), [&]() -> std::optional<std::pair<dev_t, ino_t>> {
+        const FileAccess watched(path);
+        struct stat status{};
+        if (stat(path.c_str(), &status) != 0) return std::nullopt;
+        return std::pair{status.st_dev, status.st_ino};
+    });
 }
 
 }  // namespace
@@ -56,9 +59,9 @@ std::string read_file(const Path& path, std::size_t limit) {
     return content;
 }
 
-std::string read_if_possible(const Path& path) {
+std::string read_if_possible(const Path& path, std::size_t limit) {
     try {
-        return read_file(path, std::size_t{4} << 20U);
+        return read_file(path, limit);
     } catch (const Error&) {
         return "";
     }
@@ -83,27 +86,35 @@ bool is_present(const Path& path) {
 }
 
 bool is_link(const Path& path) {
-    const FileAccess watched(path);
-    std::error_code ignored;
-    return std::filesystem::is_symlink(path, ignored);
+    return FileMemory::recall(path.native(), [&] {
+        const FileAccess watched(path);
+        std::error_code ignored;
+        return std::filesystem::is_symlink(path, ignored);
+    });
 }
 
 bool is_file(const Path& path) {
-    const FileAccess watched(path);
-    std::error_code ignored;
-    return std::filesystem::is_regular_file(path, ignored);
+    return FileMemory::recall(path.native(), [&] {
+        const FileAccess watched(path);
+        std::error_code ignored;
+        return std::filesystem::is_regular_file(path, ignored);
+    });
 }
 
 bool is_dir(const Path& path) {
-    const FileAccess watched(path);
-    std::error_code ignored;
-    return std::filesystem::is_directory(path, ignored);
+    return FileMemory::recall(path.native(), [&] {
+        const FileAccess watched(path);
+        std::error_code ignored;
+        return std::filesystem::is_directory(path, ignored);
+    });
 }
 
 bool is_program(const Path& path) {
-    if (!is_file(path)) return false;
-    const FileAccess watched(path);
-    return access(path.c_str(), X_OK) == 0;
+    return FileMemory::recall(path.native(), [&] {
+        if (!is_file(path)) return false;
+        const FileAccess watched(path);
+        return access(path.c_str(), X_OK) == 0;
+    });
 }
 
 bool same_file(const Path& left, const Path& right) {
@@ -112,24 +123,28 @@ bool same_file(const Path& left, const Path& right) {
 }
 
 Path resolved(const Path& path) {
-    const FileAccess watched(path);
-    std::error_code error;
-    Path real = std::filesystem::canonical(path, error);
-    return error ? path : real;
+    return FileMemory::recall(path.native(), [&] {
+        const FileAccess watched(path);
+        std::error_code error;
+        Path real = std::filesystem::canonical(path, error);
+        return error ? path : real;
+    });
 }
 
 std::vector<Path> matching_entries(const Path& directory, const char* pattern) {
-    const FileAccess watched(directory);
-    std::vector<Path> found;
-    // directory_iterator would build a path for each entry, which a launch would notice in a toolkit's directories.
-    const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(directory.c_str()), closedir);
-    for (const dirent* entry = nullptr; entries && (entry = readdir(entries.get())) != nullptr;) {
-        const std::string_view name = entry->d_name;
-        if (name != "." && name != ".." && fnmatch(pattern, entry->d_name, FNM_PERIOD) == 0)
-            found.push_back(directory / name);
-    }
-    std::sort(found.begin(), found.end());
-    return found;
+    return FileMemory::recall((directory / pattern).native(), [&] {
+        const FileAccess watched(directory);
+        std::vector<Path> found;
+        // directory_iterator would build a path for each entry, which a launch would notice in a toolkit's directories.
+        const std::unique_ptr<DIR, int (*)(DIR*)> entries(opendir(directory.c_str()), closedir);
+        for (const dirent* entry = nullptr; entries && (entry = readdir(entries.get())) != nullptr;) {
+            const std::string_view name = entry->d_name;
+            if (name != "." && name != ".." && fnmatch(pattern, entry->d_name, FNM_PERIOD) == 0)
+                found.push_back(directory / name);
+        }
+        std::sort(found.begin(), found.end());
+        return found;
+    });
 }
 
 std::vector<Path> matching_paths(const Path& pattern) {

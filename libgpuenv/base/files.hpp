@@ -35,8 +35,8 @@ std::string errno_text();
 /// Throws if `path` is not a readable regular file of at most `limit` bytes.
 std::string read_file(const Path& path, std::size_t limit);
 
-/// Empty if it cannot be read, or is larger than 4 MiB.
-std::string read_if_possible(const Path& path);
+/// Empty if it cannot be read, or is larger than `limit`.
+std::string read_if_possible(const Path& path, std::size_t limit = std::size_t{4} << 20U);
 
 /// Readers see the old content or the new, never a part. Everyone may read the file.
 void replace_file(const Path& path, std::string_view content);

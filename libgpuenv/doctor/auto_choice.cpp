@@ -1,20 +1,20 @@
 #include "doctor/auto_choice.hpp"
 
 #include "base/error.hpp"
+#include "base/file_memory.hpp"
 #include "config/catalog.hpp"
-#include "profile/python_env.hpp"
 
 namespace gpuenv::doctor {
 namespace {
 
 /// Lower is better.
-auto rank_of(const ProfileFit& fit, const Framework& framework, const std::optional<std::string>& default_name) {
+auto rank_of(const ProfileFit& fit, const Framework* framework, const std::optional<std::string>& default_name) {
     int distance = 1000;  // A profile without a toolkit comes last.
-    if (fit.cuda) {
-        const int newer_by = framework.cuda_minor_is_known ? fit.cuda->minor - framework.cuda->minor : 0;
+    if (fit.cuda && framework != nullptr) {
+        const int newer_by = framework->cuda_minor_is_known ? fit.cuda->minor - framework->cuda->minor : 0;
         distance = newer_by >= 0 ? newer_by : 100 - newer_by;
     }
-    const Version newest_first{0, fit.cuda ? -fit.cuda->minor : 0};
+    const Version newest_first{fit.cuda ? -fit.cuda->major : 0, fit.cuda ? -fit.cuda->minor : 0};
     const auto warnings = std::count_if(fit.findings.begin(), fit.findings.end(),
                                         [](auto& finding) { return finding.severity == Severity::warning; });
     const bool wastes_nccl = has_any(fit.findings, [](auto& finding) { return finding.id == "site-nccl-unused"; });
@@ -22,41 +22,53 @@ auto rank_of(const ProfileFit& fit, const Framework& framework, const std::optio
                       fit.name);
 }
 
-std::string describe_needs(const Framework& framework, const GpuTarget& target) {
-    std::string text = framework.title();
-    if (framework.cuda) text += fmt::format(" (CUDA {})", framework.cuda_text());
+std::string describe_needs(const Framework* framework, const GpuTarget& target) {
+    std::string text = framework == nullptr ? "the GPU packages" : framework->title();
+    if (framework != nullptr && framework->cuda) text += fmt::format(" (CUDA {})", framework->cuda_text());
     if (!target.archs.empty()) text += " on " + target.archs.front().name();
     if (target.driver) text += fmt::format(" with driver {}", target.driver->major);
     return text;
 }
 
+bool has_gpu_packages(const Installed& installed, const JobContext& context, ElfFiles& files) {
+    if (installed.main_framework() != nullptr) return true;
+    const Inspection inspection(installed, context.environment, context.target, files);
+    return installed.frameworks.empty() ? inspection.has_gpu_software()
+                                        : has_any(inspection.imports, std::mem_fn(&Import::uses_gpu));
+}
+
+Choice default_because(const std::string& reason, const Catalog& catalog) {
+    const auto name = catalog.default_name();
+    return {name, fmt::format("auto chose {}: {}, and {}", name ? quote(*name) : "no profile", reason,
+                              name ? "that is the partition's default" : "there is no default here")};
+}
+
 }  // namespace
 
-Choice choose_profile(const JobContext& context) {
+Choice choose_profile(const JobContext& context, const JobPython& python) {
     const Catalog catalog(context.config, context.partition);
-    const auto python = active_python(context.environment);
-    const auto installed =
-        python ? std::optional<Installed>(std::in_place, *python, context.environment) : std::nullopt;
-    const Framework* framework = installed ? installed->main_framework() : nullptr;
-    if (framework == nullptr) {
-        const auto name = catalog.default_name();
-        return {name, fmt::format("auto chose {}: the active Python has no CUDA framework, and {}",
-                                  name ? quote(*name) : "no profile",
-                                  name ? "that is the partition's default" : "there is no default here")};
-    }
+    if (python.program == "none") return default_because("there is no Python", catalog);
+    const std::string where = fmt::format("{} ({})", python.origin, python.program.native());
+    const FileMemory memory;
+    const Installed installed(python.program, context.environment);
     ElfFiles files;
+    if (!has_gpu_packages(installed, context, files)) return default_because(where + " has no GPU package", catalog);
+
+    const Framework* framework = installed.main_framework();
     std::optional<ProfileFit> best;
     Strings incompatibilities;
     for (const std::string& name : catalog.allowed()) {
-        ProfileFit fit = try_profile(name, context, *installed, files);
-        const auto rank = [&](const ProfileFit& one) { return rank_of(one, *framework, catalog.default_name()); };
+        ProfileFit fit = try_profile(name, context, installed, files);
+        const auto rank = [&](const ProfileFit& one) { return rank_of(one, framework, catalog.default_name()); };
         if (!fit.incompatibility.empty()) {
             incompatibilities.push_back(fmt::format("{}: {}", name, excerpt(fit.incompatibility, 400)));
         } else if (!best || rank(fit) < rank(*best)) {
             best = std::move(fit);
         }
     }
-    const std::string needs = describe_needs(*framework, context.target);
+    const std::string needs = describe_needs(framework, context.target) + ", in " + where;
+    // Unlike a framework, such a package may be one that the job never imports.
+    if (!best && framework == nullptr) return default_because("no profile is compatible with " + needs, catalog);
     if (!best)
         fail("no profile is compatible with {} ({}); `gpuenv doctor` shows how to fix the environment", needs,
              incompatibilities.empty() ? "there are none" : join(incompatibilities, "; "));

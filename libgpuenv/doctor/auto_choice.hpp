@@ -1,6 +1,7 @@
 #pragma once
 
 #include "doctor/profile_fit.hpp"
+#include "profile/job_python.hpp"
 
 namespace gpuenv::doctor {
 
@@ -11,6 +12,6 @@ struct Choice {
 
 /// `--gpuenv=auto`. It depends only on the context, so identical nodes agree. Throws with each profile's reason if none
 /// fits.
-Choice choose_profile(const JobContext& context);
+Choice choose_profile(const JobContext& context, const JobPython& python);
 
 }  // namespace gpuenv::doctor

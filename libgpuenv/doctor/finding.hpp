@@ -1,9 +1,12 @@
 #pragma once
 
-#include <set>
+#include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
+
+#include "base/ranges.hpp"
 
 namespace gpuenv::doctor {
 
@@ -29,6 +32,7 @@ struct Cause {
         package_kernels,     ///< By the package's name and the GPU that it must be rebuilt for.
         cuda_release,        ///< By its major number. The driver is too old for it.
         ptx,                 ///< By the path of the import that brings it.
+        package_libraries,   ///< By the package that does not find them.
         site_library,
         host_compiler,
         nvcc,
@@ -42,24 +46,41 @@ struct Cause {
     bool operator<(const Cause& other) const { return std::tie(kind, name) < std::tie(other.kind, other.name); }
 };
 
-/// One cause gets one finding, from whichever diagnosis explains it first.
+/// One cause gets one finding: the gravest, and of those, the one that was added first.
 class Findings {
 public:
-    /// Dropped if `cause` has a finding already.
     void add(const Cause& cause, Finding finding) {
-        if (causes_.insert(cause).second) add(std::move(finding));
+        if (!is_news(cause, finding.severity)) return;
+        std::erase_if(all_, [&](const auto& entry) { return entry.first == cause; });
+        mark_explained(cause, finding.severity);
+        all_.emplace_back(cause, std::move(finding));
     }
     /// For a finding that nothing else can report.
-    void add(Finding finding) { all_.push_back(std::move(finding)); }
-    /// For something that follows from a cause that has a finding.
-    void mark_explained(const Cause& consequence) { causes_.insert(consequence); }
+    void add(Finding finding) { all_.emplace_back(std::nullopt, std::move(finding)); }
+    /// For something that follows from a cause that has a finding of this severity.
+    void mark_explained(const Cause& consequence, Severity severity = Severity::error) {
+        if (is_news(consequence, severity)) gravest_[consequence] = severity;
+    }
 
-    [[nodiscard]] bool explains(const Cause& cause) const { return causes_.contains(cause); }
-    [[nodiscard]] const std::vector<Finding>& all() const { return all_; }
+    /// Whether an error covers it.
+    [[nodiscard]] bool explains(const Cause& cause) const { return !is_news(cause, Severity::error); }
+    [[nodiscard]] bool has_error() const {
+        return has_any(all_, [](const auto& entry) { return entry.second.severity == Severity::error; });
+    }
+    [[nodiscard]] std::vector<Finding> all() const {
+        std::vector<Finding> findings;
+        findings.reserve(all_.size());
+        for (const auto& entry : all_) findings.push_back(entry.second);
+        return findings;
+    }
 
 private:
-    std::set<Cause> causes_;
-    std::vector<Finding> all_;
+    [[nodiscard]] bool is_news(const Cause& cause, Severity severity) const {
+        return !gravest_.contains(cause) || severity < gravest_.at(cause);
+    }
+
+    std::map<Cause, Severity> gravest_;
+    std::vector<std::pair<std::optional<Cause>, Finding>> all_;
 };
 
 }  // namespace gpuenv::doctor

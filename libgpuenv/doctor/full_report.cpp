@@ -1,15 +1,22 @@
 #include "doctor/full_report.hpp"
 
+#include "base/spelling.hpp"
+#include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "doctor/diagnoses.hpp"
 #include "doctor/profile_hints.hpp"
+#include "doctor/python/installer.hpp"
 #include "doctor/python/trial_run.hpp"
 #include "doctor/summary.hpp"
 #include "doctor/switching.hpp"
 #include "doctor/target.hpp"
 #include "env/search_paths.hpp"
+#include "gpu/drivers.hpp"
+#include "gpu/package_builds.hpp"
+#include "profile/job_python.hpp"
 #include "profile/python_env.hpp"
 #include "profile/which_profile.hpp"
+#include "slurm/slurm_site.hpp"
 
 namespace gpuenv::doctor {
 
@@ -25,7 +32,18 @@ Config optional_config(const DoctorRequest& request) {
     }
 }
 
+/// Otherwise a typing mistake would only give a report with fewer checks.
+void require_partition(const std::string& name, const Config& config, const Environment& environment) {
+    Strings known = SlurmSite(environment).partitions();
+    if (known.empty() ? rule_for(config, name) != nullptr : contains(known, name)) return;
+    for (const PartitionRule& rule : known.empty() ? config.partitions : std::vector<PartitionRule>())
+        known.push_back(rule.match.front());
+    const auto meant = nearest(name, known);
+    refuse("there is no partition {}{}", quote(name), meant ? fmt::format("; did you mean {}?", quote(*meant)) : "");
+}
+
 GpuTarget target_of(const DoctorRequest& request, const Config& config, const std::string& partition) {
+    if (request.partition) require_partition(partition, config, request.environment);
     const bool is_elsewhere = request.archs || request.driver || request.partition;
     GpuTarget target =
         is_elsewhere ? partition_target(config, partition) : local_target(config, partition, request.environment);
@@ -49,18 +67,28 @@ Environment environment_of(const DoctorRequest& request, const Config& config, c
 
 Path find_python(const Value& given, const Environment& environment) {
     if (!given) {
-        const auto active = active_python(environment);
-        if (!active)
+        // conda's base is active in many shells without anyone having chosen it.
+        const bool is_chosen =
+            active_python_directory(environment) &&
+            (environment.contains("VIRTUAL_ENV") || text_of(environment, "CONDA_DEFAULT_ENV") != "base");
+        auto python = is_chosen ? std::nullopt : project_python(".");
+        if (!python) python = active_python(environment);
+        if (!python)
             throw Error(Exit::unchecked,
-                        "there is no python on PATH; activate the job's environment, or give --python");
-        return *active;
+                        "there is no python on PATH; activate the job's environment, or give its path");
+        return *python;
     }
     for (const Path& program :
-         {Path(*given) / "bin/python",
-          mentions(*given, "/") ? Path(*given) : find_program(*given, environment).value_or("")}) {
+         {Path(*given) / "bin/python", is_dir(*given) ? project_python(*given).value_or("") : "",
+          mentions(*given, "/") ? Path(*given) : find_program(*given, environment).value_or(*given)}) {
         if (is_program(program)) return program;
     }
-    refuse("--python {} is not a Python program or an environment's directory", quote(*given));
+    refuse("{} is not a program, a Python environment, or a project with a .venv or a .pixi directory", quote(*given));
+}
+
+const char* verdict_name(Exit status) {
+    if (status == Exit::problem) return "failed";
+    return status == Exit::fine ? "passed" : "unchecked";
 }
 
 Json findings_json(const std::vector<Finding>& findings) {
@@ -83,16 +111,74 @@ FullReport full_report(const DoctorRequest& request) {
     const GpuTarget target = target_of(request, config, partition);
     const Environment environment = environment_of(request, config, partition);
 
-    const Installed installed(find_python(request.python, environment), environment);
+    const Installed installed(find_python(request.path, environment), environment);
     ElfFiles files;
-    const Inspection inspection(installed, environment, target, files);
-    std::vector<Finding> findings = diagnose(inspection);
-    suggest_profiles({config, partition, request.environment, target}, installed, files, findings);
+    Inspection inspection(installed, environment, target, files);
+    const TrialRuns runs = request.run ? run_packages(inspection, request.show_progress) : TrialRuns();
+    std::vector<Finding> findings = runs.findings;
+    for (const Finding& finding : diagnose(inspection)) findings.push_back(finding);
+    std::erase_if(findings, [&](const Finding& finding) { return contains(request.ignored, finding.id); });
+    std::stable_sort(findings.begin(), findings.end(),
+                     [](auto& left, auto& right) { return left.severity < right.severity; });
+    suggest_profiles({config, partition, request.environment, target}, installed, files, findings,
+                     request.show_progress);
 
-    Json report = summarize(inspection);
-    if (request.run) report["runs"] = run_frameworks(inspection, findings);
+    const Severity gravest = findings.empty() ? Severity::note : findings.front().severity;
+    Exit status = gravest == Severity::error ? Exit::problem : Exit::fine;
+    if (gravest == Severity::note && !inspection.has_gpu_software()) status = Exit::unchecked;
+    Json report{{"verdict", verdict_name(status)}};
+    report.update(summarize(inspection));
+    if (request.run) report["runs"] = runs.reports;
     report["findings"] = findings_json(findings);
-    return {report, !findings.empty() && findings.front().severity == Severity::error};
+    return {report, status};
+}
+
+FullReport report_by_partition(DoctorRequest request, Strings partitions) {
+    if (partitions.empty()) {
+        const Config config = load_config(request.config_file);
+        partitions = SlurmSite(request.environment).partitions();
+        for (const PartitionRule& rule : partitions.empty() ? config.partitions : std::vector<PartitionRule>())
+            partitions.push_back(rule.match.front());
+        std::erase_if(partitions,
+                      [&](const std::string& name) { return partition_target(config, name).archs.empty(); });
+        if (partitions.empty())
+            throw Error(Exit::unchecked, "the config gives no partition a \"gpu\"; use --gpu and --driver");
+    }
+    Json rows = Json::array();
+    Exit status = Exit::fine;
+    for (const std::string& name : partitions) {
+        request.partition = name;
+        request.show_progress("checking partition " + name);
+        const FullReport one = full_report(request);
+        rows.push_back({{"partition", name}});
+        rows.back().update(one.json);
+        if (status != Exit::problem && one.status != Exit::fine) status = one.status;
+    }
+    return {{{"verdict", verdict_name(status)}, {"partitions", rows}}, status};
+}
+
+FullReport suggest_build(const DoctorRequest& request, const std::string& framework) {
+    const std::string name = equal_ignoring_case(framework, "pytorch") ? "torch" : lowercase(framework);
+    if (!contains(frameworks_with_builds(), name))
+        refuse("{} is not one of {}", quote(framework), join(frameworks_with_builds(), ", "));
+    const GpuTarget target = target_of(request, optional_config(request),
+                                       request.partition.value_or(partition_in_effect(request.environment)));
+    if (target.archs.empty() && !target.driver)
+        throw Error(Exit::unchecked, "the GPU is not known; give --partition, or --gpu and --driver");
+    const PackageBuild* build = build_for(name, target);
+    if (build == nullptr) fail("no build of {} on PyPI runs on {}", name, describe(target));
+
+    const auto python =
+        active_python_directory(request.environment) ? active_python(request.environment) : project_python(".");
+    const Strings requirements = requirements_of(*build, target);
+    PythonInstall owner{.program = "python", .prefix = {}, .release = {}, .directories = {}};
+    if (python) owner = read_python_install(*python, request.environment);
+    return {{{"package", name},
+             {"target", describe(target)},
+             {"cuda", build->cuda.release()},
+             {"requirements", requirements},
+             {"driver_needed", driver_for_cuda(build->cuda)},
+             {"command", Installer(owner).install(requirements)}}};
 }
 
 }  // namespace gpuenv::doctor

@@ -1,7 +1,11 @@
 #include "doctor/inspection.hpp"
 
+#include <fmt/format.h>
+
+#include "doctor/known_packages.hpp"
 #include "doctor/shadow_model.hpp"
 #include "doctor/symbols.hpp"
+#include "elf/library_version.hpp"
 #include "env/search_paths.hpp"
 #include "gpu/library_names.hpp"
 
@@ -26,6 +30,39 @@ bool needs_torch(const ElfFile& file) {
 /// Python's own symbols are in the interpreter or its libpython, however that is linked.
 bool concerns_python(const LinkFailure& failure) {
     return failure.wanted.starts_with("Py") || failure.wanted.starts_with("_Py");
+}
+
+/// A symbol that a library does not say where to find may come from whoever loads it.
+bool is_left_to_others(const LinkFailure& failure, const Import& import, const std::optional<Loader>& with_torch) {
+    if (failure.kind != LinkFailure::Kind::no_symbol) return false;
+    const bool should_be_linked = (failure.wanted.starts_with("cu") || failure.wanted.starts_with("nccl")) &&
+                                  has_any(failure.user->file->needed, is_cuda_library);
+    if (!is_torch_symbol(failure.wanted)) return import.is_plain_library && !should_be_linked;
+    // Such a package first makes torch's libraries global.
+    return with_torch && !has_any(failure.user->file->needed, is_torch_library) &&
+           has_any(with_torch->libraries(),
+                   [&](const LibraryRef& library) { return library->file->defines(failure.wanted); });
+}
+
+/// Whether a package's start-up code seems to open the libraries of NVIDIA's wheels by their paths.
+bool preloads_wheels(const Path& package) {
+    const std::string code = read_if_possible(package / "__init__.py");
+    return code.empty() || mentions(code, "nvidia") || mentions(code, "pathfinder") || mentions(code, "load_library");
+}
+
+/// torch keeps a directory for each Python and CUDA, unless TORCH_EXTENSIONS_DIR names another.
+std::vector<Path> cached_extensions_of(const Framework& torch, const PythonInstall& python,
+                                       const Environment& environment) {
+    const auto digits = [](const std::string& release) { return join(words(release, "."), ""); };
+    const Path cache = lookup(environment, "XDG_CACHE_HOME").value_or(text_of(environment, "HOME") + "/.cache");
+    const std::string build =
+        fmt::format("py{}_{}", digits(python.release), torch.cuda ? "cu" + digits(torch.cuda_text()) : "cpu");
+    std::vector<Path> files;
+    for (const Path& directory : matching_entries(
+             lookup(environment, "TORCH_EXTENSIONS_DIR").value_or(cache / "torch_extensions" / build), "*")) {
+        for (const Path& file : matching_entries(directory, "*.so")) files.push_back(file);
+    }
+    return files;
 }
 
 /// Watches what some calls of `open` add to a process.
@@ -67,6 +104,16 @@ void open_cudnn_parts(Loader& loader, const LibraryRef& cudnn) {
 
 }  // namespace
 
+bool is_for_gpu(const ElfFile& file) {
+    return file.gpu_code().size > 0 || has_any(file.needed, is_cuda_library) || has_any(file.needed, is_driver_library);
+}
+
+std::optional<Toolkit> usual_toolkit(const std::optional<Version>& cuda, const Environment& environment) {
+    auto usual = find_toolkit("/usr/local/cuda");
+    const auto version = usual && cuda ? toolkit_version(*usual, environment) : std::nullopt;
+    return !cuda || (version && version->major == cuda->major) ? usual : std::nullopt;
+}
+
 LibraryRef Import::library(std::string_view name_prefix) const {
     const auto found = std::find_if(libraries.begin(), libraries.end(),
                                     [&](const LibraryRef& own) { return own->name().starts_with(name_prefix); });
@@ -81,20 +128,99 @@ Inspection::Inspection(const Installed& own_files, const Environment& variables,
       search(elf_files, variables, own_files.python.program),
       toolkit(toolkit_for_builds(variables)),
       nvcc(toolkit ? toolkit_version(*toolkit, variables) : std::nullopt) {
-    const Loader bare = start_python();
+    Loader bare = start_python();
+    if (installed.python.is_native) {
+        bare.check_program();
+        const Path program = search.program()->path;
+        Import& import =
+            imports.emplace_back(Import{program.filename(), nullptr, program, bare.libraries(), bare.failures(), {}});
+        import.uses_gpu =
+            has_any(import.libraries, [](const LibraryRef& library) { return is_for_gpu(*library->file); });
+        open_by_name(bare, import);
+        return;
+    }
     std::optional<Loader> with_torch;
     for (const Framework& framework : installed.frameworks) {
         Loader loader = bare;
         imports.push_back(import_framework(framework, loader));
-        if (framework.name == "torch") with_torch = loader;
+        if (framework.name != "torch") continue;
+        with_torch = loader;
+        cached_extensions_ = cached_extensions_of(framework, installed.python, environment);
     }
+    import_packages(bare, with_torch);
+}
+
+void Inspection::import_packages(const Loader& bare, const std::optional<Loader>& with_torch) {
+    std::set<const ElfFile*> loaded;
+    const auto import_each = [&](const std::vector<Path>& files, bool are_plain) {
+        for (const std::vector<Path>& variants : group_variants(files, installed, missing_variants)) {
+            std::optional<Import> best;
+            for (const Path& file : variants) {
+                const bool uses_torch = needs_torch(search.files().at(file)) || is_cached_extension(file);
+                if (uses_torch && !with_torch) continue;  // It is for those who have torch.
+                Loader loader = uses_torch ? *with_torch : bare;
+                // Code of the package's own opens such a library, and can prepare for it.
+                const bool is_prepared = are_plain && preloads_wheels(installed.package_of(file));
+                Import import = import_extension(file, loader, is_prepared ? WheelSearch::first : WheelSearch::last);
+                import.is_plain_library = are_plain;
+                std::erase_if(import.failures, [&](const LinkFailure& failure) {
+                    return is_left_to_others(failure, import, with_torch);
+                });
+                if (!best || import.failures.size() < best->failures.size()) best = std::move(import);
+            }
+            if (!best) continue;
+            // torch's libraries are there for any package, once the program has imported it.
+            open_by_name(with_torch.value_or(bare), *best);
+            for (const LibraryRef& library : best->libraries) loaded.insert(library->file);
+            imports.push_back(std::move(*best));
+        }
+    };
+    std::vector<Path> extensions = cached_extensions_;
+    std::vector<Path> others;
     for (const auto& [name, file] : installed.packages.libraries) {
-        if (!is_extension(file)) continue;
-        const bool uses_torch = needs_torch(elf_files.at(file));
-        if (uses_torch && !with_torch) continue;  // It is for those who have torch.
-        Loader loader = uses_torch ? *with_torch : bare;
-        imports.push_back(import_extension(file, loader));
+        if (!installed.belongs_to_framework(file)) (is_extension(file) ? extensions : others).push_back(file);
     }
+    // A variable that names one library for a GPU, such as LLAMA_CPP_LIB, tells some package to load that one.
+    for (const auto& [name, value] : environment) {
+        const bool is_gpuenvs_or_loaders =
+            name.starts_with("GPUENV") || name.starts_with("LD_") || name.starts_with("NCCL");
+        if (!is_gpuenvs_or_loaders && value.starts_with('/') && value.ends_with(".so") &&
+            is_for_gpu(search.files().at(value)))
+            extensions.emplace_back(value);
+    }
+    import_each(extensions, false);
+    std::erase_if(others, [&](const Path& file) {
+        const ElfFile& content = search.files().at(file);
+        const std::string name = file.filename();
+        return loaded.contains(&content) || mentions(name, ".cpython-") ||
+               !(is_for_gpu(content) || mentions(name, "_cuda"));
+    });
+    import_each(others, true);
+}
+
+/// Finds the CUDA libraries that a library with GPU code names, but does not link.
+void Inspection::open_by_name(const Loader& process, Import& import) const {
+    for (const LibraryRef& library : import.libraries) {
+        const Path package = installed.package_of(library->shown());
+        const bool is_own =
+            library->path == import.root || (!package.empty() && !installed.belongs_to_framework(library->shown()));
+        if (!is_own || library->file->gpu_code().size == 0) continue;
+        for (const auto& [stem, names] : cuda_libraries_named_in(*library->file)) {
+            const auto is_found = [&](const std::string& name) {
+                return process.loaded(name) || import.library(name) || search.find(name, library).library ||
+                       (installed.packages.libraries.contains(name) &&
+                        preloads_wheels(installed.package_of(import.root)));
+            };
+            if (!has_any(names, is_found) && !contains(import.absent_for_gpu, names.back()))
+                import.absent_for_gpu.push_back(names.back());
+        }
+    }
+}
+
+bool Inspection::has_gpu_software() const {
+    const auto is_compiler = [&](const char* name) { return installed.packages.named(name) != nullptr; };
+    return !installed.frameworks.empty() || has_any(imports, std::mem_fn(&Import::uses_gpu)) ||
+           has_any(packages_that_compile(), is_compiler);
 }
 
 Loader Inspection::start_python() const {
@@ -102,19 +228,21 @@ Loader Inspection::start_python() const {
 }
 
 /// Where the loader finds nothing, packages open a copy from the environment by its path, and try again.
-void Inspection::use_package_search(Loader& loader, const Path& packages, bool prefers_wheels) const {
-    loader.use_finder([this, packages, prefers_wheels, find = finder_under_preload(search, environment, packages)](
+void Inspection::use_package_search(Loader& loader, const Path& packages, WheelSearch wheels) const {
+    loader.use_finder([this, packages, wheels, find = finder_under_preload(search, environment, packages)](
                           const std::string& name, const LibraryRef& requester, const Loader& process) {
         const auto by_hand = [&](const Path& path) {
             LibrarySearch::Found found = find(path, requester, process);
             if (found.library && found.library->route == Route::path) found.library->route = Route::by_hand;
             return found;
         };
-        if (const auto wheel = prefers_wheels && !mentions(name, "/") ? wheel_library(packages, name) : std::nullopt)
+        if (const auto wheel =
+                wheels == WheelSearch::first && !mentions(name, "/") ? wheel_library(packages, name) : std::nullopt)
             return by_hand(*wheel);
         LibrarySearch::Found found = find(name, requester, process);
         const auto copy = installed.packages.libraries.find(name);
-        return found.library || !found.passed_over.empty() || copy == installed.packages.libraries.end()
+        return found.library || !found.passed_over.empty() || (wheels == WheelSearch::never && is_cuda_library(name)) ||
+                       copy == installed.packages.libraries.end()
                    ? found
                    : by_hand(copy->second);
     });
@@ -122,7 +250,7 @@ void Inspection::use_package_search(Loader& loader, const Path& packages, bool p
 
 Import Inspection::import_framework(const Framework& framework, Loader& loader) const {
     Import import{framework.title(), &framework, framework.kernels, {}, {}, {}};
-    use_package_search(loader, framework.packages, framework.prefers_wheels);
+    use_package_search(loader, framework.packages, framework.wheel_search);
     Recording recording(loader, import);
     LibraryRef first;
     for (const DlopenCall& call : framework.dlopen_calls) {
@@ -135,12 +263,13 @@ Import Inspection::import_framework(const Framework& framework, Loader& loader) 
     return import;
 }
 
-Import Inspection::import_extension(const Path& file, Loader& loader) const {
+Import Inspection::import_extension(const Path& file, Loader& loader, WheelSearch wheels) const {
     Import import{file.filename(), nullptr, file, {}, {}, {}};
-    use_package_search(loader, installed.package_of(file).parent_path(), false);
+    use_package_search(loader, installed.package_of(file).parent_path(), wheels);
     Recording recording(loader, import);
     loader.open(file);
     recording.keep(DlopenCall::Need::at_import);
+    import.uses_gpu = has_any(import.libraries, [](const LibraryRef& library) { return is_for_gpu(*library->file); });
     return import;
 }
 
@@ -154,7 +283,7 @@ Import Inspection::import_after(const Import& earlier, const Framework& later) c
 /// A module for this Python, or a library of torch operators. Other libraries come in through one of those.
 bool Inspection::is_extension(const Path& file) const {
     const std::string name = file.filename();
-    if (!name.ends_with(".so") || installed.belongs_to_framework(file)) return false;
+    if (!name.ends_with(".so")) return false;
     std::string digits = installed.python.release;
     std::erase(digits, '.');
     if (mentions(name, ".cpython-")) return number_after(name, ".cpython-") == digits;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <set>
 #include "config/catalog.hpp"
 
 namespace gpuenv::doctor {
@@ -13,12 +14,13 @@ constexpr std::size_t profiles_tried_for_hints = 16;
 }  // namespace
 
 void suggest_profiles(const JobContext& context, const Installed& installed, ElfFiles& files,
-                      std::vector<Finding>& findings) {
+                      std::vector<Finding>& findings, const std::function<void(std::string_view)>& show_progress) {
     if (findings.empty() || findings.front().severity == Severity::note) return;
     Strings names = Catalog(context.config, context.partition).allowed();
     names.resize(std::min(names.size(), profiles_tried_for_hints));
     std::set<const Finding*> fixed;
     for (const std::string& name : names) {
+        show_progress("trying profile " + name);
         const ProfileFit fit = try_profile(name, context, installed, files);
         for (Finding& finding : findings) {
             const bool persists = has_any(

@@ -51,19 +51,25 @@ Json summarize(const Inspection& inspection) {
     for (const Import& import : inspection.imports) {
         if (import.framework != nullptr) frameworks.push_back(describe_framework(import, inspection));
     }
+    Strings directories;
+    for (const PackageDirectory& directory : python.directories) directories.push_back(directory.path);
     Strings archs;
     for (const GpuArch& arch : inspection.target.archs) archs.push_back(arch.name());
     const auto gcc = nvcc_host_compiler(inspection.environment);
     const auto& driver = inspection.target.driver;
-    return {
-        {"python", {{"path", python.program}, {"version", or_null(python.release)}, {"kind", kind_name(python.kind)}}},
-        {"profile", or_null(text_of(inspection.environment, "GPUENV_PROFILE"))},
-        {"frameworks", frameworks},
-        {"nvcc", describe_program(inspection.toolkit ? std::optional(inspection.toolkit->nvcc()) : std::nullopt,
-                                  inspection.nvcc)},
-        {"gcc", describe_program(gcc, gcc ? gcc_version(*gcc, inspection.environment) : std::nullopt)},
-        {"driver", driver ? Json(driver->release()) : Json()},
-        {"gpu", {{"architectures", archs}, {"name", or_null(inspection.target.gpu_name)}}}};
+    return {{"python", python.is_native ? Json()
+                                        : Json{{"path", python.program},
+                                               {"version", or_null(python.release)},
+                                               {"kind", kind_name(python.kind)}}},
+            {"program", python.is_native ? Json(python.program) : Json()},
+            {"package_directories", directories},
+            {"profile", or_null(text_of(inspection.environment, "GPUENV_PROFILE"))},
+            {"frameworks", frameworks},
+            {"nvcc", describe_program(inspection.toolkit ? std::optional(inspection.toolkit->nvcc()) : std::nullopt,
+                                      inspection.nvcc)},
+            {"gcc", describe_program(gcc, gcc ? gcc_version(*gcc, inspection.environment) : std::nullopt)},
+            {"driver", driver ? Json(driver->release()) : Json()},
+            {"gpu", {{"architectures", archs}, {"name", or_null(inspection.target.gpu_name)}}}};
 }
 
 }  // namespace gpuenv::doctor

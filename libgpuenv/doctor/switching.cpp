@@ -6,8 +6,8 @@
 #include "doctor/target.hpp"
 #include "env/undo_record.hpp"
 #include "profile/choice.hpp"
+#include "profile/job_python.hpp"
 #include "profile/kept_profile.hpp"
-#include "profile/python_env.hpp"
 #include "profile/saved_profile.hpp"
 
 namespace gpuenv::doctor {
@@ -27,13 +27,14 @@ Activation activate_any(const Config& config, ProfileRequest request, const Envi
     // A repair keeps the job's choice, unless the script has moved to another Python since.
     request.chosen_by = ChosenBy::automatic;
     const auto had = own_record(job, request.partition);
-    if (had && had->chosen_for == active_python(job).value_or("none")) {
+    if (had && had->chosen_for == job_python(request.command, job).program) {
         request.name = had->profile;
         return activate(config, request, job);
     }
     const Environment bare = bare_environment(job);
     const Choice choice =
-        choose_profile({config, request.partition, bare, local_target(config, request.partition, bare)});
+        choose_profile({config, request.partition, bare, local_target(config, request.partition, bare)},
+                       job_python(request.command, bare));
     request.name = choice.profile.value_or("");
     Activation activation = choice.profile ? activate(config, request, job) : deactivate(job);
     activation.notices.insert(activation.notices.begin(), {Notice::Kind::about_job, choice.reason});

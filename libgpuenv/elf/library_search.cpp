@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/file_memory.hpp"
 #include "base/subprocess.hpp"
 
 namespace gpuenv {
@@ -76,10 +77,9 @@ void LibrarySearch::try_paths(const Strings& paths, const Library& how, Found& f
         if (found.library) return;
         Library candidate{path, &files_.at(path), how.route, how.via, how.requester};
         const ElfState state = candidate.file->state;
-        std::error_code ignored;
         if (state == ElfState::sound || state == ElfState::damaged) {
             found.library = candidate;
-        } else if (state != ElfState::absent || std::filesystem::is_symlink(candidate.path, ignored)) {
+        } else if (state != ElfState::absent || is_link(candidate.path)) {
             found.passed_over.push_back(candidate);
         }
     }
@@ -138,8 +138,10 @@ LibrarySearch::Found LibrarySearch::find(const std::string& name, const LibraryR
 Strings LibrarySearch::cached(const std::string& name) const {
     if (!cache_) {
         cache_.emplace();
+        const std::string listing =
+            FileMemory::recall("", [] { return run({{"/sbin/ldconfig", "-p"}, {}, Seconds(10)}).output; });
         // "\tlibz.so.1 (libc6,x86-64) => /lib/x86_64-linux-gnu/libz.so.1"
-        for (const std::string& line : split(run({{"/sbin/ldconfig", "-p"}, {}, Seconds(10)}).output, '\n')) {
+        for (const std::string& line : split(listing, '\n')) {
             const std::size_t arrow = line.find(" => ");
             if (arrow != std::string::npos) cache_->emplace(words(line).front(), line.substr(arrow + 4));
         }

@@ -1,5 +1,7 @@
 #include "elf/library_version.hpp"
 
+#include <array>
+
 namespace gpuenv {
 
 std::string nccl_version(const ElfFile& file) {
@@ -21,6 +23,26 @@ std::string cuda_of_cudnn(const Path& library) {
         }
     }
     return "";
+}
+
+std::map<std::string, Strings> cuda_libraries_named_in(const ElfFile& file) {
+    // Others, such as NVRTC, are named in the static CUDA libraries that many packages link, and are mostly optional.
+    constexpr std::array stems{"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse"};
+    constexpr std::uint64_t size_limit = 32U << 20U;
+    if (file.extent_of(".rodata").size > size_limit) return {};
+    const FilePart constants = file.content_of(".rodata");
+    const std::string_view text = constants.bytes();
+    std::map<std::string, Strings> found;
+    for (std::size_t at = 0; (at = text.find("libcu", at)) != std::string_view::npos; ++at) {
+        const std::string name(text.substr(at, std::min<std::size_t>(text.find('\0', at) - at, 40)));
+        const std::string stem = name.substr(0, name.find(".so."));
+        const bool is_whole =
+            (at == 0 || text[at - 1] == '\0') && stem != name && parse_version(name.substr(stem.size() + 4));
+        if (is_whole && has_any(stems, [&](const char* known) { return stem.starts_with(known); }) &&
+            !contains(file.needed, name))
+            found[stem].push_back(name);
+    }
+    return found;
 }
 
 std::string version_in_name(const Path& library) {

@@ -105,6 +105,11 @@ void Loader::check_links(const LibraryRef& library, const std::vector<LibraryRef
     }
 }
 
+void Loader::check_program() {
+    if (!map_needs(global_scope_)) return;
+    for (const LibraryRef& library : global_scope_) check_links(library, global_scope_);
+}
+
 LibraryRef Loader::open(const std::string& name, bool global, const LibraryRef& caller) {
     const std::size_t first_new = libraries_.size();
     LibraryRef root = map(name, caller ? caller : program_, true);

@@ -35,6 +35,9 @@ public:
     /// one, it goes on after a failure, so that all are found.
     LibraryRef open(const std::string& name, bool global = false, const LibraryRef& caller = nullptr);
 
+    /// Checks the symbols of the program and of what it links, as the loader does when it starts.
+    void check_program();
+
     /// In the order of loading.
     [[nodiscard]] const std::vector<LibraryRef>& libraries() const { return libraries_; }
     [[nodiscard]] const std::vector<LinkFailure>& failures() const { return failures_; }

@@ -27,4 +27,8 @@ inline std::string cudart_soname(int cuda_major) {
     return cuda_major == 11 ? "libcudart.so.11.0" : "libcudart.so." + std::to_string(cuda_major);
 }
 
+inline std::string nvrtc_soname(int cuda_major) {
+    return cuda_major == 11 ? "libnvrtc.so.11.2" : "libnvrtc.so." + std::to_string(cuda_major);
+}
+
 }  // namespace gpuenv

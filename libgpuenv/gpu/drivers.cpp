@@ -47,6 +47,11 @@ int driver_for_ptx(const Version& ptx) {
     return floor_in(ptx_floors, ptx);
 }
 
+Version ptx_of_cuda(const Version& cuda) {
+    // 12.6 kept the PTX of 12.5.
+    return {cuda.major - 4, cuda.major == 12 && cuda.minor > 5 ? cuda.minor - 1 : cuda.minor};
+}
+
 int newest_cuda_major(const Version& driver) {
     int major = 0;
     for (const DriverFloor& floor : cuda_floors) major = floor.driver <= driver.major ? floor.from.major : major;

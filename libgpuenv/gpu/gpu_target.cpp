@@ -9,6 +9,13 @@
 
 namespace gpuenv {
 
+std::string describe(const GpuTarget& target) {
+    Strings archs;
+    for (const GpuArch& arch : target.archs) archs.push_back(arch.name());
+    return fmt::format("{}{}", archs.empty() ? "any GPU" : join(archs, " and "),
+                       target.driver ? fmt::format(" with driver {}", target.driver->major) : "");
+}
+
 int best_cuda_major(const GpuTarget& target) {
     int major = target.driver ? newest_cuda_major(*target.driver) : latest_cuda_major;
     for (const GpuArch& arch : target.archs)

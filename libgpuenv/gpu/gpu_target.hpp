@@ -15,6 +15,9 @@ struct GpuTarget {
     std::string gpu_name;  ///< Known only for this machine's own.
 };
 
+/// "sm_70 with driver 550", as far as those are known.
+std::string describe(const GpuTarget& target);
+
 /// The newest major CUDA release that supports both the driver and the GPUs.
 int best_cuda_major(const GpuTarget& target);
 

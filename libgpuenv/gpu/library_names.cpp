@@ -11,9 +11,10 @@ bool is_driver_library(std::string_view name) {
 }
 
 bool is_cuda_library(std::string_view name) {
-    constexpr std::array stems{"libcuda",     "libcublas",    "libcudnn",  "libcufft",    "libcurand",
-                               "libcusolver", "libcusparse",  "libcupti",  "libcutensor", "libnccl",
-                               "libnvrtc",    "libnvJitLink", "libnvshmem"};
+    constexpr std::array stems{"libcuda",       "libcublas",    "libcudnn",   "libcufft",       "libcurand",
+                               "libcusolver",   "libcusparse",  "libcupti",   "libcutensor",    "libnccl",
+                               "libnvrtc",      "libnvJitLink", "libnvshmem", "libnpp",         "libnvjpeg",
+                               "libnvToolsExt", "libnvvm",      "libnvinfer", "libnvonnxparser"};
     return !is_driver_library(name) && has_any(stems, [&](const char* stem) { return name.starts_with(stem); });
 }
 

@@ -2,32 +2,62 @@
 
 #include <fmt/format.h>
 
-#include "base/text.hpp"
+#include "gpu/drivers.hpp"
 
 namespace gpuenv {
 
 namespace {
 
-/// By what each release on PyPI was built for.
-std::string torch_for(const GpuTarget& target) {
-    const int major = best_cuda_major(target);
-    const bool before_volta = has_any(target.archs, [](auto& arch) { return arch.number < 70; });
-    if (major <= 10) return "torch==1.12.1";
-    if (major == 11) return "torch==2.0.1";
-    if (before_volta) return "torch==2.6.0";
-    return major == 12 ? "torch==2.10.0" : "--upgrade torch";
-}
+constexpr int any_newer_gpu = 999;
+
+// As of December 2026, newest first. The CUDA release is from each wheel's metadata. The GPUs are from the fatbins of
+// torch 2.5 and 2.14, and otherwise from each project's build settings and installation guide.
+constexpr auto package_builds = std::to_array<PackageBuild>({
+    {"torch", "torch>=2.11", {13, 0}, 75, any_newer_gpu},
+    {"torch", "torch==2.10.0", {12, 8}, 70, 121},
+    {"torch", "torch==2.6.0", {12, 4}, 50, 90},
+    {"torch", "torch==2.0.1", {11, 7}, 37, 89},
+    {"torch", "torch==1.12.1", {10, 2}, 37, 75},
+    {"jax", "jax[cuda13]>=0.7.0", {13, 0}, 75, any_newer_gpu},
+    {"jax", "jax[cuda12]>=0.6.0", {12, 0}, 52, any_newer_gpu},
+    {"jax", "jax[cuda11_pip]==0.4.25", {11, 8}, 52, 90},
+    {"tensorflow", "tensorflow[and-cuda]>=2.18", {12, 5}, 60, any_newer_gpu},
+    {"tensorflow", "tensorflow[and-cuda]==2.14.1", {11, 8}, 35, 90},
+    {"cupy", "cupy-cuda13x", {13, 0}, 75, any_newer_gpu},
+    {"cupy", "cupy-cuda12x", {12, 0}, 50, any_newer_gpu},
+    {"cupy", "cupy-cuda11x", {11, 2}, 35, 90},
+    {"cupy", "cupy-cuda102", {10, 2}, 30, 75},
+});
 
 }  // namespace
 
-std::string pip_arguments_for(const std::string& framework, const GpuTarget& target) {
-    const int major = best_cuda_major(target);
-    const TextMap builds{
-        {"torch", torch_for(target)},
-        {"jax", major >= 12 ? fmt::format("--upgrade 'jax[cuda{}]'", major) : "'jax[cuda11_pip]==0.4.25'"},
-        {"tensorflow", major >= 12 ? "--upgrade 'tensorflow[and-cuda]'" : "'tensorflow[and-cuda]==2.14.1'"},
-        {"cupy", fmt::format("cupy-cuda{}x", major)}};
-    return builds.at(framework);
+Strings frameworks_with_builds() {
+    Strings names;
+    for (const PackageBuild& build : package_builds) {
+        if (!contains(names, build.framework)) names.emplace_back(build.framework);
+    }
+    return names;
+}
+
+const PackageBuild* build_for(const std::string& framework, const GpuTarget& target) {
+    return find_first(package_builds, [&](const PackageBuild& build) {
+        const auto lacks = [&](const GpuArch& gpu) {
+            return gpu.number < build.oldest_gpu || gpu.number > build.newest_gpu;
+        };
+        return build.framework == framework && !has_any(target.archs, lacks) &&
+               (!target.driver || target.driver->major >= driver_for_cuda(build.cuda));
+    });
+}
+
+Strings requirements_of(const PackageBuild& build, const GpuTarget& target) {
+    Strings requirements{std::string(build.requirement)};
+    // torch pins its cuDNN, and CuPy needs none.
+    const bool takes_newest_cudnn =
+        build.cuda.major == 12 && (build.framework == "jax" || build.framework == "tensorflow");
+    const GpuArch* too_old = find_first(target.archs, cudnn_dropping);
+    if (takes_newest_cudnn && too_old != nullptr)
+        requirements.push_back("nvidia-cudnn-cu12<" + cudnn_dropping(*too_old)->release());
+    return requirements;
 }
 
 CondaBuild conda_build_for(const std::string& framework, const GpuTarget& target) {

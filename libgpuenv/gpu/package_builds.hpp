@@ -4,14 +4,28 @@
 #include <optional>
 #include <string>
 
+#include "base/text.hpp"
 #include "gpu/gpu_target.hpp"
 
 namespace gpuenv {
 
 // Which packages on PyPI and conda-forge are built for which CUDA release and which GPUs.
 
-/// What follows `pip install` for a build of torch, jax, tensorflow or cupy that runs on the target.
-std::string pip_arguments_for(const std::string& framework, const GpuTarget& target);
+/// Releases of a framework on PyPI that are built for the same CUDA and the same GPUs.
+struct PackageBuild {
+    std::string_view framework;  ///< As it is imported.
+    std::string_view requirement;
+    Version cuda;
+    int oldest_gpu;  ///< 70 for sm_70.
+    int newest_gpu;
+};
+
+/// The frameworks that the table of builds has.
+Strings frameworks_with_builds();
+/// The newest build that runs on the target. Null if there is none.
+const PackageBuild* build_for(const std::string& framework, const GpuTarget& target);
+/// What to ask pip for: the build, and limits on what it would bring along.
+Strings requirements_of(const PackageBuild& build, const GpuTarget& target);
 
 struct CondaBuild {
     std::string package;

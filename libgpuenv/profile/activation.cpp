@@ -9,9 +9,9 @@
 #include "profile/after_module.hpp"
 #include "profile/apply_profile.hpp"
 #include "profile/bash_hook.hpp"
+#include "profile/job_python.hpp"
 #include "profile/kept_profile.hpp"
 #include "profile/modules.hpp"
-#include "profile/python_env.hpp"
 #include "profile/toolkit.hpp"
 
 namespace gpuenv {
@@ -81,7 +81,7 @@ Activation activate_profile(const Config& config, const Profile& profile, const 
     record.config = config.file;
     record.partition = request.partition;
     record.job = text_of(job, "SLURM_JOB_ID");
-    if (request.chosen_by == ChosenBy::automatic) record.chosen_for = active_python(wanted).value_or("none");
+    if (request.chosen_by == ChosenBy::automatic) record.chosen_for = job_python(request.command, wanted).program;
     record.required_files = builder.required_files();
     record.overridable = builder.overridable();
     record.changes = changes_between(bare, wanted);

@@ -16,6 +16,7 @@ struct ProfileRequest {
     /// If the job has this profile but has drifted from it, put it back instead of keeping the job's changes.
     bool repair = false;
     ChosenBy chosen_by = ChosenBy::name;
+    Strings command{};  ///< What is about to run, if that is known. "auto" goes by it.
 };
 
 struct Activation {

@@ -5,6 +5,7 @@
 #include <array>
 #include <set>
 
+#include "base/file_memory.hpp"
 #include "base/subprocess.hpp"
 #include "env/flags.hpp"
 #include "env/search_paths.hpp"
@@ -58,8 +59,9 @@ std::optional<HostCompiler> find_host_compiler(const Path& path) {
 
 std::optional<Version> compiler_version(const Path& program, const Environment& environment) {
     // Old gcc and clang know only the second option; new gcc answers the first.
-    const Outcome outcome =
-        run({{program, "-dumpfullversion", "-dumpversion"}, to_entries(environment), version_timeout});
+    const Outcome outcome = FileMemory::recall(program, [&] {
+        return run({{program, "-dumpfullversion", "-dumpversion"}, to_entries(environment), version_timeout});
+    });
     return parse_version(join(words(outcome.output), " "));
 }
 

@@ -7,8 +7,8 @@
 #include "profile/after_module.hpp"
 #include "profile/bash_hook.hpp"
 #include "profile/drift.hpp"
+#include "profile/job_python.hpp"
 #include "profile/preload.hpp"
-#include "profile/python_env.hpp"
 
 namespace gpuenv {
 namespace {
@@ -17,7 +17,7 @@ bool is_wanted(const UndoRecord& record, const ProfileRequest& request, const Pa
                const Environment& job) {
     if (request.name.empty()) return true;
     // "auto" chooses again once the script has moved to another Python.
-    if (is_auto(request.name)) return record.chosen_for == active_python(job).value_or("none");
+    if (is_auto(request.name)) return record.chosen_for == job_python(request.command, job).program;
     // A default that left the toolchain alone is less than what its name asks for.
     if (request.chosen_by == ChosenBy::name && !record.own_toolchain.empty()) return false;
     return names_profile_of(record, request.name, config_file);

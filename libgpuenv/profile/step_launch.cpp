@@ -26,11 +26,9 @@ Seconds longest_choice(const Catalog& catalog) {
 
 /// The helper starts with an empty environment, and reads the job's as data.
 Activation ask_helper(const StepLaunch& launch, const Catalog& catalog) {
-    const Outcome outcome =
-        run({{installed_command(), "--config", launch.config_file, "helper", "--", launch.partition},
-             {},
-             longest_choice(catalog),
-             serialize(launch.job)});
+    Strings helper{installed_command(), "--config", launch.config_file, "helper", "--", launch.partition};
+    helper.insert(helper.end(), launch.command.begin(), launch.command.end());
+    const Outcome outcome = run({helper, {}, longest_choice(catalog), serialize(launch.job)});
     if (outcome.end == Outcome::End::exited && !outcome.succeeded() && !outcome.errors.empty()) {
         fail("{}", excerpt(outcome.errors, 8000));
     }
@@ -97,7 +95,8 @@ StepActivation activate_step(const StepLaunch& launch) {
 
         const std::string& name = *selection.name;
         if (is_none(name)) return {deactivate(launch.job)};
-        const ProfileRequest to_keep{selection.source == Source::active ? "" : name, launch.partition};
+        const ProfileRequest to_keep{selection.source == Source::active ? "" : name, launch.partition, false,
+                                     ChosenBy::name, launch.command};
         if (auto kept = keep_profile(to_keep, launch.config_file, launch.job)) return {*kept, true};
 
         config = selection.source == Source::named

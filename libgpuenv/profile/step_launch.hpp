@@ -11,6 +11,7 @@ struct StepLaunch {
     Environment job;
     std::string partition;
     bool has_several_nodes = false;
+    Strings command{};
 };
 
 struct StepActivation {

@@ -97,13 +97,8 @@ void check_prolog(const SlurmSite& slurm, NodeReport& report) {
     }
 }
 
-/// Both lists count: scontrol can add a partition, and slurmctld may be down.
 void check_partition_rules(const Config& config, const SlurmSite& slurm, NodeReport& report) {
-    Strings partitions = words(slurm.ask({"sinfo", "--noheader", "--all", "--format=%R"}).value_or(""), "\n");
-    for (const SlurmLine& line : slurm.conf_lines()) {
-        const std::string name = text_of(line, "partitionname");
-        if (!name.empty() && !equal_ignoring_case(name, "default")) partitions.push_back(name);
-    }
+    const Strings partitions = slurm.partitions();
     for (const PartitionRule& rule : config.partitions) {
         for (const std::string& pattern : rule.match) {
             if (partitions.empty() || has_any(partitions, [&](auto& name) { return matches_partition(pattern, name); }))

@@ -66,4 +66,14 @@ std::vector<Strings> SlurmSite::nodes(const Strings& fields, const Value& name) 
     return rows;
 }
 
+Strings SlurmSite::partitions() const {
+    Strings names =
+        conf_.empty() ? Strings() : words(ask({"sinfo", "--noheader", "--all", "--format=%R"}).value_or(""), "\n");
+    for (const SlurmLine& line : conf_lines_) {
+        const std::string name = text_of(line, "partitionname");
+        if (!name.empty() && !equal_ignoring_case(name, "default") && !contains(names, name)) names.push_back(name);
+    }
+    return names;
+}
+
 }  // namespace gpuenv

@@ -25,6 +25,8 @@ public:
     [[nodiscard]] std::optional<std::string> ask(Strings command) const;
     /// A row of `sinfo`'s fields, such as "%N", for each node or for the one that is named.
     [[nodiscard]] std::vector<Strings> nodes(const Strings& fields, const Value& name = std::nullopt) const;
+    /// Those of slurm.conf and those of slurmctld: scontrol can add a partition, and slurmctld may be down.
+    [[nodiscard]] Strings partitions() const;
 
 private:
     Path conf_;

@@ -6,6 +6,7 @@ from pathlib import Path
 from test.bench.measure import Command, medians, peak_megabytes, report, trial
 from tools import deps
 from tools.cluster import Cluster
+from tools.stand_ins import stand_in_toolkit
 from tools.tiny_env import TAG, TinyEnv
 from tools.tiny_libraries import library
 
@@ -25,6 +26,16 @@ def environment_with(prefix: Path, packages: int) -> Path:
     return prefix
 
 
+def file_calls_of_auto(cluster: Cluster, venv: Path, profiles: int) -> int:
+    toolkits = [stand_in_toolkit(cluster.root / f"cuda{profiles}-{n}", f"12.{n % 9}") for n in range(profiles)]
+    cluster.configure({"profiles": {f"p{n}": {"cuda": root} for n, root in enumerate(toolkits)}})
+    log = cluster.home / "calls"
+    trace: Command = ["strace", "-f", "-qq", "-e", "signal=none", "-e", "trace=%file,getdents64", "-o", log]
+    auto: Command = [cluster.gpuenv, "--config", cluster.config, "run", "auto", "--", "/bin/true"]
+    cluster.run(*trace, *auto, env={"VIRTUAL_ENV": venv, "PATH": f"{venv}/bin:/usr/bin:/bin"}).check_returncode()
+    return sum("resumed>" not in line for line in log.read_text().splitlines())
+
+
 def run(cluster: Cluster) -> None:
     venv = deps.dependency("torch-2.5")
     collect_env: Command = [venv / "bin/python", "-m", "torch.utils.collect_env"]
@@ -39,3 +50,7 @@ def run(cluster: Cluster) -> None:
     few, many = medians(7, trial(cluster, small), trial(cluster, large))
     figures = f"{many:.0f} ms for 2,000 libraries, against {few:.0f} ms for 200: {many / few:.1f} times"
     report("doctor on ten times as many libraries", figures, "at most 10 times", many / few <= 10)
+
+    one, twenty = (file_calls_of_auto(cluster, venv, count) for count in (1, 20))
+    figures = f"{twenty} for 20 profiles, against {one} for one: {twenty / one:.2f} times"
+    report("File-system calls of auto on torch 2.5.1", figures, "at most 1.5 times", twenty / one <= 1.5)

@@ -6,7 +6,7 @@ import pytest
 
 from test.support import marked, output
 
-COMMANDS = ["list", "show", "run", "env", "status", "doctor", "check", "gate", "validate", "init", "help"]
+COMMANDS = ["list", "show", "run", "env", "status", "doctor", "suggest", "check", "gate", "validate", "init", "help"]
 
 BASH = """
 . "$1/share/bash-completion/completions/gpuenv"
@@ -47,6 +47,7 @@ def completions(site, shell, scratch, *words):
         (["run", "a"], ["absent", "alpha"]),
         (["doctor", "--profile", "b"], ["beta"]),
         (["validate", "--n"], ["--node"]),
+        (["doctor", "--a"], ["--all-partitions"]),
         (["show", "--j"], ["--json"]),
         (["check", "--level", ""], ["passive", "quick", "deep"]),
         (["--"], ["--help", "--version", "--config"]),
@@ -62,6 +63,6 @@ def test_a_word_is_completed(host, scratch, shell, words, expected):
 def test_the_man_page_knows_every_command_and_option(host):
     manual = output(host.run("zcat", host.prefix / "share/man/man1/gpuenv.1.gz")).replace("\\-", "-")
     for command in COMMANDS:
-        assert re.search(rf'\.TP\n\.BR? "?{command}\b', manual)
-        options = re.findall("--[a-z]+", output(host.cli(command, "--help")))
+        assert re.search(rf'\.TP\n\.B[RI]? "?{command}\b', manual)
+        options = re.findall("--[a-z][a-z-]*", output(host.cli(command, "--help")))
         assert [option for option in options if option not in manual] == ["--help"]

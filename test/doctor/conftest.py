@@ -9,7 +9,9 @@ class Report:
         self.json = json.loads(result.stdout)
         self.problems = [finding for finding in self.json["findings"] if finding["severity"] != "note"]
         self.notes = [finding["message"] for finding in self.json["findings"] if finding["severity"] == "note"]
-        assert result.returncode == any(finding["severity"] == "error" for finding in self.problems)
+        has_error = any(finding["severity"] == "error" for finding in self.problems)
+        is_unchecked = not self.problems and any(finding["id"] == "no-framework" for finding in self.json["findings"])
+        assert result.returncode == (3 if is_unchecked else has_error)
 
     def only(self, name, severity, *words):
         """The one error or warning, whose message has all of `words`. Returns its fix."""

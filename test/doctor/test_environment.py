@@ -143,7 +143,8 @@ def test_the_text_is_coloured_only_on_a_terminal_and_needs_no_config(host, env):
     plain = output(host.run(*command))
     assert "\x1b" not in plain
     assert "  NCCL      2.20.5+cuda12.4" in plain
-    assert plain.endswith("No problem found.")
+    assert plain.startswith("No problem found.\n")
+    assert "  site-packages/nvidia/nccl/lib/libnccl.so.2" in plain
     assert "\x1b[" in on_terminal(host, *command)
     assert json.loads(output(host.run(*command, "--json")))["findings"][0].keys() == {
         "id",
@@ -154,7 +155,7 @@ def test_the_text_is_coloured_only_on_a_terminal_and_needs_no_config(host, env):
 
 
 @pytest.mark.parametrize(
-    "options", [["--python", "/absent"], ["--gpu", "H100"], ["--driver", "12.4"], ["--profile", "absent"]]
+    "options", [["--python", "/absent"], ["--gpu", "H1000"], ["--driver", "12.4"], ["--profile", "absent"]]
 )
 def test_bad_usage_is_refused(host, options):
     result = host.cli("doctor", *options)

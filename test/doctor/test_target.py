@@ -100,7 +100,7 @@ def test_the_target_is_the_option_or_the_partition_or_this_machine_or_noted_as_u
             [item["id"] for item in report["findings"]].count("skipped"),
         )
 
-    config = {"partitions": [{"match": "p4", "gpu": {"arch": "sm_61", "driver": "470.57.02"}}]}
+    config = {"partitions": [{"match": "p4", "gpu": {"arch": "sm_61", "driver": "470.57.02"}}, {"match": "other"}]}
     host.configure(config | {"gate": {"library_path": SimulatedNode(scratch / "gpus").directory}})
     assert target() == (["sm_90"], "550.90", 0)
     assert target("--partition", "p4") == (["sm_61"], "470.57", 0)

@@ -4,10 +4,11 @@ import pytest
 
 from test.support import assert_refused, modulefile, output
 from tools import deps
+from tools.files import write
 from tools.simulated_node import SimulatedNode
 from tools.stand_ins import stand_in_toolkit
-from tools.tiny_env import TinyEnv
-from tools.tiny_libraries import nccl
+from tools.tiny_env import TAG, TinyEnv
+from tools.tiny_libraries import library, nccl
 
 SHOW_PROFILE = ["sh", "-c", "echo ${GPUENV_PROFILE-none}"]
 
@@ -94,3 +95,39 @@ def test_a_step_keeps_the_choice_until_the_script_changes_its_python(cluster, sc
     step = "srun printenv GPUENV_PROFILE 2>/dev/null"
     script = f"{step}; wc -l <{scratch}/loads; . {env.prefix}/bin/activate; {step}"
     assert cluster.batch(script, "-p", "gpu", "--gpuenv=auto").output.splitlines()[1:] == ["cu118", "1", "cu124"]
+
+
+@pytest.mark.usefixtures("site")
+@pytest.mark.parametrize(
+    ("directory", "command", "expected", "origin"),
+    [
+        ("one", ["../two/.venv/bin/show"], "cu128", "command's"),
+        ("one", ["../uv", "run", "--project", "../two", "train.py"], "cu128", "command's"),
+        ("one", ["../uv", "run", "train.py", "--project", "../two"], "cu124", "command's"),
+        ("one", ["../pixi", "run", "-e", "cuda", "train"], "cu118", "command's"),
+        ("one", SHOW_PROFILE, "cu124", "project's"),
+        ("one", ["show"], "cu121", "command's"),
+        (".", SHOW_PROFILE, "cu121", "active"),
+    ],
+)
+def test_it_goes_by_the_command_then_the_project_then_the_active_python(
+    cluster, scratch, directory, command, expected, origin
+):
+    TinyEnv(scratch / "one/.venv").add_torch(cuda="12.4")
+    TinyEnv(scratch / "one/.pixi/envs/cuda", conda=True).add_torch(cuda="11.8")
+    TinyEnv(scratch / "two/.venv").add_torch(cuda="12.8")
+    active = TinyEnv(scratch / "active").add_torch(cuda="12.1")
+    for program in ("uv", "pixi", "two/.venv/bin/show", "active/bin/show"):
+        write(scratch / program, "#!/bin/sh\necho $GPUENV_PROFILE\n", True)
+    result = cluster.run(
+        "env", "-C", scratch / directory, "srun", "-p", "gpu", "--gpuenv=auto", *command, env=active.variables
+    )
+    assert output(result) == expected
+    assert f"in the {origin} Python" in result.stderr
+
+
+def test_a_gpu_package_without_a_framework_gets_the_profile_that_has_its_libraries(host, scratch, env, site):
+    host.configure(site)
+    cudart = library(scratch / "12.4/lib64/libcudart.so.12")
+    env.record("solver", "1.0", library(env.site / f"solver/_core.{TAG}.so", needs=[cudart]))
+    assert output(host.cli("run", "auto", "--", *SHOW_PROFILE, env=env.variables)) == "cu124"

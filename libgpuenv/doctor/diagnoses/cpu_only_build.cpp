@@ -1,12 +1,53 @@
-// A framework that was built without CUDA, as conda chooses on a login node that has no GPU.
+// A framework or a package that was built without CUDA, as conda chooses on a login node that has no GPU.
 #include <fmt/format.h>
 
 #include "doctor/diagnoses.hpp"
 #include "doctor/fixes.hpp"
+#include "doctor/known_packages.hpp"
+#include "gpu/library_names.hpp"
 
 namespace gpuenv::doctor {
+namespace {
+
+/// What the operators of many torch extensions say when they are given a tensor on a GPU.
+bool says_it_lacks_cuda(const ElfFile& file) {
+    const FilePart constants = file.content_of(".rodata");
+    return mentions(constants.bytes(), "ot compiled with GPU support") ||
+           mentions(constants.bytes(), "ot compiled with CUDA support");
+}
+
+void check_packages(const Inspection& inspection, Findings& findings) {
+    const Installed& installed = inspection.installed;
+    std::map<const Distribution*, std::vector<Path>> files_by_wheel;
+    for (const auto& [name, file] : installed.packages.libraries) {
+        const Distribution* owner = installed.belongs_to_framework(file) ? nullptr : installed.packages.owner_of(file);
+        if (owner != nullptr) files_by_wheel[installed.packages.named(owner->name)].push_back(file);
+    }
+    const auto content = [&](const Path& file) -> const ElfFile& { return inspection.search.files().at(file); };
+    for (const auto& [wheel, files] : files_by_wheel) {
+        if (has_any(files, [&](const Path& file) { return is_for_gpu(content(file)); })) continue;
+        const Path* extension =
+            find_first(files, [&](const Path& file) { return has_any(content(file).needed, is_torch_library); });
+        if (!contains(packages_with_cpu_builds, wheel->name) &&
+            (extension == nullptr || !says_it_lacks_cuda(content(*extension))))
+            continue;
+        // Beside other GPU software it is mostly a dependency that is meant for the CPU, but a torch extension gets
+        // torch's tensors.
+        const bool matters =
+            extension != nullptr ? installed.main_framework() != nullptr : !inspection.has_gpu_software();
+        findings.add({Cause::Kind::package_build, wheel->name},
+                     {"cpu-only-build", matters ? Severity::warning : Severity::note,
+                      fmt::format("{} {} is built without CUDA, and cannot use a GPU", wheel->name, wheel->version),
+                      extension == nullptr
+                          ? "install its GPU build, as its own documentation describes"
+                          : "load a CUDA toolkit, and then: FORCE_CUDA=1 " + command_to_build(*extension, inspection)});
+    }
+}
+
+}  // namespace
 
 void cpu_only_build(const Inspection& inspection, Findings& findings) {
+    check_packages(inspection, findings);
     for (const Framework& framework : inspection.installed.frameworks) {
         if (framework.uses_cuda) continue;
         // Many packages bring a CPU-only JAX or TensorFlow along for their data loaders.

@@ -13,10 +13,9 @@ std::string command_to_rebuild(const Import& import, const Inspection& inspectio
     const std::string name = package_name(import.root, import, inspection);
     if (name == "torchvision" || name == "torchaudio") {
         const std::string& torch = inspection.installed.frameworks.front().version;
-        return fmt::format("{} install {} {}", inspection.installed.python.pip(), name,
-                           shell_word("torch==" + torch.substr(0, torch.find('+'))));
+        return Installer(inspection.installed).install({name, "torch==" + torch.substr(0, torch.find('+'))}, {name});
     }
-    return command_to_build(name, inspection);
+    return command_to_build(import.root, inspection);
 }
 
 Finding other_torch(const LinkFailure& failure, const Import& import, const Inspection& inspection) {
@@ -36,7 +35,8 @@ Finding old_runtime(const LinkFailure& failure, const Import& import, const Insp
     std::string fix = command_to_drop(runtime, inspection.environment);
     if (fix.empty() && inspection.installed.python.kind == PythonKind::conda &&
         runtime.name().starts_with("libstdc++")) {
-        fix = fmt::format("conda update -p {} libstdcxx-ng", shell_word(inspection.installed.python.prefix.native()));
+        // It has gcc's version, and a newer one runs the code of every older gcc.
+        fix = Installer(inspection.installed).install_with_conda("libstdcxx-ng>=15");
     }
     return {"extension-abi", Severity::error,
             fmt::format("{} needs {}, but {} is too old to have it; that copy is loaded {}", failure.user->shown(),

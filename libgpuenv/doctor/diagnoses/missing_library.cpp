@@ -8,36 +8,112 @@
 namespace gpuenv::doctor {
 namespace {
 
+/// The wheel of NVIDIA's that some package asks for and that would have the library, but is not installed.
+const PackageRequirement* absent_wheel_for(const std::string& library, const Packages& packages) {
+    std::string stem = lowercase(library.substr(0, library.find_first_of("._")).erase(0, 3));
+    if (stem == "cudart") stem = "runtime";
+    if (stem == "cublaslt") stem = "cublas";
+    for (const auto& [name, requirements] : packages.requirements) {
+        const PackageRequirement* wanted = find_first(requirements, [&](const PackageRequirement& one) {
+            return one.name.starts_with("nvidia-") && contains(split(one.name, '-'), stem) &&
+                   packages.named(one.name) == nullptr;
+        });
+        if (wanted != nullptr) return wanted;
+    }
+    return nullptr;
+}
+
+/// The directories in the environment that have these libraries, but that the loader does not search.
+Strings unsearched_directories(const Strings& names, const Packages& packages) {
+    Strings directories;
+    for (const std::string& name : names) {
+        const auto copy = packages.libraries.find(name);
+        if (copy != packages.libraries.end() && !contains(directories, copy->second.parent_path()))
+            directories.push_back(copy->second.parent_path());
+    }
+    return directories;
+}
+
 std::string fix_for(const std::string& name, const Import& import, const Inspection& inspection) {
+    const Packages& packages = inspection.installed.packages;
+    if (packages.libraries.contains(name)) {
+        // All of NVIDIA's, since a framework needs more of them than it has been found to lack.
+        Strings names{name};
+        for (const auto& [other, file] : packages.libraries) {
+            if (is_cuda_library(other) && contains(file, "nvidia")) names.push_back(other);
+        }
+        return fmt::format("export LD_LIBRARY_PATH={}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}",
+                           shell_word(join(unsearched_directories(names, packages), ":")));
+    }
     // Uninstalling a wheel deletes the files that it shared with another.
-    for (const auto& [file, claims] : inspection.installed.packages.claims) {
+    for (const auto& [file, claims] : packages.claims) {
         if (file.filename() == name) return command_to_reinstall(file, inspection);
     }
-    if (import.framework != nullptr) return command_for_fitting_build(*import.framework, inspection);
-    return fmt::format("load the module that has {}, or rebuild {} in this environment", name,
-                       shell_word(import.root.native()));
+    if (const PackageRequirement* wheel = import.framework != nullptr ? absent_wheel_for(name, packages) : nullptr)
+        return Installer(inspection.installed).install({wheel->text()});
+    if (import.framework != nullptr)
+        return fmt::format("load a CUDA {} toolkit, or the module that has {}", import.framework->cuda_text(), name);
+    return fmt::format("load the module that has {}, or: {}", name, command_to_build(import.root, inspection));
+}
+
+/// Whether another part of the same package works on a GPU, so that this library is for some further feature.
+bool is_optional_part(const Import& import, const Inspection& inspection) {
+    const Path package = inspection.installed.package_of(import.root);
+    return import.is_plain_library && has_any(inspection.imports, [&](const Import& other) {
+               return other.uses_gpu && other.failures.empty() &&
+                      inspection.installed.package_of(other.root) == package;
+           });
 }
 
 }  // namespace
 
 void missing_library(const Inspection& inspection, Findings& findings) {
+    std::map<Path, std::set<std::string>> optional_by_package;
     for (const Import& import : inspection.imports) {
+        const Path package = inspection.installed.package_of(import.root);
+        Strings needed;
+        const LinkFailure* first = nullptr;
         for (const LinkFailure& failure : import.failures) {
             if (failure.kind != LinkFailure::Kind::not_found || failure.culprit) continue;
             // Packages ship optional modules, for MPI or TBB, that are not expected to load everywhere.
-            const bool is_needed =
-                import.framework != nullptr || is_torch_library(failure.wanted) || is_cuda_library(failure.wanted);
-            findings.add({Cause::Kind::missing_library, failure.wanted},
-                         {"missing-library", is_needed ? Severity::error : Severity::note,
-                          fmt::format("{} needs {}, which is not found", failure.user->shown(), failure.wanted),
-                          fix_for(failure.wanted, import, inspection)});
+            const bool is_needed = import.framework != nullptr || inspection.installed.python.is_native ||
+                                   is_torch_library(failure.wanted) ||
+                                   (is_cuda_library(failure.wanted) && !is_optional_part(import, inspection));
+            if (!is_needed) {
+                optional_by_package[package.empty() ? import.root : package].insert(failure.wanted);
+            } else if (!findings.explains({Cause::Kind::missing_library, failure.wanted}) &&
+                       !contains(needed, failure.wanted)) {
+                needed.push_back(failure.wanted);
+                if (first == nullptr) first = &failure;
+            }
         }
-        if (import.absent_for_gpu.empty()) continue;
-        findings.add({Cause::Kind::missing_library, import.absent_for_gpu.front()},
-                     {"missing-library", Severity::warning,
-                      fmt::format("{} cannot use a GPU without {}, which it cannot find", import.title,
-                                  join(import.absent_for_gpu, ", ")),
-                      fix_for(import.absent_for_gpu.front(), import, inspection)});
+        if (first != nullptr) {
+            findings.add(
+                {Cause::Kind::missing_library, first->wanted},
+                {"missing-library", Severity::error,
+                 fmt::format(
+                     "{} needs {}, which is not found{}", first->user->shown(), first->wanted,
+                     needed.size() == 1 ? "" : "; nor are " + join(Strings(needed.begin() + 1, needed.end()), ", ")),
+                 fix_for(first->wanted, import, inspection)});
+            for (const std::string& name : needed) findings.mark_explained({Cause::Kind::missing_library, name});
+        } else if (!import.absent_for_gpu.empty()) {
+            const bool are_installed =
+                !unsearched_directories(import.absent_for_gpu, inspection.installed.packages).empty();
+            findings.add({Cause::Kind::missing_library, import.absent_for_gpu.front()},
+                         {"missing-library", Severity::warning,
+                          fmt::format("{} cannot use a GPU without {}, which it cannot find{}",
+                                      import.framework != nullptr ? import.title : import.root.native(),
+                                      join(import.absent_for_gpu, ", "),
+                                      are_installed ? ", because it does not look in the wheels' directories" : ""),
+                          fix_for(import.absent_for_gpu.front(), import, inspection)});
+        }
+    }
+    for (const auto& [package, names] : optional_by_package) {
+        findings.add({Cause::Kind::package_libraries, package},
+                     {"missing-library", Severity::note,
+                      fmt::format("some parts of {} need libraries that are not found: {}", package.native(),
+                                  excerpt(join({names.begin(), names.end()}, ", "), 150)),
+                      "if you use those parts, load the modules that have the libraries"});
     }
 }
 

@@ -4,6 +4,7 @@
 #include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
 #include "doctor/fixes.hpp"
+#include "doctor/known_packages.hpp"
 #include "doctor/symbols.hpp"
 
 namespace gpuenv::doctor {
@@ -13,7 +14,7 @@ namespace {
 bool is_defined_in_own_package(const LinkFailure& failure, const Import& import, const Inspection& inspection) {
     const std::string package = inspection.installed.package_of(import.root) / "";
     const auto& libraries = inspection.installed.packages.libraries;
-    return has_any(libraries, [&](const auto& entry) {
+    return !package.empty() && has_any(libraries, [&](const auto& entry) {
         return entry.second.native().starts_with(package) &&
                inspection.search.files().at(entry.second).defines(failure.wanted);
     });
@@ -35,14 +36,20 @@ void missing_symbol(const Inspection& inspection, Findings& findings) {
             std::string fix = suspect ? command_to_drop(*suspect, inspection.environment) : "";
             const Distribution* owner =
                 inspection.installed.packages.owner_of(import.framework != nullptr ? import.root : failure.user->path);
-            // With its dependencies, so that pip puts back the versions that it asks for.
-            if (fix.empty() && owner != nullptr) {
-                fix = fmt::format("{} install --force-reinstall {}", inspection.installed.python.pip(),
-                                  shell_word(owner->pinned()));
-            }
+            const Installer installer(inspection.installed);
+            const auto* dropped =
+                find_first(dropped_symbols, [&](const auto& entry) { return failure.wanted == entry.first; });
+            const bool is_conda = inspection.installed.python.kind == PythonKind::conda;
+            if (fix.empty() && is_conda && dropped != nullptr) fix = installer.install_with_conda(dropped->second);
+            const auto conda_package = fix.empty() && is_conda && suspect
+                                           ? conda_owner_of(suspect->path, inspection.installed.python)
+                                           : std::nullopt;
+            if (conda_package) fix = installer.install_with_conda(conda_package->name + ">" + conda_package->version);
+            if (fix.empty() && owner != nullptr && !conda_owner_of(import.root, inspection.installed.python))
+                fix = installer.reinstall(*owner, true);
             const std::string lack =
                 suspect ? fmt::format("is missing from {}; that copy is loaded {}", suspect->shown(), suspect->why())
-                        : "no library has";
+                        : (dropped == nullptr ? "no library has" : fmt::format("only {} has", dropped->second));
             findings.add(
                 cause,
                 {"missing-symbol", Severity::error,

@@ -64,7 +64,7 @@ Fix fix_for(const Library& library, const Import& import, const GpuArch& gpu, co
     if (const auto too_new = cudnn_dropping(gpu);
         too_new && owner != nullptr && owner->name.starts_with("nvidia-cudnn")) {
         return {{Cause::Kind::package_build, owner->name},
-                fmt::format("{} install '{}<{}'", inspection.installed.python.pip(), owner->name, too_new->release())};
+                Installer(inspection.installed).install({owner->name + "<" + too_new->release()})};
     }
     if (import.framework != nullptr) {
         return {{Cause::Kind::framework_build, import.framework->name},
@@ -73,7 +73,7 @@ Fix fix_for(const Library& library, const Import& import, const GpuArch& gpu, co
     const std::string package = package_name(library.shown(), import, inspection);
     return {{Cause::Kind::package_kernels, package + " " + gpu.name()},
             fmt::format("TORCH_CUDA_ARCH_LIST={} CUDAARCHS={} {}", gpu.dotted(), gpu.digits(),
-                        command_to_build(package, inspection))};
+                        command_to_build(library.shown(), inspection))};
 }
 
 void check_library(const Library& library, const Import& import, const GpuArch& gpu, const Inspection& inspection,

@@ -4,9 +4,12 @@
 namespace gpuenv::doctor {
 
 void skipped_checks(const Inspection& inspection, Findings& findings) {
-    if (inspection.installed.frameworks.empty()) {
-        findings.add({"no-framework", Severity::note, "this environment has no torch, JAX, TensorFlow or CuPy",
-                      "activate the job's environment, or give --python"});
+    if (!inspection.has_gpu_software()) {
+        findings.add({"no-framework", Severity::note,
+                      inspection.installed.python.is_native
+                          ? "this program has no GPU code, and links none of CUDA's libraries"
+                          : "this environment has no package that uses a GPU",
+                      "activate the job's environment, or give its path"});
     }
     if (inspection.target.archs.empty()) {
         findings.add({"skipped", Severity::note, "the check for GPU code is skipped, because the GPU is unknown",

@@ -3,6 +3,7 @@
 
 #include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
+#include "doctor/python/installer.hpp"
 #include "doctor/symbols.hpp"
 
 namespace gpuenv::doctor {
@@ -43,15 +44,21 @@ bool is_displaced_by_site(const Path& file, const Inspection& inspection) {
 }  // namespace
 
 void wheels_overwrite(const Inspection& inspection, Findings& findings) {
+    std::vector<Path> shared;
     for (const auto& [file, claims] : inspection.installed.packages.claims) {
-        if (claims.size() < 2) continue;
+        if (claims.size() > 1) shared.push_back(file);
+    }
+    // Two wheels get one finding, which should name the file that does harm.
+    std::stable_partition(shared.begin(), shared.end(),
+                          [&](const Path& file) { return !harm_from(file, inspection).empty(); });
+    for (const Path& file : shared) {
+        const std::vector<Claim>& claims = inspection.installed.packages.claims.at(file);
         const Claim& kept = claim_to_keep(claims, inspection.installed.main_framework());
         Strings titles;
         Strings others;
         for (const Claim& claim : claims) {
             titles.push_back(claim.owner.name + " " + claim.owner.version);
-            if (&claim != &kept && (claim.hash != kept.hash || claim.hash.empty()))
-                others.push_back(shell_word(claim.owner.name));
+            if (&claim != &kept && (claim.hash != kept.hash || claim.hash.empty())) others.push_back(claim.owner.name);
         }
         if (others.empty()) continue;
         const std::string names = join(titles, " and ");
@@ -59,17 +66,15 @@ void wheels_overwrite(const Inspection& inspection, Findings& findings) {
         const bool is_for_gpu = mentions(names, "nvidia") || mentions(names, "cuda") || mentions(names, "gpu") ||
                                 mentions(names, "tensorflow");
         const bool is_replaced = is_displaced_by_site(file, inspection);
-        const std::string pip = inspection.installed.python.pip();
+        const Severity severity = (is_for_gpu || !harm.empty()) && !is_replaced ? Severity::error : Severity::note;
         // Removing one deletes the shared file, so the other must be installed again.
-        findings.add(
-            {Cause::Kind::overlapping_wheels, names},
-            {"wheels-overwrite", (is_for_gpu || !harm.empty()) && !is_replaced ? Severity::error : Severity::note,
-             fmt::format("{} both install {}{}", names, file.native(),
-                         is_replaced ? "; this profile uses the site's copy instead" : harm),
-             fmt::format("{0} uninstall {1}{2} && {0} install --force-reinstall --no-deps {3}", pip,
-                         inspection.installed.python.kind == PythonKind::uv ? "" : "-y ", join(others, " "),
-                         shell_word(kept.owner.pinned()))});
-        findings.mark_explained({Cause::Kind::file, resolved(file)});
+        const Installer installer(inspection.installed);
+        findings.add({Cause::Kind::overlapping_wheels, names},
+                     {"wheels-overwrite", severity,
+                      fmt::format("{} both install {}{}", names, file.native(),
+                                  is_replaced ? "; this profile uses the site's copy instead" : harm),
+                      installer.remove(others) + " && " + installer.reinstall(kept.owner)});
+        findings.mark_explained({Cause::Kind::file, resolved(file)}, severity);
     }
 }
 

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "doctor/diagnoses.hpp"
+#include "doctor/python/installer.hpp"
 #include "env/flags.hpp"
 #include "env/search_paths.hpp"
 #include "gpu/package_builds.hpp"
@@ -15,10 +16,7 @@ std::vector<Path> places_searched(const Framework& framework, const Inspection& 
                             text_of(inspection.environment, "CUDA_DIR"), inspection.installed.python.prefix};
     for (const char* directory : nvcc_wheel_directories) roots.push_back(framework.packages / directory);
     if (framework.name == "jax") roots.emplace_back(text_of(inspection.environment, "CUDA_ROOT"));
-    // XLA's last resort, which is no help if it is another major release.
-    const auto usual = find_toolkit("/usr/local/cuda");
-    const auto version = usual ? toolkit_version(*usual, inspection.environment) : std::nullopt;
-    if (version && framework.cuda && version->major == framework.cuda->major) roots.push_back(usual->root);
+    if (const auto usual = usual_toolkit(framework.cuda, inspection.environment)) roots.push_back(usual->root);
     std::erase(roots, Path());
     return roots;
 }
@@ -43,8 +41,8 @@ void xla_tools(const Inspection& inspection, Findings& findings) {
              fmt::format("{} cannot find {}, so compiling for the GPU fails", framework.title(), join(absent, " or ")),
              inspection.toolkit
                  ? "export XLA_FLAGS=" + shell_word(xla_flags_for(inspection.toolkit->root, inspection.environment))
-                 : fmt::format("export XLA_FLAGS={}=YOUR_TOOLKIT, or: {} install {}", xla_toolkit_flag,
-                               inspection.installed.python.pip(), nvcc_wheel(framework.cuda))});
+                 : fmt::format("export XLA_FLAGS={}=YOUR_TOOLKIT, or: {}", xla_toolkit_flag,
+                               Installer(inspection.installed).install({nvcc_wheel(framework.cuda)}))});
     }
 }
 

@@ -123,6 +123,7 @@ void read_tensorflow(Framework& tensorflow, const Packages& packages) {
         set_cuda(tensorflow, number_after(metadata, "nvidia-nccl-cu"));
     }
     tensorflow.own_directories = {"tensorflow"};
+    tensorflow.wheel_search = WheelSearch::never;
     open_matches(tensorflow, "tensorflow/libtensorflow_framework.so.2", Need::at_import);
     tensorflow.kernels = tensorflow.packages / "tensorflow/libtensorflow_cc.so.2";
     open_matches(tensorflow, tensorflow.kernels, Need::at_import);
@@ -137,8 +138,13 @@ void read_cupy(Framework& cupy, const Packages& packages) {
     const std::string_view tag = own == nullptr ? "" : number_after(own->name, "cupy-cuda");
     set_cuda(cupy, tag.substr(0, 2));
     cupy.own_directories = {"cupy", "cupyx", "cupy_backends"};
-    cupy.prefers_wheels = is_dir(cupy.packages / "cuda/pathfinder") && leading_version(cupy.version) >= Version{14};
+    // Before 14 it has the wheels' libraries only if torch is imported first.
+    if (packages.named("torch") == nullptr) cupy.wheel_search = WheelSearch::never;
+    if (is_dir(cupy.packages / "cuda/pathfinder") && leading_version(cupy.version) >= Version{14})
+        cupy.wheel_search = WheelSearch::first;
     open_matches(cupy, "cupy_backends/cuda/api/runtime.*so", Need::at_import);
+    if (cupy.cuda && !matching_paths(cupy.packages / "cupy_backends/cuda/libs/nvrtc.*so").empty())
+        cupy.dlopen_calls.push_back({nvrtc_soname(cupy.cuda->major)});  // It compiles each of its kernels.
     open_matches(cupy, "cupy_backends/cuda/libs/cublas.*so", Need::for_gpu);
     open_matches(cupy, "cupy_backends/cuda/libs/nccl.*so", Need::optional);
     for (const Path& kernels : matching_entries(cupy.packages / "cupy/cuda", "thrust.*so")) cupy.kernels = kernels;

@@ -19,6 +19,9 @@ struct DlopenCall {
     bool global = false;
 };
 
+/// When a package looks for a library in NVIDIA's wheels: before it asks the loader, after that, or not at all.
+enum class WheelSearch { first, last, never };
+
 struct Framework {
     std::string name;  ///< As it is imported.
     Path packages;     ///< The directory that it is in.
@@ -29,7 +32,7 @@ struct Framework {
     Path kernels{};                          ///< The library with its own GPU code.
     Strings own_directories{};               ///< Its parts of `packages`.
     std::vector<DlopenCall> dlopen_calls{};  ///< In order.
-    bool prefers_wheels = false;             ///< It looks in NVIDIA's wheels before it asks the loader.
+    WheelSearch wheel_search = WheelSearch::last;
 
     /// "torch 2.5.1"
     [[nodiscard]] std::string title() const { return version.empty() ? name : name + " " + version; }

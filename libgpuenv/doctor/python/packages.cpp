@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/json.hpp"
+#include "env/percent_code.hpp"
 
 namespace gpuenv {
 namespace {
@@ -38,12 +40,21 @@ void read_distribution(const Path& info, Packages& packages) {
     const std::size_t dash = stem.rfind('-');
     Distribution distribution{lowercase(stem.substr(0, dash)), stem.substr(dash + 1), info / "RECORD"};
     std::replace(distribution.name.begin(), distribution.name.end(), '_', '-');
+    const Json origin = Json::parse(read_if_possible(info / "direct_url.json"), nullptr, false);
+    if (origin.contains("dir_info") && origin.contains("url") && origin["url"].is_string()) {
+        const std::string url = origin["url"];
+        distribution.source =
+            percent_decode(url.substr(std::min(url.size(), std::string_view("file://").size()))).value_or("");
+        distribution.is_editable = origin["dir_info"].contains("editable") && origin["dir_info"]["editable"] == true;
+    }
     packages.distributions.push_back(distribution);
+    const std::string metadata = read_if_possible(info / "METADATA");
+    packages.requirements.emplace(distribution.name, requirements_in(metadata));
     try {
         read_record(distribution, info.parent_path(), packages);
     } catch (const Error&) {
         // Debian and other distributors leave RECORD out on purpose, but not METADATA.
-        if (read_if_possible(info / "METADATA").empty()) packages.unreadable.push_back(info);
+        if (metadata.empty()) packages.unreadable.push_back(info);
     }
 }
 
@@ -69,7 +80,14 @@ void find_libraries(const Path& directory, int depth, Packages& packages) {
 
 const Distribution* Packages::owner_of(const Path& library) const {
     const auto found = claims.find(library.lexically_normal());
-    return found == claims.end() ? nullptr : &found->second.back().owner;
+    if (found != claims.end()) return &found->second.back().owner;
+    return find_first(distributions, [&](const Distribution& known) {
+        return known.is_editable && library.native().starts_with((known.source / "").native());
+    });
+}
+
+const Distribution* Packages::named(std::string_view name) const {
+    return find_first(distributions, [&](const Distribution& known) { return known.name == name; });
 }
 
 const Distribution* Packages::find(std::string_view name_prefix) const {
@@ -85,7 +103,32 @@ Packages read_packages(const PythonInstall& python) {
         const bool holds_packages = !infos.empty() || directory.path.native().ends_with("-packages");
         find_libraries(directory.path, holds_packages ? 0 : directory_depth_limit - 2, packages);
     }
+    // An editable install's libraries lie in its source tree, and often only an import hook leads there.
+    for (const Distribution& distribution : packages.distributions) {
+        if (!distribution.is_editable) continue;
+        Packages own;
+        find_libraries(distribution.source, directory_depth_limit - 4, own);
+        for (const auto& library : own.libraries) {
+            const auto [first, end] = packages.libraries.equal_range(library.first);
+            const bool is_known =
+                std::any_of(first, end, [&](const auto& other) { return other.second == library.second; });
+            if (!is_known && !contains(library.second.lexically_relative(distribution.source), "build"))
+                packages.libraries.insert(library);
+        }
+    }
     return packages;
+}
+
+std::optional<CondaPackage> conda_owner_of(const Path& file, const PythonInstall& python) {
+    const std::string listed = '"' + resolved(file).lexically_relative(resolved(python.prefix)).native() + '"';
+    for (const Path& record : matching_entries(python.prefix / "conda-meta", "*.json")) {
+        Strings parts = split(record.stem().native(), '-');  // NAME-VERSION-BUILD
+        if (parts.size() < 3 || !mentions(read_if_possible(record, record_size_limit), listed)) continue;
+        const std::string version = parts[parts.size() - 2];
+        parts.resize(parts.size() - 2);
+        return CondaPackage{join(parts, "-"), version};
+    }
+    return std::nullopt;
 }
 
 }  // namespace gpuenv

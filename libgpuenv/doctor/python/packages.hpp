@@ -3,6 +3,7 @@
 #include <map>
 
 #include "doctor/python/python_install.hpp"
+#include "doctor/python/requirements.hpp"
 
 namespace gpuenv {
 
@@ -11,6 +12,8 @@ struct Distribution {
     std::string name;  ///< "nvidia-nccl-cu12"
     std::string version;
     Path record;
+    Path source{};  ///< The directory that it was built from, if that was a local one.
+    bool is_editable = false;
 
     [[nodiscard]] std::string pinned() const { return name + "==" + version; }
 };
@@ -25,13 +28,23 @@ struct Packages {
     std::vector<Distribution> distributions;
     std::map<Path, std::vector<Claim>> claims;   ///< For each library, the wheels whose RECORD lists it.
     std::multimap<std::string, Path> libraries;  ///< Every shared library that is there, by file name.
-    std::vector<Path> unreadable;                ///< dist-info directories without a RECORD, and closed directories.
+    std::map<std::string, std::vector<PackageRequirement>> requirements;  ///< By the name of the wheel that has them.
+    std::vector<Path> unreadable;  ///< dist-info directories without a RECORD, and closed directories.
 
     /// The last wheel to claim a library. Null if none does.
     [[nodiscard]] const Distribution* owner_of(const Path& library) const;
     [[nodiscard]] const Distribution* find(std::string_view name_prefix) const;
+    [[nodiscard]] const Distribution* named(std::string_view name) const;
 };
 
 Packages read_packages(const PythonInstall& python);
+
+struct CondaPackage {
+    std::string name;
+    std::string version;
+};
+
+/// The conda package that installed a file. This reads much, so it is for when a finding needs it.
+std::optional<CondaPackage> conda_owner_of(const Path& file, const PythonInstall& python);
 
 }  // namespace gpuenv

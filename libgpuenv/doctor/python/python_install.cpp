@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/subprocess.hpp"
+#include "elf/elf_file.hpp"
 #include "env/list_variables.hpp"
 
 namespace gpuenv {
@@ -96,12 +97,14 @@ std::optional<Path> PythonInstall::directory_with(const std::string& package) co
     return std::nullopt;
 }
 
-std::string PythonInstall::pip() const {
-    return kind == PythonKind::uv ? "uv pip" : shell_word(program.native()) + " -m pip";
-}
-
 PythonInstall read_python_install(const Path& program, const Environment& environment) {
     PythonInstall python;
+    if (!mentions(program.filename().native(), "python") &&
+        !mentions(resolved(program).filename().native(), "python") && ElfFile(program).state == ElfFile::State::sound) {
+        python.program = std::filesystem::absolute(program);
+        python.is_native = true;
+        return python;
+    }
     python.program = real_program(std::filesystem::absolute(program), environment);
     const Path bin = python.program.parent_path();
     python.prefix = (same_file(bin, "/usr/bin") ? "/usr/bin" : bin).parent_path();
@@ -110,6 +113,12 @@ PythonInstall read_python_install(const Path& program, const Environment& enviro
     const bool is_venv = is_file(python.prefix / "pyvenv.cfg");
     python.kind = is_dir(python.prefix / "conda-meta") ? PythonKind::conda : PythonKind::system;
     if (is_venv) python.kind = venv.contains("uv") ? PythonKind::uv : PythonKind::venv;
+    python.base_program =
+        is_venv && !is_link(python.program) ? Path(text_of(venv, "home")) / "python3" : python.program;
+    const Path above = python.prefix.parent_path();
+    if (python.prefix.filename() == ".venv" && is_file(above / "uv.lock")) python.project = above;
+    if (python.kind == PythonKind::conda && above.native().ends_with("/.pixi/envs"))
+        python.project = above.parent_path().parent_path();
 
     for (const std::string& entry : entries_of(environment, "PYTHONPATH"))
         add_site_directory(entry, Owner::python_path, python);

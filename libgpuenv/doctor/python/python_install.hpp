@@ -19,15 +19,17 @@ std::string kind_name(PythonKind kind);
 /// A Python, as its files describe it.
 struct PythonInstall {
     Path program;
+    Path base_program{};  ///< The Python that a venv was made from, or else the same.
     Path prefix;
     PythonKind kind = PythonKind::system;
+    Path
+        project{};  ///< The directory with the uv.lock or the pixi.lock that this environment follows, if there is one.
+    bool is_native = false;                     ///< `program` is no Python, and is checked by itself.
     std::string release;                        ///< "3.11"
     std::vector<PackageDirectory> directories;  ///< In the order in which Python searches them.
 
     /// The directory that `import name` would take the package from.
     [[nodiscard]] std::optional<Path> directory_with(const std::string& package) const;
-    /// The start of a command that changes this environment, such as "/venv/bin/python -m pip".
-    [[nodiscard]] std::string pip() const;
 };
 
 /// Nothing from the environment is imported.

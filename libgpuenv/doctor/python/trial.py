@@ -1,6 +1,7 @@
 """What `gpuenv doctor --run` starts in the user's Python, which may be as old as 3.6.
 
-It imports the framework that its argument names, computes on each GPU, and prints a line of JSON after each stage.
+It imports the package that its argument names, and prints a line of JSON after each stage. A framework also computes
+on each GPU.
 """
 
 import importlib
@@ -94,14 +95,19 @@ def pycuda_work(_: Any, count: int) -> str:
     return "a sum of two vectors on each, compiled with nvcc"
 
 
-def mapped_libraries() -> List[str]:
+def mapped_libraries(name: str) -> List[str]:
     maps = Path("/proc/self/maps").read_text(errors="replace")
-    return sorted(set(re.findall(r" (/.*/lib(?:cu(?!rl|rses|ps)|nccl|nv)[^/\n]*)$", maps, re.MULTILINE)))
+    return sorted(set(re.findall(rf" (/.*/{name}[^/\n]*)$", maps, re.MULTILINE)))
 
 
 def try_framework(name: str, report: Callable[..., None]) -> None:
     framework = importlib.import_module(name)
-    report(stage="devices", version=str(getattr(framework, "__version__", "")), path=framework.__file__)
+    report(
+        stage="devices", version=str(getattr(framework, "__version__", "")), path=getattr(framework, "__file__", None)
+    )
+    if f"{name}_gpus" not in globals():
+        report(stage="imported")
+        return
     gpus = globals()[f"{name}_gpus"](framework)
     report(stage="compute", gpus=gpus)
     report(stage="done", computed=globals()[f"{name}_work"](framework, len(gpus)) if gpus else None)
@@ -116,7 +122,10 @@ def main() -> None:
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
     def report(**facts: object) -> None:
-        print(json.dumps(dict(facts, mapped=mapped_libraries())), file=channel, flush=True)
+        facts.update(
+            mapped=mapped_libraries("lib(?:cu(?!rl|rses|ps)|nccl|nv)"), loaded=mapped_libraries(r"[^/\n]*\.so")
+        )
+        print(json.dumps(facts), file=channel, flush=True)
 
     try:
         try_framework(sys.argv[1], report)

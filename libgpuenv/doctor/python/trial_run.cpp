@@ -4,6 +4,7 @@
 
 #include "base/install_tree.hpp"
 #include "base/subprocess.hpp"
+#include "doctor/known_packages.hpp"
 
 namespace gpuenv::doctor {
 namespace {
@@ -21,41 +22,73 @@ Json run_one(const std::string& name, const Inspection& inspection) {
         const Json update = Json::parse(line, nullptr, false);
         if (update.is_object()) report.update(update);
     }
-    if (report["stage"] != "done" && report["error"].is_null()) {
+    if (report["stage"] != "done" && report["stage"] != "imported" && report["error"].is_null()) {
         const std::size_t tail = outcome.errors.size() - std::min<std::size_t>(outcome.errors.size(), 300);
         report["error"] = fmt::format("Python {}. {}", outcome.describe(), excerpt(outcome.errors.substr(tail), 300));
     }
     return report;
 }
 
+Strings packages_to_run(const Inspection& inspection) {
+    const Installed& installed = inspection.installed;
+    Strings names;
+    for (const Framework& framework : installed.frameworks) {
+        if (framework.uses_cuda || installed.main_framework() == nullptr) names.push_back(framework.name);
+    }
+    const auto add = [&](const std::string& name) {
+        const auto directory = installed.python.directory_with(name);
+        if (directory && is_file(*directory / name / "__init__.py") && !contains(names, name)) names.push_back(name);
+    };
+    for (const Import& import : inspection.imports) {
+        if (import.uses_gpu) add(installed.package_of(import.root).filename());
+    }
+    for (const MissingVariant& variant : inspection.missing_variants)
+        add(installed.package_of(variant.example).filename());
+    for (const char* name : packages_that_compile()) add(name);
+    return names;
+}
+
+void forget_failures_of(const Strings& loaded, Inspection& inspection) {
+    for (Import& import : inspection.imports) {
+        std::erase_if(import.failures, [&](const LinkFailure& failure) {
+            // The program itself stands for a library that is opened by name, maybe only later.
+            return failure.user != inspection.search.program() && contains(loaded, resolved(failure.user->path)) &&
+                   (failure.kind != LinkFailure::Kind::not_found ||
+                    contains(failure.user->file->needed, failure.wanted));
+        });
+    }
+}
+
 }  // namespace
 
-Json run_frameworks(const Inspection& inspection, std::vector<Finding>& findings) {
-    Strings names;
-    for (const Framework& framework : inspection.installed.frameworks) {
-        if (framework.uses_cuda || inspection.installed.main_framework() == nullptr) names.push_back(framework.name);
-    }
-    if (inspection.installed.python.directory_with("pycuda")) names.emplace_back("pycuda");
+TrialRuns run_packages(Inspection& inspection, const std::function<void(std::string_view)>& show_progress) {
     const bool expects_gpu =
         !inspection.target.gpu_name.empty() || !text_of(inspection.environment, "SLURM_GPUS_ON_NODE").empty();
-    Json reports = Json::array();
-    for (const std::string& name : names) {
-        const Json report = run_one(name, inspection);
-        if (!report["error"].is_null()) {
-            findings.insert(findings.begin(),
-                            {"run-failed", Severity::error,
-                             fmt::format("{} failed at the stage \"{}\": {}", name, report.value("stage", ""),
-                                         excerpt(report.value("error", ""), 600)),
-                             "fix the other findings first; if there are none, run `gpuenv check` on this node"});
-        } else if (report["gpus"].empty()) {
-            findings.insert(expects_gpu ? findings.begin() : findings.end(),
-                            {"no-gpu-seen", expects_gpu ? Severity::error : Severity::note,
-                             fmt::format("{} imports, but sees no GPU, so nothing was computed", name),
-                             expects_gpu ? "run `gpuenv check` here" : "srun --gres=gpu:1 gpuenv doctor --run"});
+    TrialRuns runs;
+    for (const std::string& name : packages_to_run(inspection)) {
+        show_progress("importing " + name);
+        Json report = run_one(name, inspection);
+        const std::string error = report["error"].is_null() ? "" : report.value("error", "");
+        // Many packages link the driver itself, which a login node does not have.
+        const bool lacks_only_driver = !expects_gpu && mentions(error, "libcuda.so.1: cannot open");
+        if (!error.empty()) {
+            runs.findings.push_back(
+                {"run-failed", lacks_only_driver ? Severity::note : Severity::error,
+                 fmt::format("{} failed at the stage \"{}\": {}", name, report.value("stage", ""), excerpt(error, 600)),
+                 lacks_only_driver
+                     ? "srun --gres=gpu:1 gpuenv doctor --run"
+                     : "fix the other findings first; if there are none, run `gpuenv check` on this node"});
+        } else if (report["stage"] == "done" && report["gpus"].empty()) {
+            runs.findings.push_back(
+                {"no-gpu-seen", expects_gpu ? Severity::error : Severity::note,
+                 fmt::format("{} imports, but sees no GPU, so nothing was computed", name),
+                 expects_gpu ? "run `gpuenv check` here" : "srun --gres=gpu:1 gpuenv doctor --run"});
         }
-        reports.push_back(report);
+        if (error.empty()) forget_failures_of(report.value("loaded", Strings()), inspection);
+        report.erase("loaded");
+        runs.reports.push_back(report);
     }
-    return reports;
+    return runs;
 }
 
 }  // namespace gpuenv::doctor

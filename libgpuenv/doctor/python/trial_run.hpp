@@ -1,13 +1,20 @@
 #pragma once
 
+#include <functional>
+
 #include "base/json.hpp"
 #include "doctor/finding.hpp"
 #include "doctor/inspection.hpp"
 
 namespace gpuenv::doctor {
 
-/// `doctor --run`: imports each framework in a child, and runs a tiny operation on each GPU that it sees. Returns what
-/// each child reported, and adds a finding for each that failed.
-Json run_frameworks(const Inspection& inspection, std::vector<Finding>& findings);
+struct TrialRuns {
+    Json reports = Json::array();
+    std::vector<Finding> findings;
+};
+
+/// Imports each GPU package in a child of its own, and computes with each framework. A library that then turns out to
+/// load loses the failures that `inspection` foresaw for it.
+TrialRuns run_packages(Inspection& inspection, const std::function<void(std::string_view)>& show_progress);
 
 }  // namespace gpuenv::doctor

@@ -1,0 +1,100 @@
+// A package that compiles while it runs, and lacks a tool or a header, or would make PTX that is too new for the
+// driver.
+#include <fmt/format.h>
+
+#include "doctor/diagnoses.hpp"
+#include "doctor/driver_in_use.hpp"
+#include "doctor/fixes.hpp"
+#include "doctor/known_packages.hpp"
+#include "env/search_paths.hpp"
+#include "gpu/drivers.hpp"
+
+namespace gpuenv::doctor {
+namespace {
+
+using Tool = RunTimeNeed::Tool;
+
+struct Lack {
+    std::string what;
+    std::string fix;
+};
+
+std::optional<Lack> lack_of_nvcc(Tool tool, const Inspection& inspection) {
+    const Framework* framework = inspection.installed.main_framework();
+    const auto cuda = framework == nullptr ? std::nullopt : framework->cuda;
+    if (tool == Tool::nvcc_on_path) {
+        if (find_program("nvcc", inspection.environment)) return std::nullopt;
+        return Lack{"nvcc on PATH", "load a CUDA toolkit, or put its bin directory on PATH"};
+    }
+    if (inspection.toolkit || usual_toolkit(cuda, inspection.environment)) return std::nullopt;
+    return Lack{"nvcc", fmt::format("load a CUDA {}toolkit, or point CUDA_HOME at one",
+                                    cuda ? fmt::format("{} ", cuda->major) : "")};
+}
+
+std::optional<Lack> lack_of_c_compiler(const Inspection& inspection) {
+    const auto is_found = [&](const char* name) { return find_program(name, inspection.environment).has_value(); };
+    if (text_of(inspection.environment, "CC").empty() && !is_found("gcc") && !is_found("clang"))
+        return Lack{"a C compiler", "load a gcc module, or set CC"};
+    const PythonInstall& python = inspection.installed.python;
+    const Path headers =
+        resolved(python.base_program).parent_path().parent_path() / "include" / ("python" + python.release);
+    for (const char* suffix : {"", "t", "m"}) {
+        if (is_file(headers.native() + suffix + "/Python.h")) return std::nullopt;
+    }
+    for (const char* variable : {"CPATH", "C_INCLUDE_PATH"}) {
+        const auto has_it = [](const Path& directory) { return is_file(directory / "Python.h"); };
+        if (has_any(split(text_of(inspection.environment, variable), ':'), has_it)) return std::nullopt;
+    }
+    return Lack{"Python.h in " + headers.native(),
+                "ask the admin for python3-dev or python3-devel, or use a Python from conda or uv"};
+}
+
+/// numba takes NVVM from a conda environment, and else from NVIDIA's wheel or CUDA_HOME.
+std::optional<Version> nvvm_in_use(const Inspection& inspection) {
+    for (const Path& record : matching_entries(inspection.installed.python.prefix / "conda-meta", "cuda-nvvm-*.json")) {
+        const Strings parts = split(record.stem().native(), '-');
+        if (const auto version = leading_version(parts[parts.size() - 2])) return version;
+    }
+    if (inspection.toolkit) return inspection.nvcc;
+    const Distribution* wheel = inspection.installed.packages.find("nvidia-cuda-nvcc");
+    return wheel == nullptr ? std::nullopt : leading_version(wheel->version);
+}
+
+void check_ptx(const std::string& title, const RunTimeNeed& need, const Inspection& inspection, Findings& findings) {
+    const auto cuda = nvvm_in_use(inspection);
+    const auto driver = effective_driver(inspection);
+    if (!cuda || !driver || cuda->major < 11 || inspection.installed.packages.find("pynvjitlink") != nullptr) return;
+    const auto fits = [&](const Version& release) { return driver_for_ptx(ptx_of_cuda(release)) <= driver->major; };
+    if (fits(*cuda)) return;
+    Version older{cuda->major, cuda->minor};
+    while (older.minor > 0 && !fits(older)) --older.minor;
+    findings.add(
+        {"driver-too-old", need.severity,
+         fmt::format("{} would make PTX {} with CUDA {}, and compiling that needs driver {} or newer; the driver is {}",
+                     title, ptx_of_cuda(*cuda).release(), cuda->release(), driver_for_ptx(ptx_of_cuda(*cuda)),
+                     driver->major),
+         fmt::format("use CUDA {} or older",
+                     fits(older) ? older.release() : std::to_string(newest_cuda_major(*driver)))});
+}
+
+}  // namespace
+
+void run_time_tools(const Inspection& inspection, Findings& findings) {
+    for (const RunTimeNeed& need : run_time_needs) {
+        const Distribution* package = inspection.installed.packages.named(need.package);
+        if (package == nullptr ||
+            !PackageRequirement{"", need.versions}.allows(leading_version(package->version).value_or(Version())))
+            continue;
+        const std::string title = package->name + " " + package->version;
+        if (need.tool == Tool::nvvm) {
+            check_ptx(title, need, inspection, findings);
+        } else if (const auto lack = need.tool == Tool::c_compiler ? lack_of_c_compiler(inspection)
+                                                                   : lack_of_nvcc(need.tool, inspection)) {
+            findings.add({"missing-tool", need.severity,
+                          fmt::format("{} needs {} {}, and there is none", title, lack->what, need.purpose),
+                          lack->fix});
+        }
+    }
+}
+
+}  // namespace gpuenv::doctor
