@@ -63,6 +63,29 @@ class Venv:
             pip(prefix / "bin/python", *step.split())
 
 
+@dataclass(frozen=True)
+class UvVenv:
+    """A virtual environment whose files are hard links into one cache, so that equal wheels take their space once."""
+
+    packages: str
+    source = "PyPI"
+
+    def install(self, prefix: Path) -> None:
+        subprocess.run(["uv", "venv", "-q", "--python", "/usr/bin/python3", prefix], env=uv_environment(), check=True)
+        uv_pip(prefix, "install", *self.packages.split())
+
+
+def uv_environment() -> dict[str, str]:
+    """Without this machine's own toolkit."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("CUDA", "LD_"))}
+    path = f"{dependency('recipe-tools')}/bin:/usr/bin:/bin"
+    return kept | {"PATH": path, "UV_CACHE_DIR": f"{os.environ['GPUENV_OWN_CACHE']}/uv-downloads"}
+
+
+def uv_pip(prefix: Path, *arguments: str) -> None:
+    subprocess.run(["uv", "pip", *arguments, "-q", "--python", prefix], env=uv_environment(), check=True)
+
+
 def pip(python: Path, *arguments: str) -> None:
     command = [str(python), "-m", "pip", "install", "--quiet", "--no-cache-dir", *arguments]
     subprocess.run(command, check=True, stdout=sys.stderr)
@@ -70,7 +93,7 @@ def pip(python: Path, *arguments: str) -> None:
 
 NVCC = "cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev"
 
-DEPENDENCIES: dict[str, Conda | Wheels | Venv] = {
+DEPENDENCIES: dict[str, Conda | Wheels | Venv | UvVenv] = {
     "cuda-12.4": Conda(f"cuda-version=12.4 {NVCC}"),
     "cuda-12.9": Conda(f"cuda-version=12.9 {NVCC} cuda-nvml-dev cuda-cuobjdump cuda-nvdisasm"),
     "cuda-13.0": Wheels(
@@ -92,9 +115,14 @@ DEPENDENCIES: dict[str, Conda | Wheels | Venv] = {
     "nccl-newest-cu13": Wheels("nvidia-nccl-cu13"),
     "torch-2.4-broken": Venv("torch==2.4.1 numpy then nvidia-nccl-cu11==2.14.3"),
     "torch-2.5": Venv("torch==2.5.1 numpy setuptools ninja"),
-    "torch-newest": Venv("torch numpy"),
-    "jax": Venv("jax[cuda12] cupy-cuda12x"),
-    "tensorflow": Venv("tensorflow[and-cuda]"),
+    "torch-newest": UvVenv("torch numpy"),
+    "vllm": UvVenv("vllm"),
+    "torch-extensions": UvVenv("torch torchvision bitsandbytes"),
+    "onnxruntime": UvVenv("onnxruntime-gpu[cuda,cudnn]"),
+    "xgboost": UvVenv("xgboost"),
+    "warp": UvVenv("warp-lang"),
+    "jax": UvVenv("jax[cuda12] cupy-cuda12x"),
+    "tensorflow": UvVenv("tensorflow[and-cuda]"),
     "recipe-tools": Conda("python=3.11 uv pixi openmpi mpi4py submitit ipykernel jupyter_client"),
     "conda-torch": Conda("python=3.11 pytorch[version=2.5.*,build=cuda12*]"),
 }

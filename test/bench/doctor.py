@@ -11,8 +11,8 @@ from tools.tiny_env import TAG, TinyEnv
 from tools.tiny_libraries import library
 
 
-def doctor(cluster: Cluster, prefix: Path) -> Command:
-    return [cluster.gpuenv, "doctor", "--python", prefix, "--gpu", "sm_80", "--driver", "550.90.07"]
+def doctor(cluster: Cluster, prefix: Path, driver: str = "550.90.07") -> Command:
+    return [cluster.gpuenv, "doctor", "--python", prefix, "--gpu", "sm_80", "--driver", driver]
 
 
 def environment_with(prefix: Path, packages: int) -> Path:
@@ -45,6 +45,10 @@ def run(cluster: Cluster) -> None:
     report(
         "doctor on torch 2.5.1", figures, "at least 10 times faster, in under 100 MB", peer / ours >= 10 and size < 100
     )
+
+    limited: Command = ["prlimit", f"--as={1 << 30}", *doctor(cluster, deps.dependency("vllm"), "580.65.06")]
+    (vllm,) = medians(7, trial(cluster, limited))
+    report("doctor on vLLM, with 1 GiB of address space", f"{vllm:.0f} ms", "at most 1 s", vllm <= 1000)
 
     small, large = (doctor(cluster, environment_with(cluster.root / f"env{count}", count)) for count in (100, 1000))
     few, many = medians(7, trial(cluster, small), trial(cluster, large))

@@ -30,6 +30,23 @@ def test_a_healthy_install_has_no_error_or_warning_and_maps_what_was_foreseen(ho
         assert foreseen <= set(report["runs"][0]["mapped"])
 
 
+@pytest.mark.parametrize(
+    ("venv", "module"),
+    [
+        ("vllm", "vllm"),
+        ("torch-extensions", "torchvision, bitsandbytes"),
+        ("onnxruntime", "onnxruntime"),
+        ("xgboost", "xgboost"),
+        ("warp", "warp"),
+    ],
+)
+def test_a_healthy_install_of_other_gpu_packages_has_no_error_or_warning(host, venv, module):
+    output(host.run(deps.dependency(venv) / "bin/python", "-c", f"import {module}", timeout=600))
+    report, problems = doctor(host, venv, "-p", "gpu")
+    assert (problems, report["verdict"]) == ([], "passed")
+    assert len(report["findings"]) <= 5
+
+
 def test_the_broken_installs_get_their_true_cause(host):
     _, (overwritten,) = doctor(host, "torch-2.4-broken", "-p", "gpu")
     assert overwritten["id"] == "wheels-overwrite"

@@ -24,9 +24,9 @@ bool is_gpu_package(const std::string& name, const Inspection& inspection) {
 /// The cuDNN that a package would load, if that is not one of the wheels.
 LibraryRef other_cudnn(const Distribution& user, const Inspection& inspection) {
     for (const Import& import : inspection.imports) {
-        const LibraryRef used = import.framework != nullptr && user.name.starts_with(import.framework->name)
-                                    ? import.library("libcudnn.so")
-                                    : nullptr;
+        LibraryRef used = import.framework != nullptr && user.name.starts_with(import.framework->name)
+                              ? import.library("libcudnn.so")
+                              : nullptr;
         if (used && inspection.installed.packages.owner_of(used->shown()) == nullptr) return used;
     }
     return nullptr;
