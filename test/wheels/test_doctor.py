@@ -24,7 +24,9 @@ def test_a_healthy_install_has_no_error_or_warning_and_maps_what_was_foreseen(ho
     report, problems = doctor(host, venv, "-p", "gpu", "--run")
     assert problems == []
     assert all(framework["cuda"] and framework["libraries"] for framework in report["frameworks"])
-    assert {run["stage"] for run in report["runs"]} == {"done"}
+    frameworks = {framework["name"] for framework in report["frameworks"]}
+    assert {run["name"] for run in report["runs"] if run["stage"] == "done"} == frameworks
+    assert {run["stage"] for run in report["runs"]} <= {"done", "imported"}
     if "torch" in venv:
         foreseen = {str(Path(library["path"]).resolve()) for library in report["frameworks"][0]["libraries"]}
         assert foreseen <= set(report["runs"][0]["mapped"])
