@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from test.support import output
+from test.support import on_terminal, output
 from tools.files import write
-from tools.tiny_env import TinyEnv
+from tools.tiny_env import TAG, TinyEnv
 from tools.tiny_libraries import library
 
 PARTITIONS = [
@@ -89,3 +89,28 @@ def test_a_native_program_is_checked_like_a_package(host, scratch, env, doctor):
     assert "libcudart.so.12" in host.run(program).stderr
     doctor(env, program).only("missing-library", "error", "libcudart.so.12")
     assert doctor(env, program, LD_LIBRARY_PATH=cudart.parent).json["verdict"] == "passed"
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,-z,nodefaultlib"]])
+def test_nodefaultlib_hides_the_systems_libraries_as_it_does_for_the_loader(host, scratch, env, doctor, flags):
+    program = host.home / "native"
+    source = write(scratch / "main.c", "int main(void) { return 0; }")
+    output(host.run("cc", source, "-o", program, *flags))
+    assert ("libc.so.6" in host.run(program).stderr) == bool(flags)
+    assert [problem["id"] for problem in doctor(env, program).problems] == ["missing-library"] * len(flags)
+
+
+def test_colour_is_only_for_a_terminal_that_wants_it(host, env):
+    variables = env.add_torch().break_nccl().variables | {"TERM": "xterm"}
+    assert "\x1b[31m" in on_terminal(host, host.gpuenv, "doctor", env=variables)
+    assert "\x1b" not in on_terminal(host, host.gpuenv, "doctor", env=variables | {"NO_COLOR": "1"})
+    assert "\x1b" not in host.cli("doctor", env=variables).stdout
+
+
+def test_an_import_that_works_overrules_the_files(env, doctor):
+    cudart = library(env.prefix / "private/libcudart.so.12")
+    module = library(env.site / f"solver/_core.{TAG}.so", needs=[cudart])
+    env.record("solver", "1.0", module)
+    env.package("solver", cudart, module)
+    doctor(env).only("missing-library", "error", "libcudart.so.12")
+    assert doctor(env, "--run").problems == []
