@@ -43,6 +43,16 @@ bool is_first_on_path(const HostCompiler& compiler, const Environment& environme
            same_file(find_program("g++", environment).value_or(""), compiler.cxx);
 }
 
+/// A wrapper, such as ccache or a script, runs whichever compiler the environment selects.
+bool is_wrapper(const Path& program) {
+    return FileMemory::recall(program, [&] {
+        const std::string name = resolved(program).filename();
+        constexpr std::size_t largest_script = std::size_t{64} << 10U;
+        return !(mentions(name, "gcc") || mentions(name, "g++") || mentions(name, "clang")) ||
+               read_if_possible(program, largest_script).starts_with("#!");
+    });
+}
+
 }  // namespace
 
 std::optional<HostCompiler> find_host_compiler(const Path& path) {
@@ -59,9 +69,10 @@ std::optional<HostCompiler> find_host_compiler(const Path& path) {
 
 std::optional<Version> compiler_version(const Path& program, const Environment& environment) {
     // Old gcc and clang know only the second option; new gcc answers the first.
-    const Outcome outcome = FileMemory::recall(program, [&] {
+    const auto ask = [&] {
         return run({{program, "-dumpfullversion", "-dumpversion"}, to_entries(environment), version_timeout});
-    });
+    };
+    const Outcome outcome = is_wrapper(program) ? ask() : FileMemory::recall(program, ask);
     return parse_version(join(words(outcome.output), " "));
 }
 

@@ -6,7 +6,7 @@ from test.support import assert_refused, modulefile, output
 from tools import deps
 from tools.files import write
 from tools.simulated_node import SimulatedNode
-from tools.stand_ins import stand_in_toolkit
+from tools.stand_ins import stand_in_gcc, stand_in_toolkit
 from tools.tiny_env import TAG, TinyEnv
 from tools.tiny_libraries import library, nccl
 
@@ -131,3 +131,17 @@ def test_a_gpu_package_without_a_framework_gets_the_profile_that_has_its_librari
     cudart = library(scratch / "12.4/lib64/libcudart.so.12")
     env.record("solver", "1.0", library(env.site / f"solver/_core.{TAG}.so", needs=[cudart]))
     assert output(host.cli("run", "auto", "--", *SHOW_PROFILE, env=env.variables)) == "cu124"
+
+
+def test_a_compiler_wrapper_is_asked_anew_under_each_profile(host, scratch):
+    """As ccache does, it runs whichever gcc the environment selects."""
+    wrapper = write(scratch / "wrapper/gcc", '#!/bin/sh\nexec "$REAL_GCC" "$@"\n', True)
+    toolkit = stand_in_toolkit(scratch / "cuda", "12.4", "__GNUC__ > 12")
+    profiles = {
+        name: {"cuda": toolkit, "env": {"set": {"REAL_GCC": stand_in_gcc(scratch / name, version)}}}
+        for name, version in (("first", "14.2.0"), ("second", "12.3.0"))
+    }
+    host.configure({"profiles": profiles})
+    variables = TinyEnv(scratch / "venv").add_torch(cuda="12.4").variables
+    variables["PATH"] = f"{variables['PATH'].split(':')[0]}:{wrapper.parent}:/usr/bin"
+    assert output(host.cli("run", "auto", "--", *SHOW_PROFILE, env=variables)) == "second"
