@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from test.support import on_terminal, output
+from test.support import KERNEL, on_terminal, output
 from tools import deps
 from tools.files import write
 from tools.stand_ins import stand_in_gcc, stand_in_toolkit
 from tools.tiny_env import PYTHON, TinyEnv
-from tools.tiny_libraries import OLD_NCCL, nccl, toolkit
+from tools.tiny_libraries import OLD_NCCL, library, nccl, toolkit
 
 
 def test_a_gcc_that_nvcc_refuses_is_a_warning_with_the_limit_and_one_that_it_takes(env, scratch, doctor):
@@ -29,6 +29,28 @@ def test_a_gcc_that_nvcc_refuses_is_a_warning_with_the_limit_and_one_that_it_tak
 def test_a_clang_that_the_real_toolkit_refuses_is_a_warning(env, scratch, doctor, cu124):
     clang = write(scratch / "clang", "#!/bin/sh\necho 19.1.0\n", True)
     doctor(env, CUDA_HOME=cu124, NVCC_CCBIN=clang).only("host-compiler", "warning", "needs clang 17 or older")
+
+
+@pytest.mark.parametrize(
+    ("cuda", "glibc", "conflicts"), [("12.4", "2.41", True), ("12.4", "2.40", False), ("13.0", "2.41", False)]
+)
+def test_cuda_12_conflicts_with_the_headers_of_glibc_2_41(env, scratch, doctor, cuda, glibc, conflicts):
+    other_glibc = library(scratch / "libc.so", source=f'const char* gnu_get_libc_version(void) {{ return "{glibc}"; }}')
+    variables = {"CUDA_HOME": stand_in_toolkit(scratch / "cuda", cuda), "LD_PRELOAD": other_glibc}
+    if conflicts:
+        fix = doctor(env, **variables, NVCC_APPEND_FLAGS="-O2").only("glibc-clash", "warning", "CUDA 12.4", "cospi")
+        assert fix == "export NVCC_APPEND_FLAGS='-O2 -U_GNU_SOURCE'"
+        variables["NVCC_APPEND_FLAGS"] = "-O2 -U_GNU_SOURCE"
+    assert doctor(env, **variables).problems == []
+
+
+def test_the_conflict_with_this_machines_glibc_is_reported_only_if_the_real_nvcc_fails(
+    host, env, scratch, doctor, cu124
+):
+    command = [cu124 / "bin/nvcc", "-ccbin", deps.HOST_COMPILER, "-c", write(scratch / "k.cu", KERNEL)]
+    fails = "cospi" in host.run(*command).stderr
+    report = doctor(env, CUDA_HOME=cu124, NVCC_CCBIN=deps.HOST_COMPILER)
+    assert [finding["id"] for finding in report.problems] == ["glibc-clash"] * fails
 
 
 def test_an_nvcc_of_another_major_than_torchs_is_a_warning_and_a_stale_cuda_home_counts(env, scratch, doctor):
