@@ -32,13 +32,18 @@ Config optional_config(const DoctorRequest& request) {
     }
 }
 
+/// For when Slurm does not answer.
+Strings partitions_in(const Config& config) {
+    Strings names;
+    for (const PartitionRule& rule : config.partitions) names.push_back(rule.match.front());
+    return names;
+}
+
 /// Otherwise a typing mistake would only give a report with fewer checks.
 void require_partition(const std::string& name, const Config& config, const Environment& environment) {
-    Strings known = SlurmSite(environment).partitions();
+    const Strings known = SlurmSite(environment).partitions();
     if (known.empty() ? rule_for(config, name) != nullptr : contains(known, name)) return;
-    for (const PartitionRule& rule : known.empty() ? config.partitions : std::vector<PartitionRule>())
-        known.push_back(rule.match.front());
-    const auto meant = nearest(name, known);
+    const auto meant = nearest(name, known.empty() ? partitions_in(config) : known);
     refuse("there is no partition {}{}", quote(name), meant ? fmt::format("; did you mean {}?", quote(*meant)) : "");
 }
 
@@ -137,8 +142,7 @@ FullReport report_by_partition(DoctorRequest request, Strings partitions) {
     if (partitions.empty()) {
         const Config config = load_config(request.config_file);
         partitions = SlurmSite(request.environment).partitions();
-        for (const PartitionRule& rule : partitions.empty() ? config.partitions : std::vector<PartitionRule>())
-            partitions.push_back(rule.match.front());
+        if (partitions.empty()) partitions = partitions_in(config);
         std::erase_if(partitions,
                       [&](const std::string& name) { return partition_target(config, name).archs.empty(); });
         if (partitions.empty())

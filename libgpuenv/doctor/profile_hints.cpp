@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <set>
+
+#include "base/file_memory.hpp"
 #include "config/catalog.hpp"
 
 namespace gpuenv::doctor {
@@ -18,6 +20,7 @@ void suggest_profiles(const JobContext& context, const Installed& installed, Elf
     if (findings.empty() || findings.front().severity == Severity::note) return;
     Strings names = Catalog(context.config, context.partition).allowed();
     names.resize(std::min(names.size(), profiles_tried_for_hints));
+    const FileMemory memory;
     std::set<const Finding*> fixed;
     for (const std::string& name : names) {
         show_progress("trying profile " + name);
