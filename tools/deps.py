@@ -9,6 +9,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from tools.files import write
+
 
 @dataclass(frozen=True)
 class Conda:
@@ -68,11 +70,14 @@ class UvVenv:
     """A virtual environment whose files are hard links into one cache, so that equal wheels take their space once."""
 
     packages: str
+    like: str = ""  # Another environment, whose versions are taken where both have a package.
     source = "PyPI"
 
     def install(self, prefix: Path) -> None:
         subprocess.run(["uv", "venv", "-q", "--python", "/usr/bin/python3", prefix], env=uv_environment(), check=True)
-        uv_pip(prefix, "install", *self.packages.split())
+        shared = dependency(self.like).glob("lib/*/site-packages/*.dist-info") if self.like else []
+        constraints = write(prefix / "constraints.txt", "".join(f"{one.stem.replace('-', '==')}\n" for one in shared))
+        uv_pip(prefix, "install", "--constraints", str(constraints), *self.packages.split())
 
 
 def uv_environment() -> dict[str, str]:
@@ -115,11 +120,11 @@ DEPENDENCIES: dict[str, Conda | Wheels | Venv | UvVenv] = {
     "nccl-newest-cu13": Wheels("nvidia-nccl-cu13"),
     "torch-2.4-broken": Venv("torch==2.4.1 numpy then nvidia-nccl-cu11==2.14.3"),
     "torch-2.5": Venv("torch==2.5.1 numpy setuptools ninja"),
-    "torch-newest": UvVenv("torch numpy"),
     "vllm": UvVenv("vllm"),
-    "torch-extensions": UvVenv("torch torchvision bitsandbytes"),
-    "onnxruntime": UvVenv("onnxruntime-gpu[cuda,cudnn]"),
-    "xgboost": UvVenv("xgboost"),
+    "torch-cuda13": UvVenv("torch numpy", like="vllm"),
+    "torch-extensions": UvVenv("torch torchvision bitsandbytes", like="vllm"),
+    "onnxruntime": UvVenv("onnxruntime-gpu[cuda,cudnn]", like="vllm"),
+    "xgboost": UvVenv("xgboost", like="jax"),
     "warp": UvVenv("warp-lang"),
     "jax": UvVenv("jax[cuda12] cupy-cuda12x"),
     "tensorflow": UvVenv("tensorflow[and-cuda]"),
@@ -140,6 +145,8 @@ def dependency(name: str) -> Path:
     shutil.rmtree(prefix, ignore_errors=True)
     prefix.parent.mkdir(parents=True, exist_ok=True)
     wanted.install(prefix)
+    # pip, uv and conda each keep their own copy of the same large libraries.
+    subprocess.run(["hardlink", "--quiet", "--ignore-time", "--minimum-size", "1M", prefix.parent], check=True)
     stamp.write_text(wanted.packages)
     return prefix
 

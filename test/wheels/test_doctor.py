@@ -19,7 +19,7 @@ def doctor(host, venv, *options, **variables):
     return report, [finding for finding in report["findings"] if finding["severity"] != "note"]
 
 
-@pytest.mark.parametrize("venv", ["torch-2.5", "torch-newest", "jax", "tensorflow", "conda-torch"])
+@pytest.mark.parametrize("venv", ["torch-2.5", "torch-cuda13", "jax", "tensorflow", "conda-torch"])
 def test_a_healthy_install_has_no_error_or_warning_and_maps_what_was_foreseen(host, venv):
     report, problems = doctor(host, venv, "-p", "gpu", "--run")
     assert problems == []
@@ -64,13 +64,13 @@ def test_the_broken_installs_get_their_true_cause(host):
 
 
 def test_a_current_torch_is_refused_for_a_tesla_p4_and_an_older_one_is_not(host):
-    _, (refusal,) = doctor(host, "torch-newest", "--gpu", "sm_61")
+    _, (refusal,) = doctor(host, "torch-cuda13", "--gpu", "sm_61")
     assert refusal["id"] == "no-gpu-code"
     assert refusal["fix"].endswith("torch==2.6.0")
     assert doctor(host, "torch-2.5", "--gpu", "sm_61", "--driver", "550.90.07")[1] == []
 
 
-@pytest.mark.parametrize("venv", ["torch-2.5", "torch-newest", "conda-torch"])
+@pytest.mark.parametrize("venv", ["torch-2.5", "torch-cuda13", "conda-torch"])
 def test_the_architectures_are_those_that_cuobjdump_lists(host, venv):
     (torch,) = doctor(host, venv)[0]["frameworks"]
     # Each major release misreads some of the other's code.

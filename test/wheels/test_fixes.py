@@ -1,6 +1,7 @@
 """Each test breaks a real install, runs the fix that doctor prints, and then runs the code that had failed."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -11,13 +12,13 @@ from tools.files import write
 
 pytestmark = pytest.mark.wheels
 
-TORCH = "torch==2.14.0"
 TARGET = ["--gpu", "A100", "--driver", "580.65.06"]
 
 
 @pytest.fixture
 def venv(scratch):
-    deps.UvVenv(f"{TORCH} numpy").install(scratch / ".venv")
+    """A copy in hard links. Installers replace files, so the original stays as it is."""
+    shutil.copytree(deps.dependency("torch-cuda13"), scratch / ".venv", symlinks=True, copy_function=os.link)
     yield scratch / ".venv"
     shutil.rmtree(scratch / ".venv")
 
@@ -50,7 +51,7 @@ def cure(host, scratch):
 
 
 def test_a_wheel_installed_over_another(venv, cure):
-    deps.uv_pip(venv, "install", "nvidia-nccl-cu12==2.18.1")
+    deps.uv_pip(venv, "install", "--no-cache", "nvidia-nccl-cu12==2.18.1")
     cure(venv, "wheels-overwrite")
 
 
@@ -60,7 +61,7 @@ def test_a_wheel_that_was_removed(venv, cure):
 
 
 def test_a_wheel_that_is_too_old(venv, cure):
-    deps.uv_pip(venv, "install", "nvidia-nccl-cu13==2.27.7")
+    deps.uv_pip(venv, "install", "--no-cache", "nvidia-nccl-cu13==2.27.7")
     cure(venv, "missing-symbol")
 
 
@@ -78,12 +79,12 @@ def test_a_toolkit_that_hides_a_wheel(cure):
 
 
 def test_an_extension_for_another_torch(venv, cure):
-    deps.uv_pip(venv, "install", "--no-deps", "torchvision==0.26.0", "pillow")
+    deps.uv_pip(venv, "install", "--no-cache", "--no-deps", "torchvision==0.26.0", "pillow")
     cure(venv, "extension-abi", "import torchvision")
 
 
 def test_a_package_without_a_library_for_this_cuda(venv, cure):
-    deps.uv_pip(venv, "install", "bitsandbytes==0.45.5")
+    deps.uv_pip(venv, "install", "--no-cache", "bitsandbytes==0.45.5")
     code = "import torch, bitsandbytes as b, ctypes; ctypes.CDLL(b.__path__[0] + '/libbitsandbytes_cuda130.so')"
     cure(venv, "missing-variant", code)
 
@@ -95,8 +96,9 @@ def test_a_torch_without_code_for_the_gpu(venv, cure):
 
 def test_a_locked_project_whose_torch_is_too_new_for_the_driver(scratch, venv, cure):
     project = '[project]\nname = "study"\nversion = "1"\nrequires-python = "=={}.*"\ndependencies = ["{}", "numpy"]\n'
-    write(scratch / "pyproject.toml", project.format(next(venv.glob("lib/python*")).name[6:], TORCH))
-    subprocess.run(["uv", "sync", "-q"], cwd=scratch, env=deps.uv_environment(), check=True)
+    torch = next(venv.glob("lib/*/site-packages/torch-*.dist-info")).stem.replace("-", "==")
+    write(scratch / "pyproject.toml", project.format(next(venv.glob("lib/python*")).name[6:], torch))
+    subprocess.run(["uv", "sync", "-q", "--no-cache"], cwd=scratch, env=deps.uv_environment(), check=True)
     code = "import torch; assert torch.version.cuda.startswith('12.')"
     cure(venv, "driver-too-old", code, ["--gpu", "A100", "--driver", "550.90.07"])
     assert "torch==2.10.0" in (scratch / "pyproject.toml").read_text()

@@ -32,7 +32,7 @@ def test_torch_with_an_old_nccl_over_its_own_fails_and_imports_under_the_profile
 @pytest.mark.parametrize(
     ("profile", "venv", "code"),
     [
-        ("nccl-newest-cu13", "torch-newest", "import torch"),
+        ("nccl-newest-cu13", "torch-cuda13", "import torch"),
         ("nccl-newest-cu12", "jax", JAX_PLUGIN),
         ("nccl-newest-cu12", "jax", f"{JAX_PLUGIN}; {CUPY}"),
         ("nccl-newest-cu12", "jax", f"{CUPY}; {JAX_PLUGIN}"),
@@ -53,7 +53,7 @@ def test_torch_fails_with_an_older_toolkit_on_the_path_by_hand_and_imports_under
 
 @pytest.mark.parametrize(
     ("profile", "venv", "reason"),
-    [("nccl-2.18", "torch-2.5", "it is missing nccl"), ("nccl-newest-cu12", "torch-newest", "built for CUDA 12")],
+    [("nccl-2.18", "torch-2.5", "it is missing nccl"), ("nccl-newest-cu12", "torch-cuda13", "built for CUDA 12")],
 )
 def test_a_site_nccl_that_does_not_suit_leaves_a_healthy_torch_healthy(cluster, profile, venv, reason):
     result = python_in(cluster, profile, venv, "import torch")
