@@ -75,9 +75,15 @@ class UvVenv:
 
     def install(self, prefix: Path) -> None:
         subprocess.run(["uv", "venv", "-q", "--python", "/usr/bin/python3", prefix], env=uv_environment(), check=True)
-        shared = dependency(self.like).glob("lib/*/site-packages/*.dist-info") if self.like else []
-        constraints = write(prefix / "constraints.txt", "".join(f"{one.stem.replace('-', '==')}\n" for one in shared))
+        pins = installed_pins(dependency(self.like)) if self.like else {}
+        constraints = write(prefix / "constraints.txt", "\n".join(pins.values()))
         uv_pip(prefix, "install", "--constraints", str(constraints), *self.packages.split())
+
+
+def installed_pins(venv: Path) -> dict[str, str]:
+    """By package, such as {"torch": "torch==2.5.1"}."""
+    packages = (info.stem.split("-") for info in venv.glob("lib/*/site-packages/*.dist-info"))
+    return {name: f"{name}=={version}" for name, version in packages}
 
 
 def uv_environment() -> dict[str, str]:

@@ -50,8 +50,13 @@ def cure(host, scratch):
     shutil.rmtree(scratch / "downloads", ignore_errors=True)
 
 
+def install(venv, *arguments):
+    """Without the shared cache, where a wheel that only one test needs would keep its disk space."""
+    deps.uv_pip(venv, "install", "--no-cache", *arguments)
+
+
 def test_a_wheel_installed_over_another(venv, cure):
-    deps.uv_pip(venv, "install", "--no-cache", "nvidia-nccl-cu12==2.18.1")
+    install(venv, "nvidia-nccl-cu12==2.18.1")
     cure(venv, "wheels-overwrite")
 
 
@@ -61,7 +66,7 @@ def test_a_wheel_that_was_removed(venv, cure):
 
 
 def test_a_wheel_that_is_too_old(venv, cure):
-    deps.uv_pip(venv, "install", "--no-cache", "nvidia-nccl-cu13==2.27.7")
+    install(venv, "nvidia-nccl-cu13==2.27.7")
     cure(venv, "missing-symbol")
 
 
@@ -79,12 +84,12 @@ def test_a_toolkit_that_hides_a_wheel(cure):
 
 
 def test_an_extension_for_another_torch(venv, cure):
-    deps.uv_pip(venv, "install", "--no-cache", "--no-deps", "torchvision==0.26.0", "pillow")
+    install(venv, "--no-deps", "torchvision==0.26.0", "pillow")
     cure(venv, "extension-abi", "import torchvision")
 
 
 def test_a_package_without_a_library_for_this_cuda(venv, cure):
-    deps.uv_pip(venv, "install", "--no-cache", "bitsandbytes==0.45.5")
+    install(venv, "bitsandbytes==0.45.5")
     code = "import torch, bitsandbytes as b, ctypes; ctypes.CDLL(b.__path__[0] + '/libbitsandbytes_cuda130.so')"
     cure(venv, "missing-variant", code)
 
@@ -96,7 +101,7 @@ def test_a_torch_without_code_for_the_gpu(venv, cure):
 
 def test_a_locked_project_whose_torch_is_too_new_for_the_driver(scratch, venv, cure):
     project = '[project]\nname = "study"\nversion = "1"\nrequires-python = "=={}.*"\ndependencies = ["{}", "numpy"]\n'
-    torch = next(venv.glob("lib/*/site-packages/torch-*.dist-info")).stem.replace("-", "==")
+    torch = deps.installed_pins(venv)["torch"]
     write(scratch / "pyproject.toml", project.format(next(venv.glob("lib/python*")).name[6:], torch))
     subprocess.run(["uv", "sync", "-q", "--no-cache"], cwd=scratch, env=deps.uv_environment(), check=True)
     code = "import torch; assert torch.version.cuda.startswith('12.')"
