@@ -1,6 +1,11 @@
 #include "command.hpp"
 
+#include <unistd.h>
+
+#include <cerrno>
+
 #include "base/message.hpp"
+#include "base/subprocess.hpp"
 #include "config/config_files.hpp"
 #include "doctor/switching.hpp"
 #include "profile/choice.hpp"
@@ -49,6 +54,17 @@ Patch switch_to(const ProfileRequest& request, const Invocation& invocation) {
     const Activation activation = doctor::switch_profile(request, invocation.config_path(), invocation.environment);
     for (const std::string& line : lines_to_tell(activation.notices, invocation.environment)) tell(line);
     return activation.patch;
+}
+
+void replace_process(const std::string& program, const Strings& arguments, const Environment& environment) {
+    const Strings entries = to_entries(environment);
+    auto pointers = c_strings(entries);
+    environ = pointers.data();
+    execvp(program.c_str(), c_strings(arguments).data());
+
+    const int status = errno == ENOENT ? 127 : 126;
+    tell(fmt::format("cannot run {}: {}", quote(program), errno_text()));
+    _exit(status);
 }
 
 }  // namespace gpuenv::cli

@@ -43,6 +43,10 @@ void require_command(const CLI::App& app, const std::string& name);
 void print_json(const Json& document);
 /// The change that moves this process's environment to the requested profile. Prints the notices.
 Patch switch_to(const ProfileRequest& request, const Invocation& invocation);
+/// Becomes `program`, or exits as a shell would. A name without a slash is looked up on the new PATH.
+[[noreturn]] void replace_process(const std::string& program, const Strings& arguments, const Environment& environment);
+/// What the command does when it is called as "apptainer" or "singularity".
+[[noreturn]] void stand_in_for_runtime(const Strings& arguments, const Environment& job);
 
 void add_list(CLI::App& app, Invocation& invocation);
 void add_show(CLI::App& app, Invocation& invocation);
@@ -58,6 +62,7 @@ void add_init(CLI::App& app, Invocation& invocation);
 void add_help(CLI::App& app, Invocation& invocation);
 void add_helper(CLI::App& app, Invocation& invocation);
 void add_bash_hook_command(CLI::App& app, Invocation& invocation);
+void add_container_commands(CLI::App& app, Invocation& invocation);
 void add_admit(CLI::App& app, Invocation& invocation);
 
 }  // namespace gpuenv::cli

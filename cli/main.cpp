@@ -4,6 +4,7 @@
 
 #include "base/message.hpp"
 #include "command.hpp"
+#include "profile/container_runtimes.hpp"
 
 namespace gpuenv::cli {
 namespace {
@@ -29,6 +30,7 @@ Exit parse_and_run(int argc, char** argv) {
     Invocation invocation;
     invocation.environment = read_environment(environ);
     char** const last = argv + argc;
+    if (argc > 0 && is_runtime(argv[0])) stand_in_for_runtime({argv, last}, invocation.environment);
     char** const rest = end_of_own_arguments(argv, last);
     invocation.after_dashes.assign(rest != last && *rest == std::string_view("--") ? rest + 1 : rest, last);
 
@@ -39,8 +41,9 @@ Exit parse_and_run(int argc, char** argv) {
         ->envname("GPUENV_CONFIG")
         ->type_name("FILE");
     app.fallthrough()->require_subcommand(0, 1);
-    for (const auto add : {add_list, add_show, add_run, add_env, add_status, add_doctor, add_suggest, add_check,
-                           add_gate, add_validate, add_init, add_help, add_helper, add_bash_hook_command, add_admit}) {
+    for (const auto add :
+         {add_list, add_show, add_run, add_env, add_status, add_doctor, add_suggest, add_check, add_gate, add_validate,
+          add_init, add_help, add_helper, add_bash_hook_command, add_container_commands, add_admit}) {
         add(app, invocation);
     }
     app.footer(examples_text({"gpuenv list", "srun --gpuenv=cu124 nvcc --version", "gpuenv help doctor"}));

@@ -1,9 +1,3 @@
-#include <unistd.h>
-
-#include <cerrno>
-
-#include "base/message.hpp"
-#include "base/subprocess.hpp"
 #include "command.hpp"
 
 namespace gpuenv::cli {
@@ -14,14 +8,7 @@ namespace {
     if (command.empty()) refuse("no command to run; write `gpuenv run NAME -- COMMAND...`");
     const Patch patch =
         switch_to({invocation.name, invocation.current_partition(), false, ChosenBy::name, command}, invocation);
-    const Strings entries = to_entries(patched(invocation.environment, patch));
-    auto environment = c_strings(entries);
-    environ = environment.data();  // So that the command is looked up on the profile's PATH.
-    execvp(command.front().c_str(), c_strings(command).data());
-
-    const int status = errno == ENOENT ? 127 : 126;  // As a shell has it.
-    tell(fmt::format("cannot run {}: {}", quote(command.front()), errno_text()));
-    _exit(status);
+    replace_process(command.front(), command, patched(invocation.environment, patch));
 }
 
 }  // namespace

@@ -18,6 +18,9 @@ Json settings_of(const Profile& profile) {
     for (const auto& [key, field] : path_settings) {
         if (const auto& setting = profile.*field) add(key, setting->path, setting->origin);
     }
+    const std::string own = "profile " + profile.name;
+    if (profile.required_network) add("nccl_net.require", *profile.required_network, own);
+    if (profile.nccl_in_containers == true) add("containers.nccl", "true", own);
     if (profile.modules) add("modules", join(profile.modules->load.value_or(Strings()), " "), profile.modules->origin);
     for (const EnvRule& rule : profile.env) add(rule.name, join(rule.values, ":"), rule.origin);
     return settings;

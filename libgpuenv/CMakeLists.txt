@@ -19,14 +19,19 @@ target_compile_definitions(gpuenv_slurm PRIVATE GPUENV_SLURM_PREFIX="${GPUENV_SL
 gpuenv_layer(profile profile gpuenv_slurm)
 gpuenv_layer(health health gpuenv_profile)
 gpuenv_layer(gate gate gpuenv_health)
-# Only doctor and setup link this, so that the plugin and libgpuenv do not need libelf.
+# Only the command links this, so that the plugin and libgpuenv do not need libelf.
 find_library(ELF_LIBRARY elf REQUIRED)
 gpuenv_layer(elf elf gpuenv_env gpuenv_gpu ${ELF_LIBRARY})
 gpuenv_layer(doctor "doctor;doctor/diagnoses;doctor/python" gpuenv_health gpuenv_elf gpuenv_shadow_rules)
-gpuenv_layer(setup setup gpuenv_gate gpuenv_elf)
-configure_file(doctor/python/trial.py ${PROJECT_BINARY_DIR}/${GPUENV_LIBEXEC}/trial.py COPYONLY)
-configure_file(profile/gpuenv-hook.bash ${PROJECT_BINARY_DIR}/${GPUENV_LIBEXEC}/gpuenv-hook.bash COPYONLY)
-install(FILES doctor/python/trial.py profile/gpuenv-hook.bash DESTINATION ${GPUENV_LIBEXEC} COMPONENT runtime)
+gpuenv_layer(container container gpuenv_profile gpuenv_elf)
+gpuenv_layer(setup setup gpuenv_gate gpuenv_container)
+
+set(read_scripts doctor/python/trial.py profile/gpuenv-hook.bash container/apptainer-env.sh)
+foreach(script ${read_scripts} container/enroot-hook.sh)
+    configure_file(${script} ${PROJECT_BINARY_DIR}/${GPUENV_LIBEXEC}/ COPYONLY)
+endforeach()
+install(FILES ${read_scripts} DESTINATION ${GPUENV_LIBEXEC} COMPONENT runtime)
+install(PROGRAMS container/enroot-hook.sh DESTINATION ${GPUENV_LIBEXEC} COMPONENT runtime)
 
 add_library(gpuenv SHARED c_api.cpp)
 target_include_directories(gpuenv PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)

@@ -15,6 +15,14 @@ int slurm_spank_init_post_opt(spank_t spank, int argc, char** argv) {
     return gpuenv_after_options(spank);
 }
 
+int slurm_spank_task_init_privileged(spank_t spank, int argc, char** argv) {
+    (void)spank;
+    (void)argc;
+    (void)argv;
+    gpuenv_before_task();
+    return ESPANK_SUCCESS;
+}
+
 int slurm_spank_task_init(spank_t spank, int argc, char** argv) {
     (void)argc;
     (void)argv;

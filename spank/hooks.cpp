@@ -96,6 +96,10 @@ int gpuenv_after_options(spank_t spank) {
     });
 }
 
+void gpuenv_before_task() {
+    own_step.place.emplace();
+}
+
 void gpuenv_start_task(spank_t spank) {
     try {
         if (start_task(spank, own_settings, own_step)) return;

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "container.hpp"
 #include "env/environment.hpp"
 #include "hooks.h"
 #include "shared_result.hpp"
@@ -12,6 +13,7 @@ namespace gpuenv::spank {
 /// no process and acts on nothing that the user wrote.
 struct Step {
     std::optional<SharedResult> patch;
+    std::optional<StartingPlace> place;  ///< Each task notes its own.
 
     void prepare(spank_t spank);
 };

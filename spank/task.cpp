@@ -17,7 +17,7 @@ uint32_t number_item(spank_t spank, spank_item_t item) {
     return number;
 }
 
-StepLaunch read_launch(spank_t spank, const Settings& settings) {
+StepLaunch read_launch(spank_t spank, const Settings& settings, const StartingPlace& place) {
     Environment job = job_environment(spank);
     const std::string partition = partition_of(std::to_string(number_item(spank, S_JOB_ID)), job);
     // Each component of a heterogeneous step may have a profile of its own, so each has a first node to speak.
@@ -25,16 +25,19 @@ StepLaunch read_launch(spank_t spank, const Settings& settings) {
     int count = 0;
     char** words = nullptr;
     spank_get_item(spank, S_JOB_ARGV, &count, &words);
+    const Container container = place.container(spank, job);
     return {settings.config,
             settings.option,
             std::move(job),
             partition,
             number_item(spank, S_JOB_NNODES) > 1,
-            Strings(words, words + count)};
+            Strings(words, words + count),
+            container,
+            place.root()};
 }
 
-SharedResult::Result compute_patch(spank_t spank, const Settings& settings) {
-    const StepLaunch launch = read_launch(spank, settings);
+SharedResult::Result compute_patch(spank_t spank, const Settings& settings, const StartingPlace& place) {
+    const StepLaunch launch = read_launch(spank, settings, place);
     try {
         const auto [activation, is_kept] = activate_step(launch);
         for (const std::string& line : lines_to_tell(activation.notices, launch.job)) tell(line);
@@ -56,7 +59,8 @@ bool start_task(spank_t spank, const Settings& settings, Step& step) {
     // suspended nor cancelled, and Slurm would drain the node.
     prctl(PR_SET_NAME, "gpuenv");
     if (!step.patch) fail("slurmstepd is out of memory; tell the admin");
-    const auto patch = step.patch->get([&] { return compute_patch(spank, settings); });
+    const StartingPlace place = step.place ? std::move(*step.place) : StartingPlace();
+    const auto patch = step.patch->get([&] { return compute_patch(spank, settings, place); });
     if (!patch) return false;
     spank_unsetenv(spank, default_table_variable);
     for (const auto& [name, value] : parse_patch(*patch)) {

@@ -115,6 +115,7 @@ DEPENDENCIES: dict[str, Conda | Wheels | Venv | UvVenv] = {
     "lmod": Conda("lmod=8.7"),
     "environment-modules": Conda("environment-modules=5"),
     "slurm-22.05": Conda("slurm=22.05"),  # For scrontab, which Debian 12 leaves out.
+    "apptainer": Conda("apptainer=1.4"),
     # An environment with a toolchain of its own, and conda to activate it.
     "conda": Conda("conda"),
     "conda-toolchain": Conda("python=3.11 cuda-version=12.9 cuda-nvcc cuda-cudart-dev gxx_linux-64=14"),

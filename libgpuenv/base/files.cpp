@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <deque>
 #include <memory>
 #include <system_error>
 
@@ -149,6 +150,27 @@ std::vector<Path> matching_entries(const Path& directory, const char* pattern) {
 
 std::vector<Path> matching_paths(const Path& pattern) {
     return matching_entries(pattern.parent_path(), pattern.filename().c_str());
+}
+
+Path resolved_under(const Path& root, const Path& path) {
+    constexpr int links_limit = 40;  // As in the kernel.
+    Path done;
+    const Path relative = path.relative_path();
+    std::deque<Path> parts(relative.begin(), relative.end());
+    for (int links = 0; !parts.empty();) {
+        const Path next = (done / parts.front()).lexically_normal();
+        parts.pop_front();
+        std::error_code not_a_link;
+        const Path target = std::filesystem::read_symlink(root / next, not_a_link);
+        if (not_a_link || ++links > links_limit) {
+            done = ("/" / next).lexically_normal().relative_path();
+            continue;
+        }
+        if (target.is_absolute()) done.clear();
+        const Path rest = target.relative_path();
+        parts.insert(parts.begin(), rest.begin(), rest.end());
+    }
+    return root / done;
 }
 
 bool is_within(const Path& path, const Path& directory) {

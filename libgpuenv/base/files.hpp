@@ -50,6 +50,8 @@ bool is_program(const Path& path);
 bool same_file(const Path& left, const Path& right);
 bool is_within(const Path& path, const Path& directory);
 Path resolved(const Path& path);
+/// The same for a process whose root directory is `root`. The result starts with `root`.
+Path resolved_under(const Path& root, const Path& path);
 
 /// The entries of `directory` whose names match a shell pattern, in name order and without hidden ones.
 std::vector<Path> matching_entries(const Path& directory, const char* pattern);

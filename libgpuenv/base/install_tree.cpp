@@ -42,6 +42,14 @@ Path installed_command() {
     return prefix() / GPUENV_BIN "/gpuenv";
 }
 
+Path installed_container_script() {
+    return prefix() / GPUENV_LIBEXEC "/apptainer-env.sh";
+}
+
+Path installed_enroot_hook() {
+    return prefix() / GPUENV_LIBEXEC "/enroot-hook.sh";
+}
+
 Path installed_library() {
     return prefix() / GPUENV_LIB "/libgpuenv.so.1";
 }
@@ -60,6 +68,10 @@ Path installed_probe() {
 
 Path installed_prolog() {
     return prefix() / GPUENV_LIBEXEC "/prolog";
+}
+
+Path installed_runtime_link(std::string_view runtime) {
+    return prefix() / GPUENV_LIBEXEC / runtime / runtime;
 }
 
 Path installed_trial_script() {

@@ -8,11 +8,15 @@ namespace gpuenv {
 /// variable can redirect it.
 Path installed_bash_hook();
 Path installed_command();
+Path installed_container_script();
+Path installed_enroot_hook();
 Path installed_library();
 Path installed_plugin();
 Path installed_preload();
 Path installed_probe();
 Path installed_prolog();
+/// The link to the command that stands ahead of "apptainer" or "singularity" on PATH, in a directory of its own.
+Path installed_runtime_link(std::string_view runtime);
 Path installed_trial_script();
 
 }  // namespace gpuenv

@@ -123,6 +123,7 @@ Profile Catalog::resolve(std::string_view name) const {
     for (const auto& [key, setting] : path_settings) {
         if (profile.*setting && (profile.*setting)->path.empty()) (profile.*setting).reset();
     }
+    if (profile.required_network == "") profile.required_network.reset();
     if (rule_ != nullptr) merge_into(profile.env, rule_->env);
     return profile;
 }

@@ -56,7 +56,9 @@ struct Profile {
     std::optional<std::string> deprecated;
     std::optional<std::string> extends;
     Strings aliases;
-    std::optional<PathSetting> cuda, host_compiler, cudnn, nccl, python;
+    std::optional<PathSetting> cuda, host_compiler, cudnn, nccl, python, net_plugin;
+    std::optional<std::string> required_network;  ///< Empty if the config says null.
+    std::optional<bool> nccl_in_containers;
     std::optional<bool> library_path;
     std::optional<Shadow> shadow;
     std::optional<Modules> modules;

@@ -106,6 +106,32 @@ void check_profile_name(const ConfigValue& place, const std::string& name) {
     }
 }
 
+std::string read_network_name(const ConfigValue& value) {
+    if (value.is_null()) return "";
+    std::string name(trimmed(value.is_string() ? value.text() : ""));
+    if (name.empty())
+        value.report_problem(R"(expected the name that NCCL gives the network, such as "IB" or "AWS Libfabric")");
+    return name;
+}
+
+void read_nccl_net(const ConfigValue& value, Profile& profile) {
+    if (value.is_null()) {
+        profile.net_plugin = read_path_setting(value);
+        profile.required_network = "";
+        return;
+    }
+    ConfigObject keys(value);
+    if (const auto plugin = keys["plugin"]) profile.net_plugin = read_path_setting(*plugin);
+    if (const auto network = keys["require"]) profile.required_network = read_network_name(*network);
+    keys.reject_other_keys();
+}
+
+void read_containers(const ConfigValue& value, Profile& profile) {
+    ConfigObject keys(value);
+    if (const auto nccl = keys["nccl"]) profile.nccl_in_containers = nccl->flag();
+    keys.reject_other_keys();
+}
+
 Profile read_profile(const ConfigValue& value) {
     Profile profile;
     profile.name = value.key();
@@ -120,8 +146,11 @@ Profile read_profile(const ConfigValue& value) {
         for (const std::string& alias : profile.aliases) check_profile_name(*aliases, alias);
     }
     for (const auto& [key, setting] : path_settings) {
+        if (setting == &Profile::net_plugin) continue;
         if (const auto path = keys[key]) profile.*setting = read_path_setting(*path);
     }
+    if (const auto network = keys["nccl_net"]) read_nccl_net(*network, profile);
+    if (const auto containers = keys["containers"]) read_containers(*containers, profile);
     if (const auto library_path = keys["library_path"]) profile.library_path = library_path->flag();
     if (const auto shadow = keys["shadow"]) {
         profile.shadow = shadow->one_of({"preload", "path"}) == "path" ? Shadow::path : Shadow::preload;

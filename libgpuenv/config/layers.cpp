@@ -29,12 +29,14 @@ bool supersedes(const EnvRule& later, const EnvRule& earlier) {
 
 void merge_into(Profile& profile, const Profile& later) {
     const auto& [name, place, description, deprecated, extends, aliases, cuda, host_compiler, cudnn, nccl, python,
-                 library_path, shadow, modules, env] = later;
+                 net_plugin, required_network, nccl_in_containers, library_path, shadow, modules, env] = later;
     replace_if_given(profile.description, description);
     replace_if_given(profile.deprecated, deprecated);
     replace_if_given(profile.extends, extends);
     profile.aliases = united(profile.aliases, aliases);
     for (const auto& [key, setting] : path_settings) replace_if_given(profile.*setting, later.*setting);
+    replace_if_given(profile.required_network, required_network);
+    replace_if_given(profile.nccl_in_containers, nccl_in_containers);
     replace_if_given(profile.library_path, library_path);
     replace_if_given(profile.shadow, shadow);
     if (modules) merge_into(profile.modules ? *profile.modules : profile.modules.emplace(), *modules);

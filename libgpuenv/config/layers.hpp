@@ -8,12 +8,13 @@
 namespace gpuenv {
 
 /// A profile's keys that name something on disk.
-inline constexpr std::array<std::pair<const char*, std::optional<PathSetting> Profile::*>, 5> path_settings{{
+inline constexpr std::array<std::pair<const char*, std::optional<PathSetting> Profile::*>, 6> path_settings{{
     {"cuda", &Profile::cuda},
     {"host_compiler", &Profile::host_compiler},
     {"cudnn", &Profile::cudnn},
     {"nccl", &Profile::nccl},
     {"python", &Profile::python},
+    {"nccl_net.plugin", &Profile::net_plugin},
 }};
 
 // A later setting of the same thing, from a drop-in or a partition: each key that it gives replaces the earlier one.

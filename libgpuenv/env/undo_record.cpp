@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view record_variable = "GPUENV_UNDO";
 constexpr std::size_t part_size = 100'000;  // The kernel takes 128 KiB for one variable.
 
-constexpr std::array<std::pair<std::string_view, std::string UndoRecord::*>, 12> text_fields{{
+constexpr std::array<std::pair<std::string_view, std::string UndoRecord::*>, 15> text_fields{{
     {"profile", &UndoRecord::profile},
     {"config", &UndoRecord::config},
     {"partition", &UndoRecord::partition},
@@ -27,14 +27,18 @@ constexpr std::array<std::pair<std::string_view, std::string UndoRecord::*>, 12>
     {"bare-nvcc", &UndoRecord::bare_nvcc},
     {"bare-home", &UndoRecord::bare_home},
     {"followed", &UndoRecord::followed},
+    {"net-plugin", &UndoRecord::net_plugin},
+    {"network", &UndoRecord::required_network},
+    {"container-nccl", &UndoRecord::container_nccl},
 }};
 
-constexpr std::array<std::pair<std::string_view, Strings UndoRecord::*>, 5> list_fields{{
+constexpr std::array<std::pair<std::string_view, Strings UndoRecord::*>, 6> list_fields{{
     {"file", &UndoRecord::required_files},
     {"program", &UndoRecord::programs},
     {"suggested", &UndoRecord::overridable},
     {"alias", &UndoRecord::aliases},
     {"module", &UndoRecord::modules},
+    {"setting", &UndoRecord::settings},
 }};
 
 /// The keys of one list of changes. A name starts each change.

@@ -41,7 +41,11 @@ struct UndoRecord {
     std::string toolkit;    ///< The profile's. Empty if it has none.
     std::string bare_nvcc;  ///< PATH's nvcc, and CUDA_HOME, without `toolkit_changes`.
     std::string bare_home;
-    std::string followed;  ///< The toolkit that `toolkit_changes` have moved to since, or "none".
+    std::string followed;          ///< The toolkit that `toolkit_changes` have moved to since, or "none".
+    Strings settings;              ///< The variables that the config's `env` rules name.
+    std::string net_plugin;        ///< The site's. Empty if there is none, or if the job has its own.
+    std::string required_network;  ///< The NCCL_NET that `nccl_net.require` gave this job.
+    std::string container_nccl;    ///< The site's NCCL, if containers are offered it.
 
     bool operator==(const UndoRecord&) const = default;
 };

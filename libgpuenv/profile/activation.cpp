@@ -12,6 +12,7 @@
 #include "profile/job_python.hpp"
 #include "profile/kept_profile.hpp"
 #include "profile/modules.hpp"
+#include "profile/nccl_network.hpp"
 #include "profile/toolkit.hpp"
 
 namespace gpuenv {
@@ -76,6 +77,7 @@ Activation activate_profile(const Config& config, const Profile& profile, const 
     }
 
     Environment wanted = builder.now();
+    check_required_network(record, wanted);
     record.profile = profile.name;
     record.aliases = profile.aliases;
     record.config = config.file;

@@ -6,8 +6,10 @@
 #include "base/error.hpp"
 #include "env/search_paths.hpp"
 #include "env/undo.hpp"
+#include "profile/container_runtimes.hpp"
 #include "profile/env_rules.hpp"
 #include "profile/modules.hpp"
+#include "profile/nccl_network.hpp"
 #include "profile/own_toolchain.hpp"
 #include "profile/preload.hpp"
 #include "profile/python_env.hpp"
@@ -44,6 +46,7 @@ public:
         use_library("cudnn", profile_.cudnn);
         env_.apply_middle(builder_);
         use_library("nccl", profile_.nccl);
+        use_network();
         order_path();
         if (compiler_) {
             builder_.set_origin(profile_.host_compiler->origin);
@@ -57,6 +60,7 @@ public:
         }
         remove_harmful_entries(builder_);
         if (profile_.shadow != Shadow::path) use_preload(toolkit_ ? toolkit_->libraries : std::nullopt, builder_);
+        prepare_for_containers();
         if (toolkit_) check_compilers(*toolkit_);
         record_.programs = chosen_programs();
         return {std::move(builder_), std::move(record_)};
@@ -145,6 +149,23 @@ private:
         if (!setting) return;
         const auto find = [&](const Path& path) { return find_site_library(name, path); };
         use_site_library(required(*setting, fmt::format("lib{}.so", name), find), builder_);
+    }
+
+    void use_network() {
+        if (profile_.net_plugin) {
+            const Path plugin = required(*profile_.net_plugin, "network plugin (libnccl-net*.so)", find_net_plugin);
+            if (use_net_plugin(plugin, builder_)) record_.net_plugin = plugin;
+        }
+        builder_.set_origin("nccl_net.require");
+        if (profile_.required_network && require_network(*profile_.required_network, builder_))
+            record_.required_network = *profile_.required_network;
+    }
+
+    void prepare_for_containers() {
+        for (const EnvRule& rule : profile_.env) record_.settings.push_back(rule.name);
+        if (profile_.nccl && profile_.nccl_in_containers == true)
+            record_.container_nccl = text_of(builder_.now(), site_nccl_variable);
+        stand_ahead_of_runtimes(builder_);
     }
 
     [[nodiscard]] bool nvcc_is_first(const Toolkit& toolkit) const {

@@ -8,6 +8,7 @@
 #include "profile/bash_hook.hpp"
 #include "profile/drift.hpp"
 #include "profile/job_python.hpp"
+#include "profile/nccl_network.hpp"
 #include "profile/preload.hpp"
 
 namespace gpuenv {
@@ -60,6 +61,7 @@ std::optional<Activation> keep_profile(const ProfileRequest& request, const Path
     for (const std::string& file : record->required_files) {
         if (!is_present(file)) fail("{}: {} is missing on this node; tell the admin", subject, file);
     }
+    check_required_network(*record, wanted);
     // For a script that ran `module` where the bash hook could not see it.
     if (text_of(job, "LOADEDMODULES") != record->all_loaded || !record->followed.empty())
         follow_toolkit(*record, wanted);

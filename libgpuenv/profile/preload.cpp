@@ -17,16 +17,7 @@ bool is_turned_off(const Environment& environment) {
     return text_of(environment, "GPUENV_SHADOW") == "off";
 }
 
-/// Some programs do not start under a preload, or would inherit its name without its file.
-void keep_others_working(EnvBuilder& builder) {
-    builder.append("ASAN_OPTIONS", "verify_asan_link_order=0");
-    builder.set_overridable("ASAN_OPTIONS", text_of(builder.now(), "ASAN_OPTIONS"));
-    if (builder.now().contains("APPTAINERENV_LD_PRELOAD") || builder.now().contains("SINGULARITYENV_LD_PRELOAD"))
-        return;
-    for (const char* variable : {"APPTAINERENV_LD_PRELOAD", "SINGULARITYENV_LD_PRELOAD"}) {
-        builder.set_overridable(variable, text_of(builder.now(), "LD_PRELOAD"));
-    }
-}
+}  // namespace
 
 void add_to_preload(const Path& library, EnvBuilder& builder) {
     // LD_PRELOAD takes a space for a separator, and has no quoting.
@@ -34,8 +25,6 @@ void add_to_preload(const Path& library, EnvBuilder& builder) {
     if (by_name) builder.append("LD_LIBRARY_PATH", library.parent_path());
     builder.append("LD_PRELOAD", by_name ? library.filename() : library);
 }
-
-}  // namespace
 
 void use_preload(const std::optional<Path>& toolkit_libraries, EnvBuilder& builder) {
     const Strings own = entries_of(builder.job(), "LD_LIBRARY_PATH");
@@ -49,7 +38,9 @@ void use_preload(const std::optional<Path>& toolkit_libraries, EnvBuilder& build
     if (!is_file(library)) fail("the preload library {} is missing; tell the admin", library.native());
     builder.require(library);
     builder.set(profile_directories_variable, join(added, ":"));
-    keep_others_working(builder);
+    // ASan does not start under a preload without this.
+    builder.append("ASAN_OPTIONS", "verify_asan_link_order=0");
+    builder.set_overridable("ASAN_OPTIONS", text_of(builder.now(), "ASAN_OPTIONS"));
     add_to_preload(library, builder);
 }
 

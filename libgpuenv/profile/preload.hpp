@@ -10,6 +10,8 @@ inline constexpr const char* site_nccl_variable = "GPUENV_NCCL";
 inline constexpr const char* inherited_nccl_variable = "GPUENV_INHERITED_NCCL";
 inline constexpr const char* profile_directories_variable = "GPUENV_LIBRARY_PATH";
 
+void add_to_preload(const Path& library, EnvBuilder& builder);
+
 /// Adds the preload library if the profile has an NCCL, or has put CUDA libraries on LD_LIBRARY_PATH, from where they
 /// would displace a wheel's own. `toolkit_libraries` counts as the profile's even if the job had it already.
 void use_preload(const std::optional<Path>& toolkit_libraries, EnvBuilder& builder);

@@ -47,20 +47,21 @@ struct SavedProfile {
         [[maybe_unused]] const auto& [__VA_ARGS__] = value; \
     }
 
-// A value that lacks a field, as one from another release may, is ignored as a whole.
+// A value that lacks a field is ignored as a whole, unless `decode_saved` fills that field in.
 GPUENV_SAVE_EVERY_FIELD(GpuArch, number, suffix)
 GPUENV_SAVE_EVERY_FIELD(PathSetting, path, origin)
 GPUENV_SAVE_EVERY_FIELD(EnvRule, action, name, values, origin)
 GPUENV_SAVE_EVERY_FIELD(Modules, init, timeout, purge, use, load, origin)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile, name, deprecated, aliases, cuda, host_compiler, cudnn, nccl, python,
-                                   library_path, shadow, modules, env)
+                                   net_plugin, required_network, nccl_in_containers, library_path, shadow, modules, env)
 GPUENV_SAVE_EVERY_FIELD(SavedRule, match, origin, archs, profile)
 GPUENV_SAVE_EVERY_FIELD(SavedProfile, file, timeout, is_default, rules)
 
 /// A new field that acts on a job must also be saved above. `place`, `description` and `extends` do not act on one.
 inline void name_every_field(const Profile& value) {
     [[maybe_unused]] const auto& [name, place, description, deprecated, extends, aliases, cuda, host_compiler, cudnn,
-                                  nccl, python, library_path, shadow, modules, env] = value;
+                                  nccl, python, net_plugin, required_network, nccl_in_containers, library_path, shadow,
+                                  modules, env] = value;
 }
 
 namespace {
@@ -82,6 +83,17 @@ Value encode_saved(const Config& config, bool is_default, std::vector<SavedRule>
     return text.size() > saved_size_limit ? Value() : text;
 }
 
+SavedProfile decode_saved(const std::string& text) {
+    auto document = nlohmann::json::parse(percent_decode(text).value_or(""));
+    for (nlohmann::json& rule : document.at("rules")) {
+        if (!rule.at("profile").is_object()) continue;
+        // A job that an older release started lacks these.
+        for (const char* field : {"net_plugin", "required_network", "nccl_in_containers"})
+            rule["profile"].emplace(field, nullptr);
+    }
+    return document.get<SavedProfile>();
+}
+
 }  // namespace
 
 Value save_profile(const Config& config, const std::string& name, const std::string& partition, bool is_default) {
@@ -98,8 +110,7 @@ Value save_profile_for_any_partition(const Config& config, const std::string& na
 
 std::optional<Config> saved_config(const Environment& job, const Value& name, const std::string& partition) try {
     if (!job.contains(saved_profile_variable)) return std::nullopt;
-    const auto saved =
-        nlohmann::json::parse(percent_decode(job.at(saved_profile_variable)).value_or("")).get<SavedProfile>();
+    const SavedProfile saved = decode_saved(job.at(saved_profile_variable));
     const SavedRule* found = find_first(saved.rules, [&](const SavedRule& rule) {
         return has_any(rule.match, [&](const std::string& pattern) { return matches_partition(pattern, partition); });
     });

@@ -30,11 +30,15 @@ Value inherited_nccl(const SiteLibrary& site, const Environment& job) {
 
 }  // namespace
 
-std::optional<SiteLibrary> find_site_library(const std::string& name, const Path& path) {
-    if (is_file(path)) return SiteLibrary{name, path};
+std::vector<Path> library_directories_under(const Path& path) {
     std::vector<Path> directories{path, path / "lib64", path / "lib"};
     for (const Path& multiarch : matching_entries(path / "lib", "*-linux-gnu")) directories.push_back(multiarch);
-    for (const Path& directory : directories) {
+    return directories;
+}
+
+std::optional<SiteLibrary> find_site_library(const std::string& name, const Path& path) {
+    if (is_file(path)) return SiteLibrary{name, path};
+    for (const Path& directory : library_directories_under(path)) {
         if (const auto file = library_in(directory, name)) return SiteLibrary{name, *file};
     }
     return std::nullopt;

@@ -13,6 +13,9 @@ struct SiteLibrary {
     Path file;
 };
 
+/// Where the libraries may be, if `path` is an install prefix or a library directory.
+std::vector<Path> library_directories_under(const Path& path);
+
 /// `path` is an install prefix, a library directory or the file.
 std::optional<SiteLibrary> find_site_library(const std::string& name, const Path& path);
 

@@ -5,6 +5,8 @@
 #include "base/subprocess.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
+#include "profile/container_runtimes.hpp"
+#include "profile/container_step.hpp"
 #include "profile/default_table.hpp"
 #include "profile/kept_profile.hpp"
 #include "profile/saved_profile.hpp"
@@ -82,9 +84,7 @@ Config inherited_config(const StepLaunch& launch, const Value& name) {
     return saved ? std::move(*saved) : load_config(launch.config_file);
 }
 
-}  // namespace
-
-StepActivation activate_step(const StepLaunch& launch) {
+StepActivation activate_on_host(const StepLaunch& launch) {
     using Source = Selection::Source;
     static Config config;  // Freeing a large one takes a while, and the task is about to exec.
     Selection selection;
@@ -107,6 +107,20 @@ StepActivation activate_step(const StepLaunch& launch) {
     } catch (const ConfigError& error) {
         return {without_config(launch, selection.name, error)};
     }
+}
+
+}  // namespace
+
+StepActivation activate_step(const StepLaunch& launch) {
+    if (launch.container == Container::entered) return activate_inside_container(launch);
+    StepActivation step = activate_on_host(launch);
+    Patch& patch = step.activation.patch;
+    if (launch.container == Container::still_to_enter) {
+        patch = difference(launch.job, before_container(patched(launch.job, patch)));
+    } else if (!launch.command.empty() && is_runtime(launch.command.front())) {
+        patch = difference(launch.job, watching_for_runtime(patched(launch.job, patch)));
+    }
+    return step;
 }
 
 }  // namespace gpuenv

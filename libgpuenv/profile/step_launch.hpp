@@ -4,6 +4,10 @@
 
 namespace gpuenv {
 
+/// Whether the step runs in a container of pyxis, which enters it before or after gpuenv by the order of
+/// plugstack.conf.
+enum class Container { none, still_to_enter, entered };
+
 /// A step that is starting on this node.
 struct StepLaunch {
     Path config_file;
@@ -12,6 +16,8 @@ struct StepLaunch {
     std::string partition;
     bool has_several_nodes = false;
     Strings command{};
+    Container container = Container::none;
+    Path host_root = "/";  ///< What leads to the node's own files once the container is entered.
 };
 
 struct StepActivation {

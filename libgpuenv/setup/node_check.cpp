@@ -7,6 +7,7 @@ NodeReport check_node(const Config& config, const Environment& environment) {
     NodeReport report;
     check_profiles(config, slurm, environment, report);
     check_slurm(config, slurm, report);
+    check_pyxis(slurm, environment, report);
     check_gate(config, slurm, report);
     check_ownership(config, slurm, report);
     return report;

@@ -8,19 +8,25 @@ namespace gpuenv::setup {
 struct NodeReport {
     Strings problems;
     Strings warnings;
-    std::vector<Path> used_by_root;  ///< What the checks came across that root reads or runs.
+    std::vector<Path> used_by_root;     ///< What the checks came across that root reads or runs.
+    bool offers_to_containers = false;  ///< Whether any profile has a library for them.
 };
 
-/// `gpuenv validate --node`: the four below, in order.
+/// `gpuenv validate --node`: the checks below, in order.
 NodeReport check_node(const Config& config, const Environment& environment);
 
 /// Applies each profile as each of this node's partitions has it.
 void check_profiles(const Config& config, const SlurmSite& slurm, const Environment& environment, NodeReport& report);
 /// The plugin and the prolog.
 void check_slurm(const Config& config, const SlurmSite& slurm, NodeReport& report);
+/// That pyxis and enroot let the profiles' libraries into containers.
+void check_pyxis(const SlurmSite& slurm, const Environment& environment, NodeReport& report);
 /// That the probe starts, and that Slurm gives the gate enough time.
 void check_gate(const Config& config, const SlurmSite& slurm, NodeReport& report);
 /// That no user can change what root reads or runs.
 void check_ownership(const Config& config, const SlurmSite& slurm, NodeReport& report);
+
+/// Why the profile's network plugin cannot load in this environment, if it has one that cannot.
+Value net_plugin_trouble(const Environment& under_profile);
 
 }  // namespace gpuenv::setup

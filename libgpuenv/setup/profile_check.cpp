@@ -42,8 +42,13 @@ void check_profiles(const Config& config, const SlurmSite& slurm, const Environm
                 rule != nullptr && (!rule->profiles.empty() || !rule->env.empty() || !rule->archs.empty());
             if (!tried.emplace(is_special ? rule : nullptr, name).second) continue;
             const Profile profile = catalog.resolve(name);
+            if (profile.net_plugin || (profile.nccl && profile.nccl_in_containers == true))
+                report.offers_to_containers = true;
             try {
-                for (const auto& [kind, text] : activate(config, {name, partition}, bare).notices) {
+                const Activation activation = activate(config, {name, partition}, bare);
+                if (const Value trouble = net_plugin_trouble(patched(bare, activation.patch)))
+                    add_once(report.problems, fmt::format("{}: {}", profile.place, *trouble));
+                for (const auto& [kind, text] : activation.notices) {
                     if (kind == Notice::Kind::deprecation || kind == Notice::Kind::module_output) continue;
                     add_once(report.warnings, fmt::format("{}: {}", profile.place, text));
                 }

@@ -4,7 +4,10 @@ add_compile_options(-fno-lto -U_FORTIFY_SOURCE)
 
 # The part that only reads files, which `gpuenv doctor` shares.
 add_library(gpuenv_shadow_rules STATIC elf_image.c search.c nccl_compatibility.c rules.c)
-add_library(gpuenv_shadow MODULE entry.c nccl_choice.c process.c redirect.c say.c)
+add_library(gpuenv_shadow MODULE brought_plugin.c entry.c nccl_choice.c process.c redirect.c runtime_start.c say.c)
+# For brought_plugin.c. Unlike a RUNPATH, this comes before an image's LD_LIBRARY_PATH.
+target_link_options(gpuenv_shadow PRIVATE LINKER:--disable-new-dtags)
+set_target_properties(gpuenv_shadow PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 target_link_libraries(gpuenv_shadow PRIVATE gpuenv_shadow_rules ${CMAKE_DL_LIBS})
 gpuenv_export_only(gpuenv_shadow exports.map)
 gpuenv_install(gpuenv_shadow ${GPUENV_PRIVATE_LIB} runtime)

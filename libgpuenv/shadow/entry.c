@@ -1,4 +1,4 @@
-/* What a program sees of the preload library. Until it calls dlopen, none of this runs. */
+/* What a program sees of the preload library. None of this runs until it calls dlopen. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>

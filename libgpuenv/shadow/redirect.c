@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "brought_plugin.h"
 #include "nccl_choice.h"
 #include "nccl_compatibility.h"
 #include "process.h"
@@ -103,6 +104,8 @@ static const char* choose(struct walk* walk, const char* file, int mode, const v
 }
 
 const char* redirect(const char* file, int mode, const void* caller) {
+    const char* plugin = load_brought_plugin(file);
+    if (plugin != NULL) return plugin;
     struct walk walk = {.job = {secure_getenv("LD_LIBRARY_PATH"), secure_getenv("GPUENV_LIBRARY_PATH"),
                                 secure_getenv("GPUENV_NCCL"), secure_getenv("GPUENV_INHERITED_NCCL")}};
     const char* chosen = choose(&walk, file, mode, caller);

@@ -102,18 +102,13 @@ def test_a_program_under_jemalloc_runs_and_keeps_its_preload_first(scratch, unde
     jemalloc = next(Path("/usr/lib").glob("*/libjemalloc.so.2"))
     assert output(under_profile(program, "libnccl.so.2", LD_PRELOAD=jemalloc)).endswith(f"{scratch}/site/libnccl.so.2")
     job = environment(under_profile("env", "-0", LD_PRELOAD=jemalloc))
-    assert (job["LD_PRELOAD"].split(":")[0], job["APPTAINERENV_LD_PRELOAD"]) == (str(jemalloc), str(jemalloc))
+    assert job["LD_PRELOAD"].split(":")[0] == str(jemalloc)
 
 
 @pytest.mark.parametrize("opened", ["libm.so.6", "libresolv.so.2"], ids=["loaded already", "new"])
 def test_a_child_that_is_forked_while_a_thread_calls_dlopen_does_not_hang(scratch, under_profile, opened):
     program = build("cc", "-pthread", Path(__file__).with_name("forker.c"), "-o", scratch / "forker")
     assert output(under_profile(program, opened)) == "0 of 300 children failed"
-
-
-def test_a_container_is_not_handed_a_preload_that_it_lacks(under_profile):
-    job = environment(under_profile("env", "-0"))
-    assert job["APPTAINERENV_LD_PRELOAD"] == job["SINGULARITYENV_LD_PRELOAD"] == ""
 
 
 def test_a_setuid_program_runs_silently_without_it(scratch, under_profile):

@@ -10,6 +10,7 @@ import pytest
 from test.support import output
 from tools.files import write
 from tools.installation import Installation
+from tools.net_plugin import net_plugin
 from tools.tiny_libraries import library
 
 
@@ -124,3 +125,28 @@ def test_a_probe_that_does_not_start_is_a_problem(tmp_path):
         "does not start, so the gate checks nothing here: the probe exited with status 127: libm"
         in result.stdout + result.stderr
     )
+
+
+def test_a_network_plugin_that_cannot_load_is_a_problem(cluster, validate_node, scratch):
+    cluster.configure({"profiles": {"p": net_plugin(scratch)}})
+    assert validate_node()["problems"] == []
+    (scratch / "cxi/libcxi.so.1").unlink()
+    (problem,) = validate_node()["problems"]
+    assert "needs libcxi.so.1" in problem
+
+
+def test_pyxis_must_come_after_gpuenv_and_enroot_needs_the_hook(cluster, validate_node, scratch, monkeypatch):
+    write(scratch / "bin/enroot", f'config::export ENROOT_SYSCONF_PATH     "{scratch}"\n', executable=True)
+    monkeypatch.setitem(cluster.environment, "PATH", f"{scratch}/bin:{cluster.environment['PATH']}")
+    plugstack = cluster.root / "plugstack.conf"
+    own = plugstack.read_text()
+    include = f"include {write(scratch / 'pyxis.conf', 'optional /absent/spank_pyxis.so').parent}/*.conf\n"
+    write(plugstack, include + own)
+    assert validate_node()["problems"] == []  # No profile has anything for containers.
+    cluster.configure({"profiles": {"p": net_plugin(scratch)}})
+    order, hook = validate_node()["problems"]
+    assert f'move the line "{own.strip()}" above the line "optional /absent/spank_pyxis.so"' in order
+    write(plugstack, own + include)
+    (scratch / "hooks.d").mkdir()
+    subprocess.run(hook.split("run: ")[1], shell=True, check=True)
+    assert validate_node()["problems"] == []

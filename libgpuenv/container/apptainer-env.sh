@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# gpuenv binds this into an Apptainer container, whose built-in shell runs it after the image's own scripts. It turns
+# the preload library on if what gpuenv has brought can load with this image's libc. It needs none of the image's
+# programs.
+
+# Prints why a file cannot load here. The driver and the C++ runtime may come by other routes, and are not checked.
+gpuenv_trouble_with() {
+    local loader line
+    for loader in /lib/ld-musl-*.so.1 /lib64/ld-linux-x86-64.so.2 /lib/ld-linux-aarch64.so.1 ""; do
+        # A glibc system may have musl as well.
+        if [[ $loader == *musl* && -e /etc/ld.so.conf ]]; then continue; fi
+        if [ -e "$loader" ]; then break; fi
+    done
+    if [[ $loader != *ld-linux* ]]; then
+        echo "the image does not use glibc"
+        return
+    fi
+    while read -r line; do
+        case $line in
+            libcuda.so* | libnvidia-* | libnccl.so* | libstdc++.so* | libgcc_s.so*) ;;
+            *" => not found")
+                echo "the image has no ${line%% *}"
+                return
+                ;;
+            *"version "?GLIBC_*" not found"*)
+                echo "${line#*: }"
+                return
+                ;;
+        esac
+    done <<<"$(LD_TRACE_LOADED_OBJECTS=1 LD_PRELOAD=/.gpuenv/lib/libgpuenv_shadow.so \
+        LD_LIBRARY_PATH=/.gpuenv/lib:${LD_LIBRARY_PATH-} "$loader" "$1" 2>&1)"
+}
+
+# The job's variables are hidden while these scripts run, and each comes back only if no script has set it.
+gpuenv_from_job() {
+    local line
+    while read -r line; do
+        if [[ $line == "$1="* ]]; then echo "${line#*=}"; fi
+    done <<<"${__exported_env__-}"
+}
+
+gpuenv_enter() {
+    local trouble="" own
+    if [ -n "${GPUENV_NET_LIBRARIES-}" ]; then trouble=$(gpuenv_trouble_with "/.gpuenv/lib/${GPUENV_NET_LIBRARIES##*:}"); fi
+    if [ -n "$trouble" ]; then
+        unset GPUENV_NET_LIBRARIES
+        if [ "$GPUENV_NET_NEED" = required ]; then
+            echo "gpuenv: NCCL's network plugin cannot load in this container: $trouble; this job must use it, so" \
+                "change the image, or set NCCL_NET=Socket to run over TCP" >&2
+            exit 1
+        elif [ "$GPUENV_NET_NEED" = wanted ]; then
+            echo "gpuenv: warning: NCCL may use TCP, as its network plugin cannot load in this container: $trouble" >&2
+        fi
+    fi
+    if [ -n "${GPUENV_NCCL-}" ] && [ -n "$(gpuenv_trouble_with "$GPUENV_NCCL")" ]; then unset GPUENV_NCCL; fi
+    if [ -z "${GPUENV_NET_LIBRARIES-}${GPUENV_NCCL-}" ]; then return; fi
+    own=${LD_PRELOAD-$(gpuenv_from_job LD_PRELOAD)}
+    export LD_PRELOAD=${own:+$own:}/.gpuenv/lib/libgpuenv_shadow.so
+}
+
+# Apptainer lists the binds here for nested containers. A job that is submitted from this one would not find gpuenv's.
+gpuenv_hide_binds() {
+    local binds
+    binds=$(gpuenv_from_job APPTAINER_BIND),
+    if [[ $binds != *"/.gpuenv/lib/libgpuenv_shadow.so,"* ]]; then return; fi
+    binds=${binds%%/.singularity.d/env/99-zz-gpuenv.sh,*}${binds#*/.gpuenv/lib/libgpuenv_shadow.so,}
+    export APPTAINER_BIND=${binds%,}
+}
+
+gpuenv_enter
+gpuenv_hide_binds
+unset GPUENV_NET_NEED

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "env/environment.hpp"
+
+namespace gpuenv::container {
+
+/// What matters in one command line of Apptainer or Singularity.
+struct ApptainerCall {
+    bool starts_program = false;   ///< exec, run and the like, as opposed to build or pull.
+    std::size_t first_option = 0;  ///< Where in the arguments that command's options start.
+    bool joins_instance = false;   ///< Its mounts are made already.
+    bool is_writable = false;      ///< A mount whose target is not in the image is fatal.
+    bool cleans_environment = false;
+};
+
+/// `arguments` starts with the program's name. Options are also taken from `environment`, as Apptainer takes them.
+ApptainerCall read_call(const Strings& arguments, const Environment& environment);
+
+}  // namespace gpuenv::container

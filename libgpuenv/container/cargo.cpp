@@ -1,0 +1,62 @@
+#include "container/cargo.hpp"
+
+#include "base/error.hpp"
+#include "base/install_tree.hpp"
+#include "base/message.hpp"
+#include "profile/nccl_network.hpp"
+#include "profile/preload.hpp"
+
+namespace gpuenv::container {
+namespace {
+
+constexpr const char* nccl_inside = "/.gpuenv/nccl/libnccl.so.2";
+
+}  // namespace
+
+std::vector<Mount> Cargo::mounts() const {
+    std::vector<Mount> all;
+    // A library that was linked by its absolute path gets that path here too.
+    for (const auto& [name, file] : network) all.push_back({file, Path(preload_inside).parent_path() / name});
+    if (!nccl.empty()) all.push_back({resolved(nccl), nccl_inside});
+    all.push_back({installed_preload(), preload_inside});
+    return all;
+}
+
+Environment Cargo::variables() const {
+    Strings names;
+    for (const NamedLibrary& library : network) names.push_back(library.name);
+    Environment all;
+    assign(all, "GPUENV_NET_LIBRARIES", list_of(names));
+    if (!nccl.empty()) all[site_nccl_variable] = nccl_inside;
+    return all;
+}
+
+NetworkNeed network_need(const ContainerOffer& offer, const Environment& job) {
+    if (offer.net_plugin.empty() || !has_several_nodes(job)) return NetworkNeed::none;
+    if (!offer.required_network.empty()) return NetworkNeed::required;
+    // One warning is enough for a step.
+    return lookup(job, "SLURM_PROCID").value_or("0") == "0" ? NetworkNeed::wanted : NetworkNeed::none;
+}
+
+void do_without_network(NetworkNeed need, const std::string& cause) {
+    if (need == NetworkNeed::required) {
+        fail(
+            "NCCL's network plugin cannot load in this container: {}; this job must use it, so change the image, or "
+            "set NCCL_NET=Socket to run over TCP",
+            cause);
+    }
+    if (need == NetworkNeed::wanted)
+        tell("warning: NCCL may use TCP, as its network plugin cannot load in this container: " + cause);
+}
+
+Cargo cargo_for(const ContainerOffer& offer, NetworkNeed need) {
+    Cargo cargo{{}, is_file(offer.nccl) ? offer.nccl : ""};
+    try {
+        if (!offer.net_plugin.empty()) cargo.network = plugin_libraries(offer.net_plugin, offer.library_path);
+    } catch (const Error& error) {
+        do_without_network(need, error.what());
+    }
+    return cargo;
+}
+
+}  // namespace gpuenv::container

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "container/plugin_libraries.hpp"
+#include "profile/container_split.hpp"
+
+namespace gpuenv::container {
+
+/// Nothing that is brought in is on any search path there, so only the preload library leads to it.
+inline constexpr const char* cargo_directory = "/.gpuenv";
+inline constexpr const char* preload_inside = "/.gpuenv/lib/libgpuenv_shadow.so";
+
+struct Mount {
+    Path source;
+    Path target;
+};
+
+/// The host's files that go into one container.
+struct Cargo {
+    std::vector<NamedLibrary> network;  ///< Empty, or the plugin last.
+    std::string nccl;
+
+    [[nodiscard]] bool is_empty() const { return network.empty() && nccl.empty(); }
+    /// The preload library comes last.
+    [[nodiscard]] std::vector<Mount> mounts() const;
+    /// What the preload library needs to know there.
+    [[nodiscard]] Environment variables() const;
+};
+
+/// How much it matters if the network plugin does not get in.
+enum class NetworkNeed { none, wanted, required };
+NetworkNeed network_need(const ContainerOffer& offer, const Environment& job);
+
+/// Throws if the network is required, and warns if it is wanted.
+void do_without_network(NetworkNeed need, const std::string& cause);
+
+Cargo cargo_for(const ContainerOffer& offer, NetworkNeed need);
+
+}  // namespace gpuenv::container

@@ -1,0 +1,102 @@
+#include "container/enroot.hpp"
+
+#include <fmt/format.h>
+
+#include "base/install_tree.hpp"
+#include "container/cargo.hpp"
+#include "elf/elf_file.hpp"
+
+namespace gpuenv::container {
+namespace {
+
+/// An image's files, as seen from outside.
+class Image {
+public:
+    explicit Image(Path root) : root_(std::move(root)) {}
+
+    /// Why a library cannot load with this image's libc.
+    Value trouble_with(const Path& library) {
+        const bool has_musl = !matching_entries(resolved_under(root_, "/lib"), "ld-musl-*").empty();
+        if (own_copy("libc.so.6") == nullptr || (has_musl && !is_present(resolved_under(root_, "/etc/ld.so.conf"))))
+            return "the image does not use glibc";
+        for (const Requirement& wanted : files_.at(library).versions_needed) {
+            if (!wanted.version.starts_with("GLIBC_") || wanted.library.starts_with("libgcc_s")) continue;
+            const ElfFile* copy = own_copy(wanted.library);
+            if (copy == nullptr) return fmt::format("the image has no {}", wanted.library);
+            if (!copy->offers_version(wanted.version))
+                return fmt::format("{} needs {}, which the image's {} does not have", library.native(), wanted.version,
+                                   wanted.library);
+        }
+        return std::nullopt;
+    }
+
+private:
+    const ElfFile* own_copy(std::string_view name) {
+        for (const Path directory : {"/usr/lib/x86_64-linux-gnu", "/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu",
+                                     "/lib/aarch64-linux-gnu", "/lib64", "/usr/lib64", "/lib", "/usr/lib"}) {
+            const ElfFile& file = files_.at(resolved_under(root_, directory / name));
+            if (file.state == ElfFile::State::sound) return &file;
+        }
+        return nullptr;
+    }
+
+    Path root_;
+    ElfFiles files_;
+};
+
+void leave_what_cannot_load(Cargo& cargo, Image& image, NetworkNeed need) {
+    const Value for_all = image.trouble_with(installed_preload());
+    Value for_network = cargo.network.empty() ? Value() : for_all;
+    for (const NamedLibrary& library : cargo.network) {
+        if (!for_network) for_network = image.trouble_with(library.file);
+    }
+    if (for_network) {
+        do_without_network(need, *for_network);
+        cargo.network.clear();
+    }
+    if (for_all || image.trouble_with(cargo.nccl)) cargo.nccl.clear();
+}
+
+std::string fstab_field(const Path& path) {
+    std::string field;
+    for (const char c : path.native())
+        field += mentions(" \t\n\\", {&c, 1}) ? fmt::format("\\{:03o}", int{c}) : std::string(1, c);
+    return field;
+}
+
+/// The image's own, or else the job's, as it would be without the hook.
+std::string preload_without_hook(const Environment& hook, const ContainerOffer& offer) {
+    constexpr std::string_view start = "LD_PRELOAD=";
+    std::string list = offer.own_preload;
+    for (const std::string& line : split(read_if_possible(text_of(hook, "ENROOT_ENVIRON")), '\n')) {
+        if (line.starts_with(start)) list = line.substr(start.size());
+    }
+    return list;
+}
+
+}  // namespace
+
+EnrootLines lines_for_enroot(const Environment& hook) {
+    const ContainerOffer offer = decode_offer(text_of(hook, offer_variable));
+    const NetworkNeed need = network_need(offer, hook);
+    Cargo cargo = cargo_for(offer, need);
+    Image image(text_of(hook, "ENROOT_ROOTFS"));
+    leave_what_cannot_load(cargo, image, need);
+    // A container that this one starts must make its own offer.
+    EnrootLines lines{"", fmt::format("{}=\n", offer_variable)};
+    if (cargo.is_empty()) return lines;
+
+    // With a tmpfs below them, the mounts leave no files in an image that is saved.
+    lines.mounts = fmt::format("tmpfs {} tmpfs x-create=dir,mode=755,nosuid,nodev\n", cargo_directory);
+    for (const auto& [source, target] : cargo.mounts()) {
+        lines.mounts +=
+            fmt::format("{} {} none x-create=file,bind,ro,nosuid,nodev\n", fstab_field(source), fstab_field(target));
+    }
+    Environment variables = cargo.variables();
+    const std::string own = preload_without_hook(hook, offer);
+    variables["LD_PRELOAD"] = own.empty() ? preload_inside : own + ":" + preload_inside;
+    for (const std::string& entry : to_entries(variables)) lines.variables += entry + "\n";
+    return lines;
+}
+
+}  // namespace gpuenv::container

@@ -1,0 +1,90 @@
+#include "profile/container_split.hpp"
+
+#include <array>
+
+#include "base/install_tree.hpp"
+#include "env/env_builder.hpp"
+#include "env/percent_code.hpp"
+#include "env/undo.hpp"
+#include "profile/bash_hook.hpp"
+#include "profile/choice.hpp"
+#include "profile/nccl_network.hpp"
+#include "profile/saved_profile.hpp"
+
+namespace gpuenv {
+namespace {
+
+constexpr std::array<std::string ContainerOffer::*, 5> offer_fields{
+    &ContainerOffer::net_plugin, &ContainerOffer::nccl, &ContainerOffer::required_network,
+    &ContainerOffer::library_path, &ContainerOffer::own_preload};
+
+bool describes_host_software(std::string_view name) {
+    constexpr std::array compilers{"CC", "CXX",     "CPP",         "FC",   "F77",       "F90",
+                                   "LD", "CUDACXX", "CUDAHOSTCXX", "NVCC", "NVCC_CCBIN"};
+    constexpr std::array endings{"_CC", "_CXX", "_FC", "_VERSION"};
+    return contains(compilers, name) || is_flag_list(name) || is_search_path(name) ||
+           has_any(endings, [&](const char* ending) { return name.ends_with(ending); });
+}
+
+bool holds_path(std::string_view name, std::string_view value) {
+    // Such as NCCL_TOPO_FILE, which sites mount in every container, and which NCCL does without if it is missing.
+    if (name.starts_with("NCCL_") && name.ends_with("_FILE")) return false;
+    return mentions(value, "/") && !mentions(value, "://");
+}
+
+}  // namespace
+
+bool is_plain_setting(const std::string& name, const Value& value, const UndoRecord& record) {
+    if (name == "GPUENV_PROFILE" || name == chosen_by_variable) return true;
+    // A module may name a plugin that stays outside. Inside, NCCL finds the one that is offered without any name.
+    if (name == net_plugin_variable) return value == "none";
+    if (name == network_variable) {
+        return value == record.required_network || !record.net_plugin.empty() || value == "IB" || value == "Socket";
+    }
+    constexpr std::array prefixes{"NCCL_", "OFI_NCCL_", "FI_", "UCX_", "TORCH_CUDA_ARCH_LIST", "CUDAARCHS"};
+    const bool is_setting = contains(record.settings, name) ||
+                            has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+    return is_setting && !describes_host_software(name) && !holds_path(name, value.value_or(""));
+}
+
+ContainerSplit split_for_container(const Environment& job) {
+    if (!has_record(job)) return {job, {}};
+    const UndoRecord record = read_record(job).value_or(UndoRecord());
+    Environment unhooked = job;
+    remove_bash_hook(unhooked);
+    EnvBuilder inside(undo(record, unhooked));
+    for (const auto& [name, change] : record.changes) {
+        if (const Value value = lookup(job, name); is_plain_setting(name, value, record)) inside.set(name, value);
+    }
+    inside.set(saved_profile_variable, std::nullopt);
+    // The record knows nothing of a preload that was added for the runtime, or that the job has written with spaces.
+    Strings preload = words(text_of(inside.now(), "LD_PRELOAD"), ":");
+    if (std::erase_if(preload, [](const Path& entry) { return entry.filename() == installed_preload().filename(); }) >
+        0)
+        inside.set("LD_PRELOAD", list_of(preload));
+
+    if (text_of(job, "GPUENV_SHADOW") == "off") return {inside.now(), {}};
+    const bool has_chosen_plugin =
+        inside.now().contains(net_plugin_variable) &&
+        !Path(record.net_plugin).stem().native().ends_with("-" + text_of(inside.now(), net_plugin_variable));
+    return {inside.now(),
+            {has_chosen_plugin ? "" : record.net_plugin, record.container_nccl,
+             is_network_required(record, job) ? record.required_network : "", text_of(job, "LD_LIBRARY_PATH"),
+             text_of(inside.now(), "LD_PRELOAD")}};
+}
+
+std::string encode_offer(const ContainerOffer& offer) {
+    Strings fields;
+    for (const auto field : offer_fields) fields.push_back(percent_encode(offer.*field));
+    return join(fields, "@");
+}
+
+ContainerOffer decode_offer(std::string_view text) {
+    Strings fields = split(text, '@');
+    fields.resize(offer_fields.size());
+    ContainerOffer offer;
+    for (std::size_t i = 0; i < fields.size(); ++i) offer.*offer_fields.at(i) = percent_decode(fields[i]).value_or("");
+    return offer;
+}
+
+}  // namespace gpuenv

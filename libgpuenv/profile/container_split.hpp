@@ -1,0 +1,34 @@
+#pragma once
+
+#include "env/undo_record.hpp"
+
+namespace gpuenv {
+
+/// What a profile offers a container, besides variables.
+struct ContainerOffer {
+    std::string net_plugin;  ///< Empty if there is none, as are the next two.
+    std::string nccl;
+    std::string required_network;
+    std::string library_path;  ///< The job's LD_LIBRARY_PATH under the profile, where the plugin's needs are found.
+    std::string own_preload;   ///< Its LD_PRELOAD without the profile.
+
+    [[nodiscard]] bool is_empty() const { return net_plugin.empty() && nccl.empty(); }
+};
+
+struct ContainerSplit {
+    Environment environment;  ///< The job's without its profile, and with the profile's plain settings.
+    ContainerOffer offer;
+};
+
+/// Whether a variable that the profile sets means the same inside any image.
+bool is_plain_setting(const std::string& name, const Value& value, const UndoRecord& record);
+
+/// Splits the profile that `job` has, if any. It reads no file, so it also works inside the container.
+ContainerSplit split_for_container(const Environment& job);
+
+/// The offer as it travels from the plugin to enroot's hook, in the job's variables.
+inline constexpr const char* offer_variable = "GPUENV_CONTAINER_OFFER";
+std::string encode_offer(const ContainerOffer& offer);
+ContainerOffer decode_offer(std::string_view text);
+
+}  // namespace gpuenv

@@ -1,0 +1,5 @@
+/* The site's network plugin in a container, where it and the libraries that it needs lie beside this library. */
+#pragma once
+
+/* Loads the plugin if `file` is NCCL's request for one, and returns its path. Otherwise NULL. */
+const char* load_brought_plugin(const char* file);

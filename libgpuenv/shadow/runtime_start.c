@@ -1,0 +1,29 @@
+/* Apptainer would pass the profile's host paths into its container. So if this process is about to become Apptainer,
+ * it goes through the gpuenv command first, which comes back without this library. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "search.h"
+
+static bool is_runtime(const char* path) {
+    return strcmp(file_name_of(path), "apptainer") == 0 || strcmp(file_name_of(path), "singularity") == 0;
+}
+
+/* glibc gives a constructor the program's arguments. */
+__attribute__((constructor)) static void hand_runtime_to_gpuenv(int count, char** arguments) {
+    if (count < 1 || !is_runtime(arguments[0]) || secure_getenv("GPUENV_UNDO") == NULL) return;
+    char* command = secure_getenv("GPUENV_COMMAND");
+    char program[PATH_MAX] = "";
+    /* gpuenv's own link has the runtime's name too. */
+    if (command == NULL || readlink("/proc/self/exe", program, sizeof program - 1) < 0 || !is_runtime(program)) return;
+
+    char* const own[] = {command, "runtime", program, "--"};
+    enum { own_count = sizeof own / sizeof *own };
+    char** call = (char**)calloc(own_count + (size_t)count + 1, sizeof *call);
+    if (call == NULL) return;
+    for (int i = 0; i < own_count + count; ++i) call[i] = i < own_count ? own[i] : arguments[i - own_count];
+    execv(command, call);
+    free((void*)call);
+}

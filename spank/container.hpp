@@ -1,0 +1,23 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "hooks.h"
+#include "profile/step_launch.hpp"
+
+namespace gpuenv::spank {
+
+/// Where a task was before any plugin's `task_init`, which is when pyxis enters the container.
+class StartingPlace {
+public:
+    StartingPlace();
+
+    [[nodiscard]] Container container(spank_t spank, const Environment& job) const;
+    [[nodiscard]] Path root() const;
+
+private:
+    Descriptor root_;
+    ino_t mounts_;
+};
+
+}  // namespace gpuenv::spank

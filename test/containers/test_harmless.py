@@ -1,0 +1,134 @@
+"""A container does under a partition's default what it does without a profile."""
+
+import pytest
+
+from test.support import assert_refused, environment, modulefile, output
+from tools import deps, images
+from tools.files import write
+from tools.tiny_libraries import library, nccl
+
+SETTINGS = {
+    "NCCL_DEBUG": "WARN",
+    "FI_PROVIDER": "cxi",
+    "SITE_MARK": "yes",
+    "TORCH_CUDA_ARCH_LIST": "8.0",
+    "CUDAARCHS": "80",
+}
+ABOUT_PROFILE = {"GPUENV_PROFILE": "site", "GPUENV_CHOSEN_BY": "default"}
+
+
+@pytest.fixture
+def site(cluster, scratch, cu124):
+    """A default with every part that describes the host's software."""
+    variables = {
+        "PYTHONHOME": "/opt/python",
+        "FC": "gfortran-9",
+        "NCCL_NET": "OFI",
+        "FI_PROVIDER": "cxi",
+        "NCCL_VERSION": "2.1",
+    }
+    modulefile(scratch / "modules", "python", *(f"setenv {name} {value}" for name, value in variables.items()))
+    profile = {
+        "cuda": cu124,
+        "host_compiler": deps.HOST_COMPILER,
+        "nccl": deps.site_nccl(),
+        "modules": {"init": deps.module_init("lmod"), "use": scratch / "modules", "load": "python"},
+        "env": {"set": {"SITE_MARK": "yes", "SITE_TOOLS": "/opt/tools"}, "default": {"NCCL_DEBUG": "WARN"}},
+    }
+    rule = {"match": "gpu", "default": "site", "gpu": {"arch": "sm_80"}}
+    cluster.configure(
+        {"profiles": {"site": profile, "other": {"env": {"set": {"SITE_MARK": "other"}}}}, "partitions": [rule]}
+    )
+
+
+def steady(variables):
+    """Without what differs from one job to the next."""
+    return {name: value for name, value in variables.items() if not name.startswith(("SLURM", "SRUN", "PYXIS", "_"))}
+
+
+def from_batch(text):
+    return steady(dict(entry.split("=", 1) for entry in text.split("\0") if entry))
+
+
+def added_to(without, variables):
+    assert without.items() <= variables.items()
+    return {name: value for name, value in variables.items() if name not in without}
+
+
+def test_only_the_plain_settings_get_in(site, runtime, image):
+    without, default = (steady(environment(runtime.run(name, image, "env", "-0"))) for name in ("none", None))
+    added = added_to(without, default)
+    # If pyxis is first, no module is loaded.
+    assert added | {"FI_PROVIDER": "cxi"} == SETTINGS | ABOUT_PROFILE
+
+
+def test_a_step_leaves_behind_what_it_inherits_and_keeps_what_the_script_has_set(site, runtime, image):
+    own = "export CXX=my-c++ NCCL_DEBUG=INFO"
+    without, default = (from_batch(runtime.in_batch(name, image, "env", "-0", before=own)) for name in ("none", None))
+    assert added_to(without, default) | {"NCCL_DEBUG": "WARN"} == SETTINGS | ABOUT_PROFILE
+    assert (default["CXX"], default["NCCL_DEBUG"]) == ("my-c++", "INFO")
+
+
+def test_make_and_python_work_and_nothing_is_printed(site, runtime, image, cluster):
+    makefile = write(cluster.home / "Makefile", "all:\n\t@echo $(CC) [$(CUDA_HOME)] [$(CPATH)]\n")
+    script = f"make -f {makefile}; python3 -c 'import sys; print(sys.prefix)'"
+    result = runtime.run(None, image, "sh", "-c", script)
+    assert (result.stdout, result.stderr) == ("cc [] []\n/usr\n", "")
+    assert runtime.in_batch(None, image, "sh", "-c", script) == result.stdout
+
+
+def test_the_image_keeps_its_variables_and_its_preload(site, runtime, new_image, cu124):
+    # Its CUDA_HOME is the profile's by chance.
+    own = {"CC": "own-cc", "CUDA_HOME": str(cu124), "NCCL_DEBUG": "TRACE", "LD_PRELOAD": "/own/libown.so"}
+    image = new_image(own)
+    library(image / "own/libown.so")
+    for variables in (
+        environment(runtime.run(None, image, "env", "-0")),
+        from_batch(runtime.in_batch(None, image, "env", "-0")),
+    ):
+        assert own.items() <= variables.items()
+
+
+def test_a_step_may_name_another_profile_or_none(site, runtime, image):
+    assert output(runtime.run("other", image, "sh", "-c", "echo $SITE_MARK")) == "other"
+    for name, mark in {"other": "other", "none": ""}.items():
+        command = ["sh", "-c", "echo $SITE_MARK$CC"]
+        assert runtime.in_batch(None, image, *command, before=f"export GPUENV={name}") == f"{mark}\n"
+
+
+def test_a_job_that_exports_nothing_is_split_too(site, runtime, image):
+    options = ["--export=" + ",".join(["HOME", *runtime.variables])]
+    result = runtime.run(None, image, "/bin/sh", "-c", "echo $SITE_MARK $CC", options=options)
+    assert output(result) == "yes"
+
+
+def test_a_partition_still_refuses_a_profile_that_it_does_not_allow(runtime, image, cluster):
+    cluster.configure({"profiles": {"a": {}, "b": {}}, "partitions": [{"match": "gpu", "allow": "a"}]})
+    assert_refused(runtime.run("b", image, "sh", "-c", "echo started"), "is not allowed")
+
+
+def test_the_sites_nccl_does_not_get_in_unasked_even_where_its_folder_is_mounted(site, runtime, image):
+    opened = "import ctypes; ctypes.CDLL('libnccl.so.2')"
+    assert "libnccl.so.2: cannot open" in runtime.run(None, image, "python3", "-c", opened).stderr
+
+
+@pytest.mark.parametrize("start", ["{path}", "{link}", "sh -c 'PATH={bin}:$PATH; exec apptainer \"$@\"' sh"])
+def test_apptainer_is_noticed_however_it_is_found(site, cluster, image, start):
+    path = images.apptainer()
+    command = start.format(path=path, link=path.with_name("singularity"), bin=path.parent)
+    script = f"{command} exec --userns {image} sh -c 'echo $SITE_MARK $CC $LD_PRELOAD'"
+    assert cluster.batch(script, "-p", "gpu").output == "yes\n"
+
+
+def test_a_profile_without_the_preload_library_is_split_too(cluster, apptainer, image, scratch):
+    profile = {"host_compiler": deps.HOST_COMPILER, "nccl": nccl(scratch), "shadow": "path"}
+    cluster.configure({"profiles": {"p": profile}})
+    inside = ["exec", "--userns", image, "sh", "-c", "echo $GPUENV_PROFILE $CC $LD_PRELOAD"]
+    assert output(cluster.run("srun", "--gpuenv=p", images.apptainer(), *inside)) == "p"
+    assert output(cluster.cli("run", "p", "singularity", *inside, env=apptainer.variables)) == "p"
+
+
+def test_a_runtime_that_the_profile_brings_is_found(cluster, image):
+    profile = {"env": {"prepend": {"PATH": images.apptainer().parent}, "set": {"CC": "gcc-9"}}}
+    cluster.configure({"profiles": {"p": profile}})
+    assert output(cluster.cli("run", "p", "apptainer", "exec", "--userns", image, "sh", "-c", "echo in $CC")) == "in"

@@ -1,0 +1,72 @@
+#include "container/apptainer_call.hpp"
+#include "env/percent_code.hpp"
+#include "profile/container_split.hpp"
+#include "profile/saved_profile.hpp"
+#include "support.hpp"
+
+using namespace gpuenv;
+
+TEST_CASE("Apptainer's options are told from their values, and from the program's") {
+    const auto call = [](const char* line) { return container::read_call(words(line), {}); };
+    CHECK(call("apptainer -c exec run i").first_option == 4);
+    CHECK(call("apptainer -s instance start i name").first_option == 4);
+    CHECK(call("apptainer exec -B /a instance://one true").joins_instance);
+    CHECK(call("apptainer exec -c -W /tmp --pwd=/ -ew i").is_writable);
+    CHECK(call("apptainer exec -cB/we --compat i").cleans_environment);
+    for (const char* line :
+         {"apptainer exec -B/we i", "apptainer exec --env -w i", "apptainer exec i ls -w",
+          "apptainer exec --writable=false i", "apptainer exec --writable-tmpfs i", "apptainer exec -w=0 i"}) {
+        INFO(line);
+        CHECK_FALSE(call(line).is_writable);
+    }
+    for (const char* line :
+         {"apptainer", "apptainer -c", "apptainer build exec", "apptainer instance list", "apptainer help run"}) {
+        INFO(line);
+        CHECK_FALSE(call(line).starts_program);
+    }
+}
+
+TEST_CASE("a setting is plain unless it names the host's files or software") {
+    UndoRecord record;
+    record.settings = {"https_proxy", "OMP_NUM_THREADS", "HF_HOME", "CXXFLAGS", "OMPI_CC", "NCCL_NET_PLUGIN"};
+    for (const auto& [name, value] : TextMap{{"https_proxy", "http://proxy:3128/"},
+                                             {"OMP_NUM_THREADS", "4"},
+                                             {"NCCL_NET", "IB"},
+                                             {"NCCL_TOPO_FILE", "/etc/topology.xml"},
+                                             {"UCX_TLS", "rc"}}) {
+        INFO(name);
+        CHECK(is_plain_setting(name, value, record));
+    }
+    for (const auto& [name, value] : TextMap{{"HF_HOME", "/scratch"},
+                                             {"CXXFLAGS", "-O3"},
+                                             {"OMPI_CC", "icx"},
+                                             {"NCCL_HOME", "/opt/nccl"},
+                                             {"NCCL_NET_PLUGIN", "ofi"},
+                                             {"NCCL_NET", "OFI"},
+                                             {"FROM_A_MODULE", "1"}}) {
+        INFO(name);
+        CHECK_FALSE(is_plain_setting(name, value, record));
+    }
+}
+
+TEST_CASE("the links of an image lead to its own files") {
+    const Scratch root;
+    std::filesystem::create_directories(root.path / "usr/lib");
+    std::filesystem::create_symlink("usr/lib", root.path / "lib");
+    std::filesystem::create_symlink("/lib/libc-2.so", root.path / "usr/lib/libc.so.6");
+    std::filesystem::create_symlink("../../../../etc", root.path / "usr/up");
+    std::filesystem::create_symlink("loop", root.path / "loop");
+    CHECK(resolved_under(root.path, "/lib/libc.so.6") == root.path / "usr/lib/libc-2.so");
+    CHECK(resolved_under(root.path, "/usr/up/passwd") == root.path / "etc/passwd");
+    CHECK(resolved_under(root.path, "/loop") == root.path / "loop");
+}
+
+TEST_CASE("a profile that a job saved before the network's keys existed is still read") {
+    const std::string saved =
+        R"({"file":"/etc/test.json","is_default":false,"timeout":null,"rules":[{"archs":[],"match":["gpu"],"origin":"",)"
+        R"("profile":{"aliases":[],"cuda":{"origin":"o","path":"/cuda"},"cudnn":null,"deprecated":null,"env":[],)"
+        R"("host_compiler":null,"library_path":null,"modules":null,"name":"p","nccl":null,"python":null,"shadow":null}}]})";
+    const Config config =
+        saved_config({{saved_profile_variable, percent_encode(saved)}}, "p", "gpu").value_or(Config());
+    CHECK(config.profiles.at("p").cuda.value_or(PathSetting()).path == "/cuda");
+}
