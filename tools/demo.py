@@ -1,12 +1,15 @@
 """A tour of gpuenv on a private two-node Slurm. The toolkits are real, and the GPUs are simulated."""
 
 import argparse
+import json
 import subprocess
 import sys
 
 from tools import deps
 from tools.cluster import NODES, Cluster, running_cluster, wait_until
 from tools.files import write
+from tools.images import apptainer, build_image
+from tools.net_plugin import net_plugin, open_real_nccl
 from tools.simulated_node import SimulatedNode
 from tools.tiny_env import TinyEnv
 
@@ -75,6 +78,20 @@ def show_shadowing(cluster: Cluster) -> None:
     show(cluster, f"GPUENV_DEBUG=1 srun --gpuenv=cu124 {job} 2>&1 | {wanted}", "torch imports")
 
 
+def show_container(cluster: Cluster) -> None:
+    heading("In a container (real Apptainer), the host's compiler stays out, and the site's network plugin gets in")
+    cluster.environment["PATH"] += f":{apptainer().parent}"
+    build_image(cluster.home / "image", python=True)
+    profile = {"extends": "cu124", "containers": {"nccl": True}} | net_plugin(cluster.root / "net")
+    write(cluster.config.with_name("conf.d") / "net.json", json.dumps({"profiles": {"fabric": profile}}, default=str))
+    write(cluster.home / "use_nccl.py", open_real_nccl("libnccl.so.2"))
+    shown = "sh -c 'echo CC=$CC TORCH_CUDA_ARCH_LIST=$TORCH_CUDA_ARCH_LIST'"
+    show(cluster, f"srun -p gpu {shown}", "CC=/")
+    show(cluster, f"srun -p gpu apptainer exec --userns image {shown}", "CC= TORCH_CUDA_ARCH_LIST=9.0")
+    print("The plugin is a stand-in with two libraries of its own. The real NCCL opens it.")
+    show(cluster, "srun --gpuenv=fabric apptainer exec --userns image python3 use_nccl.py", "the site's fabric")
+
+
 def show_gate(cluster: Cluster, first: SimulatedNode) -> None:
     heading("The prolog gate, on SIMULATED GPUs: the real kernels run on the CPU, and n1's GPU 0 gets a stuck bit")
     first.describe({"0.stuck_one_at": 0.5})
@@ -106,6 +123,7 @@ def main() -> None:
             return
         show_profiles(cluster)
         show_shadowing(cluster)
+        show_container(cluster)
         show_gate(cluster, nodes[0])
         print("\nThat was the tour. `./run demo --shell` leaves you at a prompt on such a cluster.")
 

@@ -3,10 +3,17 @@
 import os
 import sys
 
-from test.bench import doctor, gate, launch, preload, release
+from test.bench import container, doctor, gate, launch, preload, release
 from tools.cluster import running_cluster, slurm_release
 
-PARTS = {"launch": launch.run, "release": release.run, "gate": gate.run, "preload": preload.run, "doctor": doctor.run}
+PARTS = {
+    "launch": launch.run,
+    "release": release.run,
+    "container": container.run,
+    "gate": gate.run,
+    "preload": preload.run,
+    "doctor": doctor.run,
+}
 
 if not set(sys.argv[1:]) <= PARTS.keys():
     sys.exit(f"usage: ./run bench [{'|'.join(PARTS)}]...")

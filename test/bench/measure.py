@@ -47,6 +47,15 @@ def paired_ratio(ours: Sequence[float], peer: Sequence[float]) -> tuple[float, f
     return statistics.median(ratios), ratios[outside - 1], ratios[-outside]
 
 
+def report_paired(subject: str, ours: Sequence[float], peer: Sequence[float], limit: float) -> None:
+    """`limit` is the share by which ours may be slower."""
+    ratio, low, high = paired_ratio(ours, peer)
+    figures = f"{ratio - 1:+.1%} pair by pair (95% interval {low - 1:+.1%} to {high - 1:+.1%})"
+    report(
+        subject, f"{figures}, beside {statistics.median(peer):.0f} ms", f"at most {limit:.0%} more", ratio <= 1 + limit
+    )
+
+
 def peak_megabytes(site: Installation, command: Command, env: Mapping[str, object] | None = None) -> float:
     """The largest resident set of the command or any of its children."""
     return int(site.run("/usr/bin/time", "-f", "%M", *command, env=env).stderr.split()[-1]) / 1024

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from test.bench.launch import cu124, srun
-from test.bench.measure import in_turns, paired_ratio, report
+from test.bench.measure import in_turns, report_paired
 from tools.cluster import Cluster
 from tools.files import BUILD, ROOT
 
@@ -39,6 +39,5 @@ def run(cluster: Cluster) -> None:
     ]
     for subject, config, options in launches:
         trials = [srun(cluster, config, *options, prefix=prefix) for prefix in (None, cluster.root / "release")]
-        ratio, low, high = paired_ratio(*in_turns(PAIRS, *trials))
-        figures = f"{ratio - 1:+.1%} pair by pair (95% interval {low - 1:+.1%} to {high - 1:+.1%})"
-        report(f"`srun true` with {subject}, beside release {RELEASE}", figures, "at most 2% more", ratio <= 1.02)
+        ours, released = in_turns(PAIRS, *trials)
+        report_paired(f"`srun true` with {subject}, beside release {RELEASE}", ours, released, 0.02)
