@@ -77,3 +77,17 @@ def cu124():
 @pytest.fixture(scope="session")
 def cu130():
     return deps.cuda_13()
+
+
+@pytest.fixture
+def with_directories(host):
+    """The start of a command that sees other directories at some paths, such as {"/etc": own}. It runs as uid 0."""
+    private = ["/usr/bin/unshare", "--map-root-user", "--mount"]
+    if host.run(*private, "true").returncode != 0:
+        pytest.skip(f"this machine does not allow {' '.join(private)}")
+
+    def prefix(directories):
+        mounts = "".join(f"mount --bind {own} {path} && " for path, own in directories.items())
+        return [*private, "/bin/sh", "-c", mounts + 'exec "$@"', "sh"]
+
+    return prefix

@@ -11,6 +11,8 @@ KERNEL = "__global__ void add(int* x) { *x += 1; }\nint main() { return 0; }\n"
 # What prints the mark of a profile from `marked`: as a command, and as words in a script.
 SHOW = ["sh", "-c", "echo ${MARK-none}"]
 STEP = "sh -c 'echo ${MARK-none}'"
+# Up to 2.21, NCCL opens its network plugin in this call, which needs no GPU.
+START_NCCL = "import torch, ctypes; ctypes.CDLL('libnccl.so.2').ncclGetUniqueId(ctypes.create_string_buffer(128))"
 PRINT_MAPS = (
     "print(*sorted({line.split(None, 5)[-1].strip() for line in open('/proc/self/maps') if '/' in line}), sep='\\n')"
 )

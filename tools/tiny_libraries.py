@@ -13,6 +13,18 @@ from tools.stand_ins import stand_in_toolkit
 
 OLD_NCCL = ["ncclAllReduce"]
 NEW_NCCL = ["ncclAllReduce", "ncclCommRegister"]
+# From NCCL's source, by the first minor release that has them.
+NET_VERSIONS = {
+    0: (4, 4),
+    12: (4, 5),
+    13: (4, 6),
+    19: (5, 7),
+    20: (5, 8),
+    24: (5, 9),
+    26: (6, 10),
+    28: (6, 11),
+    30: (6, 12),
+}
 
 
 @functools.cache
@@ -75,7 +87,21 @@ def nccl(
     directory: Path, banner: str | None = "2.21.5+cuda12.4", defines: Sequence[str] = NEW_NCCL, **options: Any
 ) -> Path:
     text = f'const char banner[] = "NCCL version {banner}";\n' if banner else ""
+    for version in net_versions(banner) if banner else []:
+        text += f'const char net_{version}[] = "ncclNetPlugin_v{version}";\n'
     return library(directory / "libnccl.so.2", defines, source=text, **options)
+
+
+def net_versions(release: str) -> range:
+    """The versions of the network plugin's interface that a release of NCCL looks up."""
+    oldest, newest = NET_VERSIONS[max(minor for minor in NET_VERSIONS if minor <= int(release.split(".")[1]))]
+    return range(oldest, newest + 1)
+
+
+def net_plugin(path: Path, *versions: int, **options: Any) -> Path:
+    """The real NCCL loads it, and reads the name that its table starts with."""
+    tables = "".join(f'const char* ncclNetPlugin_v{version}[64] = {{"Tiny"}};\n' for version in versions)
+    return library(path, source=tables, **options)
 
 
 def toolkit(root: Path, release: str, parts: Sequence[str] = ("nvJitLink", "cublasLt")) -> Path:

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <deque>
 
+#include "doctor/nccl_environment.hpp"
 #include "profile/preload.hpp"
 
 extern "C" {
@@ -57,8 +58,10 @@ private:
 /// The decisions come from shadow/rules.c. This stands in for the loading, and says why each file was chosen.
 class ShadowedSearch {
 public:
-    ShadowedSearch(const LibrarySearch& search, const Environment& environment, const Path& packages)
+    ShadowedSearch(const LibrarySearch& search, const Environment& environment, const nccl_environment& for_nccl,
+                   const Path& packages)
         : search_(search),
+          for_nccl_(for_nccl),
           library_path_(text_of(environment, "LD_LIBRARY_PATH")),
           profile_path_(text_of(environment, profile_directories_variable)),
           site_(text_of(environment, site_nccl_variable)),
@@ -128,11 +131,11 @@ private:
     [[nodiscard]] std::string why_incompatible(const std::string& offered, const Value& own,
                                                const Library& user) const {
         const Requesters requesters(user);
-        const nccl_case facts{offered.c_str(), own ? own->c_str() : nullptr, loaded_package_.c_str(), requesters.get(),
-                              nullptr};
+        const nccl_case facts{
+            offered.c_str(), own ? own->c_str() : nullptr, loaded_package_.c_str(), requesters.get(), nullptr,
+            &for_nccl_};
         std::array<char, reason_size> reason{};
-        return nccl_compatibility_of(&facts, reason.data()) == nccl_compatible ? why_not_loadable(offered)
-                                                                               : reason.data();
+        return is_to_be_used(nccl_compatibility_of(&facts, reason.data())) ? why_not_loadable(offered) : reason.data();
     }
 
     [[nodiscard]] std::string why_not_loadable(const std::string& file) const {
@@ -144,6 +147,7 @@ private:
     }
 
     const LibrarySearch& search_;
+    nccl_environment for_nccl_;
     std::string library_path_;
     std::string profile_path_;
     std::string site_;
@@ -154,7 +158,8 @@ private:
 }  // namespace
 
 Loader::Finder finder_under_preload(const LibrarySearch& search, const Environment& environment, const Path& packages) {
-    return ShadowedSearch(search, is_preload_active(environment) ? environment : Environment(), packages);
+    return ShadowedSearch(search, is_preload_active(environment) ? environment : Environment(),
+                          nccl_view_of(environment), packages);
 }
 
 std::optional<Path> wheel_library(const Path& packages, const std::string& name) {

@@ -4,7 +4,7 @@
 
 namespace gpuenv {
 
-/// The search as it goes under gpuenv's preload library, if that is active in `environment`.
+/// The search as it goes under gpuenv's preload library, if that is active in `environment`, which must outlive it.
 /// `packages` is the site-packages directory of the code that is loading.
 Loader::Finder finder_under_preload(const LibrarySearch& search, const Environment& environment, const Path& packages);
 

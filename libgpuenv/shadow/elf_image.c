@@ -70,20 +70,34 @@ bool elf_parse(struct elf_image* image, struct bytes file) {
     return image->strings.size > 0;
 }
 
-bool elf_open(struct elf_image* image, const char* path) {
+struct bytes map_file(const char* path) {
     const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0) return false;
+    if (file < 0) return (struct bytes){NULL, 0};
     const off_t size = lseek(file, 0, SEEK_END);
     void* start = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
     close(file);
-    if (start == MAP_FAILED) return false;
-    if (elf_parse(image, (struct bytes){start, (size_t)size})) return true;
+    return start == MAP_FAILED ? (struct bytes){NULL, 0} : (struct bytes){start, (size_t)size};
+}
+
+void unmap_file(struct bytes file) {
+    munmap((void*)file.start, file.size);
+}
+
+const char* next_match(struct bytes text, const char* wanted, const char* previous) {
+    const size_t from = previous == NULL ? 0 : (size_t)(previous - text.start) + 1;
+    return from >= text.size ? NULL : memmem(text.start + from, text.size - from, wanted, strlen(wanted));
+}
+
+bool elf_open(struct elf_image* image, const char* path) {
+    const struct bytes file = map_file(path);
+    if (file.size == 0) return false;
+    if (elf_parse(image, file)) return true;
     elf_close(image);
     return false;
 }
 
 void elf_close(struct elf_image* image) {
-    munmap((void*)image->file.start, image->file.size);
+    unmap_file(image->file);
 }
 
 const char* elf_next_string(const struct elf_image* image, Elf64_Sxword tag, size_t* position) {

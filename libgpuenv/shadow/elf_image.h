@@ -16,6 +16,13 @@ struct elf_image {
     struct bytes strings;
 };
 
+/* Empty if it cannot be read. */
+struct bytes map_file(const char* path);
+void unmap_file(struct bytes file);
+
+/* The next place after `previous`, or the first if that is NULL, where `text` has `wanted`. NULL if there is none. */
+const char* next_match(struct bytes text, const char* wanted, const char* previous);
+
 /* False unless it is a whole library for this machine. */
 bool elf_parse(struct elf_image* image, struct bytes file);
 bool elf_open(struct elf_image* image, const char* path);

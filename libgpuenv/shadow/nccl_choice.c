@@ -12,6 +12,14 @@ static bool is_directory_in_use(const char* directory) {
     return loaded_with_in_path(directory) != NULL;
 }
 
+static const char* own_variable(const char* name, const void* context) {
+    (void)context;
+    return secure_getenv(name);
+}
+
+/* It has no account's home, because asking the user database takes locks and may wait for the network. */
+static const struct nccl_environment this_process = {own_variable, NULL, NULL};
+
 struct attempt {
     const char* loaded;
     bool is_broken; /* The file is of no use to any program on this node. */
@@ -19,14 +27,20 @@ struct attempt {
 };
 
 static struct attempt try_copy(const char* copy, const char* own_copy, const struct requester* requester) {
-    const struct nccl_case facts = {copy, own_copy, loaded_with_in_path("-packages/"), requester, is_directory_in_use};
+    const struct nccl_case facts = {
+        copy, own_copy, loaded_with_in_path("-packages/"), requester, is_directory_in_use, &this_process};
     struct attempt attempt = {0};
     const enum nccl_compatibility fit = nccl_compatibility_of(&facts, attempt.incompatibility);
 
-    attempt.loaded = fit == nccl_compatible ? load_permanently(copy, RTLD_NOW) : NULL;
+    attempt.loaded = is_to_be_used(fit) ? load_permanently(copy, RTLD_NOW) : NULL;
     attempt.is_broken = attempt.loaded == NULL && fit != nccl_incompatible;
-    if (attempt.loaded == NULL && fit == nccl_compatible) {
+    if (attempt.loaded == NULL && is_to_be_used(fit)) {
         (void)snprintf(attempt.incompatibility, reason_size, "it does not load (%s)", load_error());
+    } else if (fit == nccl_loses_plugin) {
+        warn_once(
+            "this program cannot run with its own NCCL, so it gets %s. The network may be slow: %s; "
+            "run `gpuenv doctor`",
+            copy, attempt.incompatibility);
     }
     return attempt;
 }

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "net_plugin.h"
+
 struct comparison {
     struct elf_image site;
     struct elf_image own;      /* Empty if there is none. */
@@ -13,18 +15,11 @@ struct comparison {
     char* incompatibility;
 };
 
-/* Not strtol, whose current version older systems lack. */
-static int number_at(const char* text, const char* end) {
-    int number = 0;
-    for (; text < end && isdigit((unsigned char)*text) && number < 1000; ++text) number = number * 10 + *text - '0';
-    return number;
-}
-
 /* From "NCCL version 2.21.5+cuda12.4". 0 if that is not there. */
 static int cuda_of_nccl(const struct elf_image* image) {
     const struct bytes text = elf_section(image, ".rodata");
     const char* end = text.start + text.size;
-    for (const char* at = text.start; at != NULL && (at = memmem(at, (size_t)(end - at), "+cuda", 5)) != NULL; ++at) {
+    for (const char* at = NULL; (at = next_match(text, "+cuda", at)) != NULL;) {
         if (at > text.start && isdigit((unsigned char)at[-1]) && number_at(at + 5, end) != 0)
             return number_at(at + 5, end);
     }
@@ -52,7 +47,7 @@ static const char* lost_lookup(const struct comparison* comparison, const struct
     if (needed_with(user, "libnccl.so") != NULL) return NULL;
     const struct bytes text = elf_section(user, ".rodata");
     const char* end = text.start + text.size;
-    for (const char* at = text.start; at != NULL && (at = memmem(at, (size_t)(end - at), "nccl", 4)) != NULL; ++at) {
+    for (const char* at = NULL; (at = next_match(text, "nccl", at)) != NULL;) {
         const bool is_name = memchr(at, '\0', (size_t)(end - at)) != NULL && isupper((unsigned char)at[4]);
         if (is_name && elf_defines(&comparison->own, at) && !elf_defines(&comparison->site, at)) return at;
     }
@@ -103,18 +98,18 @@ static void check_frameworks(struct comparison* comparison, const struct nccl_ca
     free(packages);
 }
 
-static void check_nccl_compatible(struct comparison* comparison, const struct nccl_case* facts) {
+static void check_links(struct comparison* comparison, const struct nccl_case* facts) {
     const char* soname = elf_string(&comparison->site, DT_SONAME);
     if (soname == NULL || strcmp(soname, NCCL_SONAME) != 0) {
         (void)snprintf(comparison->incompatibility, reason_size, "its SONAME is not " NCCL_SONAME);
     }
-    size_t position = 0;
-    for (const char* symbol = NULL; (symbol = elf_next_symbol(&comparison->own, "nccl", true, &position)) != NULL;) {
-        comparison->site_is_missing_some = comparison->site_is_missing_some || !elf_defines(&comparison->site, symbol);
-    }
     for (const struct requester* user = facts->requester; user != NULL; user = user->parent)
         check_user(comparison, user->path, user->image, true);
     check_frameworks(comparison, facts);
+}
+
+static void check_nccl_compatible(struct comparison* comparison, const struct nccl_case* facts) {
+    check_links(comparison, facts);
 
     /* The framework's CUDA counts first, since the wheel's copy may be the wrong one that is to be replaced. */
     const int wanted = comparison->wanted_cuda != 0 ? comparison->wanted_cuda : cuda_of_nccl(&comparison->own);
@@ -123,6 +118,52 @@ static void check_nccl_compatible(struct comparison* comparison, const struct nc
         (void)snprintf(comparison->incompatibility, reason_size,
                        "it is built for CUDA %d, and this program for CUDA %d", offered, wanted);
     }
+}
+
+static bool is_missing_some(const struct elf_image* site, const struct elf_image* own) {
+    size_t position = 0;
+    for (const char* symbol = NULL; (symbol = elf_next_symbol(own, "nccl", true, &position)) != NULL;) {
+        if (!elf_defines(site, symbol)) return true;
+    }
+    return false;
+}
+
+/* The same test with the two copies exchanged, less the functions that a framework can do without. A copy for an older
+ * CUDA than the framework's runs on any driver that the framework runs on, and one for a newer CUDA may not. */
+static bool own_copy_works(const struct comparison* comparison, const struct nccl_case* facts) {
+    char problem[reason_size] = "";
+    struct comparison exchanged = {.site = comparison->own, .own = comparison->site, .incompatibility = problem};
+    check_links(&exchanged, facts);
+    return *problem == '\0' && (exchanged.wanted_cuda == 0 || cuda_of_nccl(&comparison->own) <= exchanged.wanted_cuda);
+}
+
+static bool is_plugin_ruled_out(const struct nccl_case* facts) {
+    const struct nccl_setting network =
+        read_nccl_setting("NCCL_NET", nccl_release_of(facts->own_copy), facts->environment);
+    return is_built_in_network(network.value);
+}
+
+/* Whether the program's own copy can use a network plugin, and the site's cannot. NCCL would not say so. */
+static bool loses_net_plugin(const struct nccl_case* facts, char reason[reason_size]) {
+    const struct net_plugin own = find_net_plugin(facts->own_copy, facts->environment);
+    const net_versions known = own.is_usable && !is_plugin_ruled_out(facts) ? net_versions_known_by(facts->site) : 0;
+    const struct net_plugin site =
+        known == 0 ? (struct net_plugin){0} : find_net_plugin(facts->site, facts->environment);
+    const bool is_lost = known != 0 && !site.is_usable;
+    if (is_lost && site.path == NULL) {
+        (void)snprintf(reason, reason_size, "it would not find the network plugin %s", own.path);
+    } else if (is_lost) {
+        (void)snprintf(reason, reason_size, "it needs a network plugin with interface %s, and %s has %s",
+                       describe_net_versions(known).text, site.path,
+                       describe_net_versions(net_versions_exported_by(site.path)).text);
+    }
+    free(own.path);
+    free(site.path);
+    return is_lost;
+}
+
+bool is_to_be_used(enum nccl_compatibility fit) {
+    return fit == nccl_compatible || fit == nccl_loses_plugin;
 }
 
 enum nccl_compatibility nccl_compatibility_of(const struct nccl_case* facts, char incompatibility[reason_size]) {
@@ -134,10 +175,15 @@ enum nccl_compatibility nccl_compatibility_of(const struct nccl_case* facts, cha
     }
     const bool has_own = facts->own_copy != NULL && elf_open(&comparison.own, facts->own_copy);
     if (!has_own) comparison.own = (struct elf_image){0};
+    comparison.site_is_missing_some = is_missing_some(&comparison.site, &comparison.own);
     check_nccl_compatible(&comparison, facts);
+    enum nccl_compatibility fit = *incompatibility == '\0' ? nccl_compatible : nccl_incompatible;
+    /* A broken import is worse than a slow network. */
+    if (fit == nccl_compatible && has_own && loses_net_plugin(facts, incompatibility))
+        fit = own_copy_works(&comparison, facts) ? nccl_incompatible : nccl_loses_plugin;
     if (has_own) elf_close(&comparison.own);
     elf_close(&comparison.site);
-    return *incompatibility == '\0' ? nccl_compatible : nccl_incompatible;
+    return fit;
 }
 
 bool has_static_nccl(const char* path, const struct elf_image* image) {

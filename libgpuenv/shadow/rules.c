@@ -16,8 +16,14 @@ bool is_shadowed(const struct job_settings* job, const char* file) {
     return name == file || is_in_wheels(file);
 }
 
+/* A wheel's NCCL finds a plugin beside it through the RPATH of torch, which it no longer inherits once this library has
+ * loaded it. */
+static bool may_be_plugin_in_wheel(const struct job_settings* job, const char* name) {
+    return has_site_nccl(job) && starts_with(name, "libnccl-net") && !is_in_any_directory(name, job->library_path);
+}
+
 bool is_contested(const struct job_settings* job, const char* name) {
-    return is_shadowed(job, name) || is_in_any_directory(name, job->profile_path);
+    return is_shadowed(job, name) || is_in_any_directory(name, job->profile_path) || may_be_plugin_in_wheel(job, name);
 }
 
 char* find_copy_to_keep(const struct job_settings* job, const char* name, bool contested,

@@ -1,11 +1,14 @@
 #include "search.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "loader_cache.h"
 
 bool starts_with(const char* text, const char* prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -14,6 +17,13 @@ bool starts_with(const char* text, const char* prefix) {
 const char* file_name_of(const char* path) {
     const char* slash = strrchr(path, '/');
     return slash == NULL ? path : slash + 1;
+}
+
+/* Not strtol, whose current version older systems lack. */
+int number_at(const char* text, const char* end) {
+    int number = 0;
+    for (; text < end && isdigit((unsigned char)*text) && number < 1000; ++text) number = number * 10 + *text - '0';
+    return number;
 }
 
 /* Takes the next entry off a list with colons. */
@@ -64,6 +74,17 @@ char* find_own_copy(const char* name, const struct requester* requester, const c
 
 char* find_in_system(const char* name) {
     return find_in_list(name, "/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:/usr/lib64:/usr/lib", NULL, "");
+}
+
+char* find_as_dlopen(const char* name, const struct requester* caller, const char* library_path,
+                     const char* profile_path) {
+    if (*name == '\0') return NULL;
+    if (strchr(name, '/') != NULL) return access(name, R_OK) == 0 ? strdup(name) : NULL;
+    char* found = find_own_copy(name, caller, library_path, profile_path);
+    if (found == NULL) found = find_in_wheels(name, caller->path);
+    if (found == NULL) found = find_own_copy(name, caller, library_path, NULL);
+    if (found == NULL) found = find_in_loader_cache(name);
+    return found != NULL ? found : find_in_system(name);
 }
 
 bool is_same_file(const char* left, const char* right) {

@@ -20,6 +20,10 @@ char* find_own_copy(const char* name, const struct requester* requester, const c
 /* In one of NVIDIA's wheels beside `path`, which frameworks open by hand where no RUNPATH leads to it. */
 char* find_in_wheels(const char* name, const char* path);
 char* find_in_system(const char* name);
+/* ld.so's whole search for a name or a path. As under the preload library, the profile's directories come after the
+ * program's own and its wheels. */
+char* find_as_dlopen(const char* name, const struct requester* caller, const char* library_path,
+                     const char* profile_path);
 /* In a directory that the job itself put on `library_path`. A system directory there is no choice of any one library.
  */
 char* find_jobs_choice(const char* name, const char* library_path, const char* profile_path);
@@ -34,3 +38,5 @@ bool is_in_wheels(const char* path);
 bool is_in_any_directory(const char* name, const char* list);
 bool starts_with(const char* text, const char* prefix);
 const char* file_name_of(const char* path);
+/* 0 if `text` does not start with a digit. */
+int number_at(const char* text, const char* end);
