@@ -17,6 +17,7 @@ struct Finding {
     Severity severity;
     std::string message;
     std::string fix;
+    bool is_about_network = false;  ///< A job that never starts NCCL is not affected.
 };
 
 /// What a finding is about. Two findings with the same cause would need the same fix.
@@ -33,6 +34,7 @@ struct Cause {
         cuda_release,        ///< By its major number. The driver is too old for it.
         ptx,                 ///< By the path of the import that brings it.
         package_libraries,   ///< By the package that does not find them.
+        nccl_setting,        ///< By the variable's name.
         site_library,
         host_compiler,
         nvcc,

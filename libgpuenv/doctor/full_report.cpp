@@ -52,6 +52,7 @@ GpuTarget target_of(const DoctorRequest& request, const Config& config, const st
     const bool is_elsewhere = request.archs || request.driver || request.partition;
     GpuTarget target =
         is_elsewhere ? partition_target(config, partition) : local_target(config, partition, request.environment);
+    target.is_partition = request.partition.has_value();
     if (request.archs) target.archs = *request.archs;
     if (request.driver) target.driver = request.driver;
     return target;

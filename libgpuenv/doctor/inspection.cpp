@@ -137,6 +137,7 @@ Inspection::Inspection(const Installed& own_files, const Environment& variables,
         import.uses_gpu =
             has_any(import.libraries, [](const LibraryRef& library) { return is_for_gpu(*library->file); });
         open_by_name(bare, import);
+        import.process = std::make_shared<Loader>(bare);
         return;
     }
     std::optional<Loader> with_torch;
@@ -260,6 +261,7 @@ Import Inspection::import_framework(const Framework& framework, Loader& loader) 
     }
     if (const LibraryRef cudnn = import.library("libcudnn.so")) open_cudnn_parts(loader, cudnn);
     recording.keep(DlopenCall::Need::optional);
+    import.process = std::make_shared<Loader>(loader);
     return import;
 }
 
@@ -269,6 +271,7 @@ Import Inspection::import_extension(const Path& file, Loader& loader, WheelSearc
     Recording recording(loader, import);
     loader.open(file);
     recording.keep(DlopenCall::Need::at_import);
+    if (import.library("libnccl.so")) import.process = std::make_shared<Loader>(loader);
     import.uses_gpu = has_any(import.libraries, [](const LibraryRef& library) { return is_for_gpu(*library->file); });
     return import;
 }

@@ -14,9 +14,10 @@ struct Import {
     Path root;
     std::vector<LibraryRef> libraries;  ///< Those that it brings in.
     std::vector<LinkFailure> failures;
-    Strings absent_for_gpu;         ///< Libraries that it finds nowhere, and quietly does without.
-    bool is_plain_library = false;  ///< No Python module. Its package may load it only for some feature.
-    bool uses_gpu = false;          ///< It holds GPU code, or uses CUDA's libraries.
+    Strings absent_for_gpu;                   ///< Libraries that it finds nowhere, and quietly does without.
+    bool is_plain_library = false;            ///< No Python module. Its package may load it only for some feature.
+    bool uses_gpu = false;                    ///< It holds GPU code, or uses CUDA's libraries.
+    std::shared_ptr<const Loader> process{};  ///< The state after it. Kept only if it may start NCCL.
 
     /// Null if it brings none whose name starts so.
     [[nodiscard]] LibraryRef library(std::string_view name_prefix) const;

@@ -47,8 +47,10 @@ ProfileFit try_profile(const std::string& name, const JobContext& context, const
             fit.cuda = inspection.nvcc;
         if (fit.cuda)
             fit.incompatibility = why_toolkit_is_incompatible(*fit.cuda, installed.main_framework(), inspection);
-        if (!fit.findings.empty() && fit.findings.front().severity == Severity::error)
-            fit.incompatibility = fit.findings.front().message;
+        const Finding* fatal = find_first(fit.findings, [](const Finding& finding) {
+            return finding.severity == Severity::error && !finding.is_about_network;
+        });
+        if (fatal != nullptr) fit.incompatibility = fatal->message;
     } catch (const Error& error) {
         fit.incompatibility = error.what();
     }

@@ -12,7 +12,8 @@ namespace gpuenv {
 struct GpuTarget {
     std::vector<GpuArch> archs;
     std::optional<Version> driver;
-    std::string gpu_name;  ///< Known only for this machine's own.
+    std::string gpu_name;       ///< Known only for this machine's own.
+    bool is_partition = false;  ///< A partition was named, and its nodes may be unlike this machine.
 };
 
 /// "sm_70 with driver 550", as far as those are known.

@@ -1,0 +1,79 @@
+// NCCL's own InfiniBand code, where a setting turns it off or libibverbs does not load.
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "doctor/diagnoses.hpp"
+#include "doctor/nccl_process.hpp"
+#include "doctor/rdma_ports.hpp"
+
+namespace gpuenv::doctor {
+namespace {
+
+/// As NCCL reads a number: "true" is 0, and "1 # why" is 1.
+bool is_turned_on(const NcclSetting& setting) {
+    errno = 0;
+    return std::strtoll(setting.found.value, nullptr, 0) != 0 && errno == 0;
+}
+
+/// What follows if NCCL has neither a plugin nor its own InfiniBand code.
+struct Fallback {
+    Severity severity;
+    std::string consequence;
+};
+
+/// Only this machine's InfiniBand is sure to be lost. A partition may have another network, and a site may avoid RoCE.
+Fallback fallback_on(const RdmaPorts& ports, const GpuTarget& target) {
+    if (!ports.infiniband.empty() && !target.is_partition) {
+        return {Severity::warning,
+                fmt::format("NCCL will fall back to TCP sockets, although this machine has InfiniBand ({})",
+                            ports.infiniband.front())};
+    }
+    return {Severity::note, "If the GPU nodes use InfiniBand or RoCE, NCCL will fall back to TCP sockets"};
+}
+
+void check_infiniband(const NcclProcess& process, const GpuTarget& target, Findings& findings) {
+    const NcclSetting network = process.setting("NCCL_NET");
+    const bool is_required = equal_ignoring_case(network.value(), "IB");
+    if (!is_required && (!network.value().empty() || process.open_plugin().kind == PluginOutcome::Kind::usable)) return;
+
+    const RdmaPorts ports = active_rdma_ports();
+    const bool has_ports = !ports.infiniband.empty() || !ports.ethernet.empty();
+    const bool is_gpu_node = !target.gpu_name.empty();
+    const Fallback fallback = is_required
+                                  ? Fallback{Severity::error, "NCCL will fail to start, because of " + network.shown()}
+                                  : fallback_on(ports, target);
+
+    if (const NcclSetting disable = process.setting("NCCL_IB_DISABLE"); is_turned_on(disable)) {
+        if (is_gpu_node && !has_ports && !is_required) return;
+        findings.add({Cause::Kind::nccl_setting, disable.name},
+                     {"nccl-ib-disabled", fallback.severity,
+                      fmt::format("{} turns InfiniBand and RoCE off. {}", disable.shown(), fallback.consequence),
+                      disable.how_to_remove(), true});
+        return;
+    }
+
+    if (!has_ports && !is_required) return;
+    const OpenedLibrary verbs = process.open_verbs();
+    if (!verbs.libraries.empty()) return;
+    // The library belongs to the node's system, and a login node may have no need for it.
+    const bool is_sure = is_gpu_node || (has_ports && !target.is_partition);
+    const Fallback result =
+        is_sure ? fallback
+                : Fallback{Severity::note, "If the GPU nodes are the same, NCCL cannot use InfiniBand or RoCE"};
+    findings.add({Cause::Kind::missing_library, "libibverbs.so.1"},
+                 {"nccl-no-libibverbs", result.severity,
+                  fmt::format("NCCL cannot load libibverbs.so.1 on this machine: {}. {}",
+                              verbs.is_absent ? "it is not found" : verbs.why_it_fails(), result.consequence),
+                  "ask the admin to install libibverbs (rdma-core); in a container, install it in the image", true});
+}
+
+}  // namespace
+
+void nccl_infiniband(const Inspection& inspection, Findings& findings) {
+    for (const NcclProcess& process : nccl_processes(inspection))
+        check_infiniband(process, inspection.target, findings);
+}
+
+}  // namespace gpuenv::doctor

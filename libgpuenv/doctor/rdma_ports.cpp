@@ -1,0 +1,20 @@
+#include "doctor/rdma_ports.hpp"
+
+#include "base/files.hpp"
+
+namespace gpuenv::doctor {
+
+RdmaPorts active_rdma_ports() {
+    RdmaPorts ports;
+    for (const Path& device : matching_entries("/sys/class/infiniband", "*")) {
+        for (const Path& port : matching_entries(device / "ports", "*")) {
+            if (trimmed(read_if_possible(port / "state")) != "4: ACTIVE") continue;
+            const std::string layer(trimmed(read_if_possible(port / "link_layer")));
+            if (layer == "InfiniBand") ports.infiniband.push_back(device.filename());
+            if (layer == "Ethernet") ports.ethernet.push_back(device.filename());
+        }
+    }
+    return ports;
+}
+
+}  // namespace gpuenv::doctor

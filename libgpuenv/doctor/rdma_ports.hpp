@@ -1,0 +1,16 @@
+#pragma once
+
+#include "base/text.hpp"
+
+namespace gpuenv::doctor {
+
+/// This machine's devices with an active port of a kind that NCCL's own InfiniBand code uses. EFA is of neither kind,
+/// and Slingshot is not listed with them.
+struct RdmaPorts {
+    Strings infiniband;
+    Strings ethernet;  ///< RoCE. Many cards offer it on a network that is not set up for it.
+};
+
+RdmaPorts active_rdma_ports();
+
+}  // namespace gpuenv::doctor
