@@ -28,6 +28,8 @@ Exit call_health(int (*run_checks)(gpuenv_check*), const Invocation& invocation)
     const char* report = gpuenv_check_report(check.get(), invocation.json ? "json" : "text");
     if (report == nullptr) throw Error(status, gpuenv_check_error(check.get()));
     (void)std::fputs(report, stdout);  // `main` reports a failure to write.
+    // Freeing the handle lets the step's other tasks exit, and Slurm may then end this one.
+    if (run_checks == gpuenv_check_run && std::fflush(stdout) != 0) fail("cannot write the output: {}", errno_text());
     return status;
 }
 

@@ -17,7 +17,7 @@ gpuenv_layer(config config gpuenv_env gpuenv_gpu)
 gpuenv_layer(slurm slurm gpuenv_config)
 target_compile_definitions(gpuenv_slurm PRIVATE GPUENV_SLURM_PREFIX="${GPUENV_SLURM_PREFIX}")
 gpuenv_layer(profile profile gpuenv_slurm)
-gpuenv_layer(health health gpuenv_profile)
+gpuenv_layer(health "health;health/step" gpuenv_profile)
 gpuenv_layer(gate gate gpuenv_health)
 # Only the command links this, so that the plugin and libgpuenv do not need libelf.
 find_library(ELF_LIBRARY elf REQUIRED)

@@ -10,6 +10,8 @@ using namespace gpuenv;
 
 struct gpuenv_check {
     health::CheckRequest request;
+    bool reports_on_step = false;
+    health::Followers followers;  ///< See TaskOutcome.
     std::string error;
     TextMap reports;              ///< By format.
     std::vector<TextMap> fields;  ///< By result, then by name.
@@ -23,6 +25,7 @@ struct gpuenv_check {
     void begin_run() {
         reports.clear();
         fields.clear();
+        followers.clear();
         request.environment = read_environment(environ);
     }
 
@@ -37,6 +40,15 @@ struct gpuenv_check {
                               {"message", printable(result.message)},
                               {"next_step", next_step(result)}});
         }
+    }
+
+    void keep(health::TaskOutcome outcome) {
+        keep(outcome.own);
+        if (!reports_on_step) return;
+        if (outcome.is_reported_elsewhere) reports = {{"json", ""}, {"text", ""}};
+        if (outcome.whole)
+            reports = {{"json", json_text(to_json(*outcome.whole), 2) + "\n"}, {"text", to_text(*outcome.whole)}};
+        followers = std::move(outcome.followers);
     }
 };
 
@@ -63,7 +75,8 @@ Seconds read_seconds(std::string_view option, std::string_view value) {
     return Seconds(*seconds);
 }
 
-void set_option(health::CheckRequest& request, std::string_view option, std::string_view value) {
+void set_option(gpuenv_check& check, std::string_view option, std::string_view value) {
+    health::CheckRequest& request = check.request;
     if (option == "level") {
         const auto level = parse_level(value);
         if (!level) refuse("the level {} is not one of {}", quote(value), join(level_names(), ", "));
@@ -76,6 +89,10 @@ void set_option(health::CheckRequest& request, std::string_view option, std::str
         request.config = value;
     } else if (option == "nodes" && (value == "all" || value == "this")) {
         request.across_nodes = value == "all";
+    } else if (option == "report" && (value == "task" || value == "step")) {
+        check.reports_on_step = value == "step";
+    } else if (option == "nccl") {
+        request.nccl = value;
     } else {
         refuse("the option {} is unknown, or cannot have the value {}", quote(option), quote(value));
     }
@@ -109,7 +126,7 @@ void gpuenv_check_free(gpuenv_check* check) {
 int gpuenv_check_set(gpuenv_check* check, const char* option, const char* value) {
     return guarded(check, [&] {
         if (option == nullptr || value == nullptr) refuse("an option and its value cannot be NULL");
-        set_option(check->request, option, value);
+        set_option(*check, option, value);
         return Exit::fine;
     });
 }
@@ -124,17 +141,12 @@ void gpuenv_check_on_message(gpuenv_check* check, void (*show)(const char*, void
 int gpuenv_check_run(gpuenv_check* check) {
     return guarded(check, [&] {
         check->begin_run();
-        if (check->request.across_nodes && health::is_spare_task(check->request.environment)) {
-            health::Report none;
-            none.stamp(check->request.environment);
-            check->keep(none);
-            return Exit::fine;
-        }
         Strings notices;
-        const health::Report report = health::check_own_gpus(check->request, notices);
-        check->keep(report);
+        health::TaskOutcome outcome = health::check_own_gpus(check->request, notices);
+        const Exit verdict = outcome.verdict;
+        check->keep(std::move(outcome));
         check->show(notices);
-        return report.verdict();
+        return verdict;
     });
 }
 

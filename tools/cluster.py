@@ -1,4 +1,4 @@
-"""A private two-node Slurm on loopback, with gpuenv installed. It shares no file, port or key with a system Slurm."""
+"""A private Slurm on loopback, with gpuenv installed. It shares no file, port or key with a system Slurm."""
 
 import os
 import pwd
@@ -22,7 +22,7 @@ GPU_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random")
 SLURM_CONF = """\
 ClusterName=gpuenv
 SlurmctldHost={host}(127.0.0.1)
-SlurmctldPort={ports[0]}
+SlurmctldPort={port}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser={admin}
 SlurmdUser={admin}
@@ -48,11 +48,11 @@ KillWait=2
 # Spelled in an unusual way that Slurm takes, so that the gate is seen to read it as Slurm does.
 GresTypes = gpu,\\
 shard
-NodeName=n1 NodeAddr=127.0.0.1 Port={ports[1]} CPUs=32 Gres=gpu:4,shard:8
-NodeName=n2 NodeAddr=127.0.0.1 Port={ports[2]} CPUs=32 Gres=gpu:4,shard:8
+{nodes}
 PartitionName=DEFAULT Nodes=ALL State=UP
 PartitionName=plain Default=YES
 """
+NODE_LINE = "NodeName={} NodeAddr=127.0.0.1 Port={} CPUs=32 Gres=gpu:4,shard:8"
 
 
 def wait_until(condition: Callable[[], object], what: str, seconds: float = 60) -> None:
@@ -75,17 +75,21 @@ class BatchResult:
 
 
 class Cluster(Installation):
-    def __init__(self, root: Path, partitions: Sequence[str], gate: bool, settings: str) -> None:
+    def __init__(self, root: Path, partitions: Sequence[str], gate: bool, settings: str, nodes: Sequence[str]) -> None:
         super().__init__(root)
+        self.nodes = nodes
         self.daemons: list[subprocess.Popen[bytes]] = []
         self.environment["SLURM_CONF"] = str(root / "slurm.conf")
-        for directory in ("state", "log", "spool/n1", "spool/n2"):
+        for directory in ("state", "log", *(f"spool/{node}" for node in nodes)):
             (root / directory).mkdir(parents=True)
         admin = pwd.getpwuid(os.getuid()).pw_name
-        conf = SLURM_CONF.format(host=socket.gethostname().split(".")[0], ports=free_ports(3), admin=admin, root=root)
+        port, *node_ports = free_ports(1 + len(nodes))
+        lines = "\n".join(map(NODE_LINE.format, nodes, node_ports))
+        host = socket.gethostname().split(".")[0]
+        conf = SLURM_CONF.format(host=host, port=port, nodes=lines, admin=admin, root=root)
         conf += "".join(f"PartitionName={partition}\n" for partition in partitions) + settings
         if gate:
-            # Both nodes are this machine, so each has a config of its own that leads to its simulated GPUs.
+            # All nodes are this machine, so each has a config of its own that leads to its simulated GPUs.
             command = f'{self.prefix}/libexec/gpuenv/prolog --config "{root}/$SLURMD_NODENAME/gpuenv.json"'
             prolog = write(root / "prolog", f"#!/bin/sh\nexec {command}\n", executable=True)
             conf += f"Prolog={prolog}\nPrologFlags=Alloc\n"
@@ -112,7 +116,7 @@ class Cluster(Installation):
         self.start_daemon("munged", "-F", "--force", *(f"--{name}={self.root / path}" for name, path in files.items()))
         wait_until((self.root / "munge.sock").exists, "munged")
         self.start_daemon("slurmctld", "-D")
-        for node in NODES:
+        for node in self.nodes:
             self.start_daemon("slurmd", "-D", "-N", node, wrapper=wrappers.get(node, ()))
         self.wait_for_idle()
 
@@ -135,7 +139,7 @@ class Cluster(Installation):
 
     def stop(self) -> None:
         try:
-            if len(self.daemons) == 2 + len(NODES):
+            if len(self.daemons) == 2 + len(self.nodes):
                 self.cancel_all()  # slurmstepd would outlive slurmd.
         finally:
             for daemon in reversed(self.daemons):
@@ -152,7 +156,7 @@ class Cluster(Installation):
         return self.admin("sinfo", "-hN", "-p", "plain", "-n", node, "-o", "%E").strip()
 
     def wait_for_idle(self) -> None:
-        wait_until(lambda: self.node_states() == dict.fromkeys(NODES, "idle"), "both nodes to be idle")
+        wait_until(lambda: self.node_states() == dict.fromkeys(self.nodes, "idle"), "the nodes to be idle")
 
     def cancel_all(self) -> None:
         if jobs := self.admin("squeue", "-ho", "%A").split():
@@ -203,6 +207,7 @@ def running_cluster(
     gate: bool = False,
     settings: str = "",
     wrappers: Mapping[str, Sequence[str]] | None = None,
+    nodes: Sequence[str] = NODES,
 ) -> Iterator[Cluster]:
     """Each of `partitions` is a name, with any further words for its line. `settings` is more lines of slurm.conf.
     `wrappers` has, for a node, the command that starts its slurmd in the cluster's directory."""
@@ -210,7 +215,7 @@ def running_cluster(
     root = Path(tempfile.mkdtemp(prefix="gpuenv-", dir="/tmp"))
     with ExitStack() as cleanup:
         cleanup.callback(shutil.rmtree, root, ignore_errors=True)
-        cluster = Cluster(root, partitions, gate, settings)
+        cluster = Cluster(root, partitions, gate, settings, nodes)
         cleanup.callback(cluster.stop)
         try:
             cluster.start(wrappers or {})

@@ -1,5 +1,7 @@
 #include "checks/collectives.hpp"
 
+#include <cstring>
+
 #include "checks/patterns.hpp"
 #include "device/arithmetic.hpp"
 
@@ -58,30 +60,79 @@ public:
         }
         if (wrong) return *wrong;
         progress();
-        for (ncclComm_t comm : comms_) nccl_.must(nccl_.ncclCommDestroy, comm);
         return {Status::passed, fmt::format("all-reduce{} correct over {} rank{}, with {}",
                                             ranks_ == 1 ? ", all-gather and send" : " and all-gather", ranks_,
                                             ranks_ == 1 ? "" : "s", nccl_.describe())};
     }
 
+    /// "Bus bandwidth", as nccl-tests has it: the GB/s that each GPU sends in an all-reduce of `size` bytes.
+    [[nodiscard]] double bus_bandwidth(std::size_t size, const Progress& progress) const {
+        const std::vector<Buffer> buffers = allocate(size);
+        // No rank ends an all-reduce before all have joined it, so one GPU's clock is enough.
+        const double sent = 2.0 * (ranks_ - 1) / ranks_ * static_cast<double>(size);
+        const double speed = best_speed(*members_.front().device, sent, [&] {
+            progress();
+            on_each(buffers, buffers, [&](void* in, void* out, ncclComm_t comm, CUstream stream) {
+                nccl_.must(nccl_.ncclAllReduce, in, out, size / sizeof(u32), ncclUint32, ncclSum, comm, stream);
+            });
+        });
+        for (const Member& member : members_) member.device->wait();
+        return speed;
+    }
+
+    /// The bytes, up to `wanted`, that each of this process's GPUs can spare.
+    [[nodiscard]] std::size_t room_here(std::size_t wanted) const {
+        for (const Member& member : members_) wanted = sample_size(*member.device, wanted);
+        return wanted;
+    }
+
+    /// The same for all ranks. NCCL hangs if they give it different sizes.
+    [[nodiscard]] std::size_t room_everywhere(u32 wanted) const {
+        const auto own = static_cast<u32>(room_here(wanted));
+        const std::vector<Buffer> offers = allocate(sizeof(u32));
+        const std::vector<Buffer> gathered = allocate(sizeof(u32) * ranks_);
+        for (std::size_t m = 0; m < members_.size(); ++m) members_[m].device->upload(offers[m], &own);
+        on_each(offers, gathered, [&](void* in, void* out, ncclComm_t comm, CUstream stream) {
+            nccl_.must(nccl_.ncclAllGather, in, out, std::size_t{1}, ncclUint32, comm, stream);
+        });
+        for (const Member& member : members_) member.device->wait();
+        return std::ranges::min(members_.front().device->read<u32>(gathered.front()));
+    }
+
+    /// Not a destructor, because after an error it would wait for ranks that are gone.
+    void destroy() const {
+        for (ncclComm_t comm : comms_) nccl_.must(nccl_.ncclCommDestroy, comm);
+    }
+
 private:
     static constexpr std::size_t gathered_elements = std::size_t{1} << 17U;
+
+    /// A buffer of zeros on each member.
+    [[nodiscard]] std::vector<Buffer> allocate(std::size_t size) const {
+        std::vector<Buffer> buffers;
+        for (const Member& member : members_) {
+            buffers.push_back(member.device->allocate(size));
+            member.device->clear(buffers.back());
+        }
+        return buffers;
+    }
+
+    template <typename Queue>
+    void on_each(const std::vector<Buffer>& inputs, const std::vector<Buffer>& outputs, Queue queue) const {
+        nccl_.must(nccl_.ncclGroupStart);
+        for (std::size_t m = 0; m < members_.size(); ++m) {
+            queue(reinterpret_cast<void*>(inputs[m].address), reinterpret_cast<void*>(outputs[m].address), comms_[m],
+                  members_[m].device->stream());
+        }
+        nccl_.must(nccl_.ncclGroupEnd);
+    }
 
     /// Nothing if every member got what is expected.
     template <typename Expected, typename Queue>
     std::optional<CheckOutcome> exchange(const char* operation, std::size_t count, Expected expected,
                                          Queue queue) const {
-        std::vector<Buffer> outputs;
-        for (const Member& member : members_) {
-            outputs.push_back(member.device->allocate(count * sizeof(u32)));
-            member.device->clear(outputs.back());
-        }
-        nccl_.must(nccl_.ncclGroupStart);
-        for (std::size_t m = 0; m < members_.size(); ++m) {
-            queue(reinterpret_cast<void*>(inputs_[m].address), reinterpret_cast<void*>(outputs[m].address), comms_[m],
-                  members_[m].device->stream());
-        }
-        nccl_.must(nccl_.ncclGroupEnd);
+        const std::vector<Buffer> outputs = allocate(count * sizeof(u32));
+        on_each(inputs_, outputs, queue);
         for (std::size_t m = 0; m < members_.size(); ++m) {
             const auto got = members_[m].device->read<u32>(outputs[m]);
             std::size_t wrong = 0;
@@ -103,57 +154,67 @@ private:
     std::vector<Buffer> inputs_;
 };
 
-std::vector<ncclComm_t> connect(const Nccl& nccl, const std::vector<Member>& members) {
+Communicator connect_alone(const Nccl& nccl, const std::vector<Member>& members) {
     std::vector<int> ordinals;
     ordinals.reserve(members.size());
     for (const Member& member : members) ordinals.push_back(member.device->ordinal());
     std::vector<ncclComm_t> comms(members.size());
     nccl.must(nccl.ncclCommInitAll, comms.data(), static_cast<int>(members.size()), ordinals.data());
-    return comms;
+    return {nccl, members, comms, 0, static_cast<int>(members.size())};
+}
+
+Communicator connect_to_group(const Nccl& nccl, const std::vector<Member>& members, const health::NcclGroup& group) {
+    ncclUniqueId id{};
+    if (group.id.size() != sizeof id) throw cannot_run("NCCL's id has the wrong size");
+    std::memcpy(&id, group.id.data(), sizeof id);
+    std::vector<ncclComm_t> comms(members.size());
+    // Outside a group, the first call would wait for the ranks of the later ones.
+    nccl.must(nccl.ncclGroupStart);
+    for (std::size_t m = 0; m < members.size(); ++m) {
+        (void)members[m].device->cuda();  // NCCL takes the GPU whose context is current.
+        nccl.must(nccl.ncclCommInitRank, &comms[m], group.ranks, id, group.first_rank + static_cast<int>(m));
+    }
+    nccl.must(nccl.ncclGroupEnd);
+    return {nccl, members, comms, group.first_rank, group.ranks};
 }
 
 }  // namespace
 
 CheckOutcome check_nccl(const Nccl& nccl, const std::vector<Member>& members, const Progress& progress) {
-    return Communicator(nccl, members, connect(nccl, members), 0, static_cast<int>(members.size())).check(progress);
+    const Communicator communicator = connect_alone(nccl, members);
+    CheckOutcome outcome = communicator.check(progress);
+    if (outcome.status == Status::passed) communicator.destroy();
+    return outcome;
 }
 
 CheckOutcome check_nccl_bandwidth(const Nccl& nccl, const std::vector<Member>& members, const Progress& progress) {
     if (members.size() < 2) return {Status::skipped, "there is no second GPU"};
-    const std::vector<ncclComm_t> comms = connect(nccl, members);
-    progress();
-    std::size_t size = std::size_t{256} << 20U;
-    for (const Member& member : members) size = sample_size(*member.device, size);
-    std::vector<Buffer> buffers;
-    for (const Member& member : members) {
-        buffers.push_back(member.device->allocate(size));
-        member.device->clear(buffers.back());
-    }
-    // "Bus bandwidth", as nccl-tests has it: what each GPU sends. No rank ends an all-reduce before all have joined it.
-    const auto ranks = static_cast<double>(members.size());
-    const double speed = best_speed(*members.front().device, 2 * (ranks - 1) / ranks * static_cast<double>(size), [&] {
-        nccl.must(nccl.ncclGroupStart);
-        for (std::size_t m = 0; m < members.size(); ++m) {
-            auto* data = reinterpret_cast<void*>(buffers[m].address);
-            nccl.must(nccl.ncclAllReduce, data, data, size / sizeof(u32), ncclUint32, ncclSum, comms[m],
-                      members[m].device->stream());
-        }
-        nccl.must(nccl.ncclGroupEnd);
-    });
-    for (const Member& member : members) member.device->wait();
-    for (ncclComm_t comm : comms) nccl.must(nccl.ncclCommDestroy, comm);
+    const Communicator communicator = connect_alone(nccl, members);
+    const double speed = communicator.bus_bandwidth(communicator.room_here(256U << 20U), progress);
+    communicator.destroy();
     return {Status::passed,
             fmt::format("{:.1f} GB/s of bus bandwidth in an all-reduce over {} GPUs", speed, members.size()),
             {{"gb_per_s", speed}}};
 }
 
-CheckOutcome check_nccl_nodes(const Nccl& nccl, const Member& member, int rank, int ranks, const Progress& progress) {
-    (void)member.device->cuda();  // NCCL takes the GPU whose context is current.
+health::NcclId make_nccl_id(const Nccl& nccl) {
     ncclUniqueId id{};
-    nccl.must(nccl.ncclGetUniqueId, &id);  // Under NCCL_COMM_ID, every rank gets the same.
-    ncclComm_t comm = nullptr;
-    nccl.must(nccl.ncclCommInitRank, &comm, ranks, id, rank);
-    return Communicator(nccl, {member}, {comm}, rank, ranks).check(progress);
+    nccl.must(nccl.ncclGetUniqueId, &id);
+    return {std::begin(id.internal), std::end(id.internal)};
+}
+
+CheckOutcome check_nccl_nodes(const Nccl& nccl, const std::vector<Member>& members, const health::NcclGroup& group,
+                              const Progress& progress) {
+    // Any step can wait for another node: since 2.22, NCCL connects the ranks only in the first operation.
+    const Progress patient{
+        [&](health::Phase phase, double, const std::string& text) { progress.send(phase, group.extra_seconds, text); }};
+    patient.starting();
+    const Communicator communicator = connect_to_group(nccl, members, group);
+    CheckOutcome outcome = communicator.check(patient);
+    if (outcome.status != Status::passed) return outcome;
+    outcome.measures["gb_per_s"] = communicator.bus_bandwidth(communicator.room_everywhere(512U << 20U), patient);
+    communicator.destroy();
+    return outcome;
 }
 
 }  // namespace gpuenv::probe

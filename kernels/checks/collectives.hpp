@@ -17,7 +17,11 @@ CheckOutcome check_nccl(const Nccl& nccl, const std::vector<Member>& members, co
 /// The speed of a large all-reduce over these GPUs.
 CheckOutcome check_nccl_bandwidth(const Nccl& nccl, const std::vector<Member>& members, const Progress& progress);
 
-/// Like `check_nccl`, as one of `ranks` processes that meet at NCCL_COMM_ID.
-CheckOutcome check_nccl_nodes(const Nccl& nccl, const Member& member, int rank, int ranks, const Progress& progress);
+/// NCCL listens for the ranks in the process that makes the id, so that process must go on to be one of them.
+health::NcclId make_nccl_id(const Nccl& nccl);
+
+/// Both checks, as some of the ranks of a communicator that spans nodes.
+CheckOutcome check_nccl_nodes(const Nccl& nccl, const std::vector<Member>& members, const health::NcclGroup& group,
+                              const Progress& progress);
 
 }  // namespace gpuenv::probe

@@ -208,7 +208,11 @@ private:
         };
         if (run_nccl("nccl", check_nccl)) run_nccl("nccl-bandwidth", check_nccl_bandwidth);
         run_nccl("nccl-nodes", [&](const Nccl& nccl, auto&, const Progress& progress) {
-            return check_nccl_nodes(nccl, members.front(), request_.rank, request_.ranks, progress);
+            // The other nodes count on one rank for each GPU.
+            if (members.size() != request_.gpus.size()) throw cannot_run("a GPU that worked before cannot be used");
+            health::NcclGroup group = request_.group;
+            if (group.id.empty()) reporter_.announce_id(group.id = make_nccl_id(nccl));
+            return check_nccl_nodes(nccl, members, group, progress);
         });
     }
 

@@ -33,6 +33,10 @@ void Reporter::announce_inventory(const Strings& uuids) {
     send({.kind = Kind::inventory, .uuids = uuids});
 }
 
+void Reporter::announce_id(const health::NcclId& id) {
+    send({.kind = Kind::nccl_id, .nccl_id = id});
+}
+
 void Reporter::report(const std::string& check, const health::Subject& subject, const CheckOutcome& outcome,
                       double seconds) {
     send({Kind::result,

@@ -16,6 +16,7 @@ public:
 
     void announce(const health::Gpu& gpu);
     void announce_inventory(const Strings& uuids);
+    void announce_id(const health::NcclId& id);
     void report(const std::string& check, const health::Subject& subject, const CheckOutcome& outcome,
                 double seconds = 0);
     /// Says that the check begins, so that a hang or a crash can be blamed on it, and then what it found.

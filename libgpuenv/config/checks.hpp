@@ -197,7 +197,7 @@ inline constexpr auto all_checks = std::to_array<Check>({
     {"nccl-nodes",
      Level::quick,
      SubjectKind::node,
-     "run it again with NCCL_DEBUG=INFO, and check NCCL_SOCKET_IFNAME",
+     "run it again with NCCL_DEBUG=INFO; check the node's network ports, NCCL_SOCKET_IFNAME and the firewall",
      {.beyond_driver = true}},
 });
 

@@ -12,6 +12,7 @@ struct CheckRequest {
     Path config;  ///< Empty for the default.
     GateSettings overrides;
     bool across_nodes = false;
+    std::string nccl{};  ///< The library to test. Empty for the profile's, or else the one that the loader finds.
     Environment environment;
     std::function<void(const std::string&)> show_progress;
 };

@@ -28,6 +28,7 @@ public:
         const Work& overdue = most_overdue();
         if (!open_.empty()) run_.unfinished = overdue.what;
         run_.phase = overdue.phase;
+        run_.log = outcome.errors;
         if (setup_.show_progress && setup_.environment.contains("NCCL_DEBUG")) {
             for (const std::string& line : split(outcome.errors, '\n')) setup_.show_progress(printable(line));
         }
@@ -68,6 +69,7 @@ private:
         between_checks_ = {{}, Phase::working, setup_.timeout};
         done_ = event.kind == Kind::done;
         if (event.kind == Kind::gpu) return run_.report.put(event.gpu);
+        if (event.kind == Kind::nccl_id && setup_.pass_on_id) return setup_.pass_on_id(event.nccl_id);
         if (event.kind == Kind::inventory) run_.uuids = event.uuids;
         std::erase_if(open_, [&](const Work& work) { return work.what.is_same_work(result); });
         if (event.kind == Kind::result) run_.report.put(result);

@@ -16,6 +16,8 @@ struct ProbeSetup {
     std::function<bool()> should_stop{};
     /// The probe is stopped then, whatever its progress. That is no hang.
     std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
+    /// Gets the id while the probe that made it waits for the other ranks.
+    std::function<void(const NcclId&)> pass_on_id{};
 };
 
 struct ProbeRun {
@@ -29,6 +31,7 @@ struct ProbeRun {
     Phase phase =
         Phase::loading_library;  ///< How far that work had come. With no event at all, the probe itself was loading.
     std::optional<Strings> uuids{};  ///< Of all the node's GPUs and slices, if the probe could see them all.
+    std::string log{};               ///< The start of what the libraries printed.
 };
 
 /// Returns within the timeout of the last sign of progress, even if the probe cannot be killed.

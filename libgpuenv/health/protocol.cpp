@@ -15,12 +15,13 @@ namespace gpuenv::health {
 NLOHMANN_JSON_SERIALIZE_ENUM(Event::Kind, {{Event::Kind::progress, "progress"},
                                            {Event::Kind::gpu, "gpu"},
                                            {Event::Kind::inventory, "inventory"},
+                                           {Event::Kind::nccl_id, "nccl_id"},
                                            {Event::Kind::begin, "begin"},
                                            {Event::Kind::result, "result"},
                                            {Event::Kind::done, "done"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeRequest, scope, gpus, numbering, gpus_expected, at_least, checks, library_path,
-                                   nccl, stress_seconds, isolates_nccl, peers_need_nvlink, caller, rank, ranks)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Event, kind, gpu, result, phase, uuids)
+                                   nccl, stress_seconds, isolates_nccl, peers_need_nvlink, caller, group)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Event, kind, gpu, result, phase, uuids, nccl_id)
 
 std::string Gpu::title() const {
     constexpr std::size_t short_uuid = 12;
@@ -46,8 +47,8 @@ std::string encode(const Event& event) {
 std::optional<Event> decode_event(std::string_view line) {
     try {
         Event event = nlohmann::json::parse(line);
-        const bool about_check =
-            !contains(std::array{Event::Kind::gpu, Event::Kind::inventory, Event::Kind::done}, event.kind);
+        const bool about_check = !contains(
+            std::array{Event::Kind::gpu, Event::Kind::inventory, Event::Kind::nccl_id, Event::Kind::done}, event.kind);
         if (about_check && find_check(event.result.check) == nullptr) return std::nullopt;
         return event;
     } catch (const nlohmann::json::exception&) {

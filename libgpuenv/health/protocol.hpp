@@ -3,6 +3,7 @@
 // What gpuenv and its probe say to each other. The probe reads one ProbeRequest as JSON on standard input, and writes
 // one Event a line on standard output.
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -64,6 +65,17 @@ struct Result {
     }
 };
 
+/// The bytes of an `ncclUniqueId`.
+using NcclId = std::vector<std::uint8_t>;
+
+/// One probe's part in a communicator that spans nodes. Each of its GPUs is one rank.
+struct NcclGroup {
+    int first_rank = 0;
+    int ranks = 0;
+    NcclId id{};               ///< Empty for the probe that has rank 0, which makes the id.
+    double extra_seconds = 0;  ///< How much longer than the timeout it waits for the other probes.
+};
+
 struct ProbeRequest {
     enum class Scope {
         listed,   ///< `gpus`, each by its UUID or else by its label, which is Slurm's number.
@@ -84,8 +96,7 @@ struct ProbeRequest {
     bool isolates_nccl = false;
     bool peers_need_nvlink = false;  ///< The site keeps NCCL from copying between GPUs over PCIe.
     int caller = 0;                  ///< A process whose use of a GPU does not make it busy.
-    int rank = 0;                    ///< For the check across nodes, which meets at NCCL_COMM_ID.
-    int ranks = 1;
+    NcclGroup group{};               ///< For `nccl-nodes`.
 
     [[nodiscard]] bool wants(std::string_view check) const { return contains(checks, check); }
 };
@@ -99,7 +110,7 @@ enum class Phase { starting, loading_library, working };
 
 struct Event {
     /// `inventory` comes once, if the probe can see all of the node's GPUs.
-    enum class Kind { gpu, inventory, begin, progress, result, done };
+    enum class Kind { gpu, inventory, nccl_id, begin, progress, result, done };
 
     Kind kind = Kind::done;
     Gpu gpu{};
@@ -108,6 +119,7 @@ struct Event {
     Result result{};
     Phase phase = Phase::starting;
     Strings uuids{};  ///< For `inventory`: of every GPU and every MIG slice.
+    NcclId nccl_id{};
 };
 
 std::string status_name(Status status);

@@ -12,9 +12,7 @@ std::string section(const Report& report, const std::string& heading, const std:
         for (const Result& result : report.results) {
             if (result.check != check.id || result.subject.gpu != gpu) continue;
             const std::string port = result.subject.port.empty() ? "" : result.subject.port + ": ";
-            text += fmt::format("  {:8} {:17} {}\n", status_name(result.status), check.id,
-                                printable(port + result.message));
-            if (result.status >= Status::warned) text += fmt::format("  {:26} next: {}\n", "", check.next_step);
+            text += check_line(result.status, check, port + result.message);
         }
     }
     return text;
@@ -27,6 +25,16 @@ const char* kind_name(const Subject& subject) {
 }
 
 }  // namespace
+
+const char* verdict_name(Exit verdict) {
+    if (verdict == Exit::problem) return "failed";
+    return verdict == Exit::fine ? "passed" : "unchecked";
+}
+
+std::string check_line(Status status, const Check& check, const std::string& message) {
+    const std::string line = fmt::format("  {:8} {:17} {}\n", status_name(status), check.id, printable(message));
+    return status >= Status::warned ? line + fmt::format("  {:26} next: {}\n", "", check.next_step) : line;
+}
 
 Json to_json(const Report& report) {
     Json gpus = Json::array();
@@ -47,9 +55,7 @@ Json to_json(const Report& report) {
                           {"seconds", result.seconds},
                           {"measures", result.measures}});
     }
-    const Exit verdict = report.verdict();
-    const char* unfailed = verdict == Exit::fine ? "passed" : "unchecked";
-    return {{"verdict", verdict == Exit::problem ? "failed" : unfailed},
+    return {{"verdict", verdict_name(report.verdict())},
             {"node", report.node},
             {"time", fmt::format("{:%FT%TZ}", fmt::gmtime(static_cast<std::time_t>(report.time)))},
             {"job", or_null(report.job)},
@@ -60,7 +66,7 @@ Json to_json(const Report& report) {
 }
 
 std::string to_text(const Report& report) {
-    std::string text = section(report, "Node", "");
+    std::string text = section(report, report.node.empty() ? "Node" : "Node " + report.node, "");
     for (const Gpu& gpu : report.gpus)
         text += section(report, join(words(gpu.title() + " " + gpu.name), " "), gpu.label);
     return text + report.summary() + "\n";

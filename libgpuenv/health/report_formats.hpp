@@ -8,4 +8,9 @@ namespace gpuenv::health {
 Json to_json(const Report& report);
 std::string to_text(const Report& report);
 
+/// "passed", "failed" or "unchecked"
+const char* verdict_name(Exit verdict);
+/// One result in a text report, with the next step if it needs one.
+std::string check_line(Status status, const Check& check, const std::string& message);
+
 }  // namespace gpuenv::health

@@ -26,6 +26,24 @@ void expand_name(const std::string& head, std::string_view tail, Strings& names)
     }
 }
 
+/// A name up to the digits at its end.
+std::string stem_of(const std::string& name) {
+    return name.substr(0, name.find_last_not_of("0123456789") + 1);
+}
+
+/// "01-03,7" for numbers as they are written in names.
+std::string ranges_of(const Strings& numbers) {
+    const auto after = [](const std::string& number) {
+        return fmt::format("{:0{}}", parse_number(number).value_or(0) + 1L, number.size());
+    };
+    Strings ranges;
+    for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+        while (last + 1 < numbers.size() && numbers[last + 1] == after(numbers[last])) ++last;
+        ranges.push_back(first == last ? numbers[first] : numbers[first] + "-" + numbers[last]);
+    }
+    return join(ranges, ",");
+}
+
 }  // namespace
 
 Strings expand_hostlist(std::string_view list) {
@@ -40,6 +58,32 @@ Strings expand_hostlist(std::string_view list) {
         }
     }
     return names;
+}
+
+std::string compress_hostlist(const Strings& names) {
+    Strings pieces;
+    for (auto name = names.begin(); name != names.end();) {
+        const std::string stem = stem_of(*name);
+        Strings numbers;
+        for (auto next = name; next != names.end() && stem_of(*next) == stem && parse_number(next->substr(stem.size()));
+             ++next)
+            numbers.push_back(next->substr(stem.size()));
+        pieces.push_back(numbers.size() < 2 ? *name : fmt::format("{}[{}]", stem, ranges_of(numbers)));
+        name += std::max<std::ptrdiff_t>(std::ssize(numbers), 1);
+    }
+    return join(pieces, ",");
+}
+
+std::vector<int> expand_task_counts(std::string_view list) {
+    std::vector<int> counts;
+    for (const std::string& piece : split(list, ',')) {
+        const Strings parts = words(piece, "(x)");
+        const int tasks = parts.empty() ? 0 : parse_number(parts.front()).value_or(0);
+        const int nodes = parts.size() == 2 ? parse_number(parts.back()).value_or(0) : 1;
+        if (tasks == 0 || nodes == 0 || parts.size() > 2 || counts.size() + nodes > hostlist_limit) return {};
+        counts.insert(counts.end(), nodes, tasks);
+    }
+    return counts;
 }
 
 }  // namespace gpuenv

@@ -9,6 +9,8 @@
 #include "env/shell_code.hpp"
 #include "env/undo.hpp"
 #include "health/report_formats.hpp"
+#include "health/step/messages.hpp"
+#include "health/step/step_report.hpp"
 #include "health/xid.hpp"
 #include "profile/drift.hpp"
 #include "slurm/gres.hpp"
@@ -104,6 +106,30 @@ void read_probe_reply(const std::string& input) {
     insist(!to_text(report).empty() && Json::accept(json_text(to_json(report))), "the report is JSON");
 }
 
+/// What another node says goes into the leader's report.
+void read_step_messages(const std::string& input) {
+    health::StepFacts facts{{{"n1", {}, {{0, {}}}}, {"n2", {}, {{0, {}}}}}, {{0, {0, 1}, 1, {{{0, 0}, {}}}}}};
+    for (const std::string& line : split(input, '\n')) {
+        const auto message = health::decode_step_message(line);
+        if (!message) continue;
+        if (const auto* own = std::get_if<health::TaskFacts>(&*message))
+            facts.nodes[0].tasks[0] = facts.nodes[1].tasks[0] = *own;
+        if (const auto* attempt = std::get_if<health::Attempt>(&*message)) facts.trials[0].attempts[{1, 0}] = *attempt;
+    }
+    const health::StepReport report(facts);
+    for (const std::string& line : split(to_text(report), '\n')) insist(printable(line) == line, "the report is text");
+    insist(Json::accept(json_text(to_json(report))), "the report is JSON");
+}
+
+std::string sample_step_messages() {
+    using health::Status;
+    const health::Report report{.gpus = {{"0", "GPU-1"}},
+                                .results = {{"context", {"0"}, Status::passed, ""}, {"nccl", {}, Status::passed, ""}}};
+    const health::Result reduced{"nccl-nodes", {}, Status::passed, "correct", {{"gb_per_s", 1}}};
+    return encode_step_message(health::TaskFacts{report, {"mlx5_0/1"}}) +
+           encode_step_message(health::Attempt{reduced, {"Socket"}});
+}
+
 void read_undo_record(const std::string& input) {
     const std::size_t end = std::min(input.find('\0'), input.size());
     Environment job = parse_environment(input.substr(end));
@@ -127,6 +153,7 @@ const std::map<std::string, FuzzTarget>& targets() {
         {"slurm-files", read_slurm_files},
         {"helper-reply", read_helper_reply},
         {"probe-reply", read_probe_reply},
+        {"step-messages", read_step_messages},
         {"undo-record", read_undo_record},
     };
     return all;
@@ -149,6 +176,7 @@ std::string sample_for(const std::string& target) {
         {"probe-reply",
          encode(Event{Event::Kind::gpu, {"0", "GPU-1"}}) +
              encode(Event{Event::Kind::result, {}, {"memory", {"0"}, health::Status::failed, "bad", {{"bytes", 1}}}})},
+        {"step-messages", sample_step_messages()},
         {"undo-record",
          "1@profile=p@program=/a/nvcc@name=PATH@before=/a:/b@after=/c:/b@name=XLA_FLAGS@after=%2da@end\0PATH=/d:/c:/b\0XLA_FLAGS=-a -b\0"s},
     };

@@ -95,7 +95,7 @@ def test_a_deep_check_of_an_idle_node_gives_way_to_a_job_and_a_busy_node_gets_pa
 
 def test_check_runs_once_on_each_node_with_an_all_reduce_across_them(gated):
     text = output(check_on_both(gated))
-    assert text.count("passed   nccl-nodes        all-reduce and all-gather correct over 2 ranks") == 2
+    assert text.count("passed   nccl-nodes        n[1-2]: all-reduce and all-gather correct over 4 ranks") == 1
 
 
 @pytest.mark.parametrize("trouble", [{"ncclCommInitRank": "hang"}, {"ncclCommInitRank": 2}])
@@ -103,13 +103,13 @@ def test_check_names_a_rank_that_fails_or_never_arrives_and_drains_nothing(gated
     gated.gpus["n2"].describe(trouble)
     result = check_on_both(gated, "--timeout", "2")
     assert result.returncode == 1
-    assert "rank 1 (n2) failed or never connected" in result.stdout
+    assert "n1: the all-reduce with n2 failed, and gpuenv needs a third node" in result.stdout
     gated.wait_for_idle()
 
 
 def test_the_all_reduce_across_nodes_is_skipped_without_nccl_or_when_turned_off(gated):
     result = check_on_both(gated, env={"GPUENV_NCCL": "/absent"})
-    assert (result.returncode, result.stdout.count("skipped  nccl-nodes")) == (3, 2)
+    assert (result.returncode, result.stdout.count("skipped  nccl-nodes        n[1-2]")) == (3, 1)
     for node in gated.gpus.values():
         node.configure(skip="nccl-nodes")
     assert output(check_on_both(gated)).count("skipped  nccl-nodes        it is listed in gate.skip") == 2

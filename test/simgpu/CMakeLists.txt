@@ -20,6 +20,6 @@ simulated_library(cuda 1 cuda_devices.cpp cuda_memory.cpp cuda_launch.cpp device
 # `intrinsics` comes first: it stands in for the two headers whose instructions a CPU lacks.
 target_include_directories(sim_cuda PRIVATE intrinsics ${PROJECT_SOURCE_DIR}/kernels)
 simulated_library(nvidia-ml 1 nvml_devices.cpp nvml_counters.cpp)
-simulated_library(nccl 2 nccl.cpp rendezvous.cpp)
+simulated_library(nccl 2 nccl.cpp loopback.cpp real_bootstrap.cpp rendezvous.cpp)
 target_link_libraries(sim_nccl PRIVATE sim_cuda)
 add_custom_target(simgpu DEPENDS sim_cuda sim_nvidia-ml sim_nccl)

@@ -1,18 +1,21 @@
 // The simulated NCCL. It moves data through the simulated driver, and knows only sums of 32-bit integers.
 #include <cuda.h>
 #include <nccl.h>
+#include <strings.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <filesystem>
-#include <optional>
+#include <memory>
 #include <set>
 #include <stdexcept>
 #include <utility>
 
 #include "machine.hpp"
+#include "real_bootstrap.hpp"
 #include "rendezvous.hpp"
 
 using namespace simgpu;
@@ -20,8 +23,8 @@ using namespace simgpu;
 struct ncclComm {
     CUcontext context;
     int ranks;
-    std::optional<Rendezvous> others{};  ///< Unless every rank is in this process.
-    std::deque<Words> results{};         ///< They must outlive the copies that are queued.
+    std::shared_ptr<Rendezvous> others{};  ///< Unless every rank is in this process.
+    std::deque<Words> results{};           ///< They must outlive the copies that are queued.
 };
 
 namespace {
@@ -35,6 +38,17 @@ struct Operation {
     CUstream stream;
 };
 
+struct NewRank {
+    ncclComm_t comm;
+    ncclUniqueId id;
+    int rank;
+};
+
+/// The real NCCL uses only the start of an id, so the simulator's part is at the end.
+constexpr std::size_t ticket_offset = sizeof(ncclUniqueId) - sizeof(Ticket);
+
+thread_local std::string last_error;
+thread_local std::vector<NewRank> new_ranks;
 thread_local int group_depth = 0;
 thread_local std::vector<Operation> queued;
 
@@ -44,6 +58,45 @@ ncclResult_t fault_in(const std::string& call) {
     };
     const bool fixed = avoids("needs_p2p", "NCCL_P2P_DISABLE") || avoids("needs_nvls", "NCCL_NVLS_ENABLE");
     return fixed ? ncclSuccess : static_cast<ncclResult_t>(injected(whole_node, call));
+}
+
+std::string variable(const char* name, const char* fallback = "") {
+    const char* value = std::getenv(name);
+    return value == nullptr ? fallback : value;
+}
+
+/// A line of the subsystem INIT.
+void log_info(const std::string& text) {
+    if (variable("NCCL_DEBUG") != "INFO" || variable("NCCL_DEBUG_SUBSYS", "INIT").find("INIT") == std::string::npos)
+        return;
+    if (variable("NCCL_DEBUG_FILE").empty()) (void)std::printf("simgpu:1:1 [0] NCCL INFO %s\n", text.c_str());
+}
+
+/// The node's best network, or the one that NCCL_NET names. TCP is always there.
+ncclResult_t choose_network() {
+    const std::string best = text_setting(whole_node, "nccl_network", "Socket");
+    const std::string wanted = variable("NCCL_NET", best.c_str());
+    const std::string provider = text_setting(whole_node, "ofi_provider");
+    if (!provider.empty()) log_info("NET/OFI Selected Provider is " + provider + " (found 1 nics)");
+    for (const char* name : {best.c_str(), "Socket"}) {
+        if (strcasecmp(name, wanted.c_str()) != 0) continue;
+        log_info(std::string("Using network ") + name);
+        return ncclSuccess;
+    }
+    last_error = "Error: network " + wanted + " not found.";
+    return ncclInvalidUsage;
+}
+
+/// Waits until every rank of the communicator has come.
+void connect_ranks(const std::vector<NewRank>& own) {
+    const auto& [first, id, first_rank] = own.front();
+    const int count = static_cast<int>(own.size());
+    if (!text_setting(whole_node, "real_nccl").empty()) check_in_with_real_root(id, first_rank, count, first->ranks);
+    Ticket ticket{};
+    std::memcpy(&ticket, id.internal + ticket_offset, sizeof ticket);
+    if (first_rank == 0 && !variable("NCCL_COMM_ID").empty()) open_root(ticket.port);
+    const auto others = std::make_shared<Rendezvous>(ticket, first_rank, count, first->ranks);
+    for (const NewRank& rank : own) rank.comm->others = others;
 }
 
 void must(CUresult result) {
@@ -59,34 +112,50 @@ Words input_of(const Operation& operation) {
     return words;
 }
 
-void deliver(const Operation& operation, Words words) {
+void deliver(const Operation& operation, Words words, std::uint32_t slowdown) {
     if (text_setting(whole_node, "corrupt") == operation.name) words.back() ^= 1U << 9U;
     must(cuCtxSetCurrent(operation.comm->context));
     const Words& kept = operation.comm->results.emplace_back(std::move(words));
-    for (int copy = 0; copy < whole_setting(whole_node, "nccl_slowdown", 1); ++copy) {
+    for (std::uint32_t copy = 0; copy < slowdown; ++copy) {
         must(cuMemcpyHtoDAsync(reinterpret_cast<CUdeviceptr>(operation.output), kept.data(), 4 * kept.size(),
                                operation.stream));
     }
 }
 
+Words combine(const std::string& operation, const std::vector<Words>& parts) {
+    Words result(operation == "ncclAllReduce" ? parts.front().size() : 0);
+    for (const Words& words : parts) {
+        if (operation == "ncclAllGather") {
+            result.insert(result.end(), words.begin(), words.end());
+        } else {
+            if (words.size() != result.size()) throw std::runtime_error("the ranks gave different sizes");
+            std::transform(words.begin(), words.end(), result.begin(), result.begin(), std::plus());
+        }
+    }
+    return result;
+}
+
 ncclResult_t run_group(const std::vector<Operation>& group) {
     const Operation& first = group.front();
+    auto slowdown = static_cast<std::uint32_t>(whole_setting(whole_node, "nccl_slowdown", 1));
     if (first.name == "ncclSend" || first.name == "ncclRecv") {
         if (group.size() != 2 || first.name != "ncclSend" || group[1].name != "ncclRecv") return ncclInvalidUsage;
-        deliver(group[1], input_of(first));
+        deliver(group[1], input_of(first), slowdown);
         return ncclSuccess;
     }
+    const auto& others = first.comm->others;
+    // The real one would hang.
+    if (std::ssize(group) != (others ? others->own_ranks() : first.comm->ranks)) return ncclInvalidUsage;
     std::vector<Words> inputs(group.size());
     std::transform(group.begin(), group.end(), inputs.begin(), input_of);
-    if (first.comm->others) inputs = first.comm->others->share(inputs.front());
-    if (static_cast<int>(inputs.size()) != first.comm->ranks) return ncclInvalidUsage;  // The real one would hang.
-    Words result(first.name == "ncclAllReduce" ? first.count : 0);
-    for (const Words& words : inputs) {
-        if (first.name == "ncclAllGather") result.insert(result.end(), words.begin(), words.end());
-        if (first.name == "ncclAllReduce")
-            std::transform(words.begin(), words.end(), result.begin(), result.begin(), std::plus());
+    Words result = combine(first.name, inputs);
+    if (others) {
+        // What one node damages reaches all ranks, and all of them wait for the slowest.
+        if (text_setting(whole_node, "corrupt_sent") == first.name) result.front() ^= 1U << 9U;
+        result = combine(first.name, others->share(result));
+        slowdown = std::ranges::max(others->share({slowdown})).front();
     }
-    for (const Operation& operation : group) deliver(operation, result);
+    for (const Operation& operation : group) deliver(operation, result, slowdown);
     return ncclSuccess;
 }
 
@@ -110,20 +179,28 @@ const char* ncclGetErrorString(ncclResult_t /*result*/) {
 }
 
 const char* ncclGetLastError(ncclComm_t /*comm*/) {
-    return "";
+    return last_error.c_str();
 }
 
-ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
-    const char* address = std::getenv("NCCL_COMM_ID");
-    if (address == nullptr || std::strncmp(address, "127.0.0.1:", 10) != 0) return ncclSystemError;
-    std::string(address + 10).copy(id->internal, sizeof id->internal - 1);
+ncclResult_t ncclGetUniqueId(ncclUniqueId* id) try {
+    if (const ncclResult_t error = fault_in("ncclGetUniqueId")) return error;
+    const std::string real = text_setting(whole_node, "real_nccl");
+    *id = real.empty() ? ncclUniqueId{} : real_unique_id(real);
+    // As in 2.16.2 to 2.21.5, NCCL_COMM_ID gives only the address. Each call still has its own random number.
+    const std::string address = variable("NCCL_COMM_ID");
+    const Ticket ticket =
+        new_ticket(address.empty() ? open_root(0) : std::stoi(address.substr(address.rfind(':') + 1)));
+    std::memcpy(id->internal + ticket_offset, &ticket, sizeof ticket);
     return ncclSuccess;
+} catch (const std::exception&) {
+    return ncclSystemError;
 }
 
 ncclResult_t ncclCommInitAll(ncclComm_t* comms, int count, const int* devices) {
     if (comms == nullptr || count < 1) return ncclInvalidArgument;
     if (static_cast<int>(std::set(devices, devices + count).size()) != count) return ncclInvalidUsage;
     if (const ncclResult_t error = fault_in("ncclCommInitAll")) return error;
+    if (const ncclResult_t error = choose_network()) return error;
     std::error_code ignored;
     note("network " + std::filesystem::read_symlink("/proc/self/ns/net").native());
     note(std::string("shm ") + (std::filesystem::is_empty("/dev/shm", ignored) ? "empty" : "used"));
@@ -135,15 +212,18 @@ ncclResult_t ncclCommInitAll(ncclComm_t* comms, int count, const int* devices) {
     return ncclSuccess;
 }
 
-ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int rank) try {
+ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int rank) {
     CUcontext context = nullptr;
     cuCtxGetCurrent(&context);
     if (comm == nullptr || context == nullptr || rank < 0 || rank >= ranks) return ncclInvalidArgument;
+    if (std::ranges::any_of(new_ranks, [&](const NewRank& other) { return other.comm->context == context; }))
+        return ncclInvalidUsage;
+    if (const ncclResult_t error = choose_network()) return error;
     if (const ncclResult_t error = fault_in("ncclCommInitRank")) return error;
-    *comm = new ncclComm{context, ranks, Rendezvous(std::stoi(id.internal), rank, ranks)};
-    return ncclSuccess;
-} catch (const std::exception&) {
-    return ncclSystemError;
+    *comm = new ncclComm{context, ranks};
+    ncclGroupStart();
+    new_ranks.push_back({*comm, id, rank});
+    return ncclGroupEnd();
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
@@ -158,7 +238,9 @@ ncclResult_t ncclGroupStart() {
 
 ncclResult_t ncclGroupEnd() try {
     if (group_depth == 0) return ncclInvalidUsage;
-    return --group_depth > 0 || queued.empty() ? ncclSuccess : run_group(std::exchange(queued, {}));
+    if (--group_depth > 0) return ncclSuccess;
+    if (!new_ranks.empty()) connect_ranks(std::exchange(new_ranks, {}));
+    return queued.empty() ? ncclSuccess : run_group(std::exchange(queued, {}));
 } catch (const std::invalid_argument&) {
     return ncclUnhandledCudaError;
 } catch (const std::exception&) {

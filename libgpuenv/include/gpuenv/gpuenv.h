@@ -35,7 +35,10 @@ void gpuenv_check_free(gpuenv_check* check);
  *   "timeout"   the most seconds that a check may go without progress
  *   "config"    a config file; by default $GPUENV_CONFIG, or else the site's
  *   "nodes"     "all" adds an all-reduce across the step's nodes, each of which must then run the check;
- *               "this" is the default */
+ *               the run then returns the whole step's status; "this" is the default
+ *   "report"    with "step", one task's gpuenv_check_report covers all nodes, and the other tasks' is empty;
+ *               "task" is the default
+ *   "nccl"      the file of the NCCL to test; by default the profile's, or else the one that the loader finds */
 int gpuenv_check_set(gpuenv_check* check, const char* option, const char* value);
 
 /* `show` gets a line now and then during a long check, and each notice. It is called on the thread that runs it. */
