@@ -98,7 +98,7 @@ def net_versions(release: str) -> range:
     return range(oldest, newest + 1)
 
 
-def net_plugin(path: Path, *versions: int, **options: Any) -> Path:
+def plugin_with_versions(path: Path, *versions: int, **options: Any) -> Path:
     """The real NCCL loads it, and reads the name that its table starts with."""
     tables = "".join(f'const char* ncclNetPlugin_v{version}[64] = {{"Tiny"}};\n' for version in versions)
     return library(path, source=tables, **options)

@@ -124,12 +124,28 @@ bool next_net_plugin(const struct nccl_setting* setting, int release, size_t* po
     return length > 0;
 }
 
+char* find_brought_plugin(const char* file, const char* libraries) {
+    if (libraries == NULL || *libraries == '\0') return NULL;
+    const char* name = strrchr(libraries, ':') == NULL ? libraries : strrchr(libraries, ':') + 1;
+    if (strcmp(file, name) != 0 && strcmp(file, "libnccl-net.so") != 0) return NULL;
+    char* path = NULL;
+    return asprintf(&path, "/.gpuenv/lib/%s", name) < 0 ? NULL : path;
+}
+
+static char* find_by_name(const char* name, const struct requester* nccl, const struct nccl_environment* environment) {
+    char* brought = find_brought_plugin(name, environment->variable("GPUENV_NET_LIBRARIES", environment->context));
+    char* own = find_as_dlopen(name, nccl, environment->variable("LD_LIBRARY_PATH", environment->context),
+                               environment->variable("GPUENV_LIBRARY_PATH", environment->context));
+    const bool takes_brought =
+        brought != NULL && (own == NULL || (net_versions_exported_by(brought) & versions_looked_up(nccl->image)) != 0);
+    free(takes_brought ? own : brought);
+    return takes_brought ? brought : own;
+}
+
 static char* find_plugin_file(const struct net_plugin_names* names, const struct requester* nccl,
                               const struct nccl_environment* environment) {
-    const char* library_path = environment->variable("LD_LIBRARY_PATH", environment->context);
-    const char* profile_path = environment->variable("GPUENV_LIBRARY_PATH", environment->context);
-    char* path = find_as_dlopen(names->as_given, nccl, library_path, profile_path);
-    return path != NULL ? path : find_as_dlopen(names->with_suffix, nccl, library_path, profile_path);
+    char* path = find_by_name(names->as_given, nccl, environment);
+    return path != NULL ? path : find_by_name(names->with_suffix, nccl, environment);
 }
 
 struct net_plugin find_net_plugin(const char* nccl, const struct nccl_environment* environment) {

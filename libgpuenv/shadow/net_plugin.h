@@ -33,6 +33,10 @@ struct net_plugin_names {
 /* The next plugin that this release tries, from `*position` on. `setting` is NCCL_NET_PLUGIN. */
 bool next_net_plugin(const struct nccl_setting* setting, int release, size_t* position, struct net_plugin_names* names);
 
+/* In a container: the site's plugin, if NCCL's request for `file` leads to it. Otherwise NULL. `libraries` is
+ * GPUENV_NET_LIBRARIES. The caller frees the path. */
+char* find_brought_plugin(const char* file, const char* libraries);
+
 struct net_plugin {
     char* path; /* NULL if there is none. The caller frees it. */
     bool is_usable;

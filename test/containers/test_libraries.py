@@ -10,7 +10,7 @@ from tools import deps
 from tools.files import write
 from tools.net_plugin import PLUGIN_SOURCE, fabric_library, net_plugin, open_real_nccl
 from tools.tiny_env import TinyEnv
-from tools.tiny_libraries import OLD_NCCL, library, nccl
+from tools.tiny_libraries import OLD_NCCL, library, nccl, plugin_with_versions
 
 OPENED = "plugin on the site's fabric"
 STARTED = ["sh", "-c", "echo started"]
@@ -135,6 +135,28 @@ def test_the_sites_nccl_is_offered_only_on_request_and_only_if_it_is_safe(
     assert nccl_used({"nccl": nccl(scratch / "new")}) == [str(torch_in_home.nccl)]
     assert nccl_used({"nccl": scratch / "new"} | offered) == ["/.gpuenv/nccl/libnccl.so.2"]
     assert nccl_used({"nccl": nccl(scratch / "old", defines=OLD_NCCL)} | offered) == [str(torch_in_home.nccl)]
+
+
+def test_the_sites_nccl_stays_out_if_it_would_lose_the_plugin(open_runtime, image, cluster, scratch, torch_in_home):
+    site = nccl(scratch / "site", "2.28.9+cuda12.9")
+    code = f"import sys; sys.path.append('{torch_in_home.site}'); import torch; {PRINT_MAPS}"
+    for version, expected in [(5, str(torch_in_home.nccl)), (7, "/.gpuenv/nccl/libnccl.so.2")]:
+        plugin = plugin_with_versions(scratch / "net/libnccl-net-ofi.so", version)
+        as_default(cluster, {"nccl": site, "containers": {"nccl": True}, "nccl_net": {"plugin": plugin}})
+        (used,) = mapped(output(open_runtime.run(None, image, "python3", "-c", code)), "libnccl")
+        assert str(used) == expected
+
+
+def test_an_image_keeps_its_own_plugin_if_its_nccl_cannot_use_the_sites(open_runtime, new_image, cluster, scratch):
+    image = new_image({"LD_LIBRARY_PATH": "/own"}, python=True)
+    plugin_with_versions(image / "own/libnccl-net.so", 7)
+    as_default(cluster, {"nccl_net": {"plugin": plugin_with_versions(scratch / "libnccl-net-ofi.so", 11)}})
+    command = ["python3", "-c", open_real_nccl()]
+    alone = open_runtime.run(None, image, *command, env={"NCCL_DEBUG": "INFO"})
+    assert ("Loaded net plugin Tiny (v7)" in output(alone), alone.stderr) == (True, "")
+    said = open_runtime.run(None, image, *command, options=["-N2"]).stderr
+    assert "the site's network plugin has interface v11, and" in said
+    assert "needs v5 to v8" in said
 
 
 @pytest.mark.wheels

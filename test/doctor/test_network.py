@@ -9,7 +9,7 @@ from test.support import START_NCCL, for_another_processor, output, output_of, t
 from tools import deps
 from tools.files import write
 from tools.simulated_node import SimulatedNode
-from tools.tiny_libraries import library, nccl, net_plugin, net_versions
+from tools.tiny_libraries import library, nccl, net_versions, plugin_with_versions
 
 
 class Machine:
@@ -64,12 +64,12 @@ def machine(host, env, scratch, with_directories):
 
 def test_doctor_and_the_real_nccl_agree_on_which_plugins_load(machine, scratch):
     machine.use_real_nccl()
-    good = net_plugin(machine.net / "libnccl-net-good.so", 7, 9)
-    net_plugin(machine.net / "libnccl-net-old.so", 4)
-    net_plugin(machine.net / "libnccl-net-new.so", 9, 10)
-    net_plugin(machine.net / "libnccl-net-needy.so", 7, needs=["libabsent.so.5"])
-    net_plugin(machine.net / "libnccl-net-unlinked.so", 7, uses=["fi_getinfo"])
-    net_plugin(machine.net / "libnccl-net-cuda.so", 7, needs=["libcudart.so.12"])  # torch has loaded that.
+    good = plugin_with_versions(machine.net / "libnccl-net-good.so", 7, 9)
+    plugin_with_versions(machine.net / "libnccl-net-old.so", 4)
+    plugin_with_versions(machine.net / "libnccl-net-new.so", 9, 10)
+    plugin_with_versions(machine.net / "libnccl-net-needy.so", 7, needs=["libabsent.so.5"])
+    plugin_with_versions(machine.net / "libnccl-net-unlinked.so", 7, uses=["fi_getinfo"])
+    plugin_with_versions(machine.net / "libnccl-net-cuda.so", 7, needs=["libcudart.so.12"])  # torch has loaded that.
     library(machine.net / "libnccl-net-front.so", needs=[good])
     (machine.net / "libnccl-net-link.so").symlink_to("gone.so")
     for values, problem in [
@@ -90,18 +90,18 @@ def test_other_real_releases_also_tell_their_interface_versions(machine, name):
     library(
         machine.env.site / "torch/lib/libtorch_cuda.so", needs=[machine.env.nccl]
     )  # 2.18 is too old for the usual one.
-    net_plugin(machine.net / "libnccl-net.so", 3)
+    plugin_with_versions(machine.net / "libnccl-net.so", 3)
     release = next(deps.dependency(name).glob("*.dist-info")).stem.split("-")[1]
     words = [f"NCCL {release} ", f"interface v{net_versions(release)[0]} to v"]
     machine.doctor().only("nccl-plugin-version", "warning", *words)
-    net_plugin(machine.net / "libnccl-net.so", net_versions(release)[-1])
+    plugin_with_versions(machine.net / "libnccl-net.so", net_versions(release)[-1])
     assert machine.findings() == []
 
 
 def test_doctor_and_the_real_nccl_agree_on_what_the_settings_files_say(machine, scratch):
     machine.use_real_nccl()
-    net_plugin(machine.net / "libnccl-net.so", 4)
-    net_plugin(machine.net / "libnccl-net-good.so", 7)
+    plugin_with_versions(machine.net / "libnccl-net.so", 4)
+    plugin_with_versions(machine.net / "libnccl-net-good.so", 7)
     good, bad = "NCCL_NET_PLUGIN=good", "NCCL_NET_PLUGIN=bad"
     ignored = write(scratch / "elsewhere/.nccl.conf", bad)
     for users, systems, variables, loads in [
@@ -121,7 +121,7 @@ def test_doctor_and_the_real_nccl_agree_on_what_the_settings_files_say(machine, 
 
 
 def test_later_releases_read_other_files_and_windows_line_ends(machine, scratch):
-    net_plugin(machine.net / "libnccl-net-good.so", 8)
+    plugin_with_versions(machine.net / "libnccl-net-good.so", 8)
     conf = write(scratch / "elsewhere/.nccl.conf", "NCCL_NET_PLUGIN=good\r\n")
     machine.use_release("2.23.4")
     assert machine.findings(HOME=conf.parent) == []
@@ -134,14 +134,14 @@ def test_later_releases_read_other_files_and_windows_line_ends(machine, scratch)
 
 
 def test_a_plugins_problem_is_named_and_is_an_error_if_nccl_may_not_fall_back(machine):
-    plugin = net_plugin(machine.net / "libnccl-net.so", 8, needs=["libhwloc.so.5"])
+    plugin = plugin_with_versions(machine.net / "libnccl-net.so", 8, needs=["libhwloc.so.5"])
     words = [f"{plugin} needs libhwloc.so.5, which is not found", "fall back to TCP sockets"]
     assert "libhwloc.so.5" in machine.doctor().only("nccl-plugin-cannot-load", "warning", *words)
     machine.doctor(NCCL_NET="Tiny").only("nccl-plugin-cannot-load", "error", 'NCCL_NET="Tiny" in the environment')
     assert machine.findings(NCCL_NET="Socket") == []
     truncated(plugin)
     machine.doctor().only("nccl-plugin-cannot-load", "warning", f"{plugin} is truncated")
-    net_plugin(plugin, 9, 10, 12)
+    plugin_with_versions(plugin, 9, 10, 12)
     words = ["NCCL 2.20.5", f"interface v5 to v8, and {plugin} has v9 to v10, v12"]
     assert machine.doctor().only("nccl-plugin-version", "warning", *words).startswith("use a newer NCCL")
     assert machine.findings(NCCL_NET_PLUGIN="none") == []
@@ -152,8 +152,8 @@ def test_a_plugins_problem_is_named_and_is_an_error_if_nccl_may_not_fall_back(ma
 
 
 def test_a_path_or_a_list_that_this_release_cannot_read_gets_a_fix_that_works(machine, scratch):
-    path = net_plugin(scratch / "ofi/libnccl-net-ofi.so", 8)
-    net_plugin(machine.net / "libnccl-net-ucx.so", 8)
+    path = plugin_with_versions(scratch / "ofi/libnccl-net-ofi.so", 8)
+    plugin_with_versions(machine.net / "libnccl-net-ucx.so", 8)
     for value in [path, "libnccl-net-ucx.so", "ucx,absent"]:
         fix = machine.doctor(NCCL_NET_PLUGIN=value).only("nccl-plugin-missing", "warning", f"libnccl-net-{value}.so")
         script = f"{fix}\nexec {machine.host.gpuenv} doctor --json"
@@ -164,11 +164,11 @@ def test_a_path_or_a_list_that_this_release_cannot_read_gets_a_fix_that_works(ma
 
 
 def test_what_cannot_be_checked_from_here_is_a_note(machine):
-    net_plugin(machine.net / "libnccl-net.so", 8, needs=["libcxi.so.1"])
+    plugin_with_versions(machine.net / "libnccl-net.so", 8, needs=["libcxi.so.1"])
     report = machine.doctor(NCCL_NET="Tiny")
     assert report.problems == []
     assert any("needs libcxi.so.1, which is not found here" in note for note in report.notes)
-    net_plugin(machine.net / "libnccl-net.so", 8)
+    plugin_with_versions(machine.net / "libnccl-net.so", 8)
     nccl(machine.env.nccl.parent, banner=None)
     report = machine.doctor()
     assert report.problems == []
@@ -198,7 +198,7 @@ def test_a_stray_ib_disable_is_traced_to_where_it_is_set(machine):
     assert machine.findings(NCCL_NET="ib") == [("nccl-ib-disabled", "error")]
     for variables in [{"NCCL_IB_DISABLE": value} for value in ("0", "", "true")] + [{"NCCL_NET": "Socket"}]:
         assert machine.findings(**variables) == [], variables
-    net_plugin(machine.net / "libnccl-net.so", 8)
+    plugin_with_versions(machine.net / "libnccl-net.so", 8)
     assert machine.findings() == []
 
 
@@ -210,7 +210,7 @@ def test_infiniband_without_libibverbs_is_reported_unless_a_plugin_serves_it(mac
     assert machine.findings(NCCL_NET="IB") == [("nccl-no-libibverbs", "error")]
     machine.use_release("2.30.7")
     assert machine.findings(NCCL_IBVERBS_LIB=library(scratch / "own/libverbs.so")) == []
-    net_plugin(machine.net / "libnccl-net.so", 8)
+    plugin_with_versions(machine.net / "libnccl-net.so", 8)
     assert machine.findings() == []
 
 
@@ -232,13 +232,13 @@ def test_on_a_gpu_node_what_is_absent_is_known_to_be_absent(machine, scratch):
     machine.host.configure({"gate": {"library_path": SimulatedNode(scratch / "gpus").directory}})
     assert machine.findings(NCCL_IB_DISABLE=1) == []
     assert machine.findings(NCCL_NET="IB") == [("nccl-no-libibverbs", "error")]
-    net_plugin(machine.net / "libnccl-net.so", 8, needs=["libcxi.so.1"])
+    plugin_with_versions(machine.net / "libnccl-net.so", 8, needs=["libcxi.so.1"])
     machine.doctor().only("nccl-plugin-cannot-load", "warning", "libcxi.so.1", "TCP sockets between nodes")
 
 
 def test_auto_prefers_a_profile_with_a_working_network_but_does_not_insist(host, env, scratch):
     env.add_torch()
-    plugin = net_plugin(scratch / "net/libnccl-net-ofi.so", 8)
+    plugin = plugin_with_versions(scratch / "net/libnccl-net-ofi.so", 8)
     variables = env.variables | {"NCCL_NET": "Tiny", "NCCL_NET_PLUGIN": "ofi"}
     with_plugin = {"env": {"prepend": {"LD_LIBRARY_PATH": [plugin.parent]}}}
     for profiles, expected in [({"a": {}, "b": with_plugin}, "b"), ({"a": {}}, "a")]:

@@ -7,7 +7,7 @@ import pytest
 from test.support import PRINT_MAPS, START_NCCL, mapped, output
 from tools import deps
 from tools.files import write
-from tools.tiny_libraries import NEW_NCCL, OLD_NCCL, nccl, net_plugin
+from tools.tiny_libraries import NEW_NCCL, OLD_NCCL, nccl, plugin_with_versions
 
 OLD, NEW = "2.20.5+cuda12.4", "2.28.9+cuda12.9"
 
@@ -31,7 +31,7 @@ def chosen(host, env, scratch, python_under):
 def test_the_real_nccl_keeps_a_plugin_that_the_sites_copy_is_too_new_for(env, scratch, python_under):
     env.add_torch().nccl.unlink()
     env.nccl.symlink_to(deps.site_nccl() / "lib/libnccl.so.2")
-    plugin = net_plugin(scratch / "net/libnccl-net.so", 5)
+    plugin = plugin_with_versions(scratch / "net/libnccl-net.so", 5)
     variables = {"LD_LIBRARY_PATH": plugin.parent, "NCCL_DEBUG": "INFO", "NCCL_SOCKET_IFNAME": "lo"}
     result = python_under({"nccl": nccl(scratch / "site", NEW)}, START_NCCL, **variables)
     assert "Loaded net plugin Tiny (v5)" in output(result)
@@ -43,7 +43,7 @@ def test_the_real_nccl_keeps_a_plugin_that_the_sites_copy_is_too_new_for(env, sc
 def test_the_real_nccl_keeps_a_plugin_that_lies_in_its_wheel(env, scratch, python_under):
     env.add_torch().nccl.unlink()
     env.nccl.symlink_to(deps.site_nccl() / "lib/libnccl.so.2")
-    net_plugin(env.nccl.parent / "libnccl-net.so", 7)
+    plugin_with_versions(env.nccl.parent / "libnccl-net.so", 7)
     for profile in [None, {"nccl": nccl(scratch / "site", NEW)}]:
         result = python_under(profile, START_NCCL, NCCL_DEBUG="INFO", NCCL_SOCKET_IFNAME="lo")
         assert "Loaded net plugin Tiny (v7)" in output(result)
@@ -53,16 +53,16 @@ def test_the_sites_copy_is_refused_only_for_a_plugin_that_works_without_it(scrat
     site = nccl(scratch / "site", NEW)
     assert chosen(site) == ("site", "")
     for versions, whose in [([5], "own"), ([5, 6], "site"), ([4], "site"), ([11], "site"), ([], "site")]:
-        net_plugin(scratch / "net/libnccl-net.so", *versions)
+        plugin_with_versions(scratch / "net/libnccl-net.so", *versions)
         assert chosen(site)[0] == whose, versions
-    net_plugin(scratch / "net/libnccl-net.so", 5)
+    plugin_with_versions(scratch / "net/libnccl-net.so", 5)
     assert chosen(nccl(scratch / "untold", banner=None)) == ("site", "")
 
 
 def test_the_plugin_is_the_one_that_nccls_settings_name(scratch, chosen):
     site = nccl(scratch / "site", NEW)
-    net_plugin(scratch / "net/libnccl-net-old.so", 5)
-    net_plugin(scratch / "net/libnccl-net.so", 8)
+    plugin_with_versions(scratch / "net/libnccl-net-old.so", 5)
+    plugin_with_versions(scratch / "net/libnccl-net.so", 8)
     write(scratch / ".nccl.conf", "# A comment\nNCCL_NET_PLUGIN=old\n")
     for variables, whose in [
         ({}, "site"),
@@ -78,7 +78,7 @@ def test_the_plugin_is_the_one_that_nccls_settings_name(scratch, chosen):
 
 def test_a_site_copy_that_cannot_read_the_setting_is_refused(env, scratch, chosen):
     nccl(env.nccl.parent, NEW)
-    path = net_plugin(scratch / "net/libnccl-net-ofi.so", 8)
+    path = plugin_with_versions(scratch / "net/libnccl-net-ofi.so", 8)
     for value, releases in {
         path: {"2.20.5": "own", "2.21.5": "site", "2.27.3": "own", "2.27.5": "site"},
         path.name: {"2.20.5": "own", "2.27.3": "site"},
@@ -92,7 +92,7 @@ def test_a_site_copy_that_cannot_read_the_setting_is_refused(env, scratch, chose
 
 def test_a_plugin_that_only_the_own_copys_runpath_leads_to_is_kept(env, scratch, chosen):
     nccl(env.nccl.parent, OLD, runpath=str(env.prefix / "lib"))
-    net_plugin(env.prefix / "lib/libnccl-net.so", 8)
+    plugin_with_versions(env.prefix / "lib/libnccl-net.so", 8)
     assert chosen(nccl(scratch / "site", NEW))[0] == "own"
 
 
@@ -106,14 +106,14 @@ def test_a_plugin_that_only_the_own_copys_runpath_leads_to_is_kept(env, scratch,
 )
 def test_an_own_copy_that_fails_is_replaced_at_the_cost_of_the_plugin(env, scratch, chosen, banner, defines, expected):
     nccl(env.nccl.parent, banner, defines)
-    net_plugin(scratch / "net/libnccl-net.so", 5)
+    plugin_with_versions(scratch / "net/libnccl-net.so", 5)
     whose, said = chosen(nccl(scratch / "site", NEW))
     assert whose == expected
     assert ("The network may be slow: it needs a network plugin with interface v6 to v11" in said) == (whose == "site")
 
 
 def test_only_a_function_that_some_framework_cannot_do_without_outweighs_the_plugin(env, scratch, python_under):
-    plugin = net_plugin(scratch / "net/libnccl-net.so", 5)
+    plugin = plugin_with_versions(scratch / "net/libnccl-net.so", 5)
     site = nccl(scratch / "site", NEW)
 
     def under_jax():
@@ -128,7 +128,7 @@ def test_only_a_function_that_some_framework_cannot_do_without_outweighs_the_plu
 @pytest.mark.parametrize("layout", ["new", "compat"])
 def test_a_plugin_in_the_loaders_cache_counts(host, env, scratch, with_directories, layout):
     env.add_torch()
-    plugin = net_plugin(scratch / "net/libnccl-net.so", 5)
+    plugin = plugin_with_versions(scratch / "net/libnccl-net.so", 5)
     conf = write(scratch / "etc/ld.so.conf", f"{plugin.parent}\n")
     conf.parent.chmod(0o777)
     output(host.run("/sbin/ldconfig", "-X", "-c", layout, "-f", conf, "-C", conf.with_suffix(".cache")))
