@@ -29,13 +29,25 @@ bool describes_host_software(std::string_view name) {
 bool holds_path(std::string_view name, std::string_view value) {
     // Such as NCCL_TOPO_FILE, which sites mount in every container, and which NCCL does without if it is missing.
     if (name.starts_with("NCCL_") && name.ends_with("_FILE")) return false;
-    return mentions(value, "/") && !mentions(value, "://");
+    // Not a slash in the middle of a word, as in 10.1.0.0/16 or Europe/Berlin.
+    constexpr std::array starts{"/", "~/", "./", "../", "-I/", "-L/"};
+    return !mentions(value, "://") && has_any(words(value, " :;,=\"'"), [&](const std::string& word) {
+        return has_any(starts, [&](const char* start) { return word.starts_with(start); });
+    });
+}
+
+/// These are for the runtime itself, which reads them on the host.
+bool configures_runtime(std::string_view name, const Value& value) {
+    // An older release set this one, and so emptied the image's own list.
+    if (name.ends_with("ENV_LD_PRELOAD") && value == "") return false;
+    constexpr std::array prefixes{"APPTAINER_", "APPTAINERENV_", "SINGULARITY_", "SINGULARITYENV_", "ENROOT_"};
+    return has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
 }  // namespace
 
 bool is_plain_setting(const std::string& name, const Value& value, const UndoRecord& record) {
-    if (name == "GPUENV_PROFILE" || name == chosen_by_variable) return true;
+    if (name == "GPUENV_PROFILE" || name == chosen_by_variable || configures_runtime(name, value)) return true;
     // A module may name a plugin that stays outside. Inside, NCCL finds the one that is offered without any name.
     if (name == net_plugin_variable) return value == "none";
     if (name == network_variable) {

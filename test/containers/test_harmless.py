@@ -132,3 +132,10 @@ def test_a_runtime_that_the_profile_brings_is_found(cluster, image):
     profile = {"env": {"prepend": {"PATH": images.apptainer().parent}, "set": {"CC": "gcc-9"}}}
     cluster.configure({"profiles": {"p": profile}})
     assert output(cluster.cli("run", "p", "apptainer", "exec", "--userns", image, "sh", "-c", "echo in $CC")) == "in"
+
+
+def test_a_profile_may_configure_apptainer_itself(cluster, image, scratch):
+    write(scratch / "data/file", "bound\n")
+    cluster.configure({"profiles": {"p": {"env": {"set": {"APPTAINER_BIND": f"{scratch}/data:/data"}}}}})
+    command = [images.apptainer(), "exec", "--userns", image, "cat", "/data/file"]
+    assert output(cluster.run("srun", "--gpuenv=p", *command)) == "bound"

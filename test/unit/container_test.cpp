@@ -33,6 +33,8 @@ TEST_CASE("a setting is plain unless it names the host's files or software") {
                                              {"OMP_NUM_THREADS", "4"},
                                              {"NCCL_NET", "IB"},
                                              {"NCCL_TOPO_FILE", "/etc/topology.xml"},
+                                             {"NCCL_IB_ADDR_RANGE", "10.1.0.0/16"},
+                                             {"APPTAINER_CACHEDIR", "/scratch/cache"},
                                              {"UCX_TLS", "rc"}}) {
         INFO(name);
         CHECK(is_plain_setting(name, value, record));
@@ -43,6 +45,8 @@ TEST_CASE("a setting is plain unless it names the host's files or software") {
                                              {"NCCL_HOME", "/opt/nccl"},
                                              {"NCCL_NET_PLUGIN", "ofi"},
                                              {"NCCL_NET", "OFI"},
+                                             {"FI_OPTIONS", "a=1,dir=/opt/fabric"},
+                                             {"APPTAINERENV_LD_PRELOAD", ""},
                                              {"FROM_A_MODULE", "1"}}) {
         INFO(name);
         CHECK_FALSE(is_plain_setting(name, value, record));
