@@ -9,16 +9,22 @@ namespace {
 
 constexpr std::size_t config_size_limit = std::size_t{4} << 20U;
 
-std::vector<ConfigText> read_files(const Path& file) {
+std::vector<Path> drop_ins_in(const Path& directory) {
+    return matching_entries(directory, "*.json");
+}
+
+std::vector<ConfigText> read_files(const Path& file, const Path& root) {
+    const auto reachable = [&](const Path& path) { return root.empty() ? path : resolved_under(root, path); };
     std::vector<ConfigText> texts;
-    texts.push_back({file, read_file(file, config_size_limit)});
-    const Path drop_ins = drop_in_directory(file);
+    texts.push_back({file, read_file(reachable(file), config_size_limit)});
+    const Path drop_ins = reachable(drop_in_directory(file));
     // Passing over a directory that only root can read would give root and users different rules.
     if (const FileAccess watched(drop_ins); access(drop_ins.c_str(), R_OK | X_OK) != 0 && errno != ENOENT) {
         fail("cannot read {}: {}", printable(drop_ins.native()), errno_text());
     }
-    for (const Path& drop_in : drop_in_files(file)) {
-        texts.push_back({drop_in, read_file(drop_in, config_size_limit)});
+    for (const Path& found : drop_ins_in(drop_ins)) {
+        const Path drop_in = drop_in_directory(file) / found.filename();
+        texts.push_back({drop_in, read_file(reachable(drop_in), config_size_limit)});
     }
     return texts;
 }
@@ -30,13 +36,13 @@ Path drop_in_directory(const Path& file) {
 }
 
 std::vector<Path> drop_in_files(const Path& file) {
-    return matching_entries(drop_in_directory(file), "*.json");
+    return drop_ins_in(drop_in_directory(file));
 }
 
-ConfigReading::ConfigReading(const Path& file)
+ConfigReading::ConfigReading(const Path& file, const Path& root)
     : file_(file.empty() ? default_config_file : file),
       texts_(std::make_shared<std::vector<ConfigText>>()),
-      work_([path = file_, texts = texts_] { *texts = read_files(std::filesystem::absolute(path)); }) {}
+      work_([path = file_, root, texts = texts_] { *texts = read_files(std::filesystem::absolute(path), root); }) {}
 
 const std::vector<ConfigText>& ConfigReading::texts(Seconds timeout) try {
     if (const auto hung = work_.file_that_hangs(timeout)) {

@@ -14,7 +14,8 @@ std::vector<Path> drop_in_files(const Path& file);
 /// if the files do not answer in time.
 class ConfigReading {
 public:
-    explicit ConfigReading(const Path& file);
+    /// `root` leads to the node's own files from inside a container.
+    explicit ConfigReading(const Path& file, const Path& root = {});
 
     Config config(Seconds timeout = config_timeout);
 

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
+#include "env/expansion.hpp"
 #include "env/undo.hpp"
 #include "profile/apply_profile.hpp"
 #include "profile/bash_hook.hpp"
@@ -23,7 +24,15 @@ Strings variables_of_image() {
 
 Config config_of_host(const StepLaunch& launch, const Value& name) {
     auto saved = saved_config(launch.job, name, launch.partition);
-    return saved ? std::move(*saved) : load_config(resolved_under(launch.host_root, launch.config_file));
+    return saved ? std::move(*saved) : ConfigReading(launch.config_file, launch.host_root).config();
+}
+
+/// A rule may use a variable that only the toolkit or a module would have set.
+bool can_expand(const EnvRule& rule, const Environment& job) try {
+    for (const std::string& value : rule.values) expand(value, job, rule.origin);
+    return true;
+} catch (const UnsetVariable&) {
+    return false;
 }
 
 /// The job with the parts of a profile that need none of the host's files.
@@ -32,6 +41,7 @@ Environment with_settings(const Config& config, const Selection& selection, cons
     const Profile whole = select_profile(config, *selection.name, launch.partition);
     Profile settings;
     settings.env = whole.env;
+    std::erase_if(settings.env, [&](const EnvRule& rule) { return !can_expand(rule, bare); });
     settings.required_network = whole.required_network;
     settings.shadow = Shadow::path;
     Shell unused(default_module_timeout);
@@ -50,19 +60,18 @@ Environment under_profile(const StepLaunch& launch, Notices& notices) {
     Environment bare = launch.job;
     remove_bash_hook(bare);
     if (const auto record = read_record(bare)) bare = undo(*record, bare);
+    Selection selection;
     try {
         Config config;
-        const Selection selection =
-            which_profile(Purpose::start_step, launch.option, launch.partition, launch.job,
-                          [&]() -> const Config& { return config = config_of_host(launch, std::nullopt); });
+        selection = which_profile(Purpose::start_step, launch.option, launch.partition, launch.job,
+                                  [&]() -> const Config& { return config = config_of_host(launch, std::nullopt); });
         if (selection.source == Selection::Source::active) return launch.job;
         // "auto" goes by a Python on the host, which this step does not run.
         if (!selection.name || is_none(*selection.name) || is_auto(*selection.name)) return bare;
         if (selection.source != Selection::Source::partition_default) config = config_of_host(launch, selection.name);
         return with_settings(config, selection, launch, bare);
     } catch (const ConfigError& error) {
-        notices.push_back({Notice::Kind::about_node,
-                           fmt::format("warning: no profile is applied in this container: {}", error.what())});
+        notices = without_config(launch, selection.name, error).notices;
         return bare;
     }
 }

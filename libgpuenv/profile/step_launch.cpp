@@ -44,19 +44,6 @@ Activation ask_helper(const StepLaunch& launch, const Catalog& catalog) {
     return {parse_patch(outcome.output), {}, {}};
 }
 
-Activation without_config(const StepLaunch& launch, const Value& name, const ConfigError& error) {
-    if (name) refuse("cannot apply profile {}, because the config is broken: {}", quote(*name), error.what());
-    if (const Value expected = default_in_table(launch.job, launch.partition)) {
-        refuse(
-            "cannot apply the partition's default profile {}, because the config is broken on this node: {}; tell "
-            "the admin, or use --gpuenv=none",
-            quote(*expected), error.what());
-    }
-    const std::string warning =
-        fmt::format("warning: no profile is applied, because the config is broken: {}", error.what());
-    return {{}, {{Notice::Kind::about_node, warning}}, {}};
-}
-
 Activation with_profile(const StepLaunch& launch, const Config& config, const std::string& name, ChosenBy how) {
     Activation activation = activate(config, {name, launch.partition, false, how}, launch.job);
     activation.patch[saved_profile_variable] = save_profile(config, name, launch.partition, how != ChosenBy::name);
@@ -110,6 +97,19 @@ StepActivation activate_on_host(const StepLaunch& launch) {
 }
 
 }  // namespace
+
+Activation without_config(const StepLaunch& launch, const Value& name, const ConfigError& error) {
+    if (name) refuse("cannot apply profile {}, because the config is broken: {}", quote(*name), error.what());
+    if (const Value expected = default_in_table(launch.job, launch.partition)) {
+        refuse(
+            "cannot apply the partition's default profile {}, because the config is broken on this node: {}; tell "
+            "the admin, or use --gpuenv=none",
+            quote(*expected), error.what());
+    }
+    const std::string warning =
+        fmt::format("warning: no profile is applied, because the config is broken: {}", error.what());
+    return {{}, {{Notice::Kind::about_node, warning}}, {}};
+}
 
 StepActivation activate_step(const StepLaunch& launch) {
     if (launch.container == Container::entered) return activate_inside_container(launch);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/config_reader.hpp"
 #include "profile/activation.hpp"
 
 namespace gpuenv {
@@ -24,6 +25,9 @@ struct StepActivation {
     Activation activation;
     bool is_kept = false;  ///< The job had the profile already.
 };
+
+/// Refuses a step that is to have a profile, and warns any other. `name` is the profile that it asks for.
+Activation without_config(const StepLaunch& launch, const Value& name, const ConfigError& error);
 
 /// What the plugin does to the step's environment. Throws if the step must not start.
 StepActivation activate_step(const StepLaunch& launch);

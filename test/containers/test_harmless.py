@@ -139,3 +139,20 @@ def test_a_profile_may_configure_apptainer_itself(cluster, image, scratch):
     cluster.configure({"profiles": {"p": {"env": {"set": {"APPTAINER_BIND": f"{scratch}/data:/data"}}}}})
     command = [images.apptainer(), "exec", "--userns", image, "cat", "/data/file"]
     assert output(cluster.run("srun", "--gpuenv=p", *command)) == "bound"
+
+
+def test_a_rule_may_use_the_toolkits_variables(runtime, image, cluster, cu124):
+    rules = {"prepend": {"PATH": "${CUDA_HOME}/extras"}, "set": {"SITE_MARK": "yes"}}
+    cluster.configure({"profiles": {"p": {"cuda": cu124, "host_compiler": deps.HOST_COMPILER, "env": rules}}})
+    assert output(runtime.run("p", image, "sh", "-c", "echo $SITE_MARK")) == "yes"
+
+
+def test_a_drop_in_may_be_a_link_to_a_file_that_the_container_lacks(runtime, image, cluster, scratch):
+    cluster.configure({})
+    link = cluster.config.parent / "conf.d/linked.json"
+    link.parent.mkdir(exist_ok=True)
+    link.symlink_to(write(scratch / "linked.json", '{"profiles": {"p": {"env": {"set": {"SITE_MARK": "yes"}}}}}'))
+    try:
+        assert output(runtime.run("p", image, "sh", "-c", "echo $SITE_MARK")) == "yes"
+    finally:
+        link.unlink()
