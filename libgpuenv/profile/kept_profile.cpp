@@ -61,6 +61,7 @@ std::optional<Activation> keep_profile(const ProfileRequest& request, const Path
     for (const std::string& file : record->required_files) {
         if (!is_present(file)) fail("{}: {} is missing on this node; tell the admin", subject, file);
     }
+    keep_net_plugin_findable(*record, wanted);
     check_required_network(*record, wanted);
     // For a script that ran `module` where the bash hook could not see it.
     if (text_of(job, "LOADEDMODULES") != record->all_loaded || !record->followed.empty())

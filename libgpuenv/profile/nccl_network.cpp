@@ -81,6 +81,15 @@ bool has_several_nodes(const Environment& job) {
            expand_hostlist(text_of(job, "SLURM_JOB_NODELIST")).size() > 1;
 }
 
+void keep_net_plugin_findable(const UndoRecord& record, Environment& job) {
+    const Path plugin = record.net_plugin;
+    if (plugin.empty() || !has_several_nodes(job) || is_system_library_directory(plugin.parent_path())) return;
+    Strings list = entries_of(job, "LD_LIBRARY_PATH");
+    if (has_any(list, [&](const Path& entry) { return is_file(entry / plugin.filename()); })) return;
+    list.push_back(plugin.parent_path());
+    assign(job, "LD_LIBRARY_PATH", list_of(list));
+}
+
 bool require_network(const std::string& name, EnvBuilder& builder) {
     const std::string own = text_of(builder.job(), network_variable);
     if (!has_several_nodes(builder.job()) || !(own.empty() || equal_ignoring_case(own, name))) return false;

@@ -20,6 +20,9 @@ bool use_net_plugin(const Path& plugin, EnvBuilder& builder);
 /// Of the whole job, since one-node steps may talk to each other.
 bool has_several_nodes(const Environment& job);
 
+/// For a step of a job of several nodes, whose script has overwritten LD_LIBRARY_PATH.
+void keep_net_plugin_findable(const UndoRecord& record, Environment& job);
+
 /// Stops NCCL from using any network but `name`. False in a job of one node, where that network may be absent, and in
 /// one that has chosen another.
 bool require_network(const std::string& name, EnvBuilder& builder);

@@ -45,6 +45,11 @@ def test_each_later_step_is_checked_on_its_own_nodes(cluster, profile, scratch):
     assert "started" not in result.output
 
 
+def test_a_step_finds_the_plugin_after_its_script_has_overwritten_the_library_path(cluster, profile, scratch):
+    script = f'export LD_LIBRARY_PATH={scratch}/cxi; srun python3 -c "{open_real_nccl()}"'
+    assert cluster.batch(script, "--gpuenv=p", "-N2").output == "plugin on the site's fabric\n" * 2
+
+
 def test_a_plugin_that_needs_the_driver_or_nccl_is_not_refused_for_that(cluster, scratch):
     plugin = library(scratch / "libnccl-net.so", needs=["libcuda.so.1", "libnccl.so.2"])
     cluster.configure({"profiles": {"p": {"nccl_net": {"plugin": plugin, "require": "IB"}}}})
