@@ -26,7 +26,7 @@ Environment Cargo::variables() const {
     Strings names;
     for (const NamedLibrary& library : network) names.push_back(library.name);
     Environment all;
-    assign(all, "GPUENV_NET_LIBRARIES", list_of(names));
+    assign(all, net_libraries_variable, list_of(names));
     if (!nccl.empty()) all[site_nccl_variable] = nccl_inside;
     return all;
 }

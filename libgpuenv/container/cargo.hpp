@@ -5,10 +5,6 @@
 
 namespace gpuenv::container {
 
-/// Nothing that is brought in is on any search path there, so only the preload library leads to it.
-inline constexpr const char* cargo_directory = "/.gpuenv";
-inline constexpr const char* preload_inside = "/.gpuenv/lib/libgpuenv_shadow.so";
-
 struct Mount {
     Path source;
     Path target;

@@ -9,6 +9,7 @@
 #include "profile/bash_hook.hpp"
 #include "profile/choice.hpp"
 #include "profile/nccl_network.hpp"
+#include "profile/preload.hpp"
 #include "profile/saved_profile.hpp"
 
 namespace gpuenv {
@@ -68,7 +69,7 @@ ContainerSplit split_for_container(const Environment& job) {
     for (const auto& [name, change] : record.changes) {
         if (const Value value = lookup(job, name); is_plain_setting(name, value, record)) inside.set(name, value);
     }
-    inside.set(saved_profile_variable, std::nullopt);
+    for (const char* name : {saved_profile_variable, "GPUENV_COMMAND"}) inside.set(name, std::nullopt);
     // The record knows nothing of a preload that was added for the runtime, or that the job has written with spaces.
     Strings preload = words(text_of(inside.now(), "LD_PRELOAD"), ":");
     if (std::erase_if(preload, [](const Path& entry) { return entry.filename() == installed_preload().filename(); }) >
@@ -83,6 +84,14 @@ ContainerSplit split_for_container(const Environment& job) {
             {has_chosen_plugin ? "" : record.net_plugin, record.container_nccl,
              is_network_required(record, job) ? record.required_network : "", text_of(job, "LD_LIBRARY_PATH"),
              text_of(inside.now(), "LD_PRELOAD")}};
+}
+
+Patch container_leftovers(const Environment& job) {
+    if (!mentions(text_of(job, "LD_PRELOAD"), preload_inside)) return {};
+    EnvBuilder builder(job);
+    builder.remove("LD_PRELOAD", preload_inside);
+    for (const char* name : {net_libraries_variable, site_nccl_variable}) builder.set(name, std::nullopt);
+    return difference(job, builder.now());
 }
 
 std::string encode_offer(const ContainerOffer& offer) {

@@ -4,6 +4,11 @@
 
 namespace gpuenv {
 
+/// Nothing that is brought in is on any search path of a container, so only the preload library leads to it.
+inline constexpr const char* cargo_directory = "/.gpuenv";
+inline constexpr const char* preload_inside = "/.gpuenv/lib/libgpuenv_shadow.so";
+inline constexpr const char* net_libraries_variable = "GPUENV_NET_LIBRARIES";
+
 /// What a profile offers a container, besides variables.
 struct ContainerOffer {
     std::string net_plugin;  ///< Empty if there is none, as are the next two.
@@ -25,6 +30,9 @@ bool is_plain_setting(const std::string& name, const Value& value, const UndoRec
 
 /// Splits the profile that `job` has, if any. It reads no file, so it also works inside the container.
 ContainerSplit split_for_container(const Environment& job);
+
+/// Takes away what a job inherits if it is submitted from a container: variables that name that container's files.
+Patch container_leftovers(const Environment& job);
 
 /// The offer as it travels from the plugin to enroot's hook, in the job's variables.
 inline constexpr const char* offer_variable = "GPUENV_CONTAINER_OFFER";

@@ -6,6 +6,7 @@
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "profile/container_runtimes.hpp"
+#include "profile/container_split.hpp"
 #include "profile/container_step.hpp"
 #include "profile/default_table.hpp"
 #include "profile/kept_profile.hpp"
@@ -96,6 +97,18 @@ StepActivation activate_on_host(const StepLaunch& launch) {
     }
 }
 
+StepActivation activate_in_place(const StepLaunch& launch) {
+    if (launch.container == Container::entered) return activate_inside_container(launch);
+    StepActivation step = activate_on_host(launch);
+    Patch& patch = step.activation.patch;
+    if (launch.container == Container::still_to_enter) {
+        patch = difference(launch.job, before_container(patched(launch.job, patch)));
+    } else if (!launch.command.empty() && is_runtime(launch.command.front())) {
+        patch = difference(launch.job, watching_for_runtime(patched(launch.job, patch)));
+    }
+    return step;
+}
+
 }  // namespace
 
 Activation without_config(const StepLaunch& launch, const Value& name, const ConfigError& error) {
@@ -111,15 +124,11 @@ Activation without_config(const StepLaunch& launch, const Value& name, const Con
     return {{}, {{Notice::Kind::about_node, warning}}, {}};
 }
 
-StepActivation activate_step(const StepLaunch& launch) {
-    if (launch.container == Container::entered) return activate_inside_container(launch);
-    StepActivation step = activate_on_host(launch);
-    Patch& patch = step.activation.patch;
-    if (launch.container == Container::still_to_enter) {
-        patch = difference(launch.job, before_container(patched(launch.job, patch)));
-    } else if (!launch.command.empty() && is_runtime(launch.command.front())) {
-        patch = difference(launch.job, watching_for_runtime(patched(launch.job, patch)));
-    }
+StepActivation activate_step(StepLaunch launch) {
+    const Patch leftovers = container_leftovers(launch.job);
+    launch.job = patched(std::move(launch.job), leftovers);
+    StepActivation step = activate_in_place(launch);
+    step.activation.patch.insert(leftovers.begin(), leftovers.end());
     return step;
 }
 

@@ -30,6 +30,6 @@ struct StepActivation {
 Activation without_config(const StepLaunch& launch, const Value& name, const ConfigError& error);
 
 /// What the plugin does to the step's environment. Throws if the step must not start.
-StepActivation activate_step(const StepLaunch& launch);
+StepActivation activate_step(StepLaunch launch);
 
 }  // namespace gpuenv

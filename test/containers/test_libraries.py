@@ -70,6 +70,15 @@ def test_the_jobs_own_preload_is_kept_as_it_is_written(network, open_runtime, im
     assert variables["LD_PRELOAD"].split(":")[0] == own
 
 
+@pytest.mark.parametrize("name", ["p", "none"])
+def test_a_job_that_is_submitted_from_a_container_does_not_look_for_its_files(network, apptainer, image, cluster, name):
+    inside = environment(apptainer.run(None, image, "env", "-0"))
+    exported = ",".join(f"{variable}={inside[variable]}" for variable in ("LD_PRELOAD", "GPUENV_NET_LIBRARIES"))
+    show = ["sh", "-c", "echo started $LD_PRELOAD $GPUENV_NET_LIBRARIES"]
+    result = cluster.run("srun", f"--gpuenv={name}", f"--export=ALL,{exported}", *show)
+    assert (result.stdout, result.stderr) == ("started\n", "")
+
+
 def test_a_job_that_turns_the_plugin_off_does_not_get_it(network, open_runtime, image):
     assert (
         output(open_runtime.run(None, image, "python3", "-c", open_real_nccl(), env={"NCCL_NET_PLUGIN": "none"})) == ""
