@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/install_tree.hpp"
-#include "base/message.hpp"
 #include "container/apptainer_call.hpp"
 #include "container/cargo.hpp"
 #include "env/search_paths.hpp"
@@ -23,6 +22,27 @@ void keep_what_runtime_needs(const Path& runtime, const Environment& job, Enviro
     };
     if (leads_to_it(wanted) || !leads_to_it(job)) return;
     for (const char* list : {"PATH", "LD_LIBRARY_PATH"}) assign(wanted, list, lookup(job, list));
+}
+
+/// The runtime's own config, under its install prefix or else in /etc.
+Path config_of(const Path& runtime, const Environment& job) {
+    if (const Value named = lookup(job, "APPTAINER_CONFIG_FILE")) return *named;
+    const Path program = resolved(runtime);
+    const Path file = "etc" / program.filename() / (program.filename().native() + ".conf");
+    const Path under_prefix = program.parent_path().parent_path() / file;
+    return is_file(under_prefix) ? under_prefix : "/" / file;
+}
+
+/// Why the site's config lets no bind make its own mount point. Apptainer would then stop, or ignore the bind.
+Value mount_ban(const Path& runtime, const Environment& job) {
+    const Path file = config_of(runtime, job);
+    Strings lines;
+    for (const std::string& line : split(read_if_possible(file), '\n'))
+        lines.push_back(join(words(line, " \t\r="), " "));
+    if (contains(lines, "user bind control no")) return file.native() + " has \"user bind control = no\"";
+    if (contains(lines, "enable overlay no") && contains(lines, "enable underlay no"))
+        return file.native() + " enables neither overlay nor underlay";
+    return std::nullopt;
 }
 
 /// Commas and colons divide a bind, and Apptainer gives the variables to a shell.
@@ -57,17 +77,19 @@ RuntimeStart start_for_apptainer(const Path& runtime, const Strings& arguments, 
     const auto pass_in = [&](const std::string& name, const std::string& value) {
         for (const char* prefix : {"APPTAINERENV_", "SINGULARITYENV_"}) start.environment.emplace(prefix + name, value);
     };
+    if (call.names_network) offer.required_network.clear();
     const NetworkNeed need = network_need(offer, job);
     if (call.cleans_environment) {
         // The user wants nothing of the host's. A job of several nodes still needs the network.
         offer.nccl.clear();
         if (!has_several_nodes(job)) offer.net_plugin.clear();
-        if (!offer.required_network.empty() && !environment.contains("APPTAINERENV_NCCL_NET"))
-            pass_in(network_variable, offer.required_network);
+        if (!offer.required_network.empty()) pass_in(network_variable, offer.required_network);
     }
-    if (call.is_writable) {
-        if (need != NetworkNeed::none)
-            tell("warning: NCCL's network plugin cannot be mounted in a --writable container");
+    if (offer.is_empty()) return start;
+    if (const Value cause = call.is_writable ? "nothing can be mounted in a --writable one" : mount_ban(runtime, job)) {
+        // A script may prepare an image like this before it starts the step that needs the network.
+        const bool is_preparing = parse_number(text_of(job, "SLURM_STEP_NUM_NODES")) < 2;
+        do_without_network(is_preparing ? std::min(need, NetworkNeed::wanted) : need, *cause);
         return start;
     }
     Cargo cargo = cargo_for(offer, need);

@@ -5,14 +5,52 @@
 namespace gpuenv::container {
 namespace {
 
-constexpr std::array options_with_values{
-    "add-caps",    "app",      "apply-cgroups", "authfile",      "bind",         "blkio-weight", "blkio-weight-device",
-    "cdi-dirs",    "config",   "containlibs",   "cpu-shares",    "cpus",         "cpuset-cpus",  "cpuset-mems",
-    "cwd",         "device",   "dmtcp-launch",  "dmtcp-restart", "dns",          "docker-host",  "drop-caps",
-    "env",         "env-file", "fusemount",     "home",          "hostname",     "memory",       "memory-reservation",
-    "memory-swap", "mount",    "netns-path",    "network",       "network-args", "no-env",       "no-mount",
-    "overlay",     "pem-path", "pid-file",      "pids-limit",    "pwd",          "scratch",      "security",
-    "shell",       "tmpdir",   "workdir"};
+constexpr std::array options_with_values{"add-caps",
+                                         "app",
+                                         "apply-cgroups",
+                                         "authfile",
+                                         "bind",
+                                         "blkio-weight",
+                                         "blkio-weight-device",
+                                         "cdi-dirs",
+                                         "config",
+                                         "containlibs",
+                                         "cpu-shares",
+                                         "cpus",
+                                         "cpuset-cpus",
+                                         "cpuset-mems",
+                                         "cwd",
+                                         "device",
+                                         "dmtcp-launch",
+                                         "dmtcp-restart",
+                                         "dns",
+                                         "docker-host",
+                                         "drop-caps",
+                                         "env",
+                                         "env-file",
+                                         "fusemount",
+                                         "home",
+                                         "hostname",
+                                         "memory",
+                                         "memory-reservation",
+                                         "memory-swap",
+                                         "mount",
+                                         "netns-path",
+                                         "network",
+                                         "network-args",
+                                         "no-env",
+                                         "no-mount",
+                                         "overlay",
+                                         "pem-path",
+                                         "pid-file",
+                                         "pids-limit",
+                                         "pwd",
+                                         "scratch",
+                                         "security",
+                                         "shell",
+                                         "tmpdir",
+                                         "workdir",
+                                         "runscript-timeout"};
 // -c is --config before the command and --contain after it, and -s is --silent before it and --shell after it.
 constexpr std::string_view global_letters_with_values = "c";
 constexpr std::string_view action_letters_with_values = "BHSWos";
@@ -66,6 +104,10 @@ ApptainerCall read_call(const Strings& arguments, const Environment& environment
                is_on(text_of(environment, "APPTAINER_" + variable)) ||
                is_on(text_of(environment, "SINGULARITY_" + variable));
     };
+    const Strings options(arguments.begin(), arguments.begin() + static_cast<long>(std::min(at, arguments.size())));
+    call.names_network = has_any(options, [](const std::string& word) { return mentions(word, "NCCL_NET="); }) ||
+                         environment.contains("APPTAINERENV_NCCL_NET") ||
+                         environment.contains("SINGULARITYENV_NCCL_NET");
     call.joins_instance = at < arguments.size() && arguments[at].starts_with("instance://");
     call.is_writable = has("writable", "w", "WRITABLE");
     call.cleans_environment =

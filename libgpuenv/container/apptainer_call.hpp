@@ -11,6 +11,7 @@ struct ApptainerCall {
     bool joins_instance = false;   ///< Its mounts are made already.
     bool is_writable = false;      ///< A mount whose target is not in the image is fatal.
     bool cleans_environment = false;
+    bool names_network = false;  ///< The user gives the container an NCCL_NET.
 };
 
 /// `arguments` starts with the program's name. Options are also taken from `environment`, as Apptainer takes them.

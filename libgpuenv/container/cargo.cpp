@@ -41,7 +41,7 @@ NetworkNeed network_need(const ContainerOffer& offer, const Environment& job) {
 void do_without_network(NetworkNeed need, const std::string& cause) {
     if (need == NetworkNeed::required) {
         fail(
-            "NCCL's network plugin cannot load in this container: {}; this job must use it, so change the image, or "
+            "NCCL's network plugin cannot load in this container: {}; this job must use it, so change that, or "
             "set NCCL_NET=Socket to run over TCP",
             cause);
     }

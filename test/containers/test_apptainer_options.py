@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from test.support import environment, output
+from test.support import assert_refused, environment, output
 from tools import deps, images
 from tools.files import write
 from tools.net_plugin import net_plugin, open_real_nccl
@@ -37,6 +37,28 @@ def test_a_writable_container_starts(call, new_image, options, variables):
     arguments = ["exec", "--userns", "--no-home", *options, new_image(), "sh", "-c", "echo written $CC >/new; cat /new"]
     results = [call(*arguments, profile=name, APPTAINER_BIND="", **variables) for name in ("none", "p")]
     assert [(output(result), result.stderr) for result in results] == [("written", results[0].stderr)] * 2
+
+
+def test_a_writable_container_is_refused_only_in_a_step_that_must_have_the_network(call, cluster, apptainer, new_image):
+    start = ["exec", "--userns", "--no-home", "--writable"]
+    command = [str(new_image()), "sh", "-c", "echo $NCCL_NET"]
+    assert_refused(call(*start, *command, nodes=2, APPTAINER_BIND=""), "--writable", "NCCL_NET=Socket")
+    for options, variables in [(["--env", "NCCL_NET=Socket"], {}), (["-e"], {"SINGULARITYENV_NCCL_NET": "Socket"})]:
+        assert output(call(*start, *options, *command, nodes=2, APPTAINER_BIND="", **variables)) == "Socket\nSocket"
+    script = f"APPTAINER_BIND= apptainer {' '.join(start)} {command[0]} true"
+    assert cluster.batch(script, "-p", "gpu", "-N2", env=apptainer.variables).state == "COMPLETED"
+
+
+@pytest.mark.parametrize("settings", [["enable overlay", "enable underlay"], ["user bind control"]])
+def test_a_site_that_forbids_the_mounts_gets_its_containers_without_them(call, image, scratch, settings):
+    text = (images.apptainer().parents[1] / "etc/apptainer/apptainer.conf").read_text()
+    for setting in settings:
+        text = text.replace(f"\n{setting} = yes", f"\n{setting} = no")
+    variables = {"APPTAINER_CONFIG_FILE": write(scratch / "apptainer.conf", text), "APPTAINER_BIND": ""}
+    command = ["exec", "--userns", "--no-home", image, "sh", "-c", "echo in $CC"]
+    results = [call(*command, profile=name, **variables) for name in ("none", "p")]
+    assert [(output(result), result.stderr) for result in results] == [("in", results[0].stderr)] * 2
+    assert_refused(call(*command, nodes=2, **variables), "apptainer.conf")
 
 
 def test_an_option_of_the_program_is_not_taken_for_apptainers(call, image):

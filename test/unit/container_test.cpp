@@ -12,6 +12,7 @@ TEST_CASE("Apptainer's options are told from their values, and from the program'
     CHECK(call("apptainer -s instance start i name").first_option == 4);
     CHECK(call("apptainer exec -B /a instance://one true").joins_instance);
     CHECK(call("apptainer exec -c -W /tmp --pwd=/ -ew i").is_writable);
+    CHECK(call("apptainer run --runscript-timeout 1m --writable i").is_writable);
     CHECK(call("apptainer exec -cB/we --compat i").cleans_environment);
     for (const char* line :
          {"apptainer exec -B/we i", "apptainer exec --env -w i", "apptainer exec i ls -w",
