@@ -5,6 +5,7 @@
 #include "base/install_tree.hpp"
 #include "container/cargo.hpp"
 #include "elf/elf_file.hpp"
+#include "profile/nccl_network.hpp"
 
 namespace gpuenv::container {
 namespace {
@@ -44,7 +45,7 @@ private:
     ElfFiles files_;
 };
 
-void leave_what_cannot_load(Cargo& cargo, Image& image, NetworkNeed need) {
+void leave_what_cannot_load(Cargo& cargo, Image& image, NetworkNeed need, bool has_several_nodes) {
     const Value for_all = image.trouble_with(installed_preload());
     Value for_network = cargo.network.empty() ? Value() : for_all;
     for (const NamedLibrary& library : cargo.network) {
@@ -52,7 +53,8 @@ void leave_what_cannot_load(Cargo& cargo, Image& image, NetworkNeed need) {
     }
     if (for_network) {
         do_without_network(need, *for_network);
-        cargo.network.clear();
+        // pyxis hides a hook's warnings. The preload library can give this one, when NCCL asks for the plugin.
+        if (for_all || !has_several_nodes) cargo.network.clear();
     }
     if (for_all || image.trouble_with(cargo.nccl)) cargo.nccl.clear();
 }
@@ -81,7 +83,7 @@ EnrootLines lines_for_enroot(const Environment& hook) {
     const NetworkNeed need = network_need(offer, hook);
     Cargo cargo = cargo_for(offer, need);
     Image image(text_of(hook, "ENROOT_ROOTFS"));
-    leave_what_cannot_load(cargo, image, need);
+    leave_what_cannot_load(cargo, image, need, has_several_nodes(hook));
     // A container that this one starts must make its own offer.
     EnrootLines lines{"", fmt::format("{}=\n", offer_variable)};
     if (cargo.is_empty()) return lines;

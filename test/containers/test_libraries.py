@@ -34,7 +34,7 @@ def network(cluster, scratch):
 @pytest.fixture
 def old_image(cluster, scratch, new_image):
     """An image whose libc lacks a version that one of the site's libraries needs."""
-    image = new_image()
+    image = new_image(python=True)
     as_default(
         cluster,
         profile := net_plugin(scratch, "unsigned arc4random(void); unsigned use(void) { return arc4random(); }"),
@@ -101,6 +101,12 @@ def test_an_image_with_an_older_libc_runs_alone_warns_on_two_nodes_and_is_refuse
 
 def test_apptainer_warns_once_when_a_job_of_two_nodes_loses_the_plugin(old_image, apptainer):
     assert apptainer.run(None, old_image[0], *STARTED, options=["-N2"]).stderr.count("NCCL may use TCP") == 1
+
+
+def test_under_pyxis_that_warning_comes_when_the_plugin_is_asked_for(old_image, cluster):
+    opened = ["python3", "-c", "import ctypes; ctypes.CDLL('libnccl-net.so')"]
+    said = Pyxis(cluster, is_first=False).run(None, old_image[0], *opened, options=["-N2"]).stderr
+    assert "NCCL may use TCP, as the site's network plugin cannot load in this container" in said
 
 
 def test_an_image_with_musl_gets_no_preload(network, open_runtime, new_image):
