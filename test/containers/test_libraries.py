@@ -1,6 +1,7 @@
 """The network plugin and the site's NCCL inside a container."""
 
 import shutil
+import subprocess
 
 import pytest
 
@@ -34,7 +35,7 @@ def network(cluster, scratch):
 @pytest.fixture
 def old_image(cluster, scratch, new_image):
     """An image whose libc lacks a version that one of the site's libraries needs."""
-    image = new_image(python=True)
+    image = new_image()
     as_default(
         cluster,
         profile := net_plugin(scratch, "unsigned arc4random(void); unsigned use(void) { return arc4random(); }"),
@@ -76,7 +77,8 @@ def test_a_job_that_is_submitted_from_a_container_does_not_look_for_its_files(ne
     exported = ",".join(f"{variable}={inside[variable]}" for variable in ("LD_PRELOAD", "GPUENV_NET_LIBRARIES"))
     show = ["sh", "-c", "echo started $LD_PRELOAD $GPUENV_NET_LIBRARIES"]
     result = cluster.run("srun", f"--gpuenv={name}", f"--export=ALL,{exported}", *show)
-    assert (result.stdout, result.stderr) == ("started\n", "")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert [word for word in result.stdout.split() if not word.startswith(str(cluster.prefix))] == ["started"]
 
 
 def test_a_job_that_turns_the_plugin_off_does_not_get_it(network, open_runtime, image):
@@ -104,8 +106,10 @@ def test_apptainer_warns_once_when_a_job_of_two_nodes_loses_the_plugin(old_image
 
 
 def test_under_pyxis_that_warning_comes_when_the_plugin_is_asked_for(old_image, cluster):
-    opened = ["python3", "-c", "import ctypes; ctypes.CDLL('libnccl-net.so')"]
-    said = Pyxis(cluster, is_first=False).run(None, old_image[0], *opened, options=["-N2"]).stderr
+    image = old_image[0]
+    opener = '#include <dlfcn.h>\nint main(void) { dlopen("libnccl-net.so", RTLD_NOW); }'
+    subprocess.run(["gcc", "-xc", "-", "-o", image / "bin/opener"], input=opener, text=True, check=True)
+    said = Pyxis(cluster, is_first=False).run(None, image, "/bin/opener", options=["-N2"]).stderr
     assert "NCCL may use TCP, as the site's network plugin cannot load in this container" in said
 
 
