@@ -147,7 +147,8 @@ TEST_CASE("text from another node of a step cannot forge a line of the report") 
     own.gpus.front().uuid = "\n\x1b[2J";
     own.put(Result{"ecc-mode", {"0"}, Status::warned, "off\n  passed {}\x1b[2J"});
     const std::string text = to_text(StepReport(facts));
-    CHECK_MENTIONS(text, "off\\x0a  passed {}\\x1b[2J");
+    INFO(text);
+    CHECK(mentions(text, "off\\x0a  passed {}\\x1b[2J"));
     CHECK_FALSE(mentions(text, "\x1b"));
 }
 
