@@ -101,6 +101,19 @@ def test_an_image_with_an_older_libc_runs_alone_warns_on_two_nodes_and_is_refuse
     )
 
 
+def test_of_the_plugin_and_the_sites_nccl_only_the_one_that_cannot_load_stays_out(
+    old_image, open_runtime, cluster, scratch
+):
+    image, too_new = old_image
+    show = ["sh", "-c", "echo ${GPUENV_NET_LIBRARIES:+plugin} ${GPUENV_NCCL:+nccl}"]
+    offered = {"containers": {"nccl": True}}
+    as_default(cluster, too_new | offered | {"nccl": nccl(scratch / "plain")})
+    assert output(open_runtime.run(None, image, *show)) == "nccl"
+    site = nccl(scratch / "new", uses=["arc4random"])
+    as_default(cluster, net_plugin(scratch / "other") | offered | {"nccl": site})
+    assert output(open_runtime.run(None, image, *show)) == "plugin"
+
+
 def test_apptainer_warns_once_when_a_job_of_two_nodes_loses_the_plugin(old_image, apptainer):
     assert apptainer.run(None, old_image[0], *STARTED, options=["-N2"]).stderr.count("NCCL may use TCP") == 1
 
