@@ -21,7 +21,7 @@ gpuenv_layer(health "health;health/step" gpuenv_profile)
 gpuenv_layer(gate gate gpuenv_health)
 # Only the command links this, so that the plugin and libgpuenv do not need libelf.
 find_library(ELF_LIBRARY elf REQUIRED)
-gpuenv_layer(elf elf gpuenv_env gpuenv_gpu ${ELF_LIBRARY})
+gpuenv_layer(elf elf gpuenv_env gpuenv_gpu gpuenv_shadow_rules ${ELF_LIBRARY})
 gpuenv_layer(doctor "doctor;doctor/diagnoses;doctor/python" gpuenv_health gpuenv_elf gpuenv_shadow_rules)
 gpuenv_layer(container container gpuenv_profile gpuenv_elf)
 gpuenv_layer(setup setup gpuenv_gate gpuenv_container)

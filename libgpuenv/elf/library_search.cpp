@@ -1,9 +1,10 @@
 #include "elf/library_search.hpp"
 
-#include <fmt/format.h>
-
 #include "base/file_memory.hpp"
-#include "base/subprocess.hpp"
+
+extern "C" {
+#include "shadow/loader_cache.h"
+}
 
 namespace gpuenv {
 namespace {
@@ -136,19 +137,9 @@ LibrarySearch::Found LibrarySearch::find(const std::string& name, const LibraryR
 }
 
 Strings LibrarySearch::cached(const std::string& name) const {
-    if (!cache_) {
-        cache_.emplace();
-        const std::string listing =
-            FileMemory::recall("", [] { return run({{"/sbin/ldconfig", "-p"}, {}, Seconds(10)}).output; });
-        // "\tlibz.so.1 (libc6,x86-64) => /lib/x86_64-linux-gnu/libz.so.1"
-        for (const std::string& line : split(listing, '\n')) {
-            const std::size_t arrow = line.find(" => ");
-            if (arrow != std::string::npos) cache_->emplace(words(line).front(), line.substr(arrow + 4));
-        }
-    }
-    Strings paths;
-    for (auto [entry, end] = cache_->equal_range(name); entry != end; ++entry) paths.push_back(entry->second);
-    return paths;
+    if (!cache_) cache_ = FileMemory::recall("", [] { return read_if_possible(LOADER_CACHE_FILE); });
+    const std::string path = path_in_loader_cache({cache_->data(), cache_->size()}, name.c_str());
+    return path.empty() ? Strings() : Strings{path};
 }
 
 }  // namespace gpuenv

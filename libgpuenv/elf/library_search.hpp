@@ -53,7 +53,7 @@ private:
     ElfFiles& files_;
     LibraryRef program_;
     std::string library_path_;
-    mutable std::optional<std::multimap<std::string, std::string>> cache_;
+    mutable std::optional<std::string> cache_;
 };
 
 }  // namespace gpuenv

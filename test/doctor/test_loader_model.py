@@ -7,7 +7,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from test.support import for_another_processor
+import pytest
+
+from test.support import for_another_processor, output_of
 from tools.files import BUILD, write
 from tools.tiny_libraries import library
 
@@ -129,3 +131,21 @@ def test_the_model_loads_the_same_files_in_the_same_order_and_fails_for_the_same
                 assert model == [line for line in real.splitlines() if "/libg" in line], seed
                 seen["loaded"] += 1
     assert min(seen[outcome] for outcome in ("loaded", "V", "f", "l")) >= 20, seen
+
+
+@pytest.mark.parametrize("layout", ["new", "compat"])
+def test_the_model_finds_what_the_loader_finds_through_its_cache(scratch, with_directories, layout):
+    first, second = (library(scratch / directory / "libcached.so.1") for directory in ("first", "second"))
+    conf = write(scratch / "etc/ld.so.conf", f"{first.parent}\n{second.parent}\n")
+    output_of("/sbin/ldconfig", "-X", "-c", layout, "-f", conf, "-C", conf.with_suffix(".cache"))
+    program, model = scratch / "program", BUILD / "libexec/gpuenv/loader_model"
+    subprocess.run(["cc", Path(__file__).with_name("loader_real.c"), "-o", program], check=True)
+
+    def lines_of_both():
+        for command in ([program], [model, program]):
+            text = output_of(*with_directories({"/etc": conf.parent}), *command, first.name, "local")
+            yield [line.split(":")[0] for line in text.splitlines() if first.name in line]
+
+    assert list(lines_of_both()) == [[str(first)]] * 2
+    first.unlink()
+    assert list(lines_of_both()) == [[f"failed {first.name}"]] * 2
