@@ -14,6 +14,7 @@ MODULES = {"init": "/x", "timeout_s": 1.5, "purge": True, "use": "/x", "load": [
 ENV = {"set": {"A": 1}, "default": {"B": "x"}, "prepend": {"PATH": "/x"}, "append": {"PATH": ["/y"]}, "unset": "C"}
 PATHS = {"cuda": "/x", "host_compiler": "${HOME}/x", "cudnn": None, "nccl": "/x", "python": "/x"}
 PROFILE = PATHS | {"description": "x", "aliases": "q", "deprecated": "x", "extends": "base", "library_path": False}
+PROFILE |= {"nccl_net": {"plugin": "/x", "require": "IB"}, "containers": {"nccl": True}}
 GATE = {"mode": "observe", "level": "deep", "timeout_s": 5, "deep_s": 5, "library_path": "/x", "state_dir": "/x"}
 GATE |= {"max_drained": 0.5, "prometheus_file": "/x", "skip": SCHEMA["definitions"]["optionalCheck"]["enum"]}
 RULE = {
