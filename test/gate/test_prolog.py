@@ -95,7 +95,9 @@ def test_a_deep_check_of_an_idle_node_gives_way_to_a_job_and_a_busy_node_gets_pa
 
 def test_check_runs_once_on_each_node_with_an_all_reduce_across_them(gated):
     text = output(check_on_both(gated))
-    assert text.count("passed   nccl-nodes        n[1-2]: all-reduce and all-gather correct over 4 ranks") == 1
+    for node in ("n1", "n2"):  # Each has its own copy of NCCL, so their lines differ.
+        assert text.count(f"passed   nccl-nodes        {node}: all-reduce and all-gather correct over 4 ranks") == 1
+    assert text.count("passed   driver            n[1-2]") == 1
 
 
 @pytest.mark.parametrize("trouble", [{"ncclCommInitRank": "hang"}, {"ncclCommInitRank": 2}])
