@@ -28,8 +28,7 @@ void toolchain_clash(const Inspection& inspection, Findings& findings);
 void host_compiler(const Inspection& inspection, Findings& findings);
 void nvcc_mismatch(const Inspection& inspection, Findings& findings);
 void xla_tools(const Inspection& inspection, Findings& findings);
-void nccl_plugin(const Inspection& inspection, Findings& findings);
-void nccl_infiniband(const Inspection& inspection, Findings& findings);
+void nccl_network(const Inspection& inspection, Findings& findings);
 void site_nccl_unused(const Inspection& inspection, Findings& findings);
 void skipped_checks(const Inspection& inspection, Findings& findings);
 

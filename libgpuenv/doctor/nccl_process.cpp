@@ -58,6 +58,9 @@ NcclProcess::NcclProcess(const Inspection& inspection, const Import& import, Lib
     const Path packages = import.framework != nullptr ? import.framework->packages
                                                       : inspection.installed.package_of(import.root).parent_path();
     loader_.use_finder(finder_under_preload(inspection.search, environment_, packages));
+    network = setting("NCCL_NET");
+    wanted_plugin = setting("NCCL_NET_PLUGIN");
+    plugin = open_plugin();
 }
 
 std::string NcclProcess::title() const {
@@ -97,25 +100,24 @@ OpenedLibrary NcclProcess::open_any(const Strings& names) const {
 PluginOutcome NcclProcess::try_plugin(const net_plugin_names& names) const {
     using Kind = PluginOutcome::Kind;
     if (names.is_in_program) return {Kind::usable};
-    PluginOutcome plugin{Kind::usable, *names.with_suffix != '\0' ? names.with_suffix : names.as_given,
-                         open_any({names.as_given, names.with_suffix})};
+    PluginOutcome outcome{Kind::usable, *names.with_suffix != '\0' ? names.with_suffix : names.as_given,
+                          open_any({names.as_given, names.with_suffix})};
     // dlsym also searches what the plugin links.
-    for (const LibraryRef& library : plugin.opened.libraries)
-        plugin.exported |= net_versions_exported_by(library->path.c_str());
-    if (plugin.opened.libraries.empty()) {
-        plugin.kind = plugin.opened.is_absent ? Kind::not_found : Kind::not_loadable;
-    } else if (known != 0 && (known & plugin.exported) == 0) {
-        plugin.kind = Kind::wrong_version;
+    for (const LibraryRef& library : outcome.opened.libraries)
+        outcome.exported |= net_versions_exported_by(library->path.c_str());
+    if (outcome.opened.libraries.empty()) {
+        outcome.kind = outcome.opened.is_absent ? Kind::not_found : Kind::not_loadable;
+    } else if (known != 0 && (known & outcome.exported) == 0) {
+        outcome.kind = Kind::wrong_version;
     }
-    return plugin;
+    return outcome;
 }
 
 PluginOutcome NcclProcess::open_plugin() const {
-    const NcclSetting wanted = setting("NCCL_NET_PLUGIN");
     PluginOutcome best;
     net_plugin_names names{};
-    for (std::size_t position = 0; next_net_plugin(&wanted.found, release, &position, &names);) {
-        if (PluginOutcome plugin = try_plugin(names); plugin.kind > best.kind) best = std::move(plugin);
+    for (std::size_t position = 0; next_net_plugin(&wanted_plugin.found, release, &position, &names);) {
+        if (PluginOutcome outcome = try_plugin(names); outcome.kind > best.kind) best = std::move(outcome);
     }
     return best;
 }

@@ -47,18 +47,21 @@ class NcclProcess {
 public:
     NcclProcess(const Inspection& inspection, const Import& import, LibraryRef library);
 
-    LibraryRef nccl;     ///< Or the library that has it linked in.
-    int release;         ///< In the form of NCCL_RELEASE.
-    net_versions known;  ///< Empty if the file does not tell. Any plugin that loads then counts as usable.
+    LibraryRef nccl;              ///< Or the library that has it linked in.
+    int release;                  ///< In the form of NCCL_RELEASE.
+    net_versions known;           ///< Empty if the file does not tell. Any plugin that loads then counts as usable.
+    NcclSetting network{};        ///< NCCL_NET
+    NcclSetting wanted_plugin{};  ///< NCCL_NET_PLUGIN
+    PluginOutcome plugin;
 
     /// "NCCL 2.21.5"
     [[nodiscard]] std::string title() const;
     [[nodiscard]] NcclSetting setting(const std::string& name) const;
-    /// Of several plugins, the first that is usable, or else the one that gets furthest.
-    [[nodiscard]] PluginOutcome open_plugin() const;
     [[nodiscard]] OpenedLibrary open_verbs() const;
 
 private:
+    /// Of several plugins, the first that is usable, or else the one that gets furthest.
+    [[nodiscard]] PluginOutcome open_plugin() const;
     /// Tries each name that is not empty, until one loads. If none does, gives the first whose file exists.
     [[nodiscard]] OpenedLibrary open_any(const Strings& names) const;
     [[nodiscard]] PluginOutcome try_plugin(const net_plugin_names& names) const;

@@ -4,8 +4,7 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "doctor/diagnoses.hpp"
-#include "doctor/nccl_process.hpp"
+#include "doctor/diagnoses/nccl_network.hpp"
 #include "doctor/rdma_ports.hpp"
 
 namespace gpuenv::doctor {
@@ -33,10 +32,12 @@ Fallback fallback_on(const RdmaPorts& ports, const GpuTarget& target) {
     return {Severity::note, "If the GPU nodes use InfiniBand or RoCE, NCCL will fall back to TCP sockets"};
 }
 
+}  // namespace
+
 void check_infiniband(const NcclProcess& process, const GpuTarget& target, Findings& findings) {
-    const NcclSetting network = process.setting("NCCL_NET");
+    const NcclSetting& network = process.network;
     const bool is_required = equal_ignoring_case(network.value(), "IB");
-    if (!is_required && (!network.value().empty() || process.open_plugin().kind == PluginOutcome::Kind::usable)) return;
+    if (!is_required && (!network.value().empty() || process.plugin.kind == PluginOutcome::Kind::usable)) return;
 
     const RdmaPorts ports = active_rdma_ports();
     const bool has_ports = !ports.infiniband.empty() || !ports.ethernet.empty();
@@ -67,13 +68,6 @@ void check_infiniband(const NcclProcess& process, const GpuTarget& target, Findi
                   fmt::format("NCCL cannot load libibverbs.so.1 on this machine: {}. {}",
                               verbs.is_absent ? "it is not found" : verbs.why_it_fails(), result.consequence),
                   "ask the admin to install libibverbs (rdma-core); in a container, install it in the image", true});
-}
-
-}  // namespace
-
-void nccl_infiniband(const Inspection& inspection, Findings& findings) {
-    for (const NcclProcess& process : nccl_processes(inspection))
-        check_infiniband(process, inspection.target, findings);
 }
 
 }  // namespace gpuenv::doctor

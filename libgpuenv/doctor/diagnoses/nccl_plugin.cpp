@@ -1,8 +1,7 @@
 // A network plugin that NCCL does not find, cannot load, or has no interface version in common with.
 #include <fmt/format.h>
 
-#include "doctor/diagnoses.hpp"
-#include "doctor/nccl_process.hpp"
+#include "doctor/diagnoses/nccl_network.hpp"
 #include "doctor/rdma_ports.hpp"
 
 namespace gpuenv::doctor {
@@ -21,12 +20,12 @@ public:
         : process_(process),
           target_(target),
           findings_(findings),
-          network_(process.setting("NCCL_NET")),
-          wanted_(process.setting("NCCL_NET_PLUGIN")) {}
+          network_(process.network),
+          wanted_(process.wanted_plugin) {}
 
     void run() {
         if (is_built_in_network(network_.value().c_str())) return;
-        const PluginOutcome plugin = process_.open_plugin();
+        const PluginOutcome& plugin = process_.plugin;
         switch (plugin.kind) {
             case PluginOutcome::Kind::not_wanted:
                 return report_turned_off();
@@ -129,15 +128,14 @@ private:
     const NcclProcess& process_;
     const GpuTarget& target_;
     Findings& findings_;
-    NcclSetting network_;
-    NcclSetting wanted_;
+    const NcclSetting& network_;
+    const NcclSetting& wanted_;
 };
 
 }  // namespace
 
-void nccl_plugin(const Inspection& inspection, Findings& findings) {
-    for (const NcclProcess& process : nccl_processes(inspection))
-        PluginDiagnosis(process, inspection.target, findings).run();
+void check_plugin(const NcclProcess& process, const GpuTarget& target, Findings& findings) {
+    PluginDiagnosis(process, target, findings).run();
 }
 
 }  // namespace gpuenv::doctor
