@@ -116,6 +116,7 @@ DEPENDENCIES: dict[str, Conda | Wheels | Venv | UvVenv] = {
     "environment-modules": Conda("environment-modules=5"),
     "slurm-22.05": Conda("slurm=22.05"),  # For scrontab, which Debian 12 leaves out.
     "apptainer": Conda("apptainer=1.4"),
+    "prometheus": Conda("prometheus"),  # For promtool. Debian's package would start a server.
     # An environment with a toolchain of its own, and conda to activate it.
     "conda": Conda("conda"),
     "conda-toolchain": Conda("python=3.11 cuda-version=12.9 cuda-nvcc cuda-cudart-dev gxx_linux-64=14"),
