@@ -61,6 +61,8 @@ void add_job(CLI::App& app, Invocation& invocation);
 void add_explain(CLI::App& app, Invocation& invocation);
 void add_check(CLI::App& app, Invocation& invocation);
 void add_gate(CLI::App& app, Invocation& invocation);
+void add_evidence(CLI::App& app, Invocation& invocation);
+void add_resume(CLI::App& app, Invocation& invocation);
 void add_validate(CLI::App& app, Invocation& invocation);
 void add_init(CLI::App& app, Invocation& invocation);
 void add_help(CLI::App& app, Invocation& invocation);

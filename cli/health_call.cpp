@@ -6,11 +6,15 @@
 
 namespace gpuenv::cli {
 
-void add_health_options(CLI::App& command, Invocation& invocation) {
-    add_value_option(command, invocation, "level", "LEVEL", "How much to check: passive, quick or deep");
+void add_time_options(CLI::App& command, Invocation& invocation) {
     add_value_option(command, invocation, "duration", "SECONDS", "How long the stress test of the deep level runs");
     add_value_option(command, invocation, "timeout", "SECONDS",
                      "How long a check may make no progress before it counts as hung");
+}
+
+void add_health_options(CLI::App& command, Invocation& invocation) {
+    add_value_option(command, invocation, "level", "LEVEL", "How much to check: passive, quick or deep");
+    add_time_options(command, invocation);
     add_json_flag(command, invocation);
 }
 

@@ -41,9 +41,26 @@ Exit parse_and_run(int argc, char** argv) {
         ->envname("GPUENV_CONFIG")
         ->type_name("FILE");
     app.fallthrough()->require_subcommand(0, 1);
-    for (const auto add : {add_list, add_show, add_run, add_env, add_status, add_doctor, add_suggest, add_job,
-                           add_explain, add_check, add_gate, add_validate, add_init, add_help, add_helper,
-                           add_bash_hook_command, add_container_commands, add_admit}) {
+    for (const auto add : {add_list,
+                           add_show,
+                           add_run,
+                           add_env,
+                           add_status,
+                           add_doctor,
+                           add_suggest,
+                           add_job,
+                           add_explain,
+                           add_check,
+                           add_gate,
+                           add_evidence,
+                           add_resume,
+                           add_validate,
+                           add_init,
+                           add_help,
+                           add_helper,
+                           add_bash_hook_command,
+                           add_container_commands,
+                           add_admit}) {
         add(app, invocation);
     }
     app.footer(examples_text({"gpuenv list", "srun --gpuenv=cu124 nvcc --version", "gpuenv help doctor"}));

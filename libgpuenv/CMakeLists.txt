@@ -18,7 +18,7 @@ gpuenv_layer(slurm slurm gpuenv_config)
 target_compile_definitions(gpuenv_slurm PRIVATE GPUENV_SLURM_PREFIX="${GPUENV_SLURM_PREFIX}")
 gpuenv_layer(profile profile gpuenv_slurm)
 gpuenv_layer(record jobs/record gpuenv_profile)  # The part of jobs/ that the plugin needs.
-gpuenv_layer(health "health;health/step" gpuenv_profile)
+gpuenv_layer(health "health;health/logbook;health/step" gpuenv_profile)
 gpuenv_layer(gate gate gpuenv_health)
 # Only the command links this, so that the plugin and libgpuenv do not need libelf.
 find_library(ELF_LIBRARY elf REQUIRED)

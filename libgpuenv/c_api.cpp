@@ -69,12 +69,6 @@ int guarded(gpuenv_check* check, Work work) noexcept {
     }
 }
 
-Seconds read_seconds(std::string_view option, std::string_view value) {
-    const auto seconds = parse_positive(value, longest_setting.count());
-    if (!seconds) refuse("the {} {} is not a number of seconds, above 0 and at most a day", option, quote(value));
-    return Seconds(*seconds);
-}
-
 void set_option(gpuenv_check& check, std::string_view option, std::string_view value) {
     health::CheckRequest& request = check.request;
     if (option == "level") {
@@ -82,9 +76,9 @@ void set_option(gpuenv_check& check, std::string_view option, std::string_view v
         if (!level) refuse("the level {} is not one of {}", quote(value), join(level_names(), ", "));
         request.overrides.level = level;
     } else if (option == "duration") {
-        request.overrides.deep_time = read_seconds(option, value);
+        request.overrides.deep_time = health::read_seconds(option, value);
     } else if (option == "timeout") {
-        request.overrides.timeout = read_seconds(option, value);
+        request.overrides.timeout = health::read_seconds(option, value);
     } else if (option == "config") {
         request.config = value;
     } else if (option == "nodes" && (value == "all" || value == "this")) {

@@ -71,6 +71,9 @@ struct Nvml {
     GPUENV_FUNCTION(nvmlDeviceGetHandleByIndex);
     GPUENV_FUNCTION(nvmlDeviceGetUUID);
     GPUENV_FUNCTION(nvmlDeviceGetName);
+    GPUENV_FUNCTION(nvmlDeviceGetSerial);
+    GPUENV_FUNCTION(nvmlDeviceGetBoardPartNumber);
+    GPUENV_FUNCTION(nvmlDeviceGetVbiosVersion);
     GPUENV_FUNCTION(nvmlDeviceGetMinorNumber);
     GPUENV_FUNCTION(nvmlDeviceGetPciInfo);
     GPUENV_FUNCTION(nvmlDeviceGetCudaComputeCapability);

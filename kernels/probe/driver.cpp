@@ -233,9 +233,14 @@ void open_driver(const health::ProbeRequest& request, Reporter& reporter, Driver
     const CheckOutcome opened =
         reporter.run("driver", {}, [&](const Progress& progress) { return checks.check_driver(progress); });
     if (opened.status != Status::passed) driver.cuda.reset();
+    for (const FoundGpu& board : driver.inventory.boards) {
+        if (!board.problem) reporter.announce_board(board.gpu);
+    }
     if (const auto uuids = every_uuid(driver.inventory)) reporter.announce_inventory(*uuids);
     reporter.report("uvm", {}, checks.check_uvm());
-    for (const FoundGpu& target : driver.targets) {
+    for (FoundGpu& target : driver.targets) {
+        if (driver.nvml) target.gpu.driver = driver_version(*driver.nvml);
+        if (driver.nvml && target.board != nullptr) read_nameplate(*driver.nvml, target);
         reporter.announce(target.gpu);
         reporter.report("present", {target.gpu.label}, checks.check_present(target));
     }

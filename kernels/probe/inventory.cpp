@@ -70,6 +70,16 @@ Inventory list_with_nvml(const Nvml& nvml, const std::function<void()>& before_e
     return inventory;
 }
 
+void read_nameplate(const Nvml& nvml, FoundGpu& target) {
+    const auto read = [&](const auto& function) -> std::string {
+        Text text{};
+        return nvml.can(function, target.board, text.data(), text_size) ? text.data() : "";
+    };
+    target.gpu.serial = read(nvml.nvmlDeviceGetSerial);
+    target.gpu.part_number = read(nvml.nvmlDeviceGetBoardPartNumber);
+    target.gpu.vbios = read(nvml.nvmlDeviceGetVbiosVersion);
+}
+
 Inventory list_from_kernel() {
     Inventory inventory;
     for (const Path& directory : matching_entries("/proc/driver/nvidia/gpus", "*")) {

@@ -26,6 +26,9 @@ struct Inventory {
 /// `before_each` is called for each GPU, which may first have to be started.
 Inventory list_with_nvml(const Nvml& nvml, const std::function<void()>& before_each = [] {});
 
+/// Adds the serial number, the part number and the VBIOS, as far as the board has them.
+void read_nameplate(const Nvml& nvml, FoundGpu& target);
+
 /// What the kernel module lists. It needs no library, and no cgroup hides a GPU from it.
 Inventory list_from_kernel();
 

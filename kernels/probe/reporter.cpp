@@ -29,6 +29,10 @@ void Reporter::announce(const health::Gpu& gpu) {
     send({Kind::gpu, gpu});
 }
 
+void Reporter::announce_board(const health::Gpu& board) {
+    send({Kind::board, board});
+}
+
 void Reporter::announce_inventory(const Strings& uuids) {
     send({.kind = Kind::inventory, .uuids = uuids});
 }

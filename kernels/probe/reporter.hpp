@@ -15,6 +15,7 @@ public:
     explicit Reporter(int fd) : fd_(fd) {}
 
     void announce(const health::Gpu& gpu);
+    void announce_board(const health::Gpu& board);
     void announce_inventory(const Strings& uuids);
     void announce_id(const health::NcclId& id);
     void report(const std::string& check, const health::Subject& subject, const CheckOutcome& outcome,

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <charconv>
+#include <utility>
 
 namespace gpuenv {
 namespace {
@@ -74,7 +75,12 @@ bool equal_ignoring_case(std::string_view left, std::string_view right) {
 }
 
 std::optional<int> parse_number(std::string_view text) {
-    int number = 0;
+    const auto number = parse_long_number(text);
+    return number && std::in_range<int>(*number) ? std::optional(static_cast<int>(*number)) : std::nullopt;
+}
+
+std::optional<std::int64_t> parse_long_number(std::string_view text) {
+    std::int64_t number = 0;
     const char* end = text.data() + text.size();
     const auto [stop, error] = std::from_chars(text.data(), end, number);
     if (error != std::errc() || stop != end || text.front() == '-') return std::nullopt;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -26,6 +27,7 @@ bool equal_ignoring_case(std::string_view left, std::string_view right);
 
 /// The whole of `text` as a decimal number without a sign.
 std::optional<int> parse_number(std::string_view text);
+std::optional<std::int64_t> parse_long_number(std::string_view text);
 
 /// The whole of `text` as a number above 0 and at most `limit`.
 std::optional<double> parse_positive(std::string_view text, double limit);

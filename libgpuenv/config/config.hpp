@@ -80,6 +80,8 @@ struct GateSettings {
     std::optional<double> max_drained;
     std::optional<Strings> skip;
     std::optional<std::string> prometheus_file;
+    std::optional<std::string> report_dir;
+    std::optional<bool> auto_resume;
 };
 
 struct PartitionRule {

@@ -4,6 +4,8 @@
 
 #include <cerrno>
 
+#include "config/json_tree.hpp"
+
 namespace gpuenv {
 namespace {
 
@@ -27,6 +29,13 @@ std::vector<ConfigText> read_files(const Path& file, const Path& root) {
         texts.push_back({drop_in, read_file(reachable(drop_in), config_size_limit)});
     }
     return texts;
+}
+
+void spell_out(const JsonNode& node, std::string& text) {
+    text += fmt::format("{} {}:{} {}:{}(", static_cast<int>(node.kind), node.key.size(), node.key, node.text.size(),
+                        node.text);
+    for (const JsonNode* child = node.first_child; child != nullptr; child = child->next) spell_out(*child, text);
+    text += ')';
 }
 
 }  // namespace
@@ -56,6 +65,12 @@ const std::vector<ConfigText>& ConfigReading::texts(Seconds timeout) try {
 
 Config ConfigReading::config(Seconds timeout) {
     return parse_config(texts(timeout));
+}
+
+std::string ConfigReading::fingerprint() {
+    std::string settings;
+    for (const auto& [file, text] : texts(config_timeout)) spell_out(JsonTree(text, file).root(), settings);
+    return fmt::format("{:08x}", static_cast<std::uint32_t>(std::hash<std::string>()(settings)));
 }
 
 Config load_config(const Path& file) {

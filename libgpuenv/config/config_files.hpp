@@ -18,6 +18,8 @@ public:
     explicit ConfigReading(const Path& file, const Path& root = {});
 
     Config config(Seconds timeout = config_timeout);
+    /// The same on all nodes that have the same settings, whatever their comments, spaces and line ends.
+    std::string fingerprint();
 
 private:
     const std::vector<ConfigText>& texts(Seconds timeout);

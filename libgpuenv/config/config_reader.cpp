@@ -237,6 +237,8 @@ GateSettings read_gate(const ConfigValue& value) {
     if (const auto share = keys["max_drained"]) gate.max_drained = share->positive_number("a fraction such as 0.25", 1);
     if (const auto skip = keys["skip"]) gate.skip = read_each(*skip, read_optional_check);
     if (const auto file = keys["prometheus_file"]) gate.prometheus_file = read_absolute(*file);
+    if (const auto directory = keys["report_dir"]) gate.report_dir = read_absolute(*directory);
+    if (const auto resumes = keys["auto_resume"]) gate.auto_resume = resumes->flag();
     keys.reject_other_keys();
     return gate;
 }

@@ -54,7 +54,8 @@ void merge_into(Modules& modules, const Modules& later) {
 }
 
 void merge_into(GateSettings& gate, const GateSettings& later) {
-    const auto& [mode, level, timeout, library_path, state_dir, deep_time, max_drained, skip, prometheus_file] = later;
+    const auto& [mode, level, timeout, library_path, state_dir, deep_time, max_drained, skip, prometheus_file,
+                 report_dir, auto_resume] = later;
     replace_if_given(gate.mode, mode);
     replace_if_given(gate.level, level);
     replace_if_given(gate.timeout, timeout);
@@ -64,6 +65,8 @@ void merge_into(GateSettings& gate, const GateSettings& later) {
     replace_if_given(gate.max_drained, max_drained);
     replace_if_given(gate.skip, skip);
     replace_if_given(gate.prometheus_file, prometheus_file);
+    replace_if_given(gate.report_dir, report_dir);
+    replace_if_given(gate.auto_resume, auto_resume);
 }
 
 void merge_into(std::vector<EnvRule>& rules, const std::vector<EnvRule>& later) {

@@ -3,13 +3,12 @@
 #include <cmath>
 
 #include "config/checks.hpp"
+#include "health/fabric_start.hpp"
 
 namespace gpuenv::gate {
 namespace {
 
 using health::Cause;
-
-constexpr Seconds fabric_start_time{600};
 
 bool lies_in_own_hardware(const health::Result& failure) {
     return failure.cause == Cause::other ? find_check(failure.check)->policy.own_hardware
@@ -34,13 +33,9 @@ Decision decide(std::vector<health::Result> failures, const Situation& situation
     const health::Result first = failures.at(0);
     if (situation.mode == GateMode::observe) return {Action::observe, first};
     // slurmd runs a health check as it starts, which may be before the fabric manager is ready.
-    if (situation.is_health_check && situation.since_boot < fabric_start_time) {
-        // On some machines it also brings the NVLinks up.
-        const bool is_starting =
-            has_any(failures, [](auto& failure) { return failure.cause == Cause::fabric_not_ready; });
-        std::erase_if(failures, [&](const health::Result& failure) {
-            return failure.cause == Cause::fabric_not_ready || failure.check == "fabric" ||
-                   (is_starting && failure.check == "nvlink");
+    if (situation.is_health_check) {
+        std::erase_if(failures, [all = failures, &situation](const health::Result& failure) {
+            return is_fabric_starting(failure, all, situation.since_boot);
         });
         if (failures.empty()) return {Action::wait_for_fabric, first};
     }

@@ -15,13 +15,13 @@ struct NodeRow {
     std::string partition;
     bool has_gpus;
     bool is_out;
-    std::string since;
+    std::int64_t since;
     bool is_ours;
 };
 
 NodeGroup group_of(const std::vector<NodeRow>& rows, const std::string& partition, double max_drained) {
     std::set<std::string> gpu_nodes;
-    std::set<std::pair<std::string, std::string>> by_time;
+    std::set<std::pair<std::int64_t, std::string>> by_time;
     for (const NodeRow& row : rows) {
         if (!partition.empty() && row.partition != partition) continue;
         if (row.has_gpus) gpu_nodes.insert(row.name);
@@ -47,7 +47,7 @@ std::optional<std::string> exact_job_id(const SlurmSite& slurm, const std::strin
 std::optional<DrainCount> Drainer::count() const {
     std::vector<NodeRow> rows;
     for (const Strings& row : slurm_.nodes({"%N", "%R", "%G", "%T", "%H", "%E"})) {
-        rows.push_back({row[0], row[1], count_gpus(row[2]) > 0, is_out_of_service(row[3], row[5]), row[4],
+        rows.push_back({row[0], row[1], count_gpus(row[2]) > 0, is_out_of_service(row[3], row[5]), seconds_in(row[4]),
                         row[5].starts_with(reason_prefix)});
     }
     if (rows.empty()) return std::nullopt;
@@ -61,8 +61,7 @@ std::optional<DrainCount> Drainer::count() const {
 }
 
 std::optional<DrainCount> Drainer::drain_and_count(const std::string& reason) const {
-    const std::string text = std::string(reason_prefix) + excerpt(reason, 240);
-    (void)slurm_.ask({"scontrol", "update", "NodeName=" + node_, "State=DRAIN", "Reason=" + text});
+    (void)slurm_.ask({"scontrol", "update", "NodeName=" + node_, "State=DRAIN", "Reason=" + reason});
     // Slurm gives the time of a drain in whole seconds. Once this one has passed, all nodes see the same order.
     std::this_thread::sleep_for(std::chrono::seconds(1));
     return count();

@@ -10,6 +10,10 @@ namespace gpuenv::gate {
 /// Starts each drain reason and job comment that the gate writes.
 inline constexpr std::string_view reason_prefix = "gpuenv: ";
 
+inline std::string drain_reason(const std::string& fault) {
+    return std::string(reason_prefix) + excerpt(fault, 240);
+}
+
 /// What the gate asks of slurmctld, and tells it, once a check has failed. A healthy node never gets here.
 class Drainer {
 public:
@@ -19,8 +23,8 @@ public:
 
     /// Nothing if slurmctld does not answer.
     [[nodiscard]] std::optional<DrainCount> count() const;
-    /// With the reason "gpuenv: REASON". Nodes that count at the same moment all see room, so this then counts again. A
-    /// slow slurmctld may yet carry out a request that timed out, so only that count tells what became of it.
+    /// Nodes that count at the same moment all see room, so this then counts again. A slow slurmctld may yet carry out
+    /// a request that timed out, so only that count tells what became of it.
     [[nodiscard]] std::optional<DrainCount> drain_and_count(const std::string& reason) const;
     /// False if slurmctld did not answer.
     [[nodiscard]] bool undo_drain() const;

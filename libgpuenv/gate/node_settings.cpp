@@ -28,6 +28,7 @@ GateSettings settings_for_partitions(const Config& config, const Strings& partit
                                own.timeout.value_or(health::default_check_timeout));
         all.max_drained =
             std::min(all.max_drained.value_or(default_max_drained), own.max_drained.value_or(default_max_drained));
+        all.auto_resume = all.auto_resume.value_or(false) && own.auto_resume.value_or(false);
         Strings skipped = all.skip.value_or(Strings());
         for (const std::string& check : own.skip.value_or(Strings())) skipped.push_back(check);
         all.skip = skipped;
@@ -35,6 +36,7 @@ GateSettings settings_for_partitions(const Config& config, const Strings& partit
         if (!all.library_path) all.library_path = own.library_path;
         if (!all.state_dir) all.state_dir = own.state_dir;
         if (!all.prometheus_file) all.prometheus_file = own.prometheus_file;
+        if (!all.report_dir) all.report_dir = own.report_dir;
     }
     merge_into(all, overrides);
     return all;

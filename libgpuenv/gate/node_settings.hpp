@@ -8,7 +8,8 @@ namespace gpuenv::gate {
 // A job has one partition. A health check has all those that its node is in.
 
 /// The most careful choice among the partitions' settings: `observe` if one of them has it, the lowest level and limit,
-/// the longest timeout, and every check skipped that one of them skips. `overrides` go on top.
+/// the longest timeout, every check skipped that one of them skips, and `auto_resume` only if all have it. `overrides`
+/// go on top.
 GateSettings settings_for_partitions(const Config& config, const Strings& partitions, const GateSettings& overrides);
 
 /// Whether a job in one of the partitions, or if they are not known, in any, would have its node drained.

@@ -12,7 +12,16 @@ std::string_view without_mark(std::string_view state) {
 }  // namespace
 
 bool is_empty_state(std::string_view state) {
-    return contains(Strings{"idle", "drained", "fail", "maint", "reserved", "planned", "blocked"}, without_mark(state));
+    return contains(Strings{"idle", "drained", "down", "fail", "maint", "reserved", "planned", "blocked"},
+                    without_mark(state));
+}
+
+bool is_down_state(std::string_view state) {
+    return without_mark(state) == "down";
+}
+
+bool is_in_transition(std::string_view state) {
+    return without_mark(state) == "reboot" || state.find_first_of("@^#%!") != std::string_view::npos;
 }
 
 bool is_out_of_service(std::string_view state, std::string_view reason) {

@@ -19,6 +19,13 @@ TimeLimit time_limit(const GateSettings& settings, const std::optional<Seconds>&
     return {total, total - std::min(total / 3, Seconds(60))};
 }
 
+Seconds time_for_resume_checks(const SlurmSite& slurm, const TimeLimit& own_limit) {
+    // Older releases have no such setting.
+    const int given = parse_number(slurm.setting("healthchecktimeout")).value_or(0);
+    constexpr Seconds to_ask_and_tell_slurmctld{12};
+    return std::min(Seconds(given > 0 ? given : 60) - to_ask_and_tell_slurmctld, own_limit.for_checks);
+}
+
 std::optional<Seconds> slurms_time_limit(const SlurmSite& slurm, const std::string& key) {
     const auto seconds = parse_number(slurm.setting(slurm.setting(key).empty() ? "prologepilogtimeout" : key));
     return seconds > 0 ? std::optional(Seconds(*seconds)) : std::nullopt;

@@ -20,6 +20,17 @@ std::string kind_of(const Result& result, const Report& report, std::string_view
     return fmt::format("{} {}{}{}", result.check, name, slots.empty() ? "" : " ", join(slots, ","));
 }
 
+bool names_slot(const std::string& kind, const std::string& bus) {
+    return contains(words(kind, ","), bus);
+}
+
+bool was_in_slot(const GpuHistory& record, const std::string& bus) {
+    return has_any(record.usual, [&](const auto& entry) {
+        return (entry.first.starts_with("host-link ") || entry.first.starts_with("pcie-width ")) &&
+               names_slot(entry.first, bus);
+    });
+}
+
 class Comparison {
 public:
     Comparison(const Result& result, const Report& report, const History& history)
@@ -121,6 +132,23 @@ std::vector<Result> missing_ports(const Report& report, const History& history) 
             missing.push_back(gone);
     }
     return missing;
+}
+
+std::vector<Gpu> forget_replaced_gpus(const std::vector<Gpu>& boards, History& history) {
+    std::vector<Gpu> replacements;
+    for (const Gpu& board : boards) {
+        const auto has_left_this_slot = [&](const auto& entry) {
+            return entry.first.starts_with("GPU-") && entry.first != board.uuid && was_in_slot(entry.second, board.bus);
+        };
+        if (std::erase_if(history, has_left_this_slot) == 0) continue;
+        replacements.push_back(board);
+        for (auto& [key, record] : history) {
+            const auto leads_there = [&](const auto& entry) { return names_slot(entry.first, board.bus); };
+            std::erase_if(record.usual, leads_there);
+            std::erase_if(record.best, leads_there);
+        }
+    }
+    return replacements;
 }
 
 void remember_measurements(const Report& report, History& history) {

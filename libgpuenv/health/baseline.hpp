@@ -16,4 +16,8 @@ std::vector<Result> missing_ports(const Report& report, const History& history);
 /// Adds the measurements of the checks that passed. A slow one is left out, so that it never becomes the norm.
 void remember_measurements(const Report& report, History& history);
 
+/// Forgets each GPU whose slot now holds another, and every measurement of a path that leads through that slot.
+/// `boards` are the GPUs that the node has now. Returns those of them that are new in this way.
+std::vector<Gpu> forget_replaced_gpus(const std::vector<Gpu>& boards, History& history);
+
 }  // namespace gpuenv::health

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/error.hpp"
 #include "config/config.hpp"
 #include "env/environment.hpp"
 
@@ -16,5 +17,12 @@ struct CheckRequest {
     Environment environment;
     std::function<void(const std::string&)> show_progress;
 };
+
+/// The value of an option such as "timeout". Throws if it is no such time.
+inline Seconds read_seconds(std::string_view option, std::string_view value) {
+    const auto seconds = parse_positive(value, longest_setting.count());
+    if (!seconds) refuse("the {} {} is not a number of seconds, above 0 and at most a day", option, quote(value));
+    return Seconds(*seconds);
+}
 
 }  // namespace gpuenv::health

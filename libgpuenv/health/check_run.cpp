@@ -5,6 +5,7 @@
 #include "base/time.hpp"
 #include "health/baseline.hpp"
 #include "health/counter_rates.hpp"
+#include "health/logbook/keeping.hpp"
 #include "health/metrics.hpp"
 #include "health/nccl_record.hpp"
 
@@ -61,6 +62,7 @@ private:
         const bool try_again = run.end == End::crashed && run.report.with_status(Status::failed).empty();
         if (try_again) run = run_probe(request, plan_.setup);
         if (run.uuids) results_.uuids = run.uuids;
+        if (!run.boards.empty()) results_.boards = run.boards;
         for (const Gpu& gpu : run.report.gpus) report_.put(gpu);
         for (const Result& result : run.report.results) {
             if (request.wants(result.check) || result.status == Status::failed) report_.put(result);
@@ -225,9 +227,12 @@ void save_results(const CheckResults& results, const StateDirectory& state, Xids
 
 Report run_planned_checks(const Plan& plan, Strings& notices) {
     const StateDirectory state = open_state_directory(plan.state_dir, notices);
-    const CheckResults results = run_checks(plan, state);
+    CheckResults results = run_checks(plan, state);
+    results.report.stamp(plan.setup.environment);
+    if (!state.is_writable) return results.report;
     try {
-        if (state.is_writable) save_results(results, state, XidsUsed::none);
+        save_results(results, state, XidsUsed::none);
+        keep_in_logbook(results, plan, state.path);
     } catch (const Error& error) {
         notices.emplace_back(error.what());
     }

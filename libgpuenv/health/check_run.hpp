@@ -12,6 +12,7 @@ struct CheckResults {
     Moment time = Moment::now();
     std::optional<KernelLog> log{};
     std::optional<Strings> uuids{};  ///< Of all the node's GPUs and slices, if they could all be seen.
+    std::vector<Gpu> boards{};       ///< The whole GPUs that answered, checked or not.
     bool is_cut_short = false;
 };
 
@@ -31,7 +32,7 @@ inline constexpr Seconds history_patience{8};
 /// Adds the results to the history. Throws if it cannot be written.
 void save_results(const CheckResults& results, const StateDirectory& state, XidsUsed used);
 
-/// Both, for a caller that only reports. It need not be allowed to write the history.
+/// Both, and the logbook, for a caller that only reports. It need not be allowed to write them.
 Report run_planned_checks(const Plan& plan, Strings& notices);
 
 }  // namespace gpuenv::health

@@ -5,6 +5,8 @@
 #include <ctime>
 
 #include "health/lock_file.hpp"
+#include "health/logbook/logbook.hpp"
+#include "health/report_formats.hpp"
 
 namespace gpuenv::health {
 namespace {
@@ -17,6 +19,20 @@ std::string label_value(std::string_view text) {
 
 std::string gauge_header(std::string_view name, std::string_view help) {
     return fmt::format("# HELP {0} {1}\n# TYPE {0} gauge\n", name, help);
+}
+
+std::string logbook_metrics(const Logbook& logbook) {
+    std::string text = gauge_header("gpuenv_node_verdict", "1 for the node's verdict over all its GPUs, else 0.");
+    for (const Exit verdict : {Exit::fine, Exit::problem, Exit::unchecked})
+        text += fmt::format("gpuenv_node_verdict{{verdict=\"{}\"}} {:d}\n", verdict_name(verdict),
+                            verdict == logbook.verdict());
+    text += gauge_header("gpuenv_recent_faults", "How many faults the GPU has had in the last 30 days.");
+    for (const auto& [owner, condition] : logbook.conditions()) {
+        text += fmt::format("gpuenv_recent_faults{{gpu={},model={}}} {}\n", label_value(owner),
+                            label_value(owner == whole_node ? "" : logbook.gpus.at(owner).plate.name),
+                            logbook.recent_faults(owner, logbook.checked));
+    }
+    return text;
 }
 
 }  // namespace
@@ -78,7 +94,7 @@ void write_metrics(const Path& state_dir, const Path& file) {
     const Descriptor lock = open_lock_file(state_dir, "metrics.lock");
     if (!lock || !lock_within(lock, LOCK_EX, Seconds(2)))
         fail("cannot write {}: another gate has not finished writing it", printable(file.native()));
-    replace_file(file, prometheus_text(load_history(state_dir)));
+    replace_file(file, prometheus_text(load_history(state_dir)) + logbook_metrics(load_logbook(state_dir)));
 }
 
 }  // namespace gpuenv::health

@@ -14,7 +14,7 @@ void forget_statuses_of_other_gpus(const Strings& uuids, History& history);
 /// For node_exporter's text file collector.
 std::string prometheus_text(const History& history);
 
-/// Writes that text for the history as it now stands. Throws if it cannot.
+/// Writes that text for the history as it now stands, with the logbook's verdict and faults. Throws if it cannot.
 void write_metrics(const Path& state_dir, const Path& file);
 
 }  // namespace gpuenv::health

@@ -47,8 +47,7 @@ Strings find_fast_ports(const Report& report) {
 
 TaskFacts check_this_task(const Plan& plan, Strings& notices) {
     const Environment& environment = plan.setup.environment;
-    Report report = run_planned_checks(plan, notices);
-    report.stamp(environment);
+    const Report report = run_planned_checks(plan, notices);
     return {report, find_fast_ports(report),
             environment.contains("SLURM_JOB_ID") && !plan.request.gpus_expected && report.gpus.empty()};
 }

@@ -69,6 +69,7 @@ private:
         between_checks_ = {{}, Phase::working, setup_.timeout};
         done_ = event.kind == Kind::done;
         if (event.kind == Kind::gpu) return run_.report.put(event.gpu);
+        if (event.kind == Kind::board) return run_.boards.push_back(event.gpu);
         if (event.kind == Kind::nccl_id && setup_.pass_on_id) return setup_.pass_on_id(event.nccl_id);
         if (event.kind == Kind::inventory) run_.uuids = event.uuids;
         std::erase_if(open_, [&](const Work& work) { return work.what.is_same_work(result); });

@@ -31,6 +31,7 @@ struct ProbeRun {
     Phase phase =
         Phase::loading_library;  ///< How far that work had come. With no event at all, the probe itself was loading.
     std::optional<Strings> uuids{};  ///< Of all the node's GPUs and slices, if the probe could see them all.
+    std::vector<Gpu> boards{};       ///< The whole GPUs that answered, by NVML's numbers.
     std::string log{};               ///< The start of what the libraries printed.
 };
 

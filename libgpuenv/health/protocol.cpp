@@ -14,6 +14,7 @@ namespace gpuenv::health {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Event::Kind, {{Event::Kind::progress, "progress"},
                                            {Event::Kind::gpu, "gpu"},
+                                           {Event::Kind::board, "board"},
                                            {Event::Kind::inventory, "inventory"},
                                            {Event::Kind::nccl_id, "nccl_id"},
                                            {Event::Kind::begin, "begin"},
@@ -47,8 +48,9 @@ std::string encode(const Event& event) {
 std::optional<Event> decode_event(std::string_view line) {
     try {
         Event event = nlohmann::json::parse(line);
-        const bool about_check = !contains(
-            std::array{Event::Kind::gpu, Event::Kind::inventory, Event::Kind::nccl_id, Event::Kind::done}, event.kind);
+        const bool about_check = !contains(std::array{Event::Kind::gpu, Event::Kind::board, Event::Kind::inventory,
+                                                      Event::Kind::nccl_id, Event::Kind::done},
+                                           event.kind);
         if (about_check && find_check(event.result.check) == nullptr) return std::nullopt;
         return event;
     } catch (const nlohmann::json::exception&) {

@@ -20,8 +20,12 @@ struct Gpu {
     std::string name{};
     std::string bus{};      ///< "0000:3b:00", as the kernel log writes it.
     bool deferred = false;  ///< A MIG slice that needs a probe of its own: CUDA shows a process only one.
-    int arch = 0;           ///< 90 for sm_90. This and the driver's version come only in a plain listing.
+    int arch = 0;           ///< 90 for sm_90. It comes only in a plain listing.
     std::string driver{};
+    // What a vendor asks for. A slice has those of its board, and a GeForce card has no serial number.
+    std::string serial{};
+    std::string part_number{};
+    std::string vbios{};
 
     [[nodiscard]] bool is_slice() const { return uuid.starts_with("MIG-"); }
     /// "GPU 2 (GPU-3f9a61c0)"
@@ -109,8 +113,9 @@ inline constexpr std::size_t usual_most_gpus = 8;
 enum class Phase { starting, loading_library, working };
 
 struct Event {
-    /// `inventory` comes once, if the probe can see all of the node's GPUs.
-    enum class Kind { gpu, inventory, nccl_id, begin, progress, result, done };
+    /// `board` comes for each whole GPU that answers, checked or not. `inventory` follows, if those are all that the
+    /// node has.
+    enum class Kind { gpu, board, inventory, nccl_id, begin, progress, result, done };
 
     Kind kind = Kind::done;
     Gpu gpu{};

@@ -12,7 +12,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Status, {{Status::skipped, "skipped"},
                                       {Status::passed, "passed"},
                                       {Status::warned, "warned"},
                                       {Status::failed, "failed"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, label, uuid, name, bus, deferred, arch, driver)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, label, uuid, name, bus, deferred, arch, driver, serial, part_number, vbios)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NcclGroup, first_rank, ranks, id, extra_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Subject, gpu, peer, port)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, check, subject, status, message, measures, cause, seconds, software)

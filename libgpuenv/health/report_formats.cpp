@@ -1,6 +1,6 @@
 #include "health/report_formats.hpp"
 
-#include <fmt/chrono.h>
+#include "base/calendar.hpp"
 
 namespace gpuenv::health {
 namespace {
@@ -39,7 +39,14 @@ std::string check_line(Status status, const Check& check, const std::string& mes
 Json to_json(const Report& report) {
     Json gpus = Json::array();
     for (const Gpu& gpu : report.gpus) {
-        gpus.push_back({{"gpu", gpu.label}, {"uuid", gpu.uuid}, {"name", gpu.name}, {"bus", gpu.bus}});
+        gpus.push_back({{"gpu", gpu.label},
+                        {"uuid", gpu.uuid},
+                        {"name", gpu.name},
+                        {"bus", gpu.bus},
+                        {"serial", or_null(gpu.serial)},
+                        {"part_number", or_null(gpu.part_number)},
+                        {"vbios", or_null(gpu.vbios)},
+                        {"driver", or_null(gpu.driver)}});
     }
     Json checks = Json::array();
     for (const Result& result : report.results) {
@@ -57,7 +64,7 @@ Json to_json(const Report& report) {
     }
     return {{"verdict", verdict_name(report.verdict())},
             {"node", report.node},
-            {"time", fmt::format("{:%FT%TZ}", fmt::gmtime(static_cast<std::time_t>(report.time)))},
+            {"time", utc_time(report.time)},
             {"job", or_null(report.job)},
             {"level", level_name(report.level)},
             {"seconds", report.seconds},

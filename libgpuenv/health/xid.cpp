@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <charconv>
 #include <ctime>
 #include <set>
 
@@ -106,14 +105,15 @@ KernelLog parse_kernel_log(std::string_view records) {
         const Strings fields = split(std::string_view(record).substr(0, semicolon), ',');
         if (semicolon == std::string::npos || fields.size() < 4) continue;
         const auto priority = parse_number(fields[0]);
-        std::int64_t position = -1;
-        std::from_chars(fields[1].data(), fields[1].data() + fields[1].size(), position);
+        const std::int64_t position = parse_long_number(fields[1]).value_or(-1);
         if (!priority || position < 0) continue;
         log.last_position = std::max(log.last_position, position);
         if (*priority > 7) continue;
         const std::string_view message = std::string_view(record).substr(semicolon + 1);
         for (auto [xid, list] : {std::pair{parse_xid(message), &log.xids}, {parse_sxid(message), &log.sxids}}) {
-            if (xid) list->push_back({position, xid->bus, xid->number, xid->blame});
+            if (!xid) continue;
+            const double seconds = static_cast<double>(parse_long_number(fields[2]).value_or(0)) / 1e6;
+            list->push_back({position, xid->bus, xid->number, xid->blame, seconds, excerpt(message, 400)});
         }
     }
     return log;

@@ -18,6 +18,8 @@ struct Xid {
     std::string bus;
     int number = 0;
     Blame blame = Blame::unknown;
+    double since_boot = 0;  ///< In seconds.
+    std::string line{};
 };
 
 /// "NVRM: Xid (PCI:0000:3b:00): 79, pid=1, name=python, GPU has fallen off the bus."

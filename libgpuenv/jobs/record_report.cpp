@@ -1,6 +1,6 @@
 #include "jobs/record_report.hpp"
 
-#include <fmt/chrono.h>
+#include "base/calendar.hpp"
 
 #include "base/error.hpp"
 #include "config/listing.hpp"
@@ -53,7 +53,7 @@ Json job_json(const JobRecord& record) {
                   {"array_task", or_null(record.array_task)},
                   {"name", record.name},
                   {"cluster", record.cluster},
-                  {"time", fmt::format("{:%FT%TZ}", fmt::gmtime(record.time))},
+                  {"time", utc_time(record.time)},
                   {"profile", record.profile},
                   {"chosen_by", record.chosen_by},
                   {"partition", record.partition},

@@ -1,23 +1,11 @@
 #include "jobs/slurm_job.hpp"
 
-#include <charconv>
-
 #include "gate/drain.hpp"
 
 namespace gpuenv::jobs {
 namespace {
 
 /// Slurm's own format has no time zone.
-Environment times_as_seconds() {
-    return {{"SLURM_TIME_FORMAT", "%s"}};
-}
-
-std::int64_t seconds_in(const std::string& text) {
-    std::int64_t seconds = 0;
-    std::from_chars(text.data(), text.data() + text.size(), seconds);
-    return seconds;
-}
-
 /// `fields` has scontrol's names.
 SlurmJob job_from(const TextMap& fields) {
     SlurmJob found;

@@ -55,9 +55,11 @@ std::vector<Strings> SlurmSite::nodes(const Strings& fields, const Value& name) 
     Strings command{"sinfo", "--noheader", "--all", "--Node", "--format=" + join(fields, "|")};
     if (name) command.push_back("--nodes=" + *name);
     std::vector<Strings> rows;
-    for (const std::string& line : split(ask(command).value_or(""), '\n')) {
+    for (const std::string& line : split(ask(command, times_as_seconds()).value_or(""), '\n')) {
         Strings row = split(line, '|');
         if (row.size() < fields.size()) continue;
+        const auto last = row.begin() + std::ssize(fields) - 1;
+        *last = join({last, row.end()}, "|");
         row.resize(fields.size());
         rows.push_back(row);
     }

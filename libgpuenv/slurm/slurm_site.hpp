@@ -10,6 +10,15 @@ namespace gpuenv {
 /// What Slurm calls this machine.
 std::string own_node_name(const Environment& environment);
 
+/// With these settings, Slurm's commands print times as seconds since 1970.
+inline Environment times_as_seconds() {
+    return {{"SLURM_TIME_FORMAT", "%s"}};
+}
+/// 0 for a word such as "Unknown".
+inline std::int64_t seconds_in(std::string_view time) {
+    return parse_long_number(time).value_or(0);
+}
+
 /// The Slurm that an environment belongs to, through its slurm.conf and its commands.
 class SlurmSite {
 public:
@@ -25,7 +34,8 @@ public:
     [[nodiscard]] std::string cluster() const { return lowercase(setting("clustername")); }
     /// What one of Slurm's commands printed. Nothing if it failed, or took more than a few seconds.
     [[nodiscard]] std::optional<std::string> ask(Strings command, Environment settings = {}) const;
-    /// A row of `sinfo`'s fields, such as "%N", for each node or for the one that is named.
+    /// A row of `sinfo`'s fields, such as "%N", for each node or for the one that is named. Free text goes
+    /// last, and times are in seconds.
     [[nodiscard]] std::vector<Strings> nodes(const Strings& fields, const Value& name = std::nullopt) const;
     /// Those of slurm.conf and those of slurmctld: scontrol can add a partition, and slurmctld may be down.
     [[nodiscard]] Strings partitions() const;

@@ -73,6 +73,23 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned size) {
                    [&](const Unit& unit) { return give_text(name, size, unit.name()); });
 }
 
+nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char* serial, unsigned size) {
+    return on_unit("nvmlDeviceGetSerial", device, serial, [&](const Unit& unit) {
+        return give_text(serial, size,
+                         std::to_string(1650000000000LL + 100LL * whole_setting(unit.gpu, "serial") + unit.gpu));
+    });
+}
+
+nvmlReturn_t nvmlDeviceGetBoardPartNumber(nvmlDevice_t device, char* number, unsigned size) {
+    return on_unit("nvmlDeviceGetBoardPartNumber", device, number,
+                   [&](const Unit&) { return give_text(number, size, "692-SIM00-0200-000"); });
+}
+
+nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t device, char* version, unsigned size) {
+    return on_unit("nvmlDeviceGetVbiosVersion", device, version,
+                   [&](const Unit&) { return give_text(version, size, "96.00.00.00.01"); });
+}
+
 nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned* minor) {
     return on_unit("nvmlDeviceGetMinorNumber", device, minor, [&](const Unit& unit) {
         return give("nvmlDeviceGetMinorNumber", device, minor, "minor", unit.gpu);

@@ -1,0 +1,15 @@
+#include "base/calendar.hpp"
+
+#include <fmt/chrono.h>
+
+namespace gpuenv {
+
+std::string utc_time(UnixTime time) {
+    return fmt::format("{:%FT%TZ}", fmt::gmtime(time));
+}
+
+std::string utc_date(UnixTime time) {
+    return fmt::format("{:%F}", fmt::gmtime(time));
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+
+#include "base/time.hpp"
+#include "health/report.hpp"
+
+namespace gpuenv::gate {
+
+struct GateOutcome {
+    health::Report report;
+    bool drain = false;
+    Strings notices;
+};
+
+/// How the gate keeps whoever holds its deadline informed. By default, nobody does.
+struct GateNews {
+    /// The limit for the whole gate, from its start.
+    std::function<void(Seconds)> limit = [](Seconds) {};
+    /// What it does next, such as "reading slurm.conf", and the longest that this may take.
+    std::function<void(const std::string&, Seconds)> stage = [](const std::string&, Seconds) {};
+    /// The outcome that stands if it gets no further.
+    std::function<void(const GateOutcome&)> outcome = [](const GateOutcome&) {};
+};
+
+/// For a stage that only reads or writes a few files.
+inline constexpr Seconds file_patience{4};
+
+}  // namespace gpuenv::gate

@@ -1,0 +1,141 @@
+#include "gate/node_checker.hpp"
+
+#include <set>
+
+#include "base/system_log.hpp"
+#include "gate/allocation.hpp"
+#include "gate/idle_check_lock.hpp"
+#include "gate/node_settings.hpp"
+#include "gate/node_state.hpp"
+#include "gate/report_sender.hpp"
+#include "health/metrics.hpp"
+
+namespace gpuenv::gate {
+
+using namespace health;
+
+namespace {
+
+void log_report(const Report& report) {
+    const auto log = [&](int priority, const std::string& message) {
+        log_line(priority, report.job.empty() ? message : fmt::format("job {}: {}", report.job, message));
+    };
+    std::set<std::string> causes;  // One cause often stops many checks.
+    for (const Result& result : report.results) {
+        if (result.status >= Status::warned) {
+            log(result.status == Status::failed ? LOG_ERR : LOG_WARNING,
+                fmt::format("{}: {}; next: {}", status_name(result.status), report.describe(result),
+                            next_step(result)));
+        } else if (result.could_not_run() && causes.insert(result.message).second) {
+            log(LOG_WARNING, "could not run: " + report.describe(result));
+        }
+    }
+    log(LOG_INFO, report.summary());
+}
+
+}  // namespace
+
+NodeChecker::NodeChecker(const CheckRequest& request, const GateNews& news)
+    : slurm(request.environment),
+      gres(own_gres(slurm, request.environment)),
+      node(text_of(request.environment, "SLURMD_NODENAME")),
+      job(text_of(request.environment, "SLURM_JOB_ID")),
+      request_(request),
+      news_(news) {}
+
+std::optional<NodeStatus> NodeChecker::ask_status() const {
+    // A row for each of its partitions.
+    const auto rows = node.empty() ? std::vector<Strings>() : slurm.nodes({"%R", "%G", "%T", "%E"}, node);
+    if (rows.empty()) return std::nullopt;
+    NodeStatus status{{}, count_gpus(rows.front()[1]), rows.front()[2], rows.front()[3]};
+    for (const Strings& row : rows) status.partitions.push_back(row[0]);
+    return status;
+}
+
+void NodeChecker::read_config() {
+    news_.stage("reading the config", config_timeout + file_patience);
+    config = reading_.emplace(request_.config).config();
+}
+
+void NodeChecker::choose_settings(const std::optional<NodeStatus>& status) {
+    status_ = status;
+    partitions_ = status ? status->partitions : Strings{text_of(request_.environment, "SLURM_JOB_PARTITION")};
+    settings = settings_for_partitions(config, partitions_, request_.overrides);
+    const bool may_be_in_any_partition = job.empty() && !node.empty() && !status;
+    const auto observes = [](const PartitionRule& rule) { return rule.gate.mode == GateMode::observe; };
+    if (may_be_in_any_partition && has_any(config.partitions, observes)) settings.mode = GateMode::observe;
+}
+
+void NodeChecker::open_state(Strings& notices) {
+    state = open_state_directory(settings.state_dir.value_or(default_state_dir), notices);
+}
+
+Plan NodeChecker::plan(std::optional<Level> level) const {
+    GateSettings wanted = settings;
+    if (level) wanted.level = level;
+    Plan plan = plan_from(wanted, probe_environment(config, partitions_));
+    plan.request.numbering = gres.numbering;
+    plan.request.isolates_nccl = true;
+    plan.setup.show_progress = request_.show_progress;
+    return plan;
+}
+
+CheckResults NodeChecker::check_job_gpus(Plan& plan, const std::vector<Gpu>& gpus) const {
+    plan.request.scope = ProbeRequest::Scope::listed;
+    plan.request.gpus = gpus;
+    plan.request.gpus_expected = true;
+    if (plan.level > Level::passive && may_share_gpus(slurm, job)) plan.keep_passive("other jobs may share the GPU");
+    if (state.answers) interrupt_idle_check(state.path, node, plan.setup.timeout);
+    return run(plan);
+}
+
+CheckResults NodeChecker::check_whole_node(Plan& plan) const {
+    const auto& devices = gres.numbering.devices;
+    const auto is_foreign = [](const GresDevice& device) { return device.kind == GresDevice::Kind::other_vendor; };
+    plan.request.scope = ProbeRequest::Scope::node;
+    // A bare count in slurm.conf may be of any vendor's GPUs.
+    plan.request.gpus_expected = status_ && gres.vendor == NodeGres::Vendor::nvidia;
+    if (status_)
+        plan.request.at_least =
+            std::max(0, status_->gpus - static_cast<int>(std::count_if(devices.begin(), devices.end(), is_foreign)));
+
+    // Asked again with the lock held: a job that starts from now on waits for the lock.
+    std::optional<IdleCheckLock> lock;
+    if (state.answers) lock.emplace(state.path, node);
+    const auto now = ask_status();
+    const bool is_empty = node.empty() || (now && is_empty_state(now->state));
+    if (!is_empty || !lock || !*lock) {
+        const char* reason = is_empty ? "the lock in gate.state_dir is not to be had" : "the node is not idle";
+        plan.keep_passive(reason);
+        plan.skip("processes", reason);
+        return run(plan);
+    }
+    Plan yielding = plan;
+    yielding.setup.should_stop = [&] { return lock->job_is_waiting(); };
+    return run(yielding);
+}
+
+CheckResults NodeChecker::run(const Plan& plan) const {
+    CheckResults results = run_checks(plan, state);
+    results.report.stamp(request_.environment);
+    return results;
+}
+
+void NodeChecker::write_down(const CheckResults& results, const Plan& plan, XidsUsed used, const GateAction& action) {
+    news_.stage("writing to syslog", file_patience);
+    log_report(results.report);
+    if (!state.answers) return;
+    news_.stage("writing the history in " + state.path.native(), history_patience + file_patience);
+    save_results(results, state, used);
+    news_.stage("writing the logbook in " + state.path.native(), 2 * file_patience);
+    const Logbook logbook = keep_in_logbook(results, plan, state.path, action);
+    if (settings.report_dir) {
+        const ReportSender sender(state.path, *settings.report_dir, results.report.node, reading_->fingerprint());
+        if (job.empty() || sender.is_due(logbook)) sender.send_in_background();
+    }
+    if (!settings.prometheus_file) return;
+    news_.stage("writing " + *settings.prometheus_file, file_patience);
+    write_metrics(state.path, *settings.prometheus_file);
+}
+
+}  // namespace gpuenv::gate

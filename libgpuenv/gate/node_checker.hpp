@@ -1,0 +1,64 @@
+#pragma once
+
+#include "config/config_files.hpp"
+#include "gate/news.hpp"
+#include "health/check_request.hpp"
+#include "health/logbook/keeping.hpp"
+#include "slurm/gres.hpp"
+#include "slurm/slurm_site.hpp"
+
+namespace gpuenv::gate {
+
+/// What slurmctld says of this node.
+struct NodeStatus {
+    Strings partitions;
+    int gpus = 0;
+    std::string state;   ///< sinfo's "%T"
+    std::string reason;  ///< "none" if there is none.
+};
+
+/// What the gate and `gpuenv resume` both do as root: plan the checks from the site's files, run them, and write down
+/// what they found. It never changes a node's state.
+class NodeChecker {
+public:
+    /// Reads slurm.conf and gres.conf.
+    NodeChecker(const health::CheckRequest& request, const GateNews& news);
+
+    /// Nothing if Slurm does not say.
+    [[nodiscard]] std::optional<NodeStatus> ask_status() const;
+
+    // These come first, in this order.
+    void read_config();
+    /// With no status, the settings are those of the job's partition.
+    void choose_settings(const std::optional<NodeStatus>& status);
+    void open_state(Strings& notices);
+
+    /// All checks of the settings' level, or with `level`, of that one.
+    [[nodiscard]] health::Plan plan(std::optional<Level> level = std::nullopt) const;
+    // These two narrow the plan to what may run now.
+    health::CheckResults check_job_gpus(health::Plan& plan, const std::vector<health::Gpu>& gpus) const;
+    health::CheckResults check_whole_node(health::Plan& plan) const;
+
+    /// Writes to syslog, the history, the logbook, `gate.report_dir` and the metrics. Throws at the first that fails.
+    void write_down(const health::CheckResults& results, const health::Plan& plan, health::XidsUsed used,
+                    const health::GateAction& action = {});
+
+    const SlurmSite slurm;
+    const NodeGres gres;
+    const std::string node;  ///< Empty if the gate is run by hand.
+    const std::string job;
+    Config config;
+    GateSettings settings;
+    health::StateDirectory state;
+
+private:
+    health::CheckResults run(const health::Plan& plan) const;
+
+    const health::CheckRequest& request_;
+    const GateNews& news_;
+    std::optional<ConfigReading> reading_;
+    std::optional<NodeStatus> status_;
+    Strings partitions_;
+};
+
+}  // namespace gpuenv::gate

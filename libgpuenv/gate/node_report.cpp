@@ -1,0 +1,114 @@
+#include "gate/node_report.hpp"
+
+#include "health/logbook/logbook_json.hpp"
+#include "health/report_formats.hpp"
+
+namespace gpuenv::gate {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Standing, findings, unchecked, faults, breakdowns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuReport, number, uuid, name, serial, is_checked, standing, bandwidth, gflops,
+                                   bandwidth_trend)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeReport, node, time, gpuenv, driver, config, gate_action, standing, gpus)
+
+namespace {
+
+constexpr int node_report_format = 1;
+
+Standing standing_of(const std::string& owner, const health::Condition& condition, const health::Logbook& logbook) {
+    Standing standing{
+        {}, condition.unchecked.text, logbook.recent_faults(owner, logbook.checked), condition.breakdowns};
+    for (const auto& entry : condition.findings) standing.findings.push_back(entry.second);
+    std::stable_sort(standing.findings.begin(), standing.findings.end(),
+                     [](const auto& left, const auto& right) { return left.status > right.status; });
+    std::erase_if(standing.breakdowns, [&](UnixTime time) { return time <= logbook.checked - health::offence_memory; });
+    return standing;
+}
+
+health::Trend recent_trend(const health::BoardLog& board, const std::string& check, UnixTime now) {
+    health::Trend recent;
+    if (!board.trends.contains(check)) return recent;
+    const auto& [days, values] = board.trends.at(check);
+    for (std::size_t at = 0; at < std::min(days.size(), values.size()); ++at) {
+        if (days[at] <= (now - health::offence_memory) / one_day) continue;
+        recent.days.push_back(days[at]);
+        recent.values.push_back(values[at]);
+    }
+    return recent;
+}
+
+double last_of(const health::Trend& trend) {
+    return trend.values.empty() ? 0 : trend.values.back();
+}
+
+/// The messages hold counts and speeds, which differ each time.
+bool is_same_standing(const Standing& left, const Standing& right) {
+    const auto is_same = [](const health::Finding& one, const health::Finding& other) {
+        return one.check == other.check && one.status == other.status;
+    };
+    return left.faults == right.faults && left.unchecked.empty() == right.unchecked.empty() &&
+           std::equal(left.findings.begin(), left.findings.end(), right.findings.begin(), right.findings.end(),
+                      is_same);
+}
+
+bool is_same_gpu(const GpuReport& left, const GpuReport& right) {
+    const auto is_near = [](double one, double other) { return std::abs(one - other) <= 0.1 * std::max(one, other); };
+    return left.uuid == right.uuid && left.is_checked == right.is_checked &&
+           is_same_standing(left.standing, right.standing) && is_near(left.bandwidth, right.bandwidth) &&
+           is_near(left.gflops, right.gflops);
+}
+
+bool is_possible(const GpuReport& gpu) {
+    const auto is_speed = [](double value) { return value >= 0 && value < 1e12; };
+    const auto& [days, values] = gpu.bandwidth_trend;
+    return is_speed(gpu.bandwidth) && is_speed(gpu.gflops) && days.size() == values.size() &&
+           std::all_of(values.begin(), values.end(), is_speed);
+}
+
+}  // namespace
+
+NodeReport report_from(const health::Logbook& logbook, const std::string& node, const std::string& config) {
+    NodeReport report{
+        node,           logbook.checked, logbook.verdict(),   GPUENV_VERSION,
+        logbook.driver, config,          logbook.gate_action, standing_of(health::whole_node, logbook.node, logbook)};
+    for (const std::string& uuid : logbook.in_slot_order()) {
+        const health::BoardLog& board = logbook.gpus.at(uuid);
+        if (board.left != 0) continue;
+        const health::Trend bandwidth = recent_trend(board, "memory-bandwidth", logbook.checked);
+        report.gpus.push_back({board.plate.number, uuid, board.plate.name, board.plate.serial, board.checked != 0,
+                               standing_of(uuid, board.condition, logbook), last_of(bandwidth),
+                               last_of(recent_trend(board, "sm-speed", logbook.checked)), bandwidth});
+    }
+    return report;
+}
+
+bool is_news(const NodeReport& now, const NodeReport& before) {
+    const auto labels = [](const NodeReport& report) {
+        return std::tie(report.node, report.verdict, report.gpuenv, report.driver, report.config, report.gate_action);
+    };
+    return labels(now) != labels(before) || !is_same_standing(now.standing, before.standing) ||
+           !std::equal(now.gpus.begin(), now.gpus.end(), before.gpus.begin(), before.gpus.end(), is_same_gpu);
+}
+
+std::string encode(const NodeReport& report) {
+    nlohmann::json json = report;
+    json.update({{"version", node_report_format}, {"verdict", health::verdict_name(report.verdict)}});
+    return json_text(json) + "\n";
+}
+
+NodeReport decode_node_report(std::string_view text) try {
+    const nlohmann::json json = nlohmann::json::parse(text);
+    if (json.at("version") != node_report_format) fail("it is in a format that this gpuenv does not know");
+    NodeReport report = json;
+    for (const Exit verdict : {Exit::fine, Exit::problem}) {
+        if (json.at("verdict") == health::verdict_name(verdict)) report.verdict = verdict;
+    }
+    if (report.time <= 0 || !std::all_of(report.gpus.begin(), report.gpus.end(), is_possible))
+        fail("it holds an impossible value");
+    return report;
+} catch (const nlohmann::json::parse_error&) {
+    fail("it is damaged: it is not JSON");
+} catch (const nlohmann::json::exception&) {
+    fail("it is damaged: a field is missing or wrong");
+}
+
+}  // namespace gpuenv::gate

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "gate/node_report.hpp"
+
+namespace gpuenv::gate {
+
+/// Writes this node's report to `gate.report_dir`, which is on a shared file system that may be slow or hung.
+class ReportSender {
+public:
+    ReportSender(Path state_dir, const Path& report_dir, std::string node, std::string config_fingerprint);
+
+    /// Whether the report there is outdated. This reads only the state directory.
+    [[nodiscard]] bool is_due(const health::Logbook& logbook) const;
+    /// Returns at once. A process that nobody waits for does the writing, and tells syslog if it cannot.
+    void send_in_background() const;
+
+private:
+    void send() const;
+
+    Path state_dir_;
+    Path report_file_;
+    Path copy_of_sent_;
+    std::string node_;
+    std::string config_fingerprint_;
+};
+
+}  // namespace gpuenv::gate

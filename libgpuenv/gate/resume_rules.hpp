@@ -1,0 +1,25 @@
+#pragma once
+
+#include "health/logbook/logbook.hpp"
+
+namespace gpuenv::gate {
+
+// Which drains gpuenv may undo. Nothing here reads or writes anything.
+
+/// The drain that Slurm's `reason` is about. Null if there is none, or if someone has added a note to the reason.
+const health::Drain* recorded_drain(std::string_view reason, const health::Logbook& logbook);
+
+/// Whether the gate drained the node. A logbook may have no drain at all, after an upgrade or on a node without a
+/// disk. Then the reason must have the gate's form, which an admin's "gpuenv: upgrade" does not have.
+bool is_gates_drain(std::string_view reason, const health::Logbook& logbook);
+
+enum class AutoResume {
+    allowed,
+    lasting_fault,  ///< Such as a wrong answer, which may come only now and then.
+    repeat_offender,
+    needs_reboot,  ///< An Xid is reported once, so a passing check does not show that the GPU was reset.
+};
+
+AutoResume judge_auto_resume(const health::Drain& drain, const health::Logbook& logbook, const std::string& boot);
+
+}  // namespace gpuenv::gate

@@ -1,0 +1,81 @@
+#include "health/logbook/logbook.hpp"
+
+#include <sys/file.h>
+
+#include "health/lock_file.hpp"
+#include "health/logbook/logbook_json.hpp"
+
+namespace gpuenv::health {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Condition, findings, unchecked, breakdowns, lasting_fault)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Nameplate, number, name, bus, serial, part_number, vbios)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BoardLog, plate, first_seen, checked, left, condition, trends)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Drain, time, boot, reason, checks, owners, resumed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Logbook, checked, driver, node, gpus, drains, gate_action, log_boot, log_position)
+
+namespace {
+
+// A later format takes a new file name, as the history's does.
+constexpr const char* logbook_file = "logbook-v1.json";
+
+}  // namespace
+
+bool Condition::has_failed() const {
+    return has_any(findings, [](const auto& entry) { return entry.second.status == Status::failed; });
+}
+
+std::map<std::string, const Condition*> Logbook::conditions() const {
+    std::map<std::string, const Condition*> all{{whole_node, &node}};
+    for (const auto& [uuid, board] : gpus) {
+        if (board.left == 0) all[uuid] = &board.condition;
+    }
+    return all;
+}
+
+int Logbook::recent_faults(const std::string& owner, UnixTime now) const {
+    const auto is_recent = [&](UnixTime time) { return time > now - offence_memory; };
+    const auto& breakdowns = (gpus.contains(owner) ? gpus.at(owner).condition : node).breakdowns;
+    // A node that is put back without a repair is drained again for the same breakdown.
+    return static_cast<int>(std::max(std::count_if(breakdowns.begin(), breakdowns.end(), is_recent),
+                                     std::count_if(drains.begin(), drains.end(), [&](const Drain& drain) {
+                                         return is_recent(drain.time) && drain.owners.contains(owner);
+                                     })));
+}
+
+Exit Logbook::verdict() const {
+    const auto all = conditions();
+    if (has_any(all, [](const auto& entry) { return entry.second->has_failed(); })) return Exit::problem;
+    if (has_any(all, [](const auto& entry) { return !entry.second->unchecked.check.empty(); })) return Exit::unchecked;
+    const auto was_checked = [](const auto& entry) { return entry.second.left == 0 && entry.second.checked != 0; };
+    return has_any(gpus, was_checked) ? Exit::fine : Exit::unchecked;
+}
+
+Strings Logbook::in_slot_order() const {
+    Strings uuids;
+    for (const auto& entry : gpus) uuids.push_back(entry.first);
+    const auto place = [&](const std::string& uuid) {
+        return std::pair(gpus.at(uuid).plate.bus, gpus.at(uuid).left == 0);
+    };
+    std::stable_sort(uuids.begin(), uuids.end(), [&](auto& left, auto& right) { return place(left) < place(right); });
+    return uuids;
+}
+
+Logbook load_logbook(const Path& state_dir) {
+    try {
+        return nlohmann::json::parse(read_if_possible(state_dir / logbook_file));
+    } catch (const nlohmann::json::exception&) {
+        return {};
+    }
+}
+
+Logbook update_logbook(const Path& state_dir, const std::function<void(Logbook&)>& change) {
+    const Descriptor lock = open_lock_file(state_dir, "logbook.lock");
+    if (!lock || !lock_within(lock, LOCK_EX, Seconds(3)))
+        fail("cannot lock the logbook in {}: {}", printable(state_dir.native()), errno_text());
+    Logbook logbook = load_logbook(state_dir);
+    change(logbook);
+    replace_file(state_dir / logbook_file, json_text(nlohmann::json(logbook)) + "\n");
+    return logbook;
+}
+
+}  // namespace gpuenv::health
