@@ -54,6 +54,7 @@ Exit parse_and_run(int argc, char** argv) {
                            add_gate,
                            add_evidence,
                            add_resume,
+                           add_fleet,
                            add_validate,
                            add_init,
                            add_help,

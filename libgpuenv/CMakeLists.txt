@@ -20,6 +20,7 @@ gpuenv_layer(profile profile gpuenv_slurm)
 gpuenv_layer(record jobs/record gpuenv_profile)  # The part of jobs/ that the plugin needs.
 gpuenv_layer(health "health;health/logbook;health/step" gpuenv_profile)
 gpuenv_layer(gate gate gpuenv_health)
+gpuenv_layer(fleet fleet gpuenv_gate)
 # Only the command links this, so that the plugin and libgpuenv do not need libelf.
 find_library(ELF_LIBRARY elf REQUIRED)
 gpuenv_layer(elf elf gpuenv_env gpuenv_gpu gpuenv_shadow_rules ${ELF_LIBRARY})

@@ -2,16 +2,19 @@
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 
 from tools import deps
 from tools.cluster import NODES, Cluster, running_cluster, wait_until
-from tools.files import write
+from tools.files import BUILD, write
 from tools.images import apptainer, build_image
 from tools.net_plugin import net_plugin, open_real_nccl
 from tools.simulated_node import SimulatedNode
 from tools.tiny_env import TinyEnv
+
+PAGE = BUILD / "fleet.html"
 
 BATCH_SCRIPT = """\
 #!/bin/bash
@@ -30,14 +33,29 @@ def heading(text: str) -> None:
     print(f"\n== {text}", flush=True)
 
 
+def require(printed: str, expected: str) -> None:
+    """The demo stops unless a command prints what it is meant to show."""
+    print(printed, end="", flush=True)
+    if expected not in printed:
+        sys.exit(f"demo: that should have printed {expected!r}")
+
+
 def show(cluster: Cluster, command: str, expected: str) -> str:
-    """Runs a command as the user would type it. The demo stops unless it prints what it is meant to show."""
+    """Runs a command as the user would type it."""
     print(f"$ {command}", flush=True)
     result = cluster.run("bash", "-c", f"exec 2>&1; {command}")
-    print(result.stdout.replace(f"{cluster.home}/", ""), end="", flush=True)
-    if expected not in result.stdout:
-        sys.exit(f"demo: that should have printed {expected!r}")
+    require(result.stdout.replace(f"{cluster.home}/", ""), expected)
     return result.stdout
+
+
+def show_on_node(cluster: Cluster, node: SimulatedNode, command: str, expected: str) -> None:
+    """The same as the admin, on that node."""
+    print(f"{node.directory.name}# {command}", flush=True)
+    variables = cluster.environment | {"SLURMD_NODENAME": node.directory.name, "GPUENV_CONFIG": str(node.config)}
+    require(
+        subprocess.run(command, shell=True, env=variables, stdout=subprocess.PIPE, text=True, check=False).stdout,
+        expected,
+    )
 
 
 def set_up(cluster: Cluster) -> None:
@@ -50,7 +68,7 @@ def set_up(cluster: Cluster) -> None:
     cu129 = {"description": "CUDA 12.9", "cuda": deps.dependency("cuda-12.9")}
     rule = {"match": "gpu", "default": "cu124", "gpu": {"arch": "sm_90", "driver": "550.90.07"}}
     # `gpuenv check` in a job reads this one, and each node's prolog its own.
-    gate = {"library_path": cluster.root / NODES[0]}
+    gate = {"library_path": cluster.root / NODES[0], "report_dir": cluster.root / "reports"}
     cluster.configure({"profiles": {"cu124": cu124, "cu129": cu129}, "partitions": [rule], "gate": gate})
     cluster.environment["GPUENV_CONFIG"] = str(cluster.config)
     write(cluster.home / "hello.cu", PROGRAM)
@@ -111,8 +129,19 @@ def show_gate(cluster: Cluster, first: SimulatedNode) -> None:
     show(cluster, "sinfo -p gpu -N -o '%N %t %E'", "gpuenv: GPU 0")
     cluster.finish_requeued(cluster.admin("squeue", "-ho", "%A").strip())
     show(cluster, "cat job.out", "ran on n2")
-    first.describe({})
-    cluster.resume()
+
+
+def show_way_back(cluster: Cluster, first: SimulatedNode) -> None:
+    heading("The admin sees the fleet, gets the evidence for the vendor, and brings n1 back with a new GPU")
+    show(cluster, "gpuenv fleet", "drained: GPU 0")
+    show(cluster, "gpuenv fleet --html fleet.html", "fleet.html")
+    shutil.copy(cluster.home / "fleet.html", PAGE)
+    show_on_node(cluster, first, "gpuenv evidence 0 | sed -n '/^GPU 0/,$p'", "read back wrong")
+    first.describe({"0.serial": 1})
+    show_on_node(
+        cluster, first, "gpuenv resume --duration 1 2>&1 | grep -e ^n1: -e 'deep checks in'", "back in service"
+    )
+    show(cluster, "srun -p gpu -w n1 --gres=gpu:1 echo n1 runs jobs again", "n1 runs jobs again")
 
 
 def open_shell(cluster: Cluster) -> None:
@@ -129,6 +158,9 @@ def main() -> None:
     with running_cluster(["gpu"], gate=True) as cluster:
         nodes = [SimulatedNode(cluster.root / name) for name in NODES]
         set_up(cluster)
+        (cluster.root / "reports").mkdir()
+        for node in nodes:
+            node.configure(report_dir=cluster.root / "reports")
         if wants_shell:
             open_shell(cluster)
             return
@@ -137,7 +169,9 @@ def main() -> None:
         show_explain(cluster)
         show_container(cluster)
         show_gate(cluster, nodes[0])
-        print("\nThat was the tour. `./run demo --shell` leaves you at a prompt on such a cluster.")
+        show_way_back(cluster, nodes[0])
+        print(f"\nOpen {PAGE} in a browser to see the fleet while n1 was drained.")
+        print("That was the tour. `./run demo --shell` leaves you at a prompt on such a cluster.")
 
 
 if __name__ == "__main__":

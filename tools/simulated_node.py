@@ -17,6 +17,11 @@ def uuid(gpu: int, mig_slice: int | None = None) -> str:
     return f"{kind}-5100{gpu:02x}{number:02x}-0000-4000-8000-00000000abcd"
 
 
+def serial_number(gpu: int, serial: int = 0) -> str:
+    """`serial` is the simulator's setting of that name."""
+    return str(1650000000000 + 100 * serial + gpu)
+
+
 class SimulatedNode:
     """A directory with the libraries, the description of the GPUs, and a config that leads the gate to them."""
 

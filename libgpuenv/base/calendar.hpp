@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "base/json.hpp"
+
 namespace gpuenv {
 
 /// Seconds since 1970.
@@ -14,6 +16,8 @@ inline constexpr UnixTime one_day = 24 * one_hour;
 
 /// "2026-03-01T14:05:09Z"
 std::string utc_time(UnixTime time);
+/// Null for 0.
+Json utc_time_or_null(UnixTime time);
 /// "2026-03-01"
 std::string utc_date(UnixTime time);
 

@@ -34,6 +34,8 @@ Descriptor open_to_read(const Path& path) {
     return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));  // A FIFO would wait for a writer.
 }
 
+}  // namespace
+
 std::string read_opened(const Descriptor& file, const Path& path, std::size_t limit) {
     const auto name = [&] { return printable(path.native()); };
     struct stat status{};
@@ -50,8 +52,6 @@ std::string read_opened(const Descriptor& file, const Path& path, std::size_t li
     }
     return content;
 }
-
-}  // namespace
 
 bool Descriptor::close() {
     return fd_ < 0 || ::close(std::exchange(fd_, -1)) == 0;

@@ -35,6 +35,9 @@ std::string errno_text();
 /// Throws if `path` is not a readable regular file of at most `limit` bytes.
 std::string read_file(const Path& path, std::size_t limit);
 
+/// The same for a file that is open. `path` is only for the message.
+std::string read_opened(const Descriptor& file, const Path& path, std::size_t limit);
+
 /// Empty if it cannot be read, or is larger than `limit`.
 std::string read_if_possible(const Path& path, std::size_t limit = std::size_t{4} << 20U);
 

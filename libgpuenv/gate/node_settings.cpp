@@ -52,6 +52,15 @@ bool some_partition_enforces(const Config& config, const std::optional<Strings>&
            has_any(config.partitions, [](const PartitionRule& rule) { return rule.gate.mode == GateMode::enforce; });
 }
 
+std::set<Path> report_dirs(const Config& config) {
+    std::set<Path> directories;
+    if (config.gate.report_dir) directories.insert(tidy(*config.gate.report_dir));
+    for (const PartitionRule& rule : config.partitions) {
+        if (rule.gate.report_dir) directories.insert(tidy(*rule.gate.report_dir));
+    }
+    return directories;
+}
+
 Environment probe_environment(const Config& config, const Strings& partitions) {
     Environment environment;
     for (const std::string& partition : partitions) {

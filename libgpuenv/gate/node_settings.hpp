@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "config/config.hpp"
 #include "env/environment.hpp"
 
@@ -14,6 +16,9 @@ GateSettings settings_for_partitions(const Config& config, const Strings& partit
 
 /// Whether a job in one of the partitions, or if they are not known, in any, would have its node drained.
 bool some_partition_enforces(const Config& config, const std::optional<Strings>& partitions);
+
+/// The `report_dir` of the cluster, and of each partition that has its own.
+std::set<Path> report_dirs(const Config& config);
 
 /// The probe inherits nothing. Its NCCL stays on this node, and avoids what the partitions' jobs avoid.
 Environment probe_environment(const Config& config, const Strings& partitions);

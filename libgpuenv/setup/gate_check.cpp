@@ -19,6 +19,24 @@ void check_prolog_timeout(const GateSettings& settings, const SlurmSite& slurm, 
     if (!contains(report.problems, problem)) report.problems.push_back(problem);
 }
 
+void check_auto_resume(const Config& config, const SlurmSite& slurm, NodeReport& report) {
+    const auto resumes = [](const PartitionRule& rule) { return rule.gate.auto_resume.value_or(false); };
+    if (!config.gate.auto_resume.value_or(false) && !has_any(config.partitions, resumes)) return;
+    const Strings states = words(lowercase(slurm.setting("healthchecknodestate")), ",");
+    const bool covers_drained =
+        states.empty() || states == Strings{"cycle"} || contains(states, "any") || contains(states, "idle");
+    if (slurm.setting("healthcheckprogram").empty() ||
+        parse_number(slurm.setting("healthcheckinterval")).value_or(0) == 0) {
+        report.warnings.push_back(fmt::format(
+            "gate.auto_resume needs a health check; set HealthCheckProgram={} and HealthCheckInterval=300 in {}",
+            installed_prolog().native(), slurm.conf().native()));
+    } else if (!covers_drained) {
+        report.warnings.push_back(fmt::format(
+            "gate.auto_resume needs a health check on drained nodes; add IDLE to HealthCheckNodeState in {}",
+            slurm.conf().native()));
+    }
+}
+
 /// With the empty environment that the gate gives it.
 void check_probe(NodeReport& report) {
     if (!is_present(installed_probe())) {
@@ -42,6 +60,7 @@ void check_gate(const Config& config, const SlurmSite& slurm, NodeReport& report
         merge_into(settings, rule.gate);
         check_prolog_timeout(settings, slurm, report);
     }
+    check_auto_resume(config, slurm, report);
     check_probe(report);
 }
 

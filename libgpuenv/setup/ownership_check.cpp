@@ -6,6 +6,7 @@
 
 #include "base/install_tree.hpp"
 #include "config/config_files.hpp"
+#include "gate/node_settings.hpp"
 #include "setup/node_check.hpp"
 
 namespace gpuenv::setup {
@@ -21,14 +22,18 @@ public:
         }
     }
 
-    void check(const Path& path, int links_followed = 0) {
+    /// Root only adds files to a drop box, so anyone may own that. A link on the way could lead root anywhere.
+    void check(const Path& path, bool is_drop_box = false, int links_followed = 0) {
         Path place;
         for (auto part = path.begin(); part != path.end(); ++part) {
             place = (place / *part).lexically_normal();
             struct stat status{};
             if (lstat(place.c_str(), &status) != 0) return;
+            const bool is_the_drop_box = is_drop_box && std::next(part) == path.end();
+            if (is_the_drop_box && S_ISDIR(status.st_mode)) return;
             if (S_ISLNK(status.st_mode) && links_followed < 40) {
-                check(place.parent_path() / std::filesystem::read_symlink(place, ignored_), links_followed + 1);
+                check(place.parent_path() / std::filesystem::read_symlink(place, ignored_), is_the_drop_box,
+                      links_followed + 1);
             }
             // In a sticky directory such as /tmp, others can add files, but cannot replace one that is there.
             const bool next_exists =
@@ -81,6 +86,7 @@ void check_ownership(const Config& config, const SlurmSite& slurm, NodeReport& r
     for (const Path& path : paths) {
         if (path.is_absolute()) walk.check(path);
     }
+    for (const Path& directory : gate::report_dirs(config)) walk.check(directory, true);
 }
 
 }  // namespace gpuenv::setup

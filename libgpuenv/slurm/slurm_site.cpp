@@ -51,9 +51,8 @@ std::optional<std::string> SlurmSite::ask(Strings command, Environment settings)
     return outcome.succeeded() ? outcome.output : Value();
 }
 
-std::vector<Strings> SlurmSite::nodes(const Strings& fields, const Value& name) const {
-    Strings command{"sinfo", "--noheader", "--all", "--Node", "--format=" + join(fields, "|")};
-    if (name) command.push_back("--nodes=" + *name);
+std::vector<Strings> SlurmSite::table(Strings command, const Strings& fields) const {
+    command.push_back("--format=" + join(fields, "|"));
     std::vector<Strings> rows;
     for (const std::string& line : split(ask(command, times_as_seconds()).value_or(""), '\n')) {
         Strings row = split(line, '|');
@@ -63,6 +62,13 @@ std::vector<Strings> SlurmSite::nodes(const Strings& fields, const Value& name) 
         row.resize(fields.size());
         rows.push_back(row);
     }
+    return rows;
+}
+
+std::vector<Strings> SlurmSite::nodes(const Strings& fields, const Value& name) const {
+    Strings command{"sinfo", "--noheader", "--all", "--Node"};
+    if (name) command.push_back("--nodes=" + *name);
+    std::vector<Strings> rows = table(command, fields);
     // A node comes once for each partition that it is in.
     std::sort(rows.begin(), rows.end());
     rows.erase(std::unique(rows.begin(), rows.end()), rows.end());

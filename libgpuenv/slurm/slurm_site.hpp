@@ -34,8 +34,10 @@ public:
     [[nodiscard]] std::string cluster() const { return lowercase(setting("clustername")); }
     /// What one of Slurm's commands printed. Nothing if it failed, or took more than a few seconds.
     [[nodiscard]] std::optional<std::string> ask(Strings command, Environment settings = {}) const;
-    /// A row of `sinfo`'s fields, such as "%N", for each node or for the one that is named. Free text goes
-    /// last, and times are in seconds.
+    /// A row of these fields, such as "%N", for each line that `command` prints. Free text goes last, and times are in
+    /// seconds.
+    [[nodiscard]] std::vector<Strings> table(Strings command, const Strings& fields) const;
+    /// That of `sinfo`, for each node or for the one that is named.
     [[nodiscard]] std::vector<Strings> nodes(const Strings& fields, const Value& name = std::nullopt) const;
     /// Those of slurm.conf and those of slurmctld: scontrol can add a partition, and slurmctld may be down.
     [[nodiscard]] Strings partitions() const;

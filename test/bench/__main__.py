@@ -3,7 +3,7 @@
 import os
 import sys
 
-from test.bench import container, doctor, explain, gate, launch, preload, release
+from test.bench import container, doctor, explain, fleet, gate, launch, preload, release
 from tools.cluster import running_cluster, slurm_release
 
 PARTS = {
@@ -14,6 +14,7 @@ PARTS = {
     "preload": preload.run,
     "doctor": doctor.run,
     "explain": explain.run,
+    "fleet": fleet.run,
 }
 
 if not set(sys.argv[1:]) <= PARTS.keys():

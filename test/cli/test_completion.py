@@ -7,7 +7,7 @@ import pytest
 from test.support import marked, output
 
 COMMANDS = ["list", "show", "run", "env", "status", "doctor", "suggest", "check", "gate", "validate", "init", "help"]
-COMMANDS += ["job", "explain"]
+COMMANDS += ["job", "explain", "evidence", "resume", "fleet"]
 
 BASH = """
 . "$1/share/bash-completion/completions/gpuenv"

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import time
+from uuid import uuid4
 
 import pytest
 
@@ -61,6 +62,12 @@ class LoneNode(SimulatedNode):
 
     def set_uptime(self, seconds):
         self.enter_namespace("--time", f"--boottime={seconds - int(time.clock_gettime(time.CLOCK_BOOTTIME))}", "--fork")
+
+    def reboot(self):
+        """From now on, the gate sees another boot id."""
+        if not hasattr(self, "boot_id"):
+            self.boot_id = self.replace_directory("/proc/sys/kernel/random") / "boot_id"
+        write(self.boot_id, f"{uuid4()}\n")
 
     def hide_function(self, library, name):
         """As in an older driver."""

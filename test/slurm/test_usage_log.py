@@ -1,7 +1,9 @@
 """The log of who uses which profile."""
 
-from test.support import marked
+from test.docs.manual import blocks_in
+from test.support import marked, output_of
 from tools.cluster import wait_until
+from tools.files import ROOT
 
 
 def test_a_job_leaves_one_log_line_and_a_step_with_another_profile_one_more(cluster):
@@ -16,3 +18,12 @@ def test_a_job_leaves_one_log_line_and_a_step_with_another_profile_one_more(clus
     wait_until(lambda: len(lines()) >= 2, "the log lines", 10)
     who = f'job={job} uid={cluster.user.pw_uid} user="{cluster.user.pw_name}" partition="gpu"'
     assert lines() == [f"{who} profile=alpha", f"{who} profile=beta"]
+
+
+def test_the_manuals_recipe_counts_each_users_jobs_with_one_profile(cluster):
+    cluster.configure({"profiles": marked("cu118", "cu118-old")})
+    for profile in ("cu118", "cu118-old", "cu118"):
+        cluster.run("srun", "-N2", f"--gpuenv={profile}", "true")
+    recipe = blocks_in(ROOT / "docs/fleet.md", "sh")[-1]
+    logs = f"journalctl() {{ cat {cluster.root}/log/slurmd-*.log; }}\n"
+    assert output_of("bash", "-c", logs + recipe).split() == ["2", cluster.user.pw_name]

@@ -1,6 +1,7 @@
 """`gpuenv validate --node`."""
 
 import json
+import os
 import struct
 import subprocess
 from pathlib import Path
@@ -12,6 +13,8 @@ from tools.files import write
 from tools.installation import Installation
 from tools.net_plugin import net_plugin
 from tools.tiny_libraries import library
+
+HEALTH_CHECK = "HealthCheckProgram=/bin/true HealthCheckInterval=300"
 
 
 @pytest.fixture
@@ -95,6 +98,8 @@ def test_slurms_own_list_of_gpus_is_among_what_root_relies_on(cluster, validate_
     [
         ("PrologFlags=Alloc", {}, "warnings", "DeferBatch is missing from PrologFlags"),
         ("LaunchParameters=test_exec", {}, "warnings", "with test_exec in LaunchParameters"),
+        ("", {"auto_resume": True}, "warnings", "gate.auto_resume needs a health check; set HealthCheckProgram="),
+        (f"{HEALTH_CHECK} HealthCheckNodeState=NONDRAINED_IDLE,CYCLE", {"auto_resume": True}, "warnings", "add IDLE"),
         ("PrologEpilogTimeout=70", {}, "problems", "a prolog may take only 70 s"),
         ("PrologEpilogTimeout=120", {"timeout_s": 100}, "problems", "raise PrologEpilogTimeout to 430"),
         ("PrologEpilogTimeout=120", {"level": "deep", "deep_s": 60}, "problems", "a prolog may take only 120 s"),
@@ -107,6 +112,13 @@ def test_a_setting_of_slurms_that_works_against_gpuenv_is_named(cluster, validat
     cluster.configure({"partitions": [{"match": "gpu", "gate": gate}]})
     report = validate_node(f"{sound}{lines}\n")
     assert (len(report["problems"] + report["warnings"]), words in report[kind][0]) == (1, True)
+
+
+def test_anyone_may_own_the_report_directory_but_not_the_way_to_it(cluster, validate_node, scratch):
+    (scratch / "reports").mkdir()
+    for directory, problems in ((scratch, 0), (scratch / "reports", int(cluster.user.pw_uid != os.getuid()))):
+        cluster.configure({"gate": {"report_dir": directory}})
+        assert len(validate_node()["problems"]) == problems
 
 
 def test_a_rule_that_matches_no_partition_is_named(cluster, validate_node):

@@ -11,10 +11,6 @@
 namespace gpuenv::health {
 namespace {
 
-Json time_or_null(UnixTime time) {
-    return time == 0 ? Json() : Json(utc_time(time));
-}
-
 /// A partition can have its own, and slurmctld need not be asked which ones this node is in.
 Path state_dir_in_use(const Config& config) {
     Path latest = config.gate.state_dir.value_or(default_state_dir);
@@ -75,8 +71,9 @@ public:
                    quote(wanted));
         Json drains = Json::array();
         for (const Drain& drain : logbook_.drains) {
-            drains.push_back(
-                {{"time", utc_time(drain.time)}, {"reason", drain.reason}, {"resumed", time_or_null(drain.resumed)}});
+            drains.push_back({{"time", utc_time(drain.time)},
+                              {"reason", drain.reason},
+                              {"resumed", utc_time_or_null(drain.resumed)}});
         }
         Json evidence{{"node", node},
                       {"time", utc_time(std::time(nullptr))},
@@ -101,7 +98,7 @@ private:
                  {"part_number", or_null(board.plate.part_number)},
                  {"vbios", or_null(board.plate.vbios)},
                  {"first_seen", utc_time(board.first_seen)},
-                 {"left", time_or_null(board.left)},
+                 {"left", utc_time_or_null(board.left)},
                  {"trend", trend_by_day(board)}};
         gpu.update(kept_for(uuid));
         return gpu;

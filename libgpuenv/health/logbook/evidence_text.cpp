@@ -20,7 +20,7 @@ std::string kept_report_lines(const Json& report, bool is_of_gpu) {
     const Json job = report.value("job", Json());
     std::string text = fmt::format("    {}  {} checks", shown(report, "time"), shown(report, "level"));
     if (!job.is_null()) text += ", job " + shown(report, "job");
-    const Json gpus = report.value("gpus", Json::array());
+    const Json& gpus = report.at("gpus");
     if (!gpus.empty()) text += ", driver " + shown(gpus.front(), "driver");
     text += '\n';
     for (const Json& check : report.at("checks")) {

@@ -41,6 +41,12 @@ Json report_for(const std::string& owner, const CheckResults& results, const Log
     return json;
 }
 
+bool is_list_of_objects(const Json& report, const char* key) {
+    const auto list = report.find(key);
+    return list != report.end() && list->is_array() &&
+           std::all_of(list->begin(), list->end(), std::mem_fn(&Json::is_object));
+}
+
 }  // namespace
 
 Path evidence_directory(const Path& state_dir, const std::string& owner) {
@@ -73,7 +79,7 @@ std::vector<Json> read_kept_reports(const Path& directory, Strings& notices) {
     std::vector<Json> reports;
     for (const Path& file : matching_entries(directory, report_pattern)) {
         Json report = Json::parse(read_if_possible(file), nullptr, false);
-        if (report.contains("checks")) {
+        if (is_list_of_objects(report, "checks") && is_list_of_objects(report, "gpus")) {
             reports.push_back(std::move(report));
         } else {
             notices.push_back(fmt::format("{} is damaged or cannot be read, so it is left out", file.native()));

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "fleet/fleet.hpp"
+
+namespace gpuenv::fleet {
+
+// The page's charts, each an <svg> element.
+
+struct PlacedGpu {
+    const Node* node;
+    const gate::GpuReport* gpu;
+};
+
+/// How many of one model's GPUs have each bandwidth. Each of `gpus` has one.
+std::string spread_chart(const std::vector<PlacedGpu>& gpus, const Fleet& fleet);
+
+/// The median bandwidth of one model on each day, and that of each of `outliers`.
+std::string bandwidth_chart(const std::vector<PlacedGpu>& gpus, const std::vector<PlacedGpu>& outliers,
+                            const Fleet& fleet);
+
+/// How many GPUs and nodes began to fail on each day.
+std::string breakdown_chart(const Fleet& fleet);
+
+}  // namespace gpuenv::fleet

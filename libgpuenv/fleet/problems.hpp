@@ -1,0 +1,16 @@
+#pragma once
+
+#include "fleet/fleet.hpp"
+
+namespace gpuenv::fleet {
+
+/// Fills in the models, and each node's verdict and problems. It reads and writes nothing.
+void find_problems(UnixTime silence, Fleet& fleet);
+
+/// "40 s", "5 min", "3 h" or "12 days"
+std::string duration_text(UnixTime seconds);
+
+/// "GPU 2 (GPU-3f9a61c0)"
+std::string title_of(const gate::GpuReport& gpu);
+
+}  // namespace gpuenv::fleet
