@@ -10,6 +10,7 @@
 #include <csignal>
 #include <memory>
 
+#include "base/close_descriptors.hpp"
 #include "base/message.hpp"
 
 namespace gpuenv {
@@ -89,7 +90,7 @@ struct FileWork::Shared {
     [[noreturn]] void run_as_child() {
         child = getpid();
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        closefrom(0);  // Nobody must be left waiting for the end of a pipe.
+        (void)close_descriptors_from(0);  // Nobody must be left waiting for the end of a pipe.
         try {
             work();
             has_succeeded = true;

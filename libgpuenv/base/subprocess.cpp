@@ -13,6 +13,7 @@
 #include <csignal>
 #include <system_error>
 
+#include "base/close_descriptors.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 
@@ -75,7 +76,7 @@ Ending spawn_and_wait(char* const* arguments, char* const* environment) {
     for (int i = 0; i < channel_count; ++i) {
         if (dup2(moved[i], i) < 0) _exit(1);
     }
-    closefrom(channel_count);
+    if (!close_descriptors_from(channel_count)) _exit(1);
     fcntl(ending_fd, F_SETFD, FD_CLOEXEC);
 
     const Ending ending = spawn_and_wait(arguments, environment);

@@ -1,7 +1,11 @@
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 
+#include "base/close_descriptors.hpp"
 #include "base/spelling.hpp"
 #include "base/subprocess.hpp"
 #include "support.hpp"
@@ -67,6 +71,27 @@ TEST_CASE("each way that a command can end is told apart") {
 
 TEST_CASE("a daemon that a command leaves behind does not keep the caller waiting") {
     CHECK(run_shell("sleep 100 & echo done", 50).succeeded());
+}
+
+TEST_CASE("descriptors are closed with and without close_range, even in a full table") {
+    for (const auto close_from : {close_descriptors_from, close_listed_descriptors_from}) {
+        constexpr int first = 5;
+        constexpr int limit = 1000;  // More than one read of /proc/self/fd lists.
+        const pid_t child = fork();
+        if (child == 0) {
+            const rlimit table{limit, limit};
+            if (setrlimit(RLIMIT_NOFILE, &table) != 0) _exit(1);
+            while (open("/dev/null", O_RDONLY) >= 0) continue;
+            if (!close_from(first)) _exit(2);
+            for (int fd = 0; fd < limit; ++fd) {
+                if ((fcntl(fd, F_GETFD) >= 0) != (fd < first)) _exit(3);
+            }
+            _exit(0);
+        }
+        int status = -1;
+        waitpid(child, &status, 0);
+        CHECK(status == 0);
+    }
 }
 
 TEST_CASE("a file is replaced whole, and is read only up to its limit") {
