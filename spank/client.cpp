@@ -10,9 +10,9 @@
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "config/listing.hpp"
-#include "hooks.h"
 #include "jobs/record/srun_call.hpp"
 #include "profile/submission.hpp"
+#include "slurm_api.h"
 
 namespace gpuenv::spank {
 namespace {
@@ -24,7 +24,7 @@ ConfigReading& site_config(const Settings& settings) {
 }
 
 bool starts_job() {
-    return spank_context() == S_CTX_ALLOCATOR || std::getenv("SLURM_JOB_ID") == nullptr;
+    return gpuenv_in_allocator() || std::getenv("SLURM_JOB_ID") == nullptr;
 }
 
 Strings own_command_line() {
@@ -91,7 +91,7 @@ void check_and_pass_on(const Settings& settings) {
         if (settings.option) check_components_agree(lowercase(own_name));
     }
     patch.merge(patch_for_submission(submission));
-    if (spank_context() == S_CTX_LOCAL) {
+    if (gpuenv_in_srun()) {
         for (const auto& [name, value] : jobs::patch_for_srun(srun_options(), submission)) patch[name] = value;
     }
     reading.reset();

@@ -19,15 +19,8 @@ bool is_own_root(const Descriptor& directory) {
            (then.st_dev == now.st_dev && then.st_ino == now.st_ino);
 }
 
-/// Slurm finds an option by its name alone, so it answers for another plugin's too.
-bool has_option(spank_t spank, const char* name) {
-    spank_option option{const_cast<char*>(name), nullptr, nullptr, 1, 0, nullptr};
-    char* value = nullptr;
-    return spank_option_getopt(spank, &option, &value) == ESPANK_SUCCESS;
-}
-
-bool asks_pyxis(spank_t spank, const Environment& job) {
-    return has_option(spank, "container-image") || has_option(spank, "container-name") ||
+bool asks_pyxis(gpuenv_spank* spank, const Environment& job) {
+    return gpuenv_has_option(spank, "container-image") || gpuenv_has_option(spank, "container-name") ||
            !text_of(job, "PYXIS_CONTAINER_IMAGE").empty() || !text_of(job, "PYXIS_CONTAINER_NAME").empty();
 }
 
@@ -35,7 +28,7 @@ bool asks_pyxis(spank_t spank, const Environment& job) {
 
 StartingPlace::StartingPlace() : root_(open("/", O_PATH | O_CLOEXEC)), mounts_(mount_namespace()) {}
 
-Container StartingPlace::container(spank_t spank, const Environment& job) const {
+Container StartingPlace::container(gpuenv_spank* spank, const Environment& job) const {
     if (!is_own_root(root_)) return Container::entered;
     // Other plugins change the mount namespace too, as for a private /tmp.
     if (!asks_pyxis(spank, job)) return Container::none;

@@ -2,8 +2,8 @@
 
 #include <sys/types.h>
 
-#include "hooks.h"
 #include "profile/step_launch.hpp"
+#include "slurm_api.h"
 
 namespace gpuenv::spank {
 
@@ -12,7 +12,7 @@ class StartingPlace {
 public:
     StartingPlace();
 
-    [[nodiscard]] Container container(spank_t spank, const Environment& job) const;
+    [[nodiscard]] Container container(gpuenv_spank* spank, const Environment& job) const;
     [[nodiscard]] Path root() const;
 
 private:

@@ -6,13 +6,15 @@
 SPANK_PLUGIN(gpuenv, 1)
 
 int slurm_spank_init(spank_t spank, int argc, char** argv) {
-    return gpuenv_init(spank, argc, argv);
+    gpuenv_init((struct gpuenv_spank*)spank, argc, argv);
+    return ESPANK_SUCCESS;
 }
 
 int slurm_spank_init_post_opt(spank_t spank, int argc, char** argv) {
     (void)argc;
     (void)argv;
-    return gpuenv_after_options(spank);
+    gpuenv_after_options((struct gpuenv_spank*)spank);
+    return ESPANK_SUCCESS;
 }
 
 int slurm_spank_task_init_privileged(spank_t spank, int argc, char** argv) {
@@ -26,6 +28,6 @@ int slurm_spank_task_init_privileged(spank_t spank, int argc, char** argv) {
 int slurm_spank_task_init(spank_t spank, int argc, char** argv) {
     (void)argc;
     (void)argv;
-    gpuenv_start_task(spank);
+    gpuenv_start_task((struct gpuenv_spank*)spank);
     return ESPANK_SUCCESS;
 }

@@ -1,21 +1,56 @@
+/* All that the plugin asks of Slurm. Sites compile the C files against their own Slurm, and link them with prebuilt C++
+ * (see build-plugin). So no constant, layout or signature of Slurm's may appear here, or in the C++. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* Whether this is the step that only holds a job's processes, and starts no task. */
-int gpuenv_is_extern_step(uint32_t step_id);
+/* Slurm's spank_t. */
+struct gpuenv_spank;
 
-int gpuenv_is_batch_step(uint32_t step_id);
+/* Whether this process is srun. */
+bool gpuenv_in_srun(void);
+
+/* Whether this process is sbatch, salloc or scrontab. */
+bool gpuenv_in_allocator(void);
+
+bool gpuenv_in_slurmstepd(void);
+
+void gpuenv_log_error(const char* text);
+void gpuenv_log_info(const char* text);
+
+/* Adds --gpuenv, whose values go to gpuenv_take_option. Slurm keeps `help`. */
+void gpuenv_register_option(struct gpuenv_spank* spank, const char* help);
+
+/* Slurm finds an option by its name alone, so it answers for another plugin's too. */
+bool gpuenv_has_option(struct gpuenv_spank* spank, const char* name);
+
+/* Each of these is 0 if Slurm does not know it. */
+uint32_t gpuenv_job_id(struct gpuenv_spank* spank);
+uint32_t gpuenv_array_id(struct gpuenv_spank* spank);
+uint32_t gpuenv_node_id(struct gpuenv_spank* spank);
+uint32_t gpuenv_node_count(struct gpuenv_spank* spank);
+
+/* Whether this is the step that only holds a job's processes, and starts no task. */
+bool gpuenv_is_extern_step(struct gpuenv_spank* spank);
+
+bool gpuenv_is_batch_step(struct gpuenv_spank* spank);
 
 /* Whether this is salloc's shell on a node. */
-int gpuenv_is_interactive_step(uint32_t step_id);
+bool gpuenv_is_interactive_step(struct gpuenv_spank* spank);
 
 /* Whether this is a job's batch script, its interactive shell, or its first srun. */
-int gpuenv_is_first_step(uint32_t step_id);
+bool gpuenv_is_first_step(struct gpuenv_spank* spank);
+
+char** gpuenv_job_environment(struct gpuenv_spank* spank);
+char** gpuenv_job_command(struct gpuenv_spank* spank, int* count);
+
+/* A null `value` unsets the variable. This returns null, or why Slurm refused. */
+const char* gpuenv_change_variable(struct gpuenv_spank* spank, const char* name, const char* value);
 
 #ifdef __cplusplus
 }

@@ -3,9 +3,8 @@
 #include <optional>
 
 #include "container.hpp"
-#include "env/environment.hpp"
-#include "hooks.h"
 #include "shared_result.hpp"
+#include "slurm_api.h"
 
 namespace gpuenv::spank {
 
@@ -15,9 +14,7 @@ struct Step {
     std::optional<SharedResult> patch;
     std::optional<StartingPlace> place;  ///< Each task notes its own.
 
-    void prepare(spank_t spank);
+    void prepare(gpuenv_spank* spank);
 };
-
-Environment job_environment(spank_t spank);
 
 }  // namespace gpuenv::spank

@@ -14,47 +14,38 @@
 namespace gpuenv::spank {
 namespace {
 
-uint32_t number_item(spank_t spank, spank_item_t item) {
-    uint32_t number = 0;
-    spank_get_item(spank, item, &number);
-    return number;
+jobs::StepKind step_kind(gpuenv_spank* spank) {
+    if (gpuenv_is_batch_step(spank))
+        return gpuenv_array_id(spank) == 0 ? jobs::StepKind::batch_script : jobs::StepKind::array_script;
+    return gpuenv_is_interactive_step(spank) ? jobs::StepKind::interactive_shell : jobs::StepKind::other;
 }
 
-jobs::StepKind step_kind(spank_t spank) {
-    const uint32_t step = number_item(spank, S_JOB_STEPID);
-    if (gpuenv_is_batch_step(step) != 0)
-        return number_item(spank, S_JOB_ARRAY_ID) == 0 ? jobs::StepKind::batch_script : jobs::StepKind::array_script;
-    return gpuenv_is_interactive_step(step) != 0 ? jobs::StepKind::interactive_shell : jobs::StepKind::other;
-}
-
-StepLaunch read_launch(spank_t spank, const Settings& settings, const StartingPlace& place) {
-    Environment job = job_environment(spank);
-    const std::string partition = partition_of(std::to_string(number_item(spank, S_JOB_ID)), job);
+StepLaunch read_launch(gpuenv_spank* spank, const Settings& settings, const StartingPlace& place) {
+    Environment job = read_environment(gpuenv_job_environment(spank));
+    const std::string partition = partition_of(std::to_string(gpuenv_job_id(spank)), job);
     // Each component of a heterogeneous step may have a profile of its own, so each has a first node to speak.
-    job["SLURM_NODEID"] = std::to_string(number_item(spank, S_JOB_NODEID));
+    job["SLURM_NODEID"] = std::to_string(gpuenv_node_id(spank));
     int count = 0;
-    char** words = nullptr;
-    spank_get_item(spank, S_JOB_ARGV, &count, &words);
+    char** const words = gpuenv_job_command(spank, &count);
     const Container container = place.container(spank, job);
     return {settings.config,
             settings.option,
             std::move(job),
             partition,
-            number_item(spank, S_JOB_NNODES) > 1,
+            gpuenv_node_count(spank) > 1,
             Strings(words, words + count),
             container,
             place.root()};
 }
 
-SharedResult::Result compute_patch(spank_t spank, const Settings& settings, const StartingPlace& place) {
+SharedResult::Result compute_patch(gpuenv_spank* spank, const Settings& settings, const StartingPlace& place) {
     const StepLaunch launch = read_launch(spank, settings, place);
     try {
         const auto [activation, is_kept, to_record] = activate_step(launch);
         for (const std::string& line : lines_to_tell(activation.notices, launch.job)) tell(line);
-        if (!is_kept && number_item(spank, S_JOB_NODEID) == 0) {
+        if (!is_kept && gpuenv_node_id(spank) == 0) {
             log_use(spank, launch.job, activation.patch, launch.partition, settings.option.has_value());
-            if (to_record)
-                jobs::record_job(std::to_string(number_item(spank, S_JOB_ID)), step_kind(spank), launch, *to_record);
+            if (to_record) jobs::record_job(std::to_string(gpuenv_job_id(spank)), step_kind(spank), launch, *to_record);
         }
         return serialize(activation.patch);
     } catch (const std::exception& error) {
@@ -66,7 +57,7 @@ SharedResult::Result compute_patch(spank_t spank, const Settings& settings, cons
 
 }  // namespace
 
-bool start_task(spank_t spank, const Settings& settings, Step& step) {
+bool start_task(gpuenv_spank* spank, const Settings& settings, Step& step) {
     // proctrack/linuxproc signals no process that is still named slurmstepd. A task that waits here could be neither
     // suspended nor cancelled, and Slurm would drain the node.
     prctl(PR_SET_NAME, "gpuenv");
@@ -74,12 +65,11 @@ bool start_task(spank_t spank, const Settings& settings, Step& step) {
     const StartingPlace place = step.place ? std::move(*step.place) : StartingPlace();
     const auto patch = step.patch->get([&] { return compute_patch(spank, settings, place); });
     if (!patch) return false;
-    spank_unsetenv(spank, default_table_variable);
-    spank_unsetenv(spank, jobs::srun_note_variable);
+    gpuenv_change_variable(spank, default_table_variable, nullptr);
+    gpuenv_change_variable(spank, jobs::srun_note_variable, nullptr);
     for (const auto& [name, value] : parse_patch(*patch)) {
-        const spank_err_t status =
-            value ? spank_setenv(spank, name.c_str(), value->c_str(), 1) : spank_unsetenv(spank, name.c_str());
-        if (status != ESPANK_SUCCESS) fail("Slurm cannot set {}: {}", quote(name), spank_strerror(status));
+        const char* refusal = gpuenv_change_variable(spank, name.c_str(), value ? value->c_str() : nullptr);
+        if (refusal != nullptr) fail("Slurm cannot set {}: {}", quote(name), refusal);
     }
     return true;
 }

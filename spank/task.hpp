@@ -11,6 +11,6 @@ namespace gpuenv::spank {
 /// The step's first task does the work for all of them. Slurm has by then made it wholly the user and put it under
 /// the job's limits, and can cancel it. In `user_init` none of that holds: the real user is root, and slurmstepd
 /// keeps a cancellation waiting until the callback returns.
-bool start_task(spank_t spank, const Settings& settings, Step& step);
+bool start_task(gpuenv_spank* spank, const Settings& settings, Step& step);
 
 }  // namespace gpuenv::spank

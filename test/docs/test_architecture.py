@@ -38,6 +38,11 @@ def test_only_the_plugin_includes_slurms_headers_and_only_the_probe_nvidias():
     assert {source.parts[0] for source, header in found if header in ("cuda.h", "nvml.h", "nccl.h")} == {"kernels"}
 
 
+def test_the_plugins_prebuilt_part_sees_nothing_of_slurms():
+    sources = {source.name for source, header in includes("spank") if re.fullmatch(r"slurm/\w+\.h", header)}
+    assert sources == {"entry.c", "slurm_api.c"}
+
+
 def test_every_path_on_the_page_exists():
     paths = re.findall(r"`((?:cli|docs|etc|kernels|libgpuenv|spank|test|tools)/[\w./]*)`", PAGE)
     assert len(paths) > 20
