@@ -71,8 +71,7 @@ if(SLURM_INCLUDE_DIR)
     cmake_path(GET SLURM_INCLUDE_DIR PARENT_PATH GPUENV_SLURM_PREFIX)
 endif()
 
-# For --version. The plugin and the probe fill these in.
-set(GPUENV_BUILT_FOR_SLURM "none, as the plugin was not built")
+# For --version. The probe fills this in.
 set(GPUENV_BUILT_FOR_CUDA "none, as the GPU checks were not built")
 
 add_subdirectory(libgpuenv)
@@ -85,6 +84,12 @@ add_subdirectory(etc)
 if(TARGET gpuenv-probe)
     add_subdirectory(test/gpu)
 endif()
+add_custom_target(installed_parts)
+foreach(part gpuenv_cli gpuenv_shadow spank_gpuenv plugin_parts gpuenv-probe gpuenv-gpu-test)
+    if(TARGET ${part})
+        add_dependencies(installed_parts ${part})
+    endif()
+endforeach()
 if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(test)

@@ -2,9 +2,11 @@
 
 #include <cstdio>
 
+#include "base/install_tree.hpp"
 #include "base/message.hpp"
 #include "command.hpp"
 #include "profile/container_runtimes.hpp"
+#include "setup/plugin_build.hpp"
 
 namespace gpuenv::cli {
 namespace {
@@ -26,6 +28,13 @@ char** end_of_own_arguments(char** first, char** last) {
     return last;
 }
 
+/// The plugin is asked, since a site may have built it after the command.
+std::string version_text() {
+    const auto plugin = setup::read_plugin_build(installed_plugin());
+    return fmt::format("gpuenv " GPUENV_VERSION "\nSlurm: {}\nCUDA: " GPUENV_CUDA,
+                       plugin ? plugin->slurm_version : "none, as the plugin is not installed");
+}
+
 Exit parse_and_run(int argc, char** argv) {
     Invocation invocation;
     invocation.environment = read_environment(environ);
@@ -35,7 +44,7 @@ Exit parse_and_run(int argc, char** argv) {
     invocation.after_dashes.assign(rest != last && *rest == std::string_view("--") ? rest + 1 : rest, last);
 
     CLI::App app("GPU software profiles and health checks for Slurm.", "gpuenv");
-    app.set_version_flag("--version", "gpuenv " GPUENV_VERSION "\nSlurm: " GPUENV_SLURM "\nCUDA: " GPUENV_CUDA);
+    app.set_version_flag("--version", version_text);
     app.add_option("--config", invocation.config_file,
                    fmt::format("Read this config instead of {}", default_config_file))
         ->envname("GPUENV_CONFIG")

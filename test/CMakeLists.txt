@@ -1,12 +1,9 @@
-set(demo_parts gpuenv_cli gpuenv_shadow)
-if(GPUENV_PLUGIN)
-    list(APPEND demo_parts spank_gpuenv)
-endif()
+add_custom_target(demo_parts)
+add_dependencies(demo_parts installed_parts)
 if(TARGET gpuenv-probe)
     add_subdirectory(simgpu)
-    list(APPEND demo_parts gpuenv-probe gpuenv-gpu-test simgpu)
+    add_dependencies(demo_parts simgpu)
 endif()
-add_custom_target(demo_parts DEPENDS ${demo_parts})
 
 add_compile_options(-O0)  # The tests' own code takes longer to optimize than to run.
 add_executable(loader_model doctor/loader_model.cpp)
@@ -16,7 +13,7 @@ set_target_properties(loader_model PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT
 
 if(GPUENV_PLUGIN)
     add_library(spank_pyxis MODULE containers/stand_in_pyxis.c)
-    target_include_directories(spank_pyxis SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
+    target_link_libraries(spank_pyxis PRIVATE gpuenv_slurm_headers)
     set_target_properties(spank_pyxis PROPERTIES PREFIX "")
 endif()
 
@@ -36,6 +33,12 @@ find_package(Catch2 QUIET)
 if(NOT Catch2_FOUND)
     message(WARNING "Catch2 was not found, so the unit tests are not built.")
     return()
+endif()
+if(NOT TARGET Catch2::Catch2WithMain)  # Catch2 2 can come as a header alone.
+    file(CONFIGURE OUTPUT catch_main.cpp CONTENT "#define CATCH_CONFIG_MAIN\n#include <catch2/catch.hpp>\n")
+    add_library(catch_main STATIC ${CMAKE_CURRENT_BINARY_DIR}/catch_main.cpp)
+    target_link_libraries(catch_main PUBLIC Catch2::Catch2)
+    add_library(Catch2::Catch2WithMain ALIAS catch_main)
 endif()
 file(GLOB sources CONFIGURE_DEPENDS unit/*_test.cpp)
 add_executable(unit_tests ${sources})

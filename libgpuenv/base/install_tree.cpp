@@ -18,18 +18,23 @@ Path own_file() {
     return resolved(is_main_program ? "/proc/self/exe" : object->l_name);
 }
 
-Path find_prefix() {
+std::optional<Path> find_prefix() {
     const std::string directory = own_file().parent_path();
     for (const std::string_view known : {"/" GPUENV_LIBEXEC, "/" GPUENV_PRIVATE_LIB, "/" GPUENV_LIB, "/" GPUENV_BIN}) {
         if (directory.ends_with(known)) return directory.substr(0, directory.size() - known.size()) + "/";
     }
-    fail("{} was copied out of gpuenv's install tree; use a symbolic link to it instead", own_file().native());
+    return std::nullopt;
 }
 
 /// Found once: a launch asks several times, and the tree may be on a shared file system.
-const Path& prefix() {
-    static const Path found = find_prefix();
+const std::optional<Path>& prefix_if_any() {
+    static const std::optional<Path> found = find_prefix();
     return found;
+}
+
+const Path& prefix() {
+    if (const auto& found = prefix_if_any()) return *found;
+    fail("{} was copied out of gpuenv's install tree; use a symbolic link to it instead", own_file().native());
 }
 
 }  // namespace
@@ -58,6 +63,10 @@ Path installed_plugin() {
     return prefix() / GPUENV_PRIVATE_LIB "/spank_gpuenv.so";
 }
 
+Path installed_plugin_builder() {
+    return prefix() / GPUENV_LIBEXEC "/build-plugin";
+}
+
 Path installed_preload() {
     return prefix() / GPUENV_PRIVATE_LIB "/libgpuenv_shadow.so";
 }
@@ -72,6 +81,10 @@ Path installed_prolog() {
 
 Path installed_runtime_link(std::string_view runtime) {
     return prefix() / GPUENV_LIBEXEC / runtime / runtime;
+}
+
+Path installed_slurm_link() {
+    return prefix_if_any() ? prefix() / GPUENV_PRIVATE_LIB "/slurm" : Path();
 }
 
 Path installed_trial_script() {

@@ -1,25 +1,13 @@
 #include <fmt/format.h>
 
-#include <cstring>
-
 #include "base/install_tree.hpp"
 #include "config/catalog.hpp"
-#include "elf/elf_file.hpp"
 #include "setup/node_check.hpp"
+#include "setup/plugin_build.hpp"
 #include "slurm/plugstack_file.hpp"
 
 namespace gpuenv::setup {
 namespace {
-
-/// "22.05", from the number that Slurm compares with its own when it loads a plugin.
-std::string release_built_for(const Path& plugin) {
-    const ElfFile file(plugin);
-    const std::string bytes = file.value_of("plugin_version");
-    std::uint32_t number = 0;
-    if (bytes.size() != sizeof number) return "";
-    std::memcpy(&number, bytes.data(), sizeof number);
-    return fmt::format("{}.{:02}", number >> 16U, number >> 8U & 0xFFU);
-}
 
 Path locate_plugin(const Path& listed, const SlurmSite& slurm) {
     for (const std::string& directory : listed.is_absolute() ? Strings() : split(slurm.setting("plugindir"), ':')) {
@@ -31,18 +19,22 @@ Path locate_plugin(const Path& listed, const SlurmSite& slurm) {
 void check_plugin(const PluginLine& line, const Path& plugstack, const Config& config, const SlurmSite& slurm,
                   NodeReport& report) {
     const Path plugin = locate_plugin(line.plugin, slurm);
-    const std::string built_for = release_built_for(plugin);
+    const auto build = read_plugin_build(plugin);
     const std::string running(number_after(slurm.ask({"sinfo", "--version"}).value_or(""), " "));
     report.used_by_root.push_back(plugin);
-    if (built_for.empty()) {
+    if (!build) {
         report.problems.push_back(fmt::format("{}: {} is missing or is not a Slurm plugin; change the path to {}",
                                               plugstack.native(), plugin.native(), installed_plugin().native()));
     } else if (running.empty()) {
         report.warnings.emplace_back("`sinfo --version` did not answer, so the plugin's Slurm release was not checked");
-    } else if (!running.starts_with(built_for)) {
+    } else if (!running.starts_with(build->slurm_release)) {
         report.problems.push_back(
-            fmt::format("{} was built for Slurm {}, but this cluster runs Slurm {}; rebuild the plugin",
-                        plugin.native(), built_for, running));
+            fmt::format("{} was built for Slurm {}, but this cluster runs Slurm {}; rebuild the plugin with {}",
+                        plugin.native(), build->slurm_release, running, installed_plugin_builder().native()));
+    } else if (build->gpuenv_version != GPUENV_VERSION) {
+        report.warnings.push_back(
+            fmt::format("{} is from another release of gpuenv than this command; rebuild the plugin with {}",
+                        plugin.native(), installed_plugin_builder().native()));
     }
     if (!same_file(line.config, config.file)) {
         report.problems.push_back(fmt::format("{}: the plugin reads {}, not this config; add config={}",
@@ -97,6 +89,14 @@ void check_prolog(const SlurmSite& slurm, NodeReport& report) {
     }
 }
 
+void check_commands_of_prolog(const SlurmSite& slurm, NodeReport& report) {
+    const SlurmSite without_path(Environment{{"SLURM_CONF", slurm.conf()}});
+    if (const auto scontrol = without_path.program("scontrol")) return report.used_by_root.push_back(*scontrol);
+    report.problems.push_back(
+        fmt::format("a prolog has no PATH, so the gate cannot find scontrol; link {} to the prefix of your Slurm",
+                    installed_slurm_link().native()));
+}
+
 void check_partition_rules(const Config& config, const SlurmSite& slurm, NodeReport& report) {
     const Strings partitions = slurm.partitions();
     for (const PartitionRule& rule : config.partitions) {
@@ -118,6 +118,7 @@ void check_slurm(const Config& config, const SlurmSite& slurm, NodeReport& repor
     }
     check_plugstack(config, slurm, report);
     check_prolog(slurm, report);
+    check_commands_of_prolog(slurm, report);
     check_partition_rules(config, slurm, report);
     if (mentions(lowercase(slurm.setting("launchparameters")), "test_exec")) {
         report.warnings.push_back(

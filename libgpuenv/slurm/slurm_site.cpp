@@ -3,16 +3,23 @@
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
+#include "base/install_tree.hpp"
 #include "base/subprocess.hpp"
 #include "env/search_paths.hpp"
 
 namespace gpuenv {
 namespace {
 
+/// That of the Slurm that the plugin was built against, which for a package is known only at the site.
+Path slurm_prefix() {
+    const Path link = installed_slurm_link();
+    return is_link(link) ? link : GPUENV_SLURM_PREFIX;
+}
+
 Path find_slurm_conf(const Environment& environment) {
     if (const Value given = lookup(environment, "SLURM_CONF")) return *given;
-    for (const char* usual :
-         {"/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf", GPUENV_SLURM_PREFIX "/etc/slurm.conf"}) {
+    for (const Path& usual :
+         {Path("/etc/slurm/slurm.conf"), Path("/run/slurm/conf/slurm.conf"), slurm_prefix() / "etc/slurm.conf"}) {
         if (is_file(usual)) return usual;
     }
     return {};
@@ -31,8 +38,8 @@ SlurmSite::SlurmSite(const Environment& environment)
     : conf_(find_slurm_conf(environment)), conf_lines_(read_slurm_settings(conf_)) {
     // Nothing else is passed on, since SINFO_* and SQUEUE_* variables change what the commands print. A prolog has
     // no PATH.
-    environment_["PATH"] =
-        fmt::format("{}:{}/bin:{}:/opt/slurm/bin", text_of(environment, "PATH"), GPUENV_SLURM_PREFIX, fallback_path);
+    environment_["PATH"] = fmt::format("{}:{}/bin:{}:/opt/slurm/bin", text_of(environment, "PATH"),
+                                       slurm_prefix().native(), fallback_path);
     if (!conf_.empty()) environment_["SLURM_CONF"] = conf_;
 }
 
@@ -42,10 +49,14 @@ std::string SlurmSite::setting(const std::string& key) const {
     return value;
 }
 
+std::optional<Path> SlurmSite::program(const std::string& name) const {
+    return find_program(name, environment_);
+}
+
 std::optional<std::string> SlurmSite::ask(Strings command, Environment settings) const {
-    const auto program = find_program(command.front(), environment_);
-    if (!program) return std::nullopt;
-    command.front() = *program;
+    const auto path = program(command.front());
+    if (!path) return std::nullopt;
+    command.front() = *path;
     settings.insert(environment_.begin(), environment_.end());
     const Outcome outcome = run({command, to_entries(settings), Seconds(5)});
     return outcome.succeeded() ? outcome.output : Value();

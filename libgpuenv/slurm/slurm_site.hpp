@@ -32,6 +32,8 @@ public:
     [[nodiscard]] std::string setting(const std::string& key) const;
     /// Its name as jobs see it. Empty if slurm.conf was not found.
     [[nodiscard]] std::string cluster() const { return lowercase(setting("clustername")); }
+    /// Where one of Slurm's commands is.
+    [[nodiscard]] std::optional<Path> program(const std::string& name) const;
     /// What one of Slurm's commands printed. Nothing if it failed, or took more than a few seconds.
     [[nodiscard]] std::optional<std::string> ask(Strings command, Environment settings = {}) const;
     /// A row of these fields, such as "%N", for each line that `command` prints. Free text goes last, and times are in

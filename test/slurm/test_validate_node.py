@@ -162,3 +162,13 @@ def test_pyxis_must_come_after_gpuenv_and_enroot_needs_the_hook(cluster, validat
     (scratch / "hooks.d").mkdir()
     subprocess.run(hook.split("run: ")[1], shell=True, check=True)
     assert validate_node()["problems"] == []
+
+
+def test_a_plugin_from_another_release_of_gpuenv_is_named(cluster, validate_node):
+    version = output(cluster.run("gpuenv", "--version")).split()[1].encode()
+    plugin = (cluster.prefix / "lib/gpuenv/spank_gpuenv.so").read_bytes()
+    stale = write(cluster.root / "stale/spank_gpuenv.so", "")
+    stale.write_bytes(plugin.replace(version + b"\0", b"9" * len(version) + b"\0"))
+    write(cluster.root / "plugstack.conf", f"required {stale} config={cluster.config}\n")
+    (warning,) = (line for line in validate_node()["warnings"] if "another release of gpuenv" in line)
+    assert warning.endswith(f"rebuild the plugin with {cluster.prefix}/libexec/gpuenv/build-plugin")
