@@ -27,7 +27,6 @@ SlurmctldPort={port}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser={admin}
 SlurmdUser={admin}
-AuthType=auth/munge
 AuthInfo=socket={root}/munge.sock
 StateSaveLocation={root}/state
 SlurmdSpoolDir={root}/spool/%n
@@ -77,9 +76,16 @@ class BatchResult:
 
 class Cluster(Installation):
     def __init__(
-        self, root: Path, partitions: Sequence[str], gate: bool, settings: str, nodes: Sequence[str], cgroups: bool
+        self,
+        root: Path,
+        partitions: Sequence[str],
+        gate: bool,
+        settings: str,
+        nodes: Sequence[str],
+        cgroups: bool,
+        installed: Path | None,
     ) -> None:
-        super().__init__(root)
+        super().__init__(root, installed)
         self.nodes = nodes
         self.daemons: list[subprocess.Popen[bytes]] = []
         self.environment["SLURM_CONF"] = str(root / "slurm.conf")
@@ -214,17 +220,18 @@ def running_cluster(
     wrappers: Mapping[str, Sequence[str]] | None = None,
     nodes: Sequence[str] = NODES,
     cgroups: bool = False,
+    installed: Path | None = None,
 ) -> Iterator[Cluster]:
     """Each of `partitions` is a name, with any further words for its line. `settings` is more lines of slurm.conf.
     `wrappers` has, for a node, the command that starts its slurmd in the cluster's directory. `cgroups` needs
-    FREEZER to be writable."""
+    FREEZER to be writable. `installed` is as for `Installation`."""
     # Always in /tmp: the job's user must reach it, and a socket's path must be short.
     root = Path(tempfile.mkdtemp(prefix="gpuenv-", dir="/tmp"))
     with ExitStack() as cleanup:
         cleanup.callback(shutil.rmtree, root, ignore_errors=True)
         if cgroups:
             cleanup.callback(lambda: subprocess.run(["rmdir", *(FREEZER / f"slurm_{n}" for n in nodes)], check=False))
-        cluster = Cluster(root, partitions, gate, settings, nodes, cgroups)
+        cluster = Cluster(root, partitions, gate, settings, nodes, cgroups, installed)
         cleanup.callback(cluster.stop)
         try:
             cluster.start(wrappers or {})

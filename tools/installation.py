@@ -12,9 +12,10 @@ from tools.files import BUILD, write
 
 
 class Installation:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, installed: Path | None = None) -> None:
+        """`installed` is the prefix of a gpuenv to use in place of the build's."""
         self.root = root
-        self.prefix = root / "gpuenv"
+        self.prefix = installed or root / "gpuenv"
         self.gpuenv = self.prefix / "bin/gpuenv"
         self.config = root / "etc/gpuenv.json"
         self.home = root / "home"
@@ -28,9 +29,10 @@ class Installation:
         root.chmod(0o755)
         self.home.mkdir()
         os.chown(self.home, self.user.pw_uid, self.user.pw_gid)
-        # Installed in one place and used in another, as a relocatable tree must allow.
-        subprocess.run(["cmake", "--install", BUILD, "--prefix", root / "staged"], check=True, capture_output=True)
-        (root / "staged").rename(self.prefix)
+        if not installed:
+            # Installed in one place and used in another, as a relocatable tree must allow.
+            subprocess.run(["cmake", "--install", BUILD, "--prefix", root / "staged"], check=True, capture_output=True)
+            (root / "staged").rename(self.prefix)
         self.configure({})
 
     def configure(self, config: Mapping[str, Any] | str) -> None:

@@ -2,49 +2,13 @@
 
 import pytest
 
-from test.support import KERNEL, PRINT_MAPS, mapped, modulefile
+from test.main_job import run_main_job
 from tools import deps
-from tools.cluster import NODES, running_cluster
-from tools.files import write
-from tools.simulated_node import SimulatedNode, uuid
+from tools.cluster import running_cluster
 
 pytestmark = pytest.mark.wheels
 
-TRAIN = f"""
-import torch
-from torch.utils.cpp_extension import CUDA_HOME
-print("torch", torch.__file__, CUDA_HOME, int(torch.arange(4).sum()))
-{PRINT_MAPS}
-"""
 
-
-def test_a_batch_job_with_modules_conda_torch_and_nvcc_runs_behind_the_gate(module_init, cu124):
-    environment = deps.dependency("conda-torch")
+def test_a_batch_job_with_modules_conda_torch_and_nvcc_runs_behind_the_gate(module_init):
     with running_cluster(["gpu"], gate=True) as cluster:
-        gpus = {name: SimulatedNode(cluster.root / name) for name in NODES}
-        modules = cluster.root / "modules"
-        setup = deps.dependency("conda") / "etc/profile.d/conda.sh"
-        modulefile(modules, "miniforge/1", f"if [module-info mode load] {{ puts stdout {{. {setup};}} }}")
-        libraries = deps.toolkit_libraries("cuda-12.4")
-        modulefile(modules, "cuda/12.4", f"prepend-path PATH {cu124}/bin", f"prepend-path LD_LIBRARY_PATH {libraries}")
-        profile = {
-            "modules": {"init": module_init, "use": modules, "load": ["miniforge", "cuda/12.4"]},
-            "host_compiler": deps.HOST_COMPILER,
-            "nccl": deps.dependency("nccl-newest-cu12") / "nvidia/nccl",
-        }
-        cluster.configure({"profiles": {"cu124": profile}, "partitions": [{"match": "gpu", "gpu": {"arch": "sm_90"}}]})
-        script = f"""#!/bin/bash -e
-#SBATCH --gpuenv=cu124 --partition=gpu --gres=gpu:1 --nodelist=n1
-conda activate {environment}
-nvcc -ccbin "$CC" {deps.NVCC_FLAG} -arch=sm_$CUDAARCHS -c {write(cluster.root / "add.cu", KERNEL)}
-srun python {write(cluster.root / "train.py", TRAIN)}
-gpuenv status
-"""
-        result = cluster.batch(script)
-        assert result.state == "COMPLETED", result.output
-        *lines, last = result.output.splitlines()
-        assert f"torch {environment}/lib/python3.11/site-packages/torch/__init__.py {cu124} 6" in lines
-        assert last == 'Profile "cu124" is active and complete.'
-        assert mapped(result.output, "libnccl") == [profile["nccl"] / "lib/libnccl.so.2"]
-        assert (cluster.home / "add.o").exists()
-        assert gpus["n1"].log("context") == [uuid(0)]
+        run_main_job(cluster, module_init, deps.HOST_COMPILER)
