@@ -17,6 +17,7 @@ class Conda:
     """A conda environment."""
 
     packages: str
+    glibc: str = ""  # The oldest that its programs must run on, if it is not this machine's.
     source = "conda-forge"
 
     def install(self, prefix: Path) -> None:
@@ -34,11 +35,54 @@ class Conda:
             downloads = prefix.parent / "downloads"
             gateway = rattler.Gateway(cache_dir=downloads / "index")
             os.environ["CONDA_OVERRIDE_CUDA"] = "12.4"  # Without a GPU, conda would choose CPU builds.
+            if self.glibc:
+                os.environ["CONDA_OVERRIDE_GLIBC"] = self.glibc
             machine = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
             plan = await rattler.solve(["conda-forge"], self.packages.split(), gateway, virtual_packages=machine)
             await rattler.install(plan, target_prefix=prefix, cache_dir=downloads, show_progress=False)
 
         asyncio.run(solve_and_install())
+
+
+@dataclass(frozen=True)
+class Debs:
+    """Debian's packages for another processor and all that they need, unpacked. This machine's dpkg is not told."""
+
+    packages: str
+    architecture: str
+    source = "Debian"
+
+    def install(self, prefix: Path) -> None:
+        state = prefix / "apt"
+        for directory in ("lists/partial", "archives/partial"):
+            (state / directory).mkdir(parents=True)
+        settings = {
+            "Dir::State": state,
+            "Dir::State::status": write(state / "status", ""),
+            "Dir::Cache": state,
+            "APT::Architecture": self.architecture,
+            "APT::Architectures": self.architecture,
+        }
+        apt = ["apt-get", "-qq", *(f"--option={name}={value}" for name, value in settings.items())]
+        download = ["install", "--download-only", "--no-install-recommends", *self.packages.split()]
+        for step in (["update"], download):
+            subprocess.run([*apt, *step], check=True, stdout=sys.stderr)
+        for package in state.glob("archives/*.deb"):
+            subprocess.run(["dpkg-deb", "--extract", package, prefix], check=True)
+        shutil.rmtree(state)
+
+
+@dataclass(frozen=True)
+class Debian:
+    """The root directory of a small Debian. Making it needs root."""
+
+    packages: str
+    release: str
+    source = "Debian"
+
+    def install(self, prefix: Path) -> None:
+        options = ["--variant=minbase", "--include=" + ",".join(self.packages.split())]
+        subprocess.run(["debootstrap", *options, self.release, prefix], check=True, stdout=subprocess.DEVNULL)
 
 
 @dataclass(frozen=True)
@@ -104,7 +148,7 @@ def pip(python: Path, *arguments: str) -> None:
 
 NVCC = "cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev"
 
-DEPENDENCIES: dict[str, Conda | Wheels | Venv | UvVenv] = {
+DEPENDENCIES: dict[str, Conda | Debs | Debian | Wheels | Venv | UvVenv] = {
     "cuda-12.4": Conda(f"cuda-version=12.4 {NVCC}"),
     "cuda-12.9": Conda(f"cuda-version=12.9 {NVCC} cuda-nvml-dev cuda-cuobjdump cuda-nvdisasm"),
     "cuda-13.0": Wheels(
@@ -120,6 +164,19 @@ DEPENDENCIES: dict[str, Conda | Wheels | Venv | UvVenv] = {
     # An environment with a toolchain of its own, and conda to activate it.
     "conda": Conda("conda"),
     "conda-toolchain": Conda("python=3.11 cuda-version=12.9 cuda-nvcc cuda-cudart-dev gxx_linux-64=14"),
+    # What the packages are built with. The libraries of headers serve both processors.
+    "compiler-x86_64": Conda("gxx_impl_linux-64=14.3 sysroot_linux-64=2.28"),
+    "compiler-aarch64": Conda("gxx_impl_linux-aarch64=14.3 sysroot_linux-aarch64=2.28"),
+    "headers": Conda("fmt=10.2 nlohmann_json=3.11 cli11=2.4 catch2=2.13"),
+    "libelf-x86_64": Conda("elfutils=0.176", glibc="2.28"),
+    "libelf-aarch64": Debs("libelf-dev", "arm64"),
+    # The releases that RHEL 8 has, or the nearest, for `./run test --packages`.
+    "gcc-8": Conda("gxx_impl_linux-64=8.5 sysroot_linux-64=2.28", glibc="2.28"),
+    "binutils-2.31": Conda("binutils_impl_linux-64=2.31.1", glibc="2.28"),
+    "base-system": Conda("python=3.11 bash=4.4 coreutils findutils gawk grep sed util-linux", glibc="2.28"),
+    "slurm-aarch64": Debs("slurm-client libslurm-dev", "arm64"),  # For `./run test --aarch64`.
+    # Another distribution, with another Slurm release.
+    "debian-13": Debian("slurmctld slurmd slurm-client libslurm-dev munge procps python3 libelf1t64", "trixie"),
     # The rest are large, and only for `./run test --wheels` and parts of the benchmark.
     "cuda-12.2": Conda(f"cuda-version=12.2 {NVCC} libnvjitlink=12.2 libcublas"),
     "cuobjdump-13": Wheels("nvidia-cuda-cuobjdump"),

@@ -9,13 +9,29 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXE
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+if(GPUENV_OLDEST_GLIBC)
+    # dpkg-shlibdeps would name this machine's releases of the libraries, which this build has not used.
+    set(libc "libc6 (>= ${GPUENV_OLDEST_GLIBC}), ")
+    set(CPACK_DEBIAN_RUNTIME_PACKAGE_DEPENDS "${libc}libelf1 | libelf1t64")
+    string(REPLACE x86_64 amd64 architecture ${CMAKE_SYSTEM_PROCESSOR})
+    string(REPLACE aarch64 arm64 CPACK_DEBIAN_PACKAGE_ARCHITECTURE ${architecture})
+else()
+    set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+endif()
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR}/${GPUENV_LIB})
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/triggers ${CMAKE_CURRENT_SOURCE_DIR}/shlibs)
 set(CPACK_RPM_COMPONENT_INSTALL ON)
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
 set(CPACK_RPM_PACKAGE_LICENSE Apache-2.0)
+set(CPACK_RPM_PACKAGE_RELEASE 2)  # Release 1 had its libraries in /usr/lib.
+set(CPACK_RPM_PACKAGE_ARCHITECTURE ${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_RPM_COMPRESSION_TYPE xz)
+set(CPACK_RPM_SPEC_INSTALL_POST /bin/true)  # CPack has stripped the files, with the tools for their processor.
+# RHEL refuses MD5 in FIPS mode. A node does not need pkg-config just because the package has a .pc file.
+set(CPACK_RPM_SPEC_MORE_DEFINE "%define _binary_filedigest_algorithm 8
+%define _build_id_links none
+%define __requires_exclude ^/usr/bin/pkg-config$")
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION
     /usr/libexec /usr/share/man /usr/share/man/man1 /usr/share/man/man5 /usr/share/man/man8 /usr/${GPUENV_LIB}/pkgconfig
     /usr/${GPUENV_LIB}/cmake /usr/share/bash-completion /usr/share/bash-completion/completions /usr/share/zsh)
@@ -30,8 +46,8 @@ macro(gpuenv_package component name summary description)
     set(CPACK_RPM_${key}_PACKAGE_SUMMARY ${summary})
     set(CPACK_RPM_${key}_PACKAGE_DESCRIPTION ${description})
     if(NOT ${component} STREQUAL runtime)
-        set(CPACK_DEBIAN_${key}_PACKAGE_DEPENDS "gpuenv (= ${PROJECT_VERSION})")
-        set(CPACK_RPM_${key}_PACKAGE_REQUIRES "gpuenv = ${PROJECT_VERSION}")
+        set(CPACK_DEBIAN_${key}_PACKAGE_DEPENDS "${libc}gpuenv (= ${PROJECT_VERSION})")
+        set(CPACK_RPM_${key}_PACKAGE_REQUIRES "gpuenv = ${PROJECT_VERSION}-${CPACK_RPM_PACKAGE_RELEASE}")
     endif()
     install(FILES copyright DESTINATION share/doc/${name} COMPONENT ${component})
     gpuenv_install_compressed(${CMAKE_CURRENT_SOURCE_DIR}/changelog share/doc/${name} ${component})
@@ -58,8 +74,21 @@ if(GPUENV_PLUGIN)
         foreach(bound ">= ${release}" "<< ${after}")
             string(APPEND CPACK_DEBIAN_PLUGIN_PACKAGE_DEPENDS ", slurm-wlm-basic-plugins (${bound}) | slurm-smd (${bound})")
         endforeach()
-        string(APPEND CPACK_RPM_PLUGIN_PACKAGE_REQUIRES ", slurm >= ${release}, slurm < ${after}")
+        # SchedMD and EPEL call it slurm, and OpenHPC slurm-ohpc.
+        string(APPEND CPACK_RPM_PLUGIN_PACKAGE_REQUIRES ", ((slurm >= ${release} with slurm < ${after})"
+                                                        " or (slurm-ohpc >= ${release} with slurm-ohpc < ${after}))")
     endif()
+endif()
+
+# plugstack.conf and the LD_PRELOAD of running jobs may name these in /usr/lib. A missing plugin breaks every srun.
+function(gpuenv_link_from_lib name component)
+    file(RELATIVE_PATH file /lib/gpuenv /${GPUENV_PRIVATE_LIB}/${name})
+    file(CREATE_LINK ${file} ${CMAKE_CURRENT_BINARY_DIR}/${name} SYMBOLIC)
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name} DESTINATION lib/gpuenv COMPONENT ${component})
+endfunction()
+if(GPUENV_OLDEST_GLIBC AND GPUENV_LIB STREQUAL lib64)
+    gpuenv_link_from_lib(libgpuenv_shadow.so runtime)
+    gpuenv_link_from_lib(spank_gpuenv.so plugin)
 endif()
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "")
 include(CPack)

@@ -10,5 +10,7 @@ add_library(gpuenv_shadow MODULE brought_plugin.c entry.c nccl_choice.c process.
 target_link_options(gpuenv_shadow PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(gpuenv_shadow PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 target_link_libraries(gpuenv_shadow PRIVATE gpuenv_shadow_rules ${CMAKE_DL_LIBS})
+# Before glibc 2.34 it needs libdl. Its calls are weak (see process.c), so --as-needed would drop that.
+target_link_options(gpuenv_shadow PRIVATE LINKER:--no-as-needed)
 gpuenv_export_only(gpuenv_shadow exports.map)
 gpuenv_install(gpuenv_shadow ${GPUENV_PRIVATE_LIB} runtime)

@@ -4,11 +4,10 @@ import re
 
 import pytest
 
+from test.package.rpms import PACKAGES
 from test.support import output_of
-from tools.files import BUILD
 
 pytestmark = pytest.mark.packages
-PACKAGES = BUILD / "packages"
 
 
 def files_in(package):
@@ -29,7 +28,9 @@ def test_both_kinds_hold_the_same_files_and_none_that_enables_anything():
     debs, rpms = (
         {file for package in PACKAGES.glob(kind) for file in files_in(package)} for kind in ("*.deb", "*.rpm")
     )
-    assert debs == {file for file in rpms if "/.build-id/" not in file}
+    old_paths = {"/usr/lib/gpuenv/spank_gpuenv.so", "/usr/lib/gpuenv/libgpuenv_shadow.so"}
+    assert {file.replace("/usr/lib/", "/usr/lib64/") for file in debs} | old_paths == rpms
+    assert old_paths <= debs
     assert all(file.startswith("/usr/") for file in debs)
     wanted = [
         "gpuenv.1.gz",

@@ -4,16 +4,17 @@ import subprocess
 from pathlib import Path
 
 from test.docs.manual import INSTALLING, blocks_in
+from test.package.rpms import PACKAGES
 from test.support import output_of
 from tools import deps
 from tools.cluster import running_cluster
-from tools.files import BUILD, write
+from tools.files import write
 from tools.simulated_node import SimulatedNode
 
-write_config, link_hook_and_validate, _ = blocks_in(INSTALLING, "sh")
+write_config, link_hook_and_validate, *_ = blocks_in(INSTALLING, "sh")
 plugstack_conf, slurm_conf = blocks_in(INSTALLING, "ini")
 
-packages = list((BUILD / "packages").glob("*.deb"))
+packages = list(PACKAGES.glob("*.deb"))
 output_of("dpkg", "--install", *packages)
 assert not Path("/etc/gpuenv").exists()
 
@@ -24,7 +25,7 @@ write(Path("/etc/ld.so.conf.d/000-simulated-driver.conf"), f"{gpus.directory}\n"
 output_of("ldconfig")
 
 config = Path("/etc/gpuenv/gpuenv.json")
-with running_cluster(["gpu"], settings=slurm_conf) as cluster:
+with running_cluster(["gpu"], settings=slurm_conf, installed=Path("/usr")) as cluster:
     cluster.environment["PATH"] = "/usr/bin:/bin"
     output_of("sh", "-ec", write_config, env=cluster.environment)
     write(cluster.root / "plugstack.conf", plugstack_conf)
