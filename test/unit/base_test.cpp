@@ -65,8 +65,11 @@ TEST_CASE("each way that a command can end is told apart") {
     CHECK(run_shell("kill -SEGV $$").end == Outcome::End::killed);
     CHECK(run_shell("trap '' TERM; sleep 100", 0.1).end == Outcome::End::timed_out);
     CHECK(run_shell("cat /dev/zero").end == Outcome::End::flooded);
-    CHECK(run({{"/absent"}, {}, Seconds(60)}).end == Outcome::End::not_started);
     CHECK(run_shell("exit 0", 60, std::string(1 << 20, 'x')).succeeded());
+}
+
+TEST_CASE("a command that cannot be started is told apart from one that fails", "[vfork]") {
+    CHECK(run({{"/absent"}, {}, Seconds(60)}).end == Outcome::End::not_started);
 }
 
 TEST_CASE("a daemon that a command leaves behind does not keep the caller waiting") {
