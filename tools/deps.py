@@ -83,6 +83,7 @@ class Debian:
     def install(self, prefix: Path) -> None:
         options = ["--variant=minbase", "--include=" + ",".join(self.packages.split())]
         subprocess.run(["debootstrap", *options, self.release, prefix], check=True, stdout=subprocess.DEVNULL)
+        prefix.chmod(0o700)  # It has setuid programs, which nobody updates.
 
 
 @dataclass(frozen=True)
@@ -149,20 +150,20 @@ def pip(python: Path, *arguments: str) -> None:
 NVCC = "cuda-nvcc-impl cuda-cudart-dev cuda-driver-dev"
 
 DEPENDENCIES: dict[str, Conda | Debs | Debian | Wheels | Venv | UvVenv] = {
-    "cuda-12.4": Conda(f"cuda-version=12.4 {NVCC}"),
+    "cuda-12.4": Conda(f"cuda-version=12.4 {NVCC}", glibc="2.28"),
     "cuda-12.9": Conda(f"cuda-version=12.9 {NVCC} cuda-nvml-dev cuda-cuobjdump cuda-nvdisasm"),
     "cuda-13.0": Wheels(
         "nvidia-cuda-nvcc==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-runtime==13.0.96 "
         "nvidia-cuda-cccl==13.0.85 nvidia-nvml-dev==13.0.87"
     ),
     "nccl-2.21": Wheels("nvidia-nccl-cu12==2.21.5"),
-    "lmod": Conda("lmod=8.7"),
-    "environment-modules": Conda("environment-modules=5"),
-    "slurm-22.05": Conda("slurm=22.05"),  # For scrontab, which Debian 12 leaves out.
+    "lmod": Conda("lmod=8.7", glibc="2.28"),
+    "environment-modules": Conda("environment-modules=5", glibc="2.28"),
+    "slurm-22.05": Conda("slurm=22.05", glibc="2.28"),  # Also for scrontab, which Debian 12 leaves out.
     "apptainer": Conda("apptainer=1.4"),
     "prometheus": Conda("prometheus"),  # For promtool. Debian's package would start a server.
     # An environment with a toolchain of its own, and conda to activate it.
-    "conda": Conda("conda"),
+    "conda": Conda("conda", glibc="2.28"),
     "conda-toolchain": Conda("python=3.11 cuda-version=12.9 cuda-nvcc cuda-cudart-dev gxx_linux-64=14"),
     # What the packages are built with. The libraries of headers serve both processors.
     "compiler-x86_64": Conda("gxx_impl_linux-64=14.3 sysroot_linux-64=2.28"),
@@ -194,7 +195,7 @@ DEPENDENCIES: dict[str, Conda | Debs | Debian | Wheels | Venv | UvVenv] = {
     "jax": UvVenv("jax[cuda12] cupy-cuda12x"),
     "tensorflow": UvVenv("tensorflow[and-cuda]"),
     "recipe-tools": Conda("python=3.11 uv pixi openmpi mpi4py submitit ipykernel jupyter_client"),
-    "conda-torch": Conda("python=3.11 pytorch[version=2.5.*,build=cuda12*]"),
+    "conda-torch": Conda("python=3.11 pytorch[version=2.5.*,build=cuda12*]", glibc="2.28"),
 }
 
 

@@ -12,7 +12,7 @@ TRIPLE = "x86_64-conda-linux-gnu"
 
 
 def glibc_2_28(processor="x86_64"):
-    """The files of a RHEL 8 rebuild's glibc, which conda-forge packs as a sysroot."""
+    """The files of AlmaLinux 8's glibc, which conda-forge packs as a sysroot."""
     return deps.dependency(f"compiler-{processor}") / f"{processor}-conda-linux-gnu/sysroot"
 
 
