@@ -46,23 +46,23 @@ class Conda:
 
 @dataclass(frozen=True)
 class Debs:
-    """Debian's packages for another processor and all that they need, unpacked. This machine's dpkg is not told."""
+    """Debian's packages and all that they need, unpacked. This machine's dpkg is not told."""
 
     packages: str
-    architecture: str
+    architecture: str = ""  # If it is not this machine's.
     source = "Debian"
 
     def install(self, prefix: Path) -> None:
         state = prefix / "apt"
         for directory in ("lists/partial", "archives/partial"):
             (state / directory).mkdir(parents=True)
-        settings = {
+        settings: dict[str, object] = {
             "Dir::State": state,
             "Dir::State::status": write(state / "status", ""),
             "Dir::Cache": state,
-            "APT::Architecture": self.architecture,
-            "APT::Architectures": self.architecture,
         }
+        if self.architecture:
+            settings |= dict.fromkeys(("APT::Architecture", "APT::Architectures"), self.architecture)
         apt = ["apt-get", "-qq", *(f"--option={name}={value}" for name, value in settings.items())]
         download = ["install", "--download-only", "--no-install-recommends", *self.packages.split()]
         for step in (["update"], download):
@@ -161,7 +161,7 @@ DEPENDENCIES: dict[str, Conda | Debs | Debian | Wheels | Venv | UvVenv] = {
     "environment-modules": Conda("environment-modules=5", glibc="2.28"),
     "slurm-22.05": Conda("slurm=22.05", glibc="2.28"),  # Also for scrontab, which Debian 12 leaves out.
     "apptainer": Conda("apptainer=1.4"),
-    "prometheus": Conda("prometheus"),  # For promtool. Debian's package would start a server.
+    "prometheus": Debs("prometheus"),  # For promtool. Installing the package would start a server.
     # An environment with a toolchain of its own, and conda to activate it.
     "conda": Conda("conda", glibc="2.28"),
     "conda-toolchain": Conda("python=3.11 cuda-version=12.9 cuda-nvcc cuda-cudart-dev gxx_linux-64=14"),

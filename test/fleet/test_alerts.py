@@ -14,7 +14,7 @@ from tools.files import write
 
 @pytest.fixture(scope="module")
 def promtool():
-    return deps.dependency("prometheus") / "bin/promtool"
+    return deps.dependency("prometheus") / "usr/bin/promtool"
 
 
 @pytest.fixture
