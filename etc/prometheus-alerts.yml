@@ -2,13 +2,19 @@
 groups:
   - name: gpuenv
     rules:
+      - alert: GpuenvNodeDrained
+        expr: gpuenv_node_drained == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The gate has drained {{ $labels.instance }}. After the repair, run `gpuenv resume` there."
+
       - alert: GpuenvNodeFailing
-        expr: gpuenv_node_verdict{verdict="failed"} == 1
+        expr: gpuenv_node_verdict{verdict="failed"} == 1 unless ignoring (verdict) gpuenv_node_drained == 1
         # After a boot, the first health check can come before the fabric manager is ready.
         for: 15m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} fails a GPU check. `gpuenv fleet` shows which, and whether it is drained."
+          summary: "{{ $labels.instance }} fails a GPU check, but is still in service. `gpuenv fleet` says why."
 
       - alert: GpuenvManyNodesFailing
         expr: sum(gpuenv_node_verdict{verdict="failed"}) >= 3 and on () avg(gpuenv_node_verdict{verdict="failed"}) > 0.1

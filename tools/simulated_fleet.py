@@ -25,7 +25,7 @@ class SimulatedFleet(Cluster):
         self.names = [f"gpu{number}" for number in range(1, size + 1)]
         lines = [f"NodeName={name} NodeAddr=127.0.0.1 Port={closed_port} Gres=gpu:8 State=IDLE" for name in self.names]
         lines += [f"NodeName=cpu1 NodeAddr=127.0.0.1 Port={closed_port}", "SlurmdTimeout=0", ""]
-        super().__init__(root, ["gpu"], False, "\n".join(lines), (), False)
+        super().__init__(root, ["gpu"], False, "\n".join(lines), (), False, None)
         self.reports = root / "reports"
         self.configure({"gate": {"report_dir": self.reports}})
         self.pattern = self.report_of_a_real_gate()
@@ -101,7 +101,7 @@ class SimulatedFleet(Cluster):
 def add_finding(report: Report, number: int, check: str, status: str, message: str) -> str:
     gpu = report["gpus"][number]
     text = f"GPU {number} ({gpu['uuid'][:12]}) {check}: {message}"
-    gpu["standing"]["findings"].append({"check": check, "status": status, "text": text})
+    gpu["standing"]["findings"].append({"check": check, "status": status, "text": text, "scope": []})
     if status == "failed":
         report["verdict"] = status
         gpu["standing"] |= {"faults": 1, "breakdowns": [report["time"]]}

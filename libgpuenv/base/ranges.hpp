@@ -22,4 +22,11 @@ bool has_any(const Range& range, Match match) {
     return find_first(range, match) != nullptr;
 }
 
+/// Past `limit`, the oldest items go.
+template <typename List>
+void push_bounded(List& items, const typename List::value_type& item, std::size_t limit) {
+    items.push_back(item);
+    while (items.size() > limit) items.erase(items.begin());
+}
+
 }  // namespace gpuenv

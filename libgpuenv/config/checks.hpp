@@ -37,6 +37,8 @@ struct Policy {
     bool own_hardware = false;
     /// Resetting the GPU or rebooting the node usually ends a failure for good.
     bool reset_cures = false;
+    /// It reports each event once, so that it passes again whether or not anything was repaired.
+    bool reports_events = false;
     /// It runs more than the GPU's driver, so a hang or a crash proves nothing about the GPUs.
     bool beyond_driver = false;
     /// The check that it extends. Turning that one off turns this one off too.
@@ -151,12 +153,12 @@ inline constexpr auto all_checks = std::to_array<Check>({
      Level::passive,
      SubjectKind::gpu,
      "look up the number in NVIDIA's Xid catalog; most Xids need a GPU reset",
-     {.own_hardware = true, .reset_cures = true}},
+     {.own_hardware = true, .reset_cures = true, .reports_events = true}},
     {"sxid",
      Level::passive,
      SubjectKind::node,
      "look up the number in NVIDIA's Fabric Manager guide; a fatal SXid needs a reboot",
-     {.own_hardware = true, .reset_cures = true, .extends = "xid"}},
+     {.own_hardware = true, .reset_cures = true, .reports_events = true, .extends = "xid"}},
     {"port-state",
      Level::passive,
      SubjectKind::port,

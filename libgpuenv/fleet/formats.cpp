@@ -43,14 +43,14 @@ Json node_json(const Node& node, const Fleet& fleet) {
             {"gpus", std::move(gpus)}};
 }
 
-/// A prolog checks only its job's GPUs.
-std::string coverage(const Node& node) {
+/// For a node without a problem. A prolog checks only its job's GPUs.
+const char* plain_health(const Node& node) {
+    if (!node.report) return "of unknown health";
     const auto& gpus = node.report->gpus;
-    const auto checked =
-        std::count_if(gpus.begin(), gpus.end(), [](const gate::GpuReport& gpu) { return gpu.is_checked; });
-    return checked < std::min<std::ptrdiff_t>(std::ssize(gpus), node.slurm.gpus)
-               ? fmt::format("none, but only {} of {} GPUs have been checked", checked, gpus.size())
-               : "none";
+    const auto checked = std::count_if(gpus.begin(), gpus.end(), std::mem_fn(&gate::GpuReport::is_checked));
+    // Slurm counts MIG slices, and leaves out a GPU that only drives a screen.
+    const bool is_whole = checked >= std::min<std::ptrdiff_t>(std::ssize(gpus), node.slurm.gpus);
+    return is_whole ? "passed with no problem" : "passed with some GPUs not checked yet";
 }
 
 }  // namespace
@@ -84,16 +84,19 @@ FleetTable to_table(const Fleet& fleet) {
     FleetTable table{{{"NODE", "STATE", "VERDICT", "CHECKED", "PROBLEM"}}, {}};
     std::map<std::string, Strings> alike;
     for (const Node* node : fleet.problems_first()) {
-        const char* verdict = health::verdict_name(node->verdict);
-        Strings row{node->slurm.name, node->slurm.state, verdict, checked_text(*node, fleet),
-                    node->report ? coverage(*node) : "unknown"};
+        Strings row{node->slurm.name, node->slurm.state, health::verdict_name(node->verdict),
+                    checked_text(*node, fleet), ""};
         for (const Problem& problem : node->problems) {
             row.back() = fmt::format("{}: {}", trouble_name(problem.kind), problem.message);
             table.rows.push_back(std::exchange(row, Strings(row.size())));
         }
         if (!node->problems.empty()) continue;
-        lists_each ? table.rows.push_back(row)
-                   : alike[fmt::format("{}, {}", node->slurm.state, verdict)].push_back(node->slurm.name);
+        if (lists_each) {
+            row.back() = fmt::format("({})", plain_health(*node));
+            table.rows.push_back(row);
+        } else {
+            alike[fmt::format("{}, {}", node->slurm.state, plain_health(*node))].push_back(node->slurm.name);
+        }
     }
     for (const auto& [what, names] : alike) table.rest.push_back(fmt::format("{}: {}", what, compress_hostlist(names)));
     for (const BadReport& report : fleet.bad_reports) {
@@ -110,13 +113,11 @@ FleetTable to_table(const Fleet& fleet) {
 std::string summary(const Fleet& fleet) {
     Strings counts;
     for (const auto& [kind, count] : fleet.counts()) counts.push_back(fmt::format("{} {}", count, trouble_name(kind)));
-    const auto count_plain = [&](Exit verdict) {
-        return std::count_if(fleet.nodes.begin(), fleet.nodes.end(),
-                             [&](const Node& node) { return node.problems.empty() && node.verdict == verdict; });
-    };
-    if (const auto fine = count_plain(Exit::fine)) counts.push_back(fmt::format("{} passed with no problem", fine));
-    if (const auto unknown = count_plain(Exit::unchecked))
-        counts.push_back(fmt::format("{} of unknown health", unknown));
+    std::map<std::string, std::size_t> plain;
+    for (const Node& node : fleet.nodes) {
+        if (node.problems.empty()) ++plain[plain_health(node)];
+    }
+    for (const auto& [health, count] : plain) counts.push_back(fmt::format("{} {}", count, health));
     return fmt::format("{} GPU node{}{}{}", fleet.nodes.size(), fleet.nodes.size() == 1 ? "" : "s",
                        counts.empty() ? "" : ": ", join(counts, ", "));
 }

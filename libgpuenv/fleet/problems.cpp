@@ -54,14 +54,13 @@ public:
         if (!node_.report) {
             if (outage_ == Trouble::drained)
                 std::tie(node_.verdict, node_.time) = std::pair(Exit::problem, slurm_.reason_time);
-            if (fleet_.has_report_dir && !is_out_) add(Trouble::unchecked, "the node has left no report");
+            if (fleet_.has_report_dir && should_report_) add(Trouble::unchecked, "the node has left no report");
             return;
         }
         node_.verdict = node_.report->verdict;
         node_.time = node_.report->time;
         judge_findings();
-        // Nobody expects a report from these.
-        if (fleet_.time - node_.time > silence_ && !is_out_ && !gate::is_powered_down(slurm_.state))
+        if (fleet_.time - node_.time > silence_ && should_report_)
             add(Trouble::silent, fmt::format("no report for {}", duration_text(fleet_.time - node_.time)));
         for (const GpuReport& gpu : node_.report->gpus) {
             for (const Speed& speed : {memory_speed, arithmetic_speed}) {
@@ -117,6 +116,7 @@ private:
     Node& node_;
     const SlurmNode& slurm_ = node_.slurm;
     bool is_out_ = gate::is_out_of_service(slurm_.state, slurm_.reason);
+    bool should_report_ = !is_out_ && !gate::is_powered_down(slurm_.state);
     Trouble outage_ =
         is_out_ && slurm_.reason.starts_with(gate::reason_prefix) ? Trouble::drained : Trouble::out_of_service;
 };

@@ -5,6 +5,7 @@
 #include "gate/allocation.hpp"
 #include "gate/drain.hpp"
 #include "gate/node_settings.hpp"
+#include "gate/node_state.hpp"
 #include "gate/resume.hpp"
 #include "gate/time_limit.hpp"
 
@@ -37,7 +38,7 @@ std::string explain(const Decision& decision, const std::optional<DrainCount>& c
 class Gate {
 public:
     Gate(const CheckRequest& request, const GateNews& news, GateOutcome& outcome)
-        : request_(request), news_(news), outcome_(outcome), checker_(request, news) {}
+        : request_(request), news_(news), outcome_(outcome), checker_(request, news, outcome.notices) {}
 
     void run() {
         if (checker_.gres.vendor == NodeGres::Vendor::other) return;
@@ -48,7 +49,7 @@ public:
         if (status && status->gpus == 0) return;
 
         Plan plan = make_plan(status);
-        checker_.open_state(outcome_.notices);
+        checker_.open_state();
         const CheckResults results =
             gpus.empty() ? checker_.check_whole_node(plan) : checker_.check_job_gpus(plan, gpus);
         outcome_.report = results.report;
@@ -56,6 +57,7 @@ public:
 
         // Draining comes first, because each thing after it can hang.
         news_.stage("asking slurmctld", longest_setting);
+        if (status) note_status(*status);
         const bool is_settled = outcome_.report.verdict() != Exit::problem || act_on_failures(results.time);
         checker_.write_down(results, plan, is_settled ? XidsUsed::all : XidsUsed::all_but_failures, action_);
 
@@ -71,6 +73,13 @@ private:
 
     [[nodiscard]] std::chrono::steady_clock::time_point after(Seconds time) const {
         return start_ + std::chrono::ceil<std::chrono::milliseconds>(time);
+    }
+
+    void note_status(const NodeStatus& status) {
+        const bool is_out = is_out_of_service(status.state, status.reason);
+        action_.is_drained = is_out && status.reason.starts_with(reason_prefix);
+        // A prolog may have drained the node later in the same second.
+        if (!is_out) action_.in_service_at = status.asked - 1;
     }
 
     Plan make_plan(const std::optional<NodeStatus>& status) {
@@ -100,9 +109,11 @@ private:
 
         const std::string fault = outcome_.report.describe(decision.failure);
         outcome_.drain = decision.keeps_job_off();
-        if (!node_.empty() || !outcome_.drain) action_.in_words = explain(decision, situation.count);
+        if (!outcome_.drain) action_.why_not_drained = explain(decision, situation.count);
         if (decision.action != Action::drain) action_.drain_reason.clear();
-        if (!action_.in_words.empty()) outcome_.notices.push_back(fmt::format("{}: {}", action_.in_words, fault));
+        action_.is_drained |= outcome_.drain && !node_.empty();
+        if (!node_.empty() || !outcome_.drain)
+            outcome_.notices.push_back(fmt::format("{}: {}", explain(decision, situation.count), fault));
         news_.outcome(outcome_);
         if (!job_.empty() && !node_.empty() && situation.count) {
             const char* consequence = outcome_.drain ? "The node is drained. This job did not cause the fault"

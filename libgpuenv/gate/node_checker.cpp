@@ -1,5 +1,6 @@
 #include "gate/node_checker.hpp"
 
+#include <ctime>
 #include <set>
 
 #include "base/system_log.hpp"
@@ -35,19 +36,21 @@ void log_report(const Report& report) {
 
 }  // namespace
 
-NodeChecker::NodeChecker(const CheckRequest& request, const GateNews& news)
+NodeChecker::NodeChecker(const CheckRequest& request, const GateNews& news, Strings& notices)
     : slurm(request.environment),
       gres(own_gres(slurm, request.environment)),
       node(text_of(request.environment, "SLURMD_NODENAME")),
       job(text_of(request.environment, "SLURM_JOB_ID")),
       request_(request),
-      news_(news) {}
+      news_(news),
+      notices_(notices) {}
 
 std::optional<NodeStatus> NodeChecker::ask_status() const {
+    const UnixTime asked = std::time(nullptr);
     // A row for each of its partitions.
     const auto rows = node.empty() ? std::vector<Strings>() : slurm.nodes({"%R", "%G", "%T", "%E"}, node);
     if (rows.empty()) return std::nullopt;
-    NodeStatus status{{}, count_gpus(rows.front()[1]), rows.front()[2], rows.front()[3]};
+    NodeStatus status{{}, count_gpus(rows.front()[1]), rows.front()[2], rows.front()[3], asked};
     for (const Strings& row : rows) status.partitions.push_back(row[0]);
     return status;
 }
@@ -66,14 +69,29 @@ void NodeChecker::choose_settings(const std::optional<NodeStatus>& status) {
     if (may_be_in_any_partition && has_any(config.partitions, observes)) settings.mode = GateMode::observe;
 }
 
-void NodeChecker::open_state(Strings& notices) {
-    state = open_state_directory(settings.state_dir.value_or(default_state_dir), notices);
+void NodeChecker::open_state() {
+    state = open_state_directory(settings.state_dir.value_or(default_state_dir), notices_);
 }
 
-Plan NodeChecker::plan(std::optional<Level> level) const {
+Plan NodeChecker::plan() const {
+    return plan_with(settings);
+}
+
+Plan NodeChecker::plan_for_resuming() const {
     GateSettings wanted = settings;
-    if (level) wanted.level = level;
+    wanted.level = Level::deep;
+    wanted.skip = never_run();
+    return plan_with(wanted);
+}
+
+Strings NodeChecker::never_run() const {
+    return skipped_everywhere(config, status_ ? std::optional(status_->partitions) : std::nullopt);
+}
+
+Plan NodeChecker::plan_with(const GateSettings& wanted) const {
     Plan plan = plan_from(wanted, probe_environment(config, partitions_));
+    plan.wanted_elsewhere = plan.turned_off;
+    std::erase_if(plan.wanted_elsewhere, [never = never_run()](const std::string& id) { return contains(never, id); });
     plan.request.numbering = gres.numbering;
     plan.request.isolates_nccl = true;
     plan.setup.show_progress = request_.show_progress;
@@ -111,8 +129,11 @@ CheckResults NodeChecker::check_whole_node(Plan& plan) const {
         return run(plan);
     }
     Plan yielding = plan;
-    yielding.setup.should_stop = [&] { return lock->job_is_waiting(); };
-    return run(yielding);
+    bool gave_way = false;
+    yielding.setup.should_stop = [&] { return gave_way = gave_way || lock->job_is_waiting(); };
+    CheckResults results = run(yielding);
+    results.may_have_gaps = gave_way;
+    return results;
 }
 
 CheckResults NodeChecker::run(const Plan& plan) const {
@@ -122,20 +143,28 @@ CheckResults NodeChecker::run(const Plan& plan) const {
 }
 
 void NodeChecker::write_down(const CheckResults& results, const Plan& plan, XidsUsed used, const GateAction& action) {
-    news_.stage("writing to syslog", file_patience);
-    log_report(results.report);
+    const auto write = [&](const std::string& what, Seconds patience, const std::function<void()>& step) {
+        news_.stage("writing " + what, patience);
+        try {
+            step();
+        } catch (const std::exception& error) {
+            notices_.emplace_back(error.what());
+        }
+    };
+    write("to syslog", file_patience, [&] { log_report(results.report); });
     if (!state.answers) return;
-    news_.stage("writing the history in " + state.path.native(), history_patience + file_patience);
-    save_results(results, state, used);
-    news_.stage("writing the logbook in " + state.path.native(), 2 * file_patience);
-    const Logbook logbook = keep_in_logbook(results, plan, state.path, action);
+    write("the logbook in " + state.path.native(), 2 * file_patience,
+          [&] { keep_in_logbook(results, plan, state.path, action); });
+    write("the history in " + state.path.native(), history_patience + file_patience,
+          [&] { save_results(results, state, used); });
     if (settings.report_dir) {
-        const ReportSender sender(state.path, *settings.report_dir, results.report.node, reading_->fingerprint());
-        if (job.empty() || sender.is_due(logbook)) sender.send_in_background();
+        write("the node's report", file_patience, [&] {
+            const ReportSender sender(state.path, *settings.report_dir, results.report.node, reading_->fingerprint());
+            if (job.empty() || sender.is_due()) sender.send_in_background();
+        });
     }
-    if (!settings.prometheus_file) return;
-    news_.stage("writing " + *settings.prometheus_file, file_patience);
-    write_metrics(state.path, *settings.prometheus_file);
+    if (const auto& file = settings.prometheus_file)
+        write(*file, file_patience, [&] { write_metrics(state.path, *file, action.is_drained); });
 }
 
 }  // namespace gpuenv::gate

@@ -15,6 +15,7 @@ struct NodeStatus {
     int gpus = 0;
     std::string state;   ///< sinfo's "%T"
     std::string reason;  ///< "none" if there is none.
+    UnixTime asked = 0;
 };
 
 /// What the gate and `gpuenv resume` both do as root: plan the checks from the site's files, run them, and write down
@@ -22,7 +23,7 @@ struct NodeStatus {
 class NodeChecker {
 public:
     /// Reads slurm.conf and gres.conf.
-    NodeChecker(const health::CheckRequest& request, const GateNews& news);
+    NodeChecker(const health::CheckRequest& request, const GateNews& news, Strings& notices);
 
     /// Nothing if Slurm does not say.
     [[nodiscard]] std::optional<NodeStatus> ask_status() const;
@@ -31,17 +32,18 @@ public:
     void read_config();
     /// With no status, the settings are those of the job's partition.
     void choose_settings(const std::optional<NodeStatus>& status);
-    void open_state(Strings& notices);
+    void open_state();
 
-    /// All checks of the settings' level, or with `level`, of that one.
-    [[nodiscard]] health::Plan plan(std::optional<Level> level = std::nullopt) const;
+    [[nodiscard]] health::Plan plan() const;
+    /// The deep level, with each check that any of the node's partitions runs, since that one may have drained it.
+    [[nodiscard]] health::Plan plan_for_resuming() const;
     // These two narrow the plan to what may run now.
     health::CheckResults check_job_gpus(health::Plan& plan, const std::vector<health::Gpu>& gpus) const;
     health::CheckResults check_whole_node(health::Plan& plan) const;
 
-    /// Writes to syslog, the history, the logbook, `gate.report_dir` and the metrics. Throws at the first that fails.
+    /// Writes to syslog, the logbook, the history, `gate.report_dir` and the metrics. One that fails becomes a notice.
     void write_down(const health::CheckResults& results, const health::Plan& plan, health::XidsUsed used,
-                    const health::GateAction& action = {});
+                    const health::GateAction& action);
 
     const SlurmSite slurm;
     const NodeGres gres;
@@ -52,10 +54,13 @@ public:
     health::StateDirectory state;
 
 private:
+    [[nodiscard]] health::Plan plan_with(const GateSettings& wanted) const;
+    [[nodiscard]] Strings never_run() const;
     health::CheckResults run(const health::Plan& plan) const;
 
     const health::CheckRequest& request_;
     const GateNews& news_;
+    Strings& notices_;
     std::optional<ConfigReading> reading_;
     std::optional<NodeStatus> status_;
     Strings partitions_;

@@ -42,6 +42,22 @@ GateSettings settings_for_partitions(const Config& config, const Strings& partit
     return all;
 }
 
+Strings skipped_everywhere(const Config& config, const std::optional<Strings>& partitions) {
+    std::vector<Strings> lists;
+    if (partitions) {
+        for (const std::string& name : *partitions)
+            lists.push_back(health::settings_for(config, name, {}).skip.value_or(Strings()));
+    } else {
+        lists.push_back(config.gate.skip.value_or(Strings()));
+        for (const PartitionRule& rule : config.partitions) lists.push_back(rule.gate.skip.value_or(lists.front()));
+    }
+    Strings skipped = lists.front();
+    std::erase_if(skipped, [&](const std::string& id) {
+        return has_any(lists, [&](const Strings& list) { return !contains(list, id); });
+    });
+    return skipped;
+}
+
 bool some_partition_enforces(const Config& config, const std::optional<Strings>& partitions) {
     if (partitions) {
         return has_any(*partitions, [&](const std::string& name) {

@@ -14,6 +14,9 @@ namespace gpuenv::gate {
 /// go on top.
 GateSettings settings_for_partitions(const Config& config, const Strings& partitions, const GateSettings& overrides);
 
+/// The checks that each of the partitions skips, or if they are not known, that every partition does.
+Strings skipped_everywhere(const Config& config, const std::optional<Strings>& partitions);
+
 /// Whether a job in one of the partitions, or if they are not known, in any, would have its node drained.
 bool some_partition_enforces(const Config& config, const std::optional<Strings>& partitions);
 

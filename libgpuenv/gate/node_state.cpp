@@ -16,10 +16,6 @@ bool is_empty_state(std::string_view state) {
                     without_mark(state));
 }
 
-bool is_down_state(std::string_view state) {
-    return without_mark(state) == "down";
-}
-
 bool is_in_transition(std::string_view state) {
     return without_mark(state) == "reboot" || state.find_first_of("@^#%!") != std::string_view::npos;
 }

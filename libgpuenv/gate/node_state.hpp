@@ -9,9 +9,6 @@ namespace gpuenv::gate {
 /// No job is running or ending there.
 bool is_empty_state(std::string_view state);
 
-/// Slurm has lost touch with it, or has been told that it is down.
-bool is_down_state(std::string_view state);
-
 /// Slurm is to reboot it, or is switching it on or off. Resuming it would cancel that.
 bool is_in_transition(std::string_view state);
 

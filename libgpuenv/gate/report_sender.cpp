@@ -23,7 +23,8 @@ ReportSender::ReportSender(Path state_dir, const Path& report_dir, std::string n
       node_(std::move(node)),
       config_fingerprint_(std::move(config_fingerprint)) {}
 
-bool ReportSender::is_due(const health::Logbook& logbook) const try {
+bool ReportSender::is_due() const try {
+    const health::Logbook logbook = health::load_logbook(state_dir_);
     const NodeReport sent = decode_node_report(read_if_possible(copy_of_sent_));
     return std::abs(logbook.checked - sent.time) >= report_refresh ||
            is_news(report_from(logbook, node_, config_fingerprint_), sent);
@@ -56,7 +57,9 @@ void ReportSender::send() const {
     if (!lock || !health::lock_within(lock, LOCK_EX, Seconds(3)))
         fail("the file system of {} has not answered the last attempt", printable(report_file_.native()));
     // Read with the lock held, so that an older report never replaces a newer one.
-    const std::string text = encode(report_from(health::load_logbook(state_dir_), node_, config_fingerprint_));
+    const health::Logbook logbook = health::load_logbook(state_dir_);
+    if (logbook.checked == 0) fail("{} has no logbook", printable(state_dir_.native()));
+    const std::string text = encode(report_from(logbook, node_, config_fingerprint_));
     // No chown and no file that only root could open, because root may be squashed there.
     umask(022);
     mkdir(report_file_.parent_path().c_str(), 0755);

@@ -10,7 +10,7 @@ public:
     ReportSender(Path state_dir, const Path& report_dir, std::string node, std::string config_fingerprint);
 
     /// Whether the report there is outdated. This reads only the state directory.
-    [[nodiscard]] bool is_due(const health::Logbook& logbook) const;
+    [[nodiscard]] bool is_due() const;
     /// Returns at once. A process that nobody waits for does the writing, and tells syslog if it cannot.
     void send_in_background() const;
 

@@ -29,11 +29,10 @@ public:
         outcome_.report = results.report;
         outcome_.status = results.report.verdict();
         const std::string ending = outcome_.status == Exit::fine ? undo_drain(new_state) : why_it_stays(plan);
-        try {
-            checker_.write_down(results, plan, XidsUsed::all, {.has_resumed = outcome_.resumed});
-        } catch (const std::exception& error) {
-            outcome_.notices.emplace_back(error.what());
-        }
+        checker_.write_down(results, plan, XidsUsed::all,
+                            {.is_drained = !outcome_.resumed,
+                             .in_service_at = outcome_.resumed ? results.report.time : 0,
+                             .has_tried_to_resume = true});
         outcome_.notices.push_back(ending);
     }
 
@@ -53,7 +52,7 @@ private:
         const Report& report = outcome_.report;
         if (outcome_.status == Exit::problem) {
             const Result failure = report.with_status(Status::failed).front();
-            const bool is_logged = failure.check == "xid" || failure.check == "sxid";
+            const bool is_logged = find_check(failure.check)->policy.reports_events;
             return fmt::format("the node stays drained, because it still fails: {}{}", report.describe(failure),
                                is_logged ? "; if that line is from before the repair, run `gpuenv resume` again" : "");
         }
@@ -102,6 +101,7 @@ std::string name_in_slurm(const Environment& environment) {
 
 const char* in_words(AutoResume judgement) {
     if (judgement == AutoResume::repeat_offender) return "its fault keeps coming back";
+    if (judgement == AutoResume::tried_recently) return "the deep checks did not pass within the last hour";
     return judgement == AutoResume::needs_reboot ? "it has not been rebooted since the Xid"
                                                  : "it has had a fault that a reset does not cure";
 }
@@ -111,8 +111,9 @@ const char* in_words(AutoResume judgement) {
 ResumeOutcome resume_this_node(CheckRequest request) {
     request.environment.erase("SLURM_JOB_ID");
     request.environment["SLURMD_NODENAME"] = name_in_slurm(request.environment);
+    ResumeOutcome outcome;
     const GateNews nobody_listens;
-    NodeChecker checker(request, nobody_listens);
+    NodeChecker checker(request, nobody_listens, outcome.notices);
     checker.read_config();
     const auto status = checker.ask_status();
     if (!status) {
@@ -120,7 +121,6 @@ ResumeOutcome resume_this_node(CheckRequest request) {
                     fmt::format("slurmctld did not answer, or has no node {}; run this on the drained node",
                                 quote(checker.node)));
     }
-    ResumeOutcome outcome;
     outcome.report.level = Level::deep;
     outcome.report.stamp(request.environment);
     if (!is_out_of_service(status->state, status->reason)) {
@@ -128,17 +128,16 @@ ResumeOutcome resume_this_node(CheckRequest request) {
         return outcome;
     }
     checker.choose_settings(status);
-    checker.open_state(outcome.notices);
+    checker.open_state();
     if (!checker.state.is_writable) {
         throw Error(Exit::unchecked, fmt::format("cannot write to {}; run this as root, with that file system working",
                                                  printable(checker.state.path.native())));
     }
     if (!is_gates_drain(status->reason, load_logbook(checker.state.path))) {
         refuse(
-            "the gate did not give {} its reason, so it stays out of service: {}; to test it, run `gpuenv check "
-            "--level deep`, "
-            "and to resume it anyway, run `scontrol update NodeName={} State=RESUME`",
-            checker.node, printable(status->reason), checker.node);
+            "the gate did not drain {}, so it stays out of service with the reason {}; to test it, run "
+            "`gpuenv check --level deep`, and to resume it anyway, run `scontrol update NodeName={} State=RESUME`",
+            checker.node, quote(status->reason), checker.node);
     }
     if (!is_ready_to_resume(*status)) {
         throw Error(Exit::unchecked,
@@ -146,32 +145,35 @@ ResumeOutcome resume_this_node(CheckRequest request) {
                                 status->state));
     }
     // RESUME also ends the state DOWN, which a node gets while it is switched off for a repair.
-    ResumeAttempt(checker, status->reason, outcome).run(checker.plan(Level::deep), "RESUME");
+    ResumeAttempt(checker, status->reason, outcome).run(checker.plan_for_resuming(), "RESUME");
     log_line(LOG_NOTICE, "resume: " + outcome.notices.back());
     return outcome;
 }
 
 void resume_if_cured(NodeChecker& checker, const NodeStatus& status, std::chrono::steady_clock::time_point deadline,
                      GateOutcome& outcome) {
-    if (!checker.state.is_writable || !is_out_of_service(status.state, status.reason) || !is_ready_to_resume(status) ||
-        is_down_state(status.state))
+    if (!checker.state.is_writable || !is_out_of_service(status.state, status.reason) || !is_ready_to_resume(status))
         return;
     const Logbook logbook = load_logbook(checker.state.path);
     const Drain* drain = recorded_drain(status.reason, logbook);
-    if (drain == nullptr) return;
-    if (const AutoResume judgement = judge_auto_resume(*drain, logbook, Moment::now().boot);
+    // Whether a node that was down may return is for Slurm's ReturnToService to say. Its state shows only the drain.
+    if (drain == nullptr ||
+        !checker.slurm
+             .table({"sinfo", "--noheader", "--all", "--Node", "--states=down", "--nodes=" + checker.node}, {"%N"})
+             .empty())
+        return;
+    if (const AutoResume judgement = judge_auto_resume(*drain, logbook, Moment::now().boot, status.asked);
         judgement != AutoResume::allowed) {
         return outcome.notices.push_back(
             fmt::format("the node passes, but it stays drained, because {}; after a repair, run `gpuenv resume`",
                         in_words(judgement)));
     }
-    Plan plan = checker.plan(Level::deep);
+    Plan plan = checker.plan_for_resuming();
     plan.setup.deadline = deadline;
     plan.setup.timeout = std::min(plan.setup.timeout, longest_health_check_timeout);
     const Seconds time_left = deadline - std::chrono::steady_clock::now();
     plan.request.stress_seconds = std::min(plan.request.stress_seconds, std::max(time_left.count() / 3, 1.0));
     ResumeOutcome attempt;
-    // Whether a node that was down may return is for Slurm's ReturnToService to say.
     ResumeAttempt(checker, status.reason, attempt).run(plan, "UNDRAIN");
     outcome.report = attempt.report;
     outcome.notices.insert(outcome.notices.end(), attempt.notices.begin(), attempt.notices.end());

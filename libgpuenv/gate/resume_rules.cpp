@@ -16,6 +16,12 @@ std::string_view without_slurms_notes(std::string_view reason) {
     return is_slurms ? without_slurms_notes(reason.substr(0, last)) : reason;
 }
 
+/// The driver keeps such a failure up until the GPU is reset.
+bool passes_only_after_a_reset(const std::string& id) {
+    const Policy& policy = find_check(id)->policy;
+    return policy.own_hardware && policy.reset_cures && !policy.reports_events;
+}
+
 /// As `Report::describe` writes it: perhaps a subject, then a check's id and a colon.
 bool has_gates_form(std::string_view reason) {
     if (!reason.starts_with(reason_prefix)) return false;
@@ -29,10 +35,9 @@ bool has_gates_form(std::string_view reason) {
 }  // namespace
 
 const health::Drain* recorded_drain(std::string_view reason, const health::Logbook& logbook) {
-    if (logbook.drains.empty() || logbook.drains.back().resumed != 0) return nullptr;
     // Two prologs can drain the node at the same moment, so it need not be the last one.
     const auto found = std::find_if(logbook.drains.rbegin(), logbook.drains.rend(), [&](const health::Drain& drain) {
-        return trimmed(drain.reason) == trimmed(without_slurms_notes(reason));
+        return drain.resumed == 0 && trimmed(drain.reason) == trimmed(without_slurms_notes(reason));
     });
     return found == logbook.drains.rend() ? nullptr : &*found;
 }
@@ -41,7 +46,8 @@ bool is_gates_drain(std::string_view reason, const health::Logbook& logbook) {
     return logbook.drains.empty() ? has_gates_form(reason) : recorded_drain(reason, logbook) != nullptr;
 }
 
-AutoResume judge_auto_resume(const health::Drain& drain, const health::Logbook& logbook, const std::string& boot) {
+AutoResume judge_auto_resume(const health::Drain& drain, const health::Logbook& logbook, const std::string& boot,
+                             UnixTime now) {
     const auto lasts = [](const std::string& id) {
         return find_check(id) == nullptr || !find_check(id)->policy.reset_cures;
     };
@@ -55,8 +61,18 @@ AutoResume judge_auto_resume(const health::Drain& drain, const health::Logbook& 
         return logbook.recent_faults(owner, drain.time) >= health::repeat_offences;
     };
     if (has_any(drain.owners, keeps_coming_back)) return AutoResume::repeat_offender;
-    const auto shows_a_reset = [](const std::string& id) { return id != "xid" && id != "sxid"; };
-    return boot == drain.boot && !has_any(drain.checks, shows_a_reset) ? AutoResume::needs_reboot : AutoResume::allowed;
+    const bool shows_a_reset = drain.owners.size() == 1 && has_any(drain.checks, passes_only_after_a_reset);
+    const auto has_uncured_xid = [&](const auto& entry) {
+        const auto& [owner, condition] = entry;
+        const bool is_since_last_resume =
+            !has_any(logbook.drains,
+                     [xid = condition->fatal_xid](const health::Drain& earlier) { return earlier.resumed > xid; });
+        const bool was_reset = shows_a_reset && drain.owners.contains(owner) && condition->fatal_xid <= drain.time;
+        return condition->fatal_xid_boot == boot && is_since_last_resume && !was_reset;
+    };
+    if (has_any(logbook.conditions(), has_uncured_xid)) return AutoResume::needs_reboot;
+    // The deep checks may never fit into a health check here, and they load every GPU.
+    return now - drain.tried < one_hour ? AutoResume::tried_recently : AutoResume::allowed;
 }
 
 }  // namespace gpuenv::gate

@@ -18,8 +18,10 @@ enum class AutoResume {
     lasting_fault,  ///< Such as a wrong answer, which may come only now and then.
     repeat_offender,
     needs_reboot,  ///< An Xid is reported once, so a passing check does not show that the GPU was reset.
+    tried_recently,
 };
 
-AutoResume judge_auto_resume(const health::Drain& drain, const health::Logbook& logbook, const std::string& boot);
+AutoResume judge_auto_resume(const health::Drain& drain, const health::Logbook& logbook, const std::string& boot,
+                             UnixTime now);
 
 }  // namespace gpuenv::gate

@@ -229,6 +229,7 @@ Report run_planned_checks(const Plan& plan, Strings& notices) {
     const StateDirectory state = open_state_directory(plan.state_dir, notices);
     CheckResults results = run_checks(plan, state);
     results.report.stamp(plan.setup.environment);
+    results.may_have_gaps = true;
     if (!state.is_writable) return results.report;
     try {
         save_results(results, state, XidsUsed::none);

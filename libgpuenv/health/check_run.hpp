@@ -14,6 +14,8 @@ struct CheckResults {
     std::optional<Strings> uuids{};  ///< Of all the node's GPUs and slices, if they could all be seen.
     std::vector<Gpu> boards{};       ///< The whole GPUs that answered, checked or not.
     bool is_cut_short = false;
+    /// A job interrupted the checks, or someone ran them by hand. So one that could not run is no problem of the node.
+    bool may_have_gaps = false;
 };
 
 /// Every check of the plan gets a result, for each of its subjects. This writes nothing.

@@ -65,9 +65,7 @@ void GpuHistory::remember(const std::string& kind, double sample) {
         best.clear();
     }
     if (const auto before = typical(kind, samples_for_a_speed)) best[kind] = *before;
-    std::vector<double>& samples = usual[kind];
-    samples.push_back(sample);
-    while (samples.size() > samples_kept) samples.erase(samples.begin());
+    push_bounded(usual[kind], sample, samples_kept);
 }
 
 std::optional<double> GpuHistory::typical(const std::string& kind, std::size_t needed) const {

@@ -21,11 +21,13 @@ std::string gauge_header(std::string_view name, std::string_view help) {
     return fmt::format("# HELP {0} {1}\n# TYPE {0} gauge\n", name, help);
 }
 
-std::string logbook_metrics(const Logbook& logbook) {
+std::string logbook_metrics(const Logbook& logbook, bool is_drained) {
     std::string text = gauge_header("gpuenv_node_verdict", "1 for the node's verdict over all its GPUs, else 0.");
     for (const Exit verdict : {Exit::fine, Exit::problem, Exit::unchecked})
         text += fmt::format("gpuenv_node_verdict{{verdict=\"{}\"}} {:d}\n", verdict_name(verdict),
                             verdict == logbook.verdict());
+    text += gauge_header("gpuenv_node_drained", "1 if the gate had the node drained at its last check, else 0.");
+    text += fmt::format("gpuenv_node_drained {:d}\n", is_drained);
     text += gauge_header("gpuenv_recent_faults", "How many faults the GPU has had in the last 30 days.");
     for (const auto& [owner, condition] : logbook.conditions()) {
         text += fmt::format("gpuenv_recent_faults{{gpu={},model={}}} {}\n", label_value(owner),
@@ -89,12 +91,12 @@ std::string prometheus_text(const History& history) {
     return statuses + times + speeds;
 }
 
-void write_metrics(const Path& state_dir, const Path& file) {
+void write_metrics(const Path& state_dir, const Path& file, bool is_drained) {
     // Not the history's lock, which a file system that hangs would keep for ever.
     const Descriptor lock = open_lock_file(state_dir, "metrics.lock");
     if (!lock || !lock_within(lock, LOCK_EX, Seconds(2)))
         fail("cannot write {}: another gate has not finished writing it", printable(file.native()));
-    replace_file(file, prometheus_text(load_history(state_dir)) + logbook_metrics(load_logbook(state_dir)));
+    replace_file(file, prometheus_text(load_history(state_dir)) + logbook_metrics(load_logbook(state_dir), is_drained));
 }
 
 }  // namespace gpuenv::health

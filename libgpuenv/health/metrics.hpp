@@ -15,6 +15,6 @@ void forget_statuses_of_other_gpus(const Strings& uuids, History& history);
 std::string prometheus_text(const History& history);
 
 /// Writes that text for the history as it now stands, with the logbook's verdict and faults. Throws if it cannot.
-void write_metrics(const Path& state_dir, const Path& file);
+void write_metrics(const Path& state_dir, const Path& file, bool is_drained);
 
 }  // namespace gpuenv::health

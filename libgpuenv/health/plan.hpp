@@ -16,6 +16,7 @@ struct Plan {
     ProbeSetup setup;
     std::map<std::string, std::string> skip_reasons;  ///< The level's checks that are not to run, each with the reason.
     Strings turned_off;                               ///< The checks in `gate.skip`.
+    Strings wanted_elsewhere;                         ///< Those of them that another partition of the node may run.
     Path state_dir;
 
     /// Takes a check out of the request.

@@ -22,21 +22,21 @@ def rules(host):
     return host.prefix / "share/gpuenv/prometheus-alerts.yml"
 
 
-def metrics_after(host, directory, *machines):
+def metrics_after(host, directory, *machines, **gate):
     """Of a node that was checked once in each of these states."""
     node = LoneNode(host, directory)
     node.configure(
-        prometheus_file=directory / "gpuenv.prom", skip=["xid", "port-state", "port-errors", "nccl", "memory"]
+        prometheus_file=directory / "gpuenv.prom", skip=["xid", "port-state", "port-errors", "nccl", "memory"], **gate
     )
     for machine in machines:
         node.describe({"memory_speed": 1000} | machine)
-        node.gate(gpus="0")
+        node.gate(gpus="0", SLURMD_NODENAME="n1")
     return (directory / "gpuenv.prom").read_text()
 
 
 def series(instance, metrics):
     """Held for two days, in promtool's time, which starts at 0."""
-    for name, labels, value in re.findall(r"(?m)^(\w+)\{(.*)\} (\S+)$", metrics):
+    for name, labels, value in re.findall(r"(?m)^(\w+)(?:\{(.*)\})? (\S+)$", metrics):
         start = int(value) - int(time.time()) if "timestamp" in name else value
         yield {"series": f'{name}{{instance="{instance}",{labels}}}', "values": f"{start}+0x600"}
 
@@ -51,7 +51,8 @@ def test_each_alert_fires_for_its_node_and_for_no_other(host, tmp_path, promtool
         "slow": [{"memory_speed": 700}],
         "failing": [{"name": 'A "quoted\\ name'} | bad],
     }
-    metrics = {name: metrics_after(host, tmp_path / name, *machines) for name, machines in nodes.items()}
+    metrics = {name: metrics_after(host, tmp_path / name, *states, mode="observe") for name, states in nodes.items()}
+    metrics["drained"] = metrics_after(host, tmp_path / "drained", bad)
     for text in metrics.values():
         output_of(promtool, "check", "metrics", input=text)
 
@@ -68,7 +69,7 @@ def test_each_alert_fires_for_its_node_and_for_no_other(host, tmp_path, promtool
         }
 
     firing = [("NodeFailing", "failing"), ("CheckWarned", "warned"), ("NodeUnchecked", "unchecked")]
-    firing += [("RepeatOffender", "repeating"), ("SlowGpu", "slow")]
+    firing += [("RepeatOffender", "repeating"), ("SlowGpu", "slow"), ("NodeDrained", "drained")]
     three = dict.fromkeys("abc", metrics["failing"])
     cases = [
         case(metrics, "2h", firing),

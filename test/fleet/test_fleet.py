@@ -52,8 +52,12 @@ def test_every_gpu_node_is_listed_once_with_the_gravest_problems_first(fleet):
     )
 
 
-def test_many_healthy_nodes_take_one_line(fleet):
-    assert "passed: gpu[1-40]\n" in output(fleet.cli("fleet"))
+def test_many_healthy_nodes_take_one_line_and_one_that_is_partly_checked_is_not_among_them(fleet):
+    with fleet.changing("gpu5") as report:
+        report["gpus"][1]["is_checked"] = False
+    text = output(fleet.cli("fleet"))
+    assert "passed with no problem: gpu[1-4,6-40]\n" in text
+    assert text.endswith("39 passed with no problem, 1 passed with some GPUs not checked yet")
 
 
 def test_without_a_report_directory_it_shows_what_slurm_knows_and_calls_nothing_healthy(fleet):

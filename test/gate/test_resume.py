@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -86,7 +87,7 @@ def test_from_a_fault_to_the_drain_the_evidence_the_repair_and_the_next_job(gate
 
     evidence = output(on_n1(gated, "evidence", serial_number(0)))
     assert [
-        part for part in (reason, "  resumed", "Removed by", "1 word read back wrong") if part not in evidence
+        part for part in (reason, "  back in service", "Removed by", "1 word read back wrong") if part not in evidence
     ] == []
 
 
@@ -105,6 +106,31 @@ def test_an_admin_can_take_over_the_gates_drain(gated, resuming, new_reason):
     set_state(gated, "State=DRAIN", "Reason=" + new_reason.format(gated.drain_reason("n1")))
     check_health(gated)
     assert (on_n1(gated, "resume").returncode, state(gated)) == (2, "drain")
+
+
+def test_an_old_reason_of_the_gates_that_an_admin_pastes_is_the_admins(gated, resuming):
+    break_and_repair(gated, NEEDS_RESET)
+    reason = gated.drain_reason("n1")
+    gated.resume()
+    time.sleep(1)  # Drains are ordered by the second.
+    check_health(gated)
+    set_state(gated, "State=DRAIN", f"Reason={reason}")
+    check_health(gated)
+    assert (on_n1(gated, "resume").returncode, state(gated)) == (2, "drain")
+
+
+def test_it_runs_the_check_that_drained_the_node_although_another_partition_skips_it(gated, n1):
+    break_and_repair(gated, WRONG_ANSWER)
+    n1.configure(partitions=[{"match": "both", "gate": {"skip": [*BRIEF["skip"], "sm-fp32"]}}], **BRIEF)
+    n1.describe(WRONG_ANSWER)
+    assert (on_n1(gated, "resume").returncode, state(gated)) == (1, "drain")
+
+
+def test_the_drain_is_recorded_although_the_evidence_cannot_be_written(gated, resuming):
+    write(resuming.state / "evidence", "in the way")
+    break_and_repair(gated, NEEDS_RESET)
+    check_health(gated)
+    assert state(gated) == "idle"
 
 
 def test_an_admin_can_take_it_over_while_the_checks_run(gated, n1, tmp_path):
@@ -127,10 +153,10 @@ def test_a_drain_that_the_node_has_no_record_of_is_resumed_only_by_hand(gated, r
 
 def test_a_node_that_was_switched_off_for_the_repair_is_resumed_only_by_hand(gated, resuming):
     break_and_repair(gated, NEEDS_RESET)
-    set_state(gated, "State=DOWN", f"Reason={gated.drain_reason('n1')} : Not responding")
-    for _ in range(2):
-        check_health(gated)
-    assert state(gated) == "down"
+    reason = f"Reason={gated.drain_reason('n1')} : Not responding"
+    for flag in ("DOWN", "DRAIN"):
+        set_state(gated, f"State={flag}", reason)
+    assert (check_health(gated)["level"], state(gated)) == ("quick", "drain")
     assert (on_n1(gated, "resume").returncode, state(gated)) == (0, "idle")
 
 
@@ -216,6 +242,8 @@ def test_after_an_xid_the_health_check_waits_for_a_reboot(gated, tmp_path):
     check()
     kmsg.write_text("4,2,9,-;NVRM: Xid (PCI:0000:2a:00): 119, Timeout waiting for RPC from GSP\n")
     assert (check(), check()) == ("drain", "drain")
+    node.reboot()  # The same line is now one of this boot.
+    assert (check(), check()) == ("drain", "drain")
     node.reboot()
     kmsg.write_text("6,1,1,-;booted\n")
     assert check() == "idle"
@@ -238,4 +266,7 @@ def test_the_deep_checks_end_before_slurm_would_kill_the_health_check(gated, res
     notice, after = check()
     assert ("the gate's time limit was reached" in notice, after) == (True, "drain")
     write(conf, conf.read_text().replace("Timeout=12", "Timeout=30"))
+    assert "did not pass within the last hour" in check()[0]
+    gated.resume()
+    break_and_repair(gated, NEEDS_RESET)
     assert check()[1] == "idle"  # The stress test is shortened to fit.

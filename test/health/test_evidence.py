@@ -67,6 +67,22 @@ def test_the_evidence_survives_a_reboot_and_the_gpus_replacement(node, private_d
     assert serial_number(1, 9) not in text
 
 
+def test_a_logbook_that_a_power_cut_has_emptied_still_has_the_faults(node):
+    node.describe({"1.remap_pending": 1})
+    node.gate(*PASSIVE)
+    node.describe({"1.serial": 9})
+    for _ in range(2):
+        node.gate(*PASSIVE)
+        write(node.state / "logbook-v1.json", "")
+    assert with_reports(node) == {serial_number(1): ["remap"]}
+
+
+def test_a_bad_link_is_in_the_evidence_of_both_its_ends(node):
+    node.describe({"0.peer_corrupts_to": 1})
+    node.gate()
+    assert with_reports(node) == {serial_number(gpu): ["peer"] for gpu in (0, 1)}
+
+
 def test_a_lost_gpu_is_named_by_the_serial_number_that_it_had(node, private_dev):
     node.gate(*PASSIVE, gpus="0,1,2,3")
     node.describe({"1.lost": 1})

@@ -11,13 +11,12 @@ constexpr UnixTime drained_at = 1000 * one_day;
 health::Logbook drained_for(std::set<std::string> checks) {
     health::Logbook logbook;
     logbook.gpus["GPU-a"] = logbook.gpus["GPU-b"] = {};
-    logbook.drains.push_back(
-        {drained_at, "first boot", "gpuenv: GPU 0 (GPU-a) ecc: 2 errors", std::move(checks), {"GPU-a"}});
+    logbook.drains.push_back({drained_at, "gpuenv: GPU 0 (GPU-a) ecc: 2 errors", std::move(checks), {"GPU-a"}});
     return logbook;
 }
 
 AutoResume judged(const health::Logbook& logbook, const char* boot = "second boot") {
-    return gate::judge_auto_resume(logbook.drains.back(), logbook, boot);
+    return gate::judge_auto_resume(logbook.drains.back(), logbook, boot, drained_at + one_day);
 }
 
 }  // namespace
@@ -54,9 +53,21 @@ TEST_CASE("no check that runs a computation lets the health check resume a node"
         CHECK(judged(drained_for({id})) == AutoResume::allowed);
 }
 
-TEST_CASE("an Xid needs a reboot, unless a counter shows the reset") {
-    CHECK(judged(drained_for({"xid", "sxid"}), "first boot") == AutoResume::needs_reboot);
-    CHECK(judged(drained_for({"xid", "recovery"}), "first boot") == AutoResume::allowed);
+TEST_CASE("an Xid needs a reboot, unless a counter shows that its GPU was reset afterwards") {
+    const auto with_xid = [](std::set<std::string> checks, const char* owner, UnixTime time, const char* boot) {
+        health::Logbook logbook = drained_for(std::move(checks));
+        logbook.gpus[owner].condition = {.fatal_xid = time, .fatal_xid_boot = boot};
+        return logbook;
+    };
+    CHECK(judged(with_xid({"xid"}, "GPU-a", drained_at, "first boot")) == AutoResume::allowed);
+    CHECK(judged(with_xid({"xid", "recovery"}, "GPU-a", drained_at, "second boot")) == AutoResume::allowed);
+    CHECK(judged(with_xid({"xid", "context"}, "GPU-a", drained_at, "second boot")) == AutoResume::needs_reboot);
+    CHECK(judged(with_xid({"remap"}, "GPU-a", drained_at + 60, "second boot")) == AutoResume::needs_reboot);
+
+    health::Logbook other_gpu = with_xid({"remap"}, "GPU-b", drained_at - one_day, "second boot");
+    CHECK(judged(other_gpu) == AutoResume::needs_reboot);
+    other_gpu.drains.insert(other_gpu.drains.begin(), {.time = drained_at - one_day, .resumed = drained_at - one_hour});
+    CHECK(judged(other_gpu) == AutoResume::allowed);
 }
 
 TEST_CASE("an earlier wrong answer counts for 30 days, or until its GPU leaves") {

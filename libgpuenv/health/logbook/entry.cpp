@@ -1,21 +1,15 @@
 #include "health/logbook/entry.hpp"
 
 #include <cmath>
+#include <ctime>
 
-#include "health/fabric_start.hpp"
+#include "health/logbook/condition.hpp"
 
 namespace gpuenv::health {
 namespace {
 
 constexpr std::size_t days_kept = 60;
-constexpr std::size_t breakdowns_kept = 16;
 constexpr std::size_t drains_kept = 64;
-
-template <typename Item>
-void push_bounded(std::vector<Item>& items, const Item& item, std::size_t limit) {
-    items.push_back(item);
-    while (items.size() > limit) items.erase(items.begin());
-}
 
 bool has_status(const Report& report, std::string_view check, const Gpu& gpu, Status status) {
     const Result* result = report.find(check, gpu.label);
@@ -40,25 +34,25 @@ public:
     void enter() {
         logbook_.checked = now_;
         note_boards();
-        std::map<std::string, std::vector<Result>> by_owner{{whole_node, {}}};
+        note_removed_boards();
+        std::map<std::string, OwnResults> by_owner{{whole_node, {.are_the_nodes = true}}};
         for (const Result& result : report_.results) {
-            for (const std::string& owner : owners_of(result, results_, logbook_)) by_owner[owner].push_back(result);
-        }
-        // One bad GPU often fails the node's checks too.
-        const bool gpu_is_at_fault = has_any(by_owner, [](const auto& entry) {
-            return entry.first != whole_node &&
-                   has_any(entry.second, [](const Result& result) { return result.status == Status::failed; });
-        });
-        for (const auto& [owner, own] : by_owner) {
-            if (owner == whole_node) {
-                judge(own, logbook_.node, !gpu_is_at_fault);
-                continue;
+            for (const std::string& owner : owners_of(result, results_, logbook_)) {
+                by_owner[owner].results.push_back(result);
+                if (owner != whole_node && result.status == Status::failed) by_owner[whole_node].count_as_fault = false;
             }
-            BoardLog& board = logbook_.gpus.at(owner);
-            judge(own, board.condition, true);
-            for (const Result& result : own) note_details(result, board);
         }
-        close_absences();
+        const bool has_all_gpus = is_of_whole_node() || by_owner.size() == logbook_.conditions().size();
+        for (auto& [owner, own] : by_owner) {
+            own.node_has_passed = has_all_gpus && report_.verdict() == Exit::fine;
+            update_condition(own, results_, plan_,
+                             own.are_the_nodes ? logbook_.node : logbook_.gpus.at(owner).condition);
+            if (own.are_the_nodes) continue;
+            for (const Result& result : own.results) {
+                note_identity(result, logbook_.gpus.at(owner));
+                note_trend(result, logbook_.gpus.at(owner));
+            }
+        }
     }
 
 private:
@@ -78,61 +72,36 @@ private:
         }
     }
 
-    void judge(const std::vector<Result>& results, Condition& condition, bool counts_as_fault) const {
-        const bool had_failed = condition.has_failed();
-        std::erase_if(condition.findings, [&](const auto& entry) { return is_turned_off(entry.second.check); });
-        // A check of a busy node says nothing about the kernels that it left out.
-        if (!plan_.skip_reasons.contains(condition.unchecked.check) || is_turned_off(condition.unchecked.check))
-            condition.unchecked = {};
-        for (const Result& result : results) {
-            if (result.status == Status::passed) condition.findings.erase(key_of(result));
-            // It had this number while it could not be identified.
-            if (result.status == Status::passed && result.check == "present")
-                logbook_.node.findings.erase("present " + result.subject.gpu);
+    [[nodiscard]] bool is_of_whole_node() const { return plan_.request.scope == ProbeRequest::Scope::node; }
+
+    /// If the node has every GPU that Slurm expects, one that is not among them was removed on purpose.
+    void note_removed_boards() {
+        const auto is_there = [&](const Gpu& gpu) { return has_status(report_, "present", gpu, Status::passed); };
+        if (!is_of_whole_node() || !results_.uuids || report_.gpus.empty() ||
+            !std::all_of(report_.gpus.begin(), report_.gpus.end(), is_there))
+            return;
+        for (auto& [uuid, board] : logbook_.gpus) {
+            if (board.left == 0 && !contains(*results_.uuids, uuid)) board.left = now_;
         }
-        std::map<std::string, Finding> found;
-        for (const Result& result : results) {
-            const Finding finding{result.check, result.status, report_.describe(result)};
-            if (result.could_not_run()) {
-                if (condition.unchecked.check.empty()) condition.unchecked = finding;
-            } else if (result.status >= Status::warned && result.status > found[key_of(result)].status) {
-                condition.findings[key_of(result)] = found[key_of(result)] = finding;
-            }
-            if (counts_as_fault && result.status == Status::failed && !find_check(result.check)->policy.reset_cures)
-                condition.lasting_fault = now_;
-        }
-        const auto is_breakdown = [&](const Result& result) {
-            return result.status == Status::failed &&
-                   !is_fabric_starting(result, report_.results, Seconds(results_.time.since_boot));
-        };
-        if (counts_as_fault && !had_failed && has_any(results, is_breakdown))
-            push_bounded(condition.breakdowns, now_, breakdowns_kept);
     }
 
-    [[nodiscard]] bool is_turned_off(const std::string& id) const {
-        const Check* check = find_check(id);
-        return check == nullptr || contains(plan_.turned_off, id) || contains(plan_.turned_off, check->policy.extends);
-    }
-
-    /// The node's own findings need their subjects to be told apart.
-    [[nodiscard]] std::string key_of(const Result& result) const {
-        const bool is_the_nodes = owners_of(result, results_, logbook_).front() == whole_node;
-        return join(
-            words(fmt::format("{} {} {}", result.check, is_the_nodes ? result.subject.gpu : "", result.subject.port)),
-            " ");
-    }
-
-    void note_details(const Result& result, BoardLog& board) {
-        const Gpu& gpu = *report_.find_gpu(result.subject.gpu);
-        if (result.check == "present" && result.status != Status::skipped) {
+    void note_identity(const Result& result, BoardLog& board) {
+        if (result.status == Status::passed &&
+            result.check == (report_.level == Level::passive ? "present" : "context"))
             board.checked = now_;
-            for (const auto& [kept, read] : {std::pair{&board.plate.serial, &gpu.serial},
-                                             {&board.plate.part_number, &gpu.part_number},
-                                             {&board.plate.vbios, &gpu.vbios},
-                                             {&logbook_.driver, &gpu.driver}}) {
-                if (!read->empty()) *kept = *read;
-            }
+        if (result.status != Status::passed || result.check != "present") return;
+        logbook_.node.findings.erase(finding_key(result));  // From when it could not be identified.
+        const Gpu& gpu = *report_.find_gpu(result.subject.gpu);
+        for (const auto& [kept, read] : {std::pair{&board.plate.serial, &gpu.serial},
+                                         {&board.plate.part_number, &gpu.part_number},
+                                         {&board.plate.vbios, &gpu.vbios},
+                                         {&logbook_.driver, &gpu.driver}}) {
+            if (!read->empty()) *kept = *read;
         }
+    }
+
+    void note_trend(const Result& result, BoardLog& board) const {
+        const Gpu& gpu = *report_.find_gpu(result.subject.gpu);
         const TrendKind* kind =
             find_first(trend_kinds, [&](const TrendKind& one) { return one.check == result.check; });
         // A slice, or a GPU under --gpu-freq, is slow by design.
@@ -149,21 +118,6 @@ private:
             push_bounded(trend.values, 0.0, days_kept);
         }
         trend.values.back() = std::round(result.measures.at(kind->measure) * 10) / 10;
-    }
-
-    /// If the node has every GPU that Slurm expects, one that is not among them was removed on purpose.
-    void close_absences() {
-        const auto is_there = [&](const Gpu& gpu) { return has_status(report_, "present", gpu, Status::passed); };
-        if (plan_.request.scope != ProbeRequest::Scope::node || !results_.uuids || report_.gpus.empty() ||
-            !std::all_of(report_.gpus.begin(), report_.gpus.end(), is_there))
-            return;
-        std::erase_if(logbook_.node.findings, [](const auto& entry) {
-            const Check* check = find_check(entry.second.check);
-            return check->subject == SubjectKind::gpu || check->subject == SubjectKind::pair;
-        });
-        for (auto& [uuid, board] : logbook_.gpus) {
-            if (board.left == 0 && !contains(*results_.uuids, uuid)) board.left = now_;
-        }
     }
 
     const CheckResults& results_;
@@ -201,7 +155,7 @@ Strings owners_of(const Result& result, const CheckResults& results, const Logbo
 }
 
 void enter_drain(const std::string& reason, const CheckResults& results, Logbook& logbook) {
-    Drain drain{results.report.time, results.time.boot, reason};
+    Drain drain{std::time(nullptr), reason};
     for (const Result& failure : results.report.with_status(Status::failed)) {
         drain.checks.insert(failure.check);
         for (const std::string& owner : owners_of(failure, results, logbook)) drain.owners.insert(owner);

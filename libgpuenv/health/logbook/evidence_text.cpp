@@ -27,7 +27,8 @@ std::string kept_report_lines(const Json& report, bool is_of_gpu) {
         const std::string status = shown(check, "status");
         const bool has_gpu = !check.value("gpu", Json()).is_null();
         if ((status != "failed" && status != "warned") || (is_of_gpu && !has_gpu)) continue;
-        std::string subject = has_gpu && !is_of_gpu ? fmt::format("GPU {}: ", shown(check, "gpu")) : "";
+        const bool needs_number = has_gpu && (!is_of_gpu || !check.value("peer", Json()).is_null());
+        std::string subject = needs_number ? fmt::format("GPU {}: ", shown(check, "gpu")) : "";
         if (!check.value("port", Json()).is_null()) subject = shown(check, "port") + ": ";
         text += fmt::format("      {:8} {:17} {}{}\n", status, shown(check, "id"), subject, shown(check, "message"));
     }
@@ -69,7 +70,7 @@ std::string evidence_text(const Json& evidence) {
     if (!evidence.at("drains").empty()) text += "  Drains\n";
     for (const Json& drain : evidence.at("drains")) {
         text += fmt::format("    {}  {}\n", shown(drain, "time"), shown(drain, "reason"));
-        if (!drain.at("resumed").is_null()) text += fmt::format("    {}  resumed\n", shown(drain, "resumed"));
+        if (!drain.at("resumed").is_null()) text += fmt::format("    {}  back in service\n", shown(drain, "resumed"));
     }
     text += kept_lines(evidence, false);
     for (const Json& gpu : evidence.at("gpus")) {

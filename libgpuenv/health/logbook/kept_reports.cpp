@@ -31,10 +31,20 @@ Path least_needed(const std::vector<Path>& files) {
     return warning == nullptr ? files.front() : *warning;
 }
 
+/// Either end of a link can be the bad one.
+Strings owners_concerned(const Result& result, const CheckResults& results, const Logbook& logbook) {
+    Strings owners = owners_of(result, results, logbook);
+    if (result.subject.peer.empty()) return owners;
+    for (const std::string& peer :
+         owners_of({result.check, {result.subject.peer}, result.status, ""}, results, logbook))
+        owners.push_back(peer);
+    return owners;
+}
+
 Json report_for(const std::string& owner, const CheckResults& results, const Logbook& logbook) {
     Report own = results.report;
     std::erase_if(own.results, [&](const Result& result) {
-        return !result.subject.gpu.empty() && !contains(owners_of(result, results, logbook), owner);
+        return !result.subject.gpu.empty() && !contains(owners_concerned(result, results, logbook), owner);
     });
     Json json = to_json(own);
     json["verdict"] = verdict_name(results.report.verdict());
@@ -57,7 +67,7 @@ void keep_reports(const CheckResults& results, const Logbook& logbook, const Pat
     std::map<std::string, Result> gravest;
     for (const Status status : {Status::failed, Status::warned}) {
         for (const Result& result : results.report.with_status(status)) {
-            for (const std::string& owner : owners_of(result, results, logbook)) gravest.emplace(owner, result);
+            for (const std::string& owner : owners_concerned(result, results, logbook)) gravest.emplace(owner, result);
         }
     }
     for (const auto& [owner, result] : gravest) {

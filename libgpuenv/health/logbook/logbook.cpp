@@ -1,22 +1,26 @@
 #include "health/logbook/logbook.hpp"
 
+#include <fcntl.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include "health/lock_file.hpp"
 #include "health/logbook/logbook_json.hpp"
 
 namespace gpuenv::health {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Condition, findings, unchecked, breakdowns, lasting_fault)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Condition, findings, unchecked, breakdowns, lasting_fault, fatal_xid, fatal_xid_boot)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Nameplate, number, name, bus, serial, part_number, vbios)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BoardLog, plate, first_seen, checked, left, condition, trends)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Drain, time, boot, reason, checks, owners, resumed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Drain, time, reason, checks, owners, resumed, tried)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Logbook, checked, driver, node, gpus, drains, gate_action, log_boot, log_position)
 
 namespace {
 
 // A later format takes a new file name, as the history's does.
 constexpr const char* logbook_file = "logbook-v1.json";
+// A hung GPU is cured by cutting the power, and XFS then leaves a file that was just replaced empty.
+constexpr const char* synced_copy = "logbook-v1.synced.json";
 
 }  // namespace
 
@@ -61,21 +65,28 @@ Strings Logbook::in_slot_order() const {
 }
 
 Logbook load_logbook(const Path& state_dir) {
-    try {
-        return nlohmann::json::parse(read_if_possible(state_dir / logbook_file));
-    } catch (const nlohmann::json::exception&) {
-        return {};
+    for (const char* file : {logbook_file, synced_copy}) {
+        try {
+            return nlohmann::json::parse(read_if_possible(state_dir / file));
+        } catch (const nlohmann::json::exception&) {
+            continue;
+        }
     }
+    return {};
 }
 
-Logbook update_logbook(const Path& state_dir, const std::function<void(Logbook&)>& change) {
+void update_logbook(const Path& state_dir, const std::function<bool(Logbook&)>& change) {
     const Descriptor lock = open_lock_file(state_dir, "logbook.lock");
     if (!lock || !lock_within(lock, LOCK_EX, Seconds(3)))
         fail("cannot lock the logbook in {}: {}", printable(state_dir.native()), errno_text());
     Logbook logbook = load_logbook(state_dir);
-    change(logbook);
-    replace_file(state_dir / logbook_file, json_text(nlohmann::json(logbook)) + "\n");
-    return logbook;
+    const bool must_survive = change(logbook);
+    const std::string text = json_text(nlohmann::json(logbook)) + "\n";
+    replace_file(state_dir / logbook_file, text);
+    if (must_survive) {
+        replace_file(state_dir / synced_copy, text);
+        fsync(Descriptor(open((state_dir / synced_copy).c_str(), O_RDONLY | O_CLOEXEC)).get());
+    }
 }
 
 }  // namespace gpuenv::health

@@ -18,7 +18,8 @@ namespace gpuenv::health {
 struct Finding {
     std::string check{};
     Status status = Status::skipped;
-    std::string text{};  ///< As in a drain reason.
+    std::string text{};             ///< As in a drain reason.
+    std::set<std::string> scope{};  ///< The other GPUs, or the slices, that were involved.
 };
 
 /// How one GPU is, or the node apart from its GPUs.
@@ -27,6 +28,8 @@ struct Condition {
     Finding unchecked{};                        ///< A check that could not run. Its id is empty if there is none.
     std::vector<UnixTime> breakdowns{};         ///< When it last went from passing to failing, the oldest first.
     UnixTime lasting_fault = 0;                 ///< Its last failure of a kind that no reset cures.
+    UnixTime fatal_xid = 0;                     ///< Its last Xid or SXid that was a failure,
+    std::string fatal_xid_boot{};               ///< and the boot in which that came.
 
     [[nodiscard]] bool has_failed() const;
 };
@@ -63,7 +66,7 @@ struct Nameplate {
 struct BoardLog {
     Nameplate plate{};
     UnixTime first_seen = 0;
-    UnixTime checked = 0;  ///< 0 if it never was.
+    UnixTime checked = 0;  ///< When it last got its level's checks, or 0.
     UnixTime left = 0;     ///< When it was found to be replaced or removed. 0 while it belongs to the node.
     Condition condition{};
     std::map<std::string, Trend> trends{};  ///< By check.
@@ -71,11 +74,11 @@ struct BoardLog {
 
 struct Drain {
     UnixTime time = 0;
-    std::string boot{};
     std::string reason{};            ///< Exactly as Slurm got it.
     std::set<std::string> checks{};  ///< All that failed,
     std::set<std::string> owners{};  ///< and whose failures they were.
-    UnixTime resumed = 0;            ///< When gpuenv undid it, or 0.
+    UnixTime resumed = 0;            ///< When the node was known to be back in service, or 0.
+    UnixTime tried = 0;              ///< When `resume` or `auto_resume` last checked it in vain.
 };
 
 /// A finding's owner is a GPU's UUID, or this.
@@ -91,7 +94,7 @@ struct Logbook {
     Condition node{};
     std::map<std::string, BoardLog> gpus{};  ///< By UUID.
     std::vector<Drain> drains{};             ///< The oldest first.
-    std::string gate_action{};               ///< What the gate did about the last failure, in words.
+    std::string gate_action{};               ///< Why the gate did not drain the node for the last failure.
     std::string log_boot{};                  ///< The boot of the last kernel line that was kept,
     std::int64_t log_position = -1;          ///< and its place in the log.
 
@@ -105,10 +108,11 @@ struct Logbook {
     [[nodiscard]] Strings in_slot_order() const;
 };
 
-/// Empty if the file is missing or damaged.
+/// If the file is missing or damaged, this is the logbook as it was at the last fault, or else an empty one.
 Logbook load_logbook(const Path& state_dir);
 
-/// Reads, changes and writes the logbook while other gates wait. Returns it as written. Throws if it cannot.
-Logbook update_logbook(const Path& state_dir, const std::function<void(Logbook&)>& change);
+/// Reads, changes and writes the logbook while other gates wait. Throws if it cannot.
+/// `change` returns whether what it did must survive a power cut, which takes too long to ensure for every job.
+void update_logbook(const Path& state_dir, const std::function<bool(Logbook&)>& change);
 
 }  // namespace gpuenv::health
