@@ -51,8 +51,7 @@ constexpr std::string_view map_legend =
     R"(<p class="legend"><i class="passed"></i>passed<i class="passed lower"></i>passed, under 95% of its model's bandwidth)"
     R"(<i class="slow"></i>slow<i class="warned"></i>warned<i class="failed"></i>failed<i class="unchecked"></i>unchecked</p>)"
     "<p><small>Each box is a node, and each square is a GPU. A node with a problem has a frame. Pale squares are from "
-    "an old report. "
-    "Point at a square for its details.</small></p>\n";
+    "an old report. Point at a square for its details.</small></p>\n";
 
 std::string problem_table(const Fleet& fleet) {
     std::string rows;
@@ -67,8 +66,8 @@ std::string problem_table(const Fleet& fleet) {
                             checked_text(*node, fleet), problems);
     }
     if (rows.empty()) return "";
-    return "<h2>Problems</h2>\n<div class=\"table\"><table "
-           "id=\"problems\"><tr><th>Node<th>State<th>Verdict<th>Checked<th>Problem\n" +
+    return "<h2>Problems</h2>\n<div class=\"table\"><table id=\"problems\">"
+           "<tr><th>Node<th>State<th>Verdict<th>Checked<th>Problem\n" +
            rows + "</table></div>\n";
 }
 

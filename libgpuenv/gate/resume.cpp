@@ -135,9 +135,9 @@ ResumeOutcome resume_this_node(CheckRequest request) {
     }
     if (!is_gates_drain(status->reason, load_logbook(checker.state.path))) {
         refuse(
-            "the gate did not drain {}, so it stays out of service with the reason {}; to test it, run "
+            "the gate did not give {} its reason, so it stays out of service: {}; to test it, run "
             "`gpuenv check --level deep`, and to resume it anyway, run `scontrol update NodeName={} State=RESUME`",
-            checker.node, quote(status->reason), checker.node);
+            checker.node, printable(status->reason), checker.node);
     }
     if (!is_ready_to_resume(*status)) {
         throw Error(Exit::unchecked,
