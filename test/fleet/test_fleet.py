@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -52,11 +53,13 @@ def test_every_gpu_node_is_listed_once_with_the_gravest_problems_first(fleet):
     )
 
 
-def test_many_healthy_nodes_take_one_line_and_one_that_is_partly_checked_is_not_among_them(fleet):
+def test_healthy_nodes_share_a_line_and_one_that_is_partly_checked_is_not_among_them(fleet):
     with fleet.changing("gpu5") as report:
         report["gpus"][1]["is_checked"] = False
     text = output(fleet.cli("fleet"))
-    assert "passed with no problem: gpu[1-4,6-40]\n" in text
+    lists = re.findall(r"^idle\*?, passed with no problem: (.*)$", text, re.MULTILINE)
+    assert len(lists) <= 2  # Slurm stars each of these nodes once it has tried to reach it.
+    assert set(fleet.admin("scontrol", "show", "hostnames", ",".join(lists)).split()) == set(fleet.names) - {"gpu5"}
     assert text.endswith("39 passed with no problem, 1 passed with some GPUs not checked yet")
 
 

@@ -14,7 +14,7 @@ from tools.installation import Installation
 from tools.net_plugin import net_plugin
 from tools.tiny_libraries import library
 
-HEALTH_CHECK = "HealthCheckProgram=/bin/true HealthCheckInterval=300"
+HEALTH_CHECK = "HealthCheckProgram=/bin/true\nHealthCheckInterval=300"
 
 
 @pytest.fixture
@@ -99,7 +99,7 @@ def test_slurms_own_list_of_gpus_is_among_what_root_relies_on(cluster, validate_
         ("PrologFlags=Alloc", {}, "warnings", "DeferBatch is missing from PrologFlags"),
         ("LaunchParameters=test_exec", {}, "warnings", "with test_exec in LaunchParameters"),
         ("", {"auto_resume": True}, "warnings", "gate.auto_resume needs a health check; set HealthCheckProgram="),
-        (f"{HEALTH_CHECK} HealthCheckNodeState=NONDRAINED_IDLE,CYCLE", {"auto_resume": True}, "warnings", "add IDLE"),
+        (f"{HEALTH_CHECK}\nHealthCheckNodeState=ALLOC,MIXED,CYCLE", {"auto_resume": True}, "warnings", "add IDLE"),
         ("PrologEpilogTimeout=70", {}, "problems", "a prolog may take only 70 s"),
         ("PrologEpilogTimeout=120", {"timeout_s": 100}, "problems", "raise PrologEpilogTimeout to 430"),
         ("PrologEpilogTimeout=120", {"level": "deep", "deep_s": 60}, "problems", "a prolog may take only 120 s"),
