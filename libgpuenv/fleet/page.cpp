@@ -31,7 +31,7 @@ b { font-weight: 600 } b.drained, b.failing { color: #b3261e } b.warned, b.repea
 .node div { display: flex; flex-wrap: wrap; gap: 1px }
 .node.drained, .node.failing { border-color: #b3261e } .node.out-of-service { border-color: #1d2330 }
 .node.warned, .node.unchecked, .node.silent, .node.repeat-offender, .node.slow, .node.differs { border-color: #e0a100 }
-.node.old div { opacity: .35 } .node:target { outline: 3px solid #1d2330 }
+.node.old i.passed { background: none; box-shadow: inset 0 0 0 1px #4d9fb3 } .node:target { outline: 3px solid #1d2330 }
 i { display: inline-block; width: 12px; height: 14px; font: bold 11px/14px sans-serif; text-align: center; vertical-align: middle; color: #fff }
 i.passed { background: #4d9fb3 } i.lower { background: #a9d3dd }
 i.slow { background: #6b3fa0 } i.slow::after { content: "s" }
@@ -50,8 +50,8 @@ path.usual { stroke: #4d9fb3; stroke-width: 4 } path.outlier { stroke: #6b3fa0; 
 constexpr std::string_view map_legend =
     R"(<p class="legend"><i class="passed"></i>passed<i class="passed lower"></i>passed, under 95% of its model's bandwidth)"
     R"(<i class="slow"></i>slow<i class="warned"></i>warned<i class="failed"></i>failed<i class="unchecked"></i>unchecked</p>)"
-    "<p><small>Each box is a node, and each square is a GPU. A node with a problem has a frame. Pale squares are from "
-    "an old report. Point at a square for its details.</small></p>\n";
+    "<p><small>Each box is a node, and each square is a GPU. A node with a problem has a frame. A hollow square passed "
+    "in a report that is too old to rely on. Point at a square for its details.</small></p>\n";
 
 std::string problem_table(const Fleet& fleet) {
     std::string rows;

@@ -36,8 +36,9 @@ def test_the_page_loads_nothing_and_has_a_square_for_each_gpu(fleet, browser):
     def colour(node, gpu):
         return browser.each(f"#node-{node} i", "getComputedStyle(e).backgroundColor")[gpu]
 
-    colours = [colour(*one) for one in [("gpu37", 0), ("gpu37", 2), ("gpu28", 0), ("gpu19", 0), ("gpu21", 4)]]
-    assert (len(set(colours)), colour("gpu12", 5)) == (5, colours[1])
+    squares = [("gpu37", 0), ("gpu37", 2), ("gpu28", 0), ("gpu19", 0), ("gpu21", 4), ("gpu8", 0)]
+    colours = [colour(*square) for square in squares]
+    assert (len(set(colours)), colour("gpu12", 5)) == (6, colours[1])
     assert "3 words read back wrong" in browser.each("#node-gpu37 i", "e.title")[2]
 
 
