@@ -133,7 +133,7 @@ def show_gate(cluster: Cluster, first: SimulatedNode) -> None:
 
 def show_way_back(cluster: Cluster, first: SimulatedNode) -> None:
     heading("The admin sees the fleet, gets the evidence for the vendor, and brings n1 back with a new GPU")
-    show(cluster, "gpuenv fleet", "drained: GPU 0")
+    show(cluster, "gpuenv fleet", "1 drained, 1 passed")
     show(cluster, "gpuenv fleet --html fleet.html", "fleet.html")
     shutil.copy(cluster.home / "fleet.html", PAGE)
     show_on_node(cluster, first, "gpuenv evidence 0 | sed -n '/^GPU 0/,$p'", "read back wrong")
@@ -141,7 +141,7 @@ def show_way_back(cluster: Cluster, first: SimulatedNode) -> None:
     show_on_node(
         cluster, first, "gpuenv resume --duration 1 2>&1 | grep -e ^n1: -e 'deep checks in'", "back in service"
     )
-    show(cluster, "srun -p gpu -w n1 --gres=gpu:1 echo n1 runs jobs again", "n1 runs jobs again")
+    show(cluster, "srun --quiet -p gpu -w n1 --gres=gpu:1 echo n1 runs jobs again", "n1 runs jobs again")
 
 
 def open_shell(cluster: Cluster) -> None:

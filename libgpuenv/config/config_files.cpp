@@ -31,10 +31,17 @@ std::vector<ConfigText> read_files(const Path& file, const Path& root) {
     return texts;
 }
 
+/// Nodes with the same rules may keep their state and their driver in different places.
+bool is_own_path(const JsonNode& parent, const JsonNode& child) {
+    return parent.key == "gate" && (child.key == "state_dir" || child.key == "library_path");
+}
+
 void spell_out(const JsonNode& node, std::string& text) {
     text += fmt::format("{} {}:{} {}:{}(", static_cast<int>(node.kind), node.key.size(), node.key, node.text.size(),
                         node.text);
-    for (const JsonNode* child = node.first_child; child != nullptr; child = child->next) spell_out(*child, text);
+    for (const JsonNode* child = node.first_child; child != nullptr; child = child->next) {
+        if (!is_own_path(node, *child)) spell_out(*child, text);
+    }
     text += ')';
 }
 

@@ -77,6 +77,15 @@ def test_comments_and_line_ends_do_not_make_a_config_differ(node, sent):
     assert sent()["config"] != first
 
 
+def test_a_nodes_own_paths_do_not_make_its_config_differ(node, sent):
+    first = sent()["config"]
+    config = json.loads(node.config.read_text())
+    (node.directory / "driver").symlink_to(node.directory)
+    config["gate"] |= {"state_dir": str(node.directory / "own"), "library_path": str(node.directory / "driver")}
+    write(node.config, json.dumps(config))
+    assert sent()["config"] == first
+
+
 @pytest.mark.parametrize("killable", [True, False])
 def test_a_hung_directory_delays_no_verdict_and_holds_at_most_one_process(node, killable):
     with hung_mount(node.directory / "hung", killable) as hung:
