@@ -39,7 +39,7 @@ def test_it_holds_the_stack_and_the_output_but_no_secret(cluster, scratch, store
     modulefile(scratch / "modules", "hdf5/1.14", "setenv HDF5 here")
     profile = {"cuda": cu124, "host_compiler": deps.HOST_COMPILER, "nccl": deps.site_nccl(), "python": scratch / "venv"}
     profile["modules"] = {"init": deps.module_init("lmod"), "use": scratch / "modules", "load": "hdf5"}
-    profile["env"] = {"set": {"KEY": "${HF_TOKEN}", "WANDB_API_KEY": "hunter2"}}
+    profile["env"] = {"set": {"KEY": "${HF_TOKEN}", "WANDB_API_KEY": "hunter2", "db_password": "hunter2"}}
     cluster.configure({"profiles": {"p": profile}})
     secrets = dict.fromkeys(["HF_TOKEN", "NCCL_TOKEN", "CUDA_API_KEY", "SLURM_JWT_COPY"], "hunter2")
     options = ["--gpuenv=p", "-N2", "-J", "50% run", "-e", f"{scratch}/%x.err"]

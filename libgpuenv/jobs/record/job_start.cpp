@@ -30,8 +30,8 @@ constexpr std::string_view recorded_variables =
     "GPUENV_LIBRARY_PATH";
 
 bool looks_secret(const std::string& text) {
-    constexpr std::array parts{"TOKEN", "SECRET", "PASSW", "_KEY", "APIKEY", "CREDENTIAL", "_AUTH"};
-    return has_any(parts, [&](const char* part) { return mentions(text, part); });
+    constexpr std::array parts{"token", "secret", "passw", "_key", "apikey", "credential", "_auth"};
+    return has_any(parts, [lower = lowercase(text)](const char* part) { return mentions(lower, part); });
 }
 
 /// A step that joins the job needs the profile's own settings, so they cannot go by a list of names.
