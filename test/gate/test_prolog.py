@@ -70,9 +70,11 @@ def test_a_shard_gets_passive_checks_only(gated):
     assert uuid(0) in (gated.gpus["n1"].state / "history-v1.json").read_text()
 
 
-def test_nothing_that_the_user_exports_reaches_the_gate(gated):
+def test_nothing_that_the_user_exports_reaches_the_gate(gated, tmp_path):
     variables = {"GPUENV_CONFIG": "/absent", "CUDA_VISIBLE_DEVICES": "9", "SLURM_JOB_GPUS": "9", "SLURMD_NODENAME": "x"}
-    output(gated.run("srun", "-w", "n1", "--gres=gpu:1", "--comment=$(reboot)\n", "true", env=variables))
+    comment = f"--comment=$(touch {tmp_path}/ran)\n"
+    output(gated.run("srun", "-w", "n1", "--gres=gpu:1", comment, "true", env=variables))
+    assert not (tmp_path / "ran").exists()
     assert gated.gpus["n1"].log("context") == [uuid(0)]
 
 
