@@ -20,10 +20,13 @@ def test_a_job_leaves_one_log_line_and_a_step_with_another_profile_one_more(clus
     assert lines() == [f"{who} profile=alpha", f"{who} profile=beta"]
 
 
-def test_the_manuals_recipe_counts_each_users_jobs_with_one_profile(cluster):
+def test_the_manuals_recipe_counts_each_users_jobs_with_one_profile(cluster, tmp_path):
     cluster.configure({"profiles": marked("cu118", "cu118-old")})
+    # Other tests share the cluster, and their jobs with cu118 are in the same logs.
+    sizes = {log: log.stat().st_size for log in (cluster.root / "log").glob("slurmd-*.log")}
     for profile in ("cu118", "cu118-old", "cu118"):
         cluster.run("srun", "-N2", f"--gpuenv={profile}", "true")
     recipe = blocks_in(ROOT / "docs/fleet.md", "sh")[-1]
-    logs = f"journalctl() {{ cat {cluster.root}/log/slurmd-*.log; }}\n"
+    (tmp_path / "journal").write_bytes(b"".join(log.read_bytes()[size:] for log, size in sizes.items()))
+    logs = f"journalctl() {{ cat {tmp_path}/journal; }}\n"
     assert output_of("bash", "-c", logs + recipe).split() == ["2", cluster.user.pw_name]
