@@ -1,6 +1,7 @@
 """Real toolkits, libraries and module systems from PyPI and conda-forge, each installed on first use."""
 
 import asyncio
+import fcntl
 import multiprocessing
 import os
 import shutil
@@ -204,17 +205,29 @@ def dependency(name: str) -> Path:
     wanted = DEPENDENCIES[name]
     for cache in (os.environ["GPUENV_SHARED_CACHE"], os.environ["GPUENV_OWN_CACHE"]):
         prefix = Path(cache) / name
-        stamp = prefix / ".installed"
-        if stamp.is_file() and stamp.read_text() == wanted.packages:
+        if is_installed(prefix, wanted.packages):
             return prefix
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with (prefix.parent / f".{name}.lock").open("w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)  # Another checkout's tests may be installing it.
+        if not is_installed(prefix, wanted.packages):
+            install(name, prefix)
+    return prefix
+
+
+def is_installed(prefix: Path, packages: str) -> bool:
+    stamp = prefix / ".installed"
+    return stamp.is_file() and stamp.read_text() == packages
+
+
+def install(name: str, prefix: Path) -> None:
+    wanted = DEPENDENCIES[name]
     print(f"run: installing from {wanted.source} into {prefix}: {wanted.packages}", file=sys.stderr, flush=True)
     shutil.rmtree(prefix, ignore_errors=True)
-    prefix.parent.mkdir(parents=True, exist_ok=True)
     wanted.install(prefix)
     # pip, uv and conda each keep their own copy of the same large libraries.
     subprocess.run(["hardlink", "--quiet", "--ignore-time", "--minimum-size", "1M", prefix.parent], check=True)
-    stamp.write_text(wanted.packages)
-    return prefix
+    (prefix / ".installed").write_text(wanted.packages)
 
 
 # What CUDA 12.4 needs on Debian 13 too: a gcc that it accepts, and glibc's cospi out of its headers' way.
