@@ -1,5 +1,9 @@
-// What a job's bash evaluates: `gpuenv bash-hook functions` when it has lost the profile's functions, and
-// `gpuenv bash-hook module -- LOADEDMODULES ARGUMENTS...` after a `module` command has changed that list.
+// What a job's bash evaluates. It is not for people.
+//   gpuenv bash-hook functions                              it has lost the profile's functions
+//   gpuenv bash-hook path                                   PATH has changed
+//   gpuenv bash-hook before-module -- ARGUMENTS...          it is about to run `module`, under a default
+//   gpuenv bash-hook module -- LOADEDMODULES ARGUMENTS...   `module` has changed that list
+//   gpuenv bash-hook purged -- VERB LOADEDMODULES           the script has gone on after a purge
 #include "profile/bash_hook.hpp"
 
 #include "base/deadline.hpp"
@@ -7,16 +11,26 @@
 #include "command.hpp"
 #include "env/shell_code.hpp"
 #include "profile/activation.hpp"
-#include "profile/after_module.hpp"
+#include "profile/following.hpp"
+#include "profile/making_room.hpp"
 
 namespace gpuenv::cli {
 namespace {
 
-void after_module_command(UndoRecord& record, const Strings& words, Environment& environment) {
-    const Deadline deadline(longest_activation(nullptr), default_file_timeout, "looking for the modules' toolkit");
-    if (const Value notice = purge_notice(record, {words.begin() + 1, words.end()}, words[0], environment))
-        tell(*notice);
-    follow_toolkit(record, environment);
+/// A script's next lines may put a purge right, so its bash asks again later. A prompt has no next line.
+void print_purge_check(const Strings& words) {
+    const Strings purges{"purge", "reset", "restore", "r", "clear"};
+    const auto verb = std::find_first_of(words.begin() + 1, words.end(), purges.begin(), purges.end());
+    if (verb == words.end()) return;
+    fmt::print(R"(if [[ -n ${{_gpuenv_watches-}} ]]; then [[ -n ${{_gpuenv_purge-}} ]] || _gpuenv_purge=({0} {1}))"
+               "\n"
+               R"(else "$GPUENV_COMMAND" bash-hook purged -- {0} {1} >/dev/null 2>&9 || :; fi)"
+               "\n",
+               *verb, shell_quote(words[0]));
+}
+
+void after_module_command(UndoRecord& record, Environment& environment) {
+    follow_script(record, environment);
     forget_removed_functions(record, environment);
     write_record(record, environment);
 
@@ -31,13 +45,24 @@ void serve_bash(const Invocation& invocation) {
     Environment wanted = invocation.environment;
     auto record = read_record(wanted);
     if (!record) return;
-    if (invocation.name == "functions") {
+    const Deadline deadline(longest_activation(nullptr), default_file_timeout, "following the script's choices");
+    const std::string& event = invocation.name;
+    const Strings& words = invocation.after_dashes;
+    const bool is_after_module = event == "module" && !words.empty();
+    if (event == "functions") {
         restore_functions(*record, wanted);
         add_bash_hook(*record, wanted);
-    } else if (invocation.name == "module" && !invocation.after_dashes.empty()) {
-        after_module_command(*record, invocation.after_dashes, wanted);
+    } else if (event == "path") {
+        follow_script(*record, wanted);
+    } else if (event == "before-module") {
+        make_room(words, *record, wanted);
+    } else if (is_after_module) {
+        after_module_command(*record, wanted);
+    } else if (event == "purged" && words.size() == 2) {
+        if (const Value notice = purge_notice(*record, words[0], words[1], wanted)) tell(*notice);
     }
     fmt::print("{}", shell_code(difference(invocation.environment, wanted), invocation.environment));
+    if (is_after_module) print_purge_check(words);
 }
 
 }  // namespace

@@ -69,6 +69,7 @@ void add_init(CLI::App& app, Invocation& invocation);
 void add_help(CLI::App& app, Invocation& invocation);
 void add_helper(CLI::App& app, Invocation& invocation);
 void add_bash_hook_command(CLI::App& app, Invocation& invocation);
+void add_follow_command(CLI::App& app, Invocation& invocation);
 void add_container_commands(CLI::App& app, Invocation& invocation);
 void add_admit(CLI::App& app, Invocation& invocation);
 

@@ -6,10 +6,6 @@
 namespace gpuenv::cli {
 namespace {
 
-const std::map<std::string, ShellSyntax> syntaxes{{"sh", ShellSyntax::sh},    {"bash", ShellSyntax::sh},
-                                                  {"zsh", ShellSyntax::sh},   {"csh", ShellSyntax::csh},
-                                                  {"tcsh", ShellSyntax::csh}, {"fish", ShellSyntax::fish}};
-
 void print_env(const Invocation& invocation) {
     const std::string partition = invocation.current_partition();
     Config config;
@@ -22,8 +18,8 @@ void print_env(const Invocation& invocation) {
                             ? switch_to({*selection.name, partition, /*repair=*/true, selection.chosen_by}, invocation)
                             : Patch();
     if (!invocation.json) {
-        fmt::print("{}",
-                   shell_code(patch, invocation.environment, syntaxes.at(invocation.option("shell").value_or("sh"))));
+        fmt::print("{}", shell_code(patch, invocation.environment,
+                                    shell_syntaxes.at(invocation.option("shell").value_or("sh"))));
         return;
     }
     Json document{{"set", Json::object()}, {"unset", Json::array()}};
@@ -44,7 +40,7 @@ void add_env(CLI::App& app, Invocation& invocation) {
                        "A profile, ./FILE.json, auto or none; the default is the job's profile");
     add_partition_option(command, invocation);
     add_value_option(command, invocation, "shell", "SHELL", "The shell to print code for; the default is sh")
-        ->check(CLI::IsMember(syntaxes));
+        ->check(CLI::IsMember(shell_syntaxes));
     add_json_flag(command, invocation);
     command.callback([&] { print_env(invocation); });
 }

@@ -69,6 +69,7 @@ Exit parse_and_run(int argc, char** argv) {
                            add_help,
                            add_helper,
                            add_bash_hook_command,
+                           add_follow_command,
                            add_container_commands,
                            add_admit}) {
         add(app, invocation);

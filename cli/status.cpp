@@ -1,10 +1,11 @@
 #include "command.hpp"
 #include "profile/drift.hpp"
+#include "profile/following.hpp"
 
 namespace gpuenv::cli {
 namespace {
 
-void print_status(const Value& profile, const std::vector<Drift>& drift, const std::string& own_toolchain) {
+void print_status(const Value& profile, const std::vector<Drift>& drift, const UndoRecord& record) {
     if (!profile) {
         fmt::print("No profile is active.\n");
         return;
@@ -13,14 +14,18 @@ void print_status(const Value& profile, const std::vector<Drift>& drift, const s
                drift.empty() ? " and complete." : ", but this shell has changed it:");
     for (const Drift& item : drift) fmt::print("  {}\n", printable(item.message));
     if (!drift.empty()) fmt::print("To repair it, run: eval \"$(gpuenv env)\"\n");
-    if (!own_toolchain.empty()) {
+    if (!record.own_toolchain.empty()) {
         fmt::print("It is the partition's default, so it does not replace the compilers of {}.\n",
-                   printable(own_toolchain));
+                   printable(record.own_toolchain));
+    } else if (!record.left_out.empty()) {
+        fmt::print("It is the partition's default, so these parts give way to the job's own choices: {}\n",
+                   printable(join(record.left_out, " ")));
     }
 }
 
 void status(Invocation& invocation) {
-    const auto record = read_record(invocation.environment);
+    auto record = read_record(invocation.environment);
+    if (record) follow_script(*record, invocation.environment);  // As the script's programs see it.
     const Value profile = record ? record->profile : lookup(invocation.environment, "GPUENV_PROFILE");
     if (profile && !record) {
         throw Error(Exit::unchecked, fmt::format("cannot check profile {}, because GPUENV_UNDO is missing or damaged; "
@@ -28,16 +33,17 @@ void status(Invocation& invocation) {
                                                  quote(*profile)));
     }
     const auto drift = record ? explain_drift(*record, invocation.environment) : std::vector<Drift>();
-    const std::string own_toolchain = record ? record->own_toolchain : "";
+    const UndoRecord shown = record.value_or(UndoRecord());
     invocation.status = drift.empty() ? Exit::fine : Exit::problem;
-    if (!invocation.json) return print_status(profile, drift, own_toolchain);
+    if (!invocation.json) return print_status(profile, drift, shown);
 
     Json items = Json::array();
     for (const Drift& item : drift) items.push_back({{"subject", item.subject}, {"message", item.message}});
     print_json({{"profile", or_null(profile)},
                 {"partition", invocation.current_partition()},
                 {"drift", items},
-                {"own_toolchain", or_null(own_toolchain)}});
+                {"own_toolchain", or_null(shown.own_toolchain)},
+                {"left_out", shown.left_out}});
 }
 
 }  // namespace

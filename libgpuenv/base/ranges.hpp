@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <vector>
 
 namespace gpuenv {
 
@@ -20,6 +21,13 @@ auto* find_first(Range& range, Match match) {
 template <typename Range, typename Match>
 bool has_any(const Range& range, Match match) {
     return find_first(range, match) != nullptr;
+}
+
+/// `items`, less those that are in `unwanted`.
+template <typename List>
+List except(List items, const List& unwanted) {
+    std::erase_if(items, [&](const auto& item) { return contains(unwanted, item); });
+    return items;
 }
 
 /// Past `limit`, the oldest items go.

@@ -8,6 +8,9 @@ namespace gpuenv {
 
 /// `sh` serves bash, ksh and zsh too, and `csh` serves tcsh.
 enum class ShellSyntax { sh, csh, fish };
+inline const std::map<std::string, ShellSyntax> shell_syntaxes{{"sh", ShellSyntax::sh},    {"bash", ShellSyntax::sh},
+                                                               {"zsh", ShellSyntax::sh},   {"csh", ShellSyntax::csh},
+                                                               {"tcsh", ShellSyntax::csh}, {"fish", ShellSyntax::fish}};
 
 /// Code that applies the patch in a shell that has this environment. Every name and value stays text. Only bash gets
 /// the functions, and one that it had before comes back when the patch's is removed.

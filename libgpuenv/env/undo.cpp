@@ -73,7 +73,7 @@ Environment undo(const Changes& changes, Environment environment) {
 }
 
 Environment undo(const UndoRecord& record, Environment environment) {
-    if (!record.followed.empty()) environment = undo(record.toolkit_changes, std::move(environment));
+    environment = undo(record.followed_changes, std::move(environment));
     erase_record(environment);
     return undo(record.changes, std::move(environment));
 }

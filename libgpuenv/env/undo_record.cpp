@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view record_variable = "GPUENV_UNDO";
 constexpr std::size_t part_size = 100'000;  // The kernel takes 128 KiB for one variable.
 
-constexpr std::array<std::pair<std::string_view, std::string UndoRecord::*>, 16> text_fields{{
+constexpr std::array<std::pair<std::string_view, std::string UndoRecord::*>, 19> text_fields{{
     {"profile", &UndoRecord::profile},
     {"config", &UndoRecord::config},
     {"partition", &UndoRecord::partition},
@@ -30,15 +30,19 @@ constexpr std::array<std::pair<std::string_view, std::string UndoRecord::*>, 16>
     {"net-plugin", &UndoRecord::net_plugin},
     {"network", &UndoRecord::required_network},
     {"container-nccl", &UndoRecord::container_nccl},
+    {"gcc", &UndoRecord::gcc},
+    {"first-loaded", &UndoRecord::first_loaded},
+    {"followed-gcc", &UndoRecord::followed_gcc},
     {"project", &UndoRecord::project},
 }};
 
-constexpr std::array<std::pair<std::string_view, Strings UndoRecord::*>, 6> list_fields{{
+constexpr std::array<std::pair<std::string_view, Strings UndoRecord::*>, 7> list_fields{{
     {"file", &UndoRecord::required_files},
     {"program", &UndoRecord::programs},
     {"suggested", &UndoRecord::overridable},
     {"alias", &UndoRecord::aliases},
     {"module", &UndoRecord::modules},
+    {"left-out", &UndoRecord::left_out},
     {"setting", &UndoRecord::settings},
 }};
 
@@ -48,9 +52,10 @@ struct ChangeKeys {
     Changes UndoRecord::* field;
 };
 
-constexpr std::array<ChangeKeys, 2> change_fields{{
+constexpr std::array<ChangeKeys, 3> change_fields{{
     {"name", "before", "after", &UndoRecord::changes},
     {"t-name", "t-before", "t-after", &UndoRecord::toolkit_changes},
+    {"f-name", "f-before", "f-after", &UndoRecord::followed_changes},
 }};
 
 std::string part_name(std::size_t index) {

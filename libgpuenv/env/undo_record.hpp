@@ -30,23 +30,30 @@ struct UndoRecord {
     Strings programs;     ///< What PATH must lead to, such as the toolkit's nvcc.
     Strings overridable;  ///< The changed variables that the job is free to change again.
     Changes changes;
-
-    // A record that an older release wrote lacks the rest.
     Strings aliases;
-    Strings modules;            ///< The profile's, as LOADEDMODULES spells them.
-    std::string all_loaded;     ///< LOADEDMODULES, as gpuenv last saw it.
-    std::string own_toolchain;  ///< The conda environment whose compilers the profile left alone.
-    /// The part of `changes` that must follow when the job's modules bring another toolkit, or none.
-    Changes toolkit_changes;
-    std::string toolkit;    ///< The profile's. Empty if it has none.
-    std::string bare_nvcc;  ///< PATH's nvcc, and CUDA_HOME, without `toolkit_changes`.
-    std::string bare_home;
-    std::string followed;          ///< The toolkit that `toolkit_changes` have moved to since, or "none".
+    Strings modules;               ///< The profile's, as LOADEDMODULES spells them.
+    std::string all_loaded;        ///< LOADEDMODULES, as gpuenv last saw it.
+    std::string own_toolchain;     ///< The conda environment whose compilers the profile left alone.
+    Strings left_out;              ///< The modules and keys of a default that have given way to the job's choices.
     Strings settings;              ///< The variables that the config's `env` rules name.
     std::string net_plugin;        ///< The site's. Empty if there is none, or if the job has its own.
     std::string required_network;  ///< The NCCL_NET that `nccl_net.require` gave this job.
     std::string container_nccl;    ///< The site's NCCL, if containers are offered it.
-    std::string project;           ///< The fingerprint of a project's file. Empty for a profile of the site.
+
+    // How things stood when the profile was applied, which shows what the script has chosen since.
+    std::string toolkit;      ///< The profile's. Empty if it has none.
+    Changes toolkit_changes;  ///< The part of `changes` that goes when the toolkit's module does.
+    std::string bare_nvcc;    ///< PATH's nvcc, and CUDA_HOME, without `toolkit_changes`.
+    std::string bare_home;
+    std::string gcc;           ///< The first on PATH.
+    std::string first_loaded;  ///< LOADEDMODULES.
+
+    // What gpuenv has done about those choices.
+    std::string followed;      ///< Another toolkit, or "none". Empty while the job has the profile's.
+    std::string followed_gcc;  ///< Another gcc, to which a default has given way.
+    Changes followed_changes;  ///< On top of `changes`.
+
+    std::string project;  ///< The fingerprint of a project's file. Empty for a profile of the site.
 
     bool operator==(const UndoRecord&) const = default;
 };

@@ -6,9 +6,9 @@
 #include "config/catalog.hpp"
 #include "env/shell_code.hpp"
 #include "env/undo.hpp"
-#include "profile/after_module.hpp"
 #include "profile/apply_profile.hpp"
 #include "profile/bash_hook.hpp"
+#include "profile/following.hpp"
 #include "profile/frozen_project.hpp"
 #include "profile/job_python.hpp"
 #include "profile/kept_profile.hpp"
@@ -56,7 +56,7 @@ void check_sizes(const Patch& patch) {
 Activation activate_profile(const Config& config, const Profile& profile, const ProfileRequest& request,
                             const Environment& job) {
     Notices notices;
-    Shell shell(shell_timeout(&profile));
+    Shell shell(shell_timeout(&profile), request.chosen_by == ChosenBy::partition_default ? rounds_for_trials : 1);
     const Environment bare = without_profile(job, shell, notices);
     auto [builder, record] =
         apply_profile(profile, rule_for(config, request.partition), request.chosen_by, shell, bare);
@@ -89,7 +89,7 @@ Activation activate_profile(const Config& config, const Profile& profile, const 
     record.required_files = builder.required_files();
     record.overridable = builder.overridable();
     record.changes = changes_between(bare, wanted);
-    prepare_to_follow(wanted, record);
+    prepare_to_follow(record, wanted);
     write_record(record, wanted);
     add_bash_hook(record, wanted);
     if (wanted.contains(unexported_functions_variable) && lookup(wanted, "BASH_ENV") != installed_bash_hook()) {
@@ -139,7 +139,7 @@ Environment bare_environment(const Environment& job) {
 }
 
 Seconds longest_activation(const Profile* profile) {
-    return shell_timeout(profile) + 4 * version_timeout;  // nvcc and gcc may each be asked twice.
+    return shell_timeout(profile) * rounds_for_trials + 4 * version_timeout;  // nvcc and gcc may each be asked twice.
 }
 
 }  // namespace gpuenv

@@ -9,9 +9,9 @@
 #include "env/undo.hpp"
 #include "profile/container_runtimes.hpp"
 #include "profile/env_rules.hpp"
-#include "profile/modules.hpp"
+#include "profile/fitting_default.hpp"
+#include "profile/giving_up.hpp"
 #include "profile/nccl_network.hpp"
-#include "profile/own_toolchain.hpp"
 #include "profile/preload.hpp"
 #include "profile/python_env.hpp"
 #include "profile/site_library.hpp"
@@ -33,21 +33,25 @@ class ProfileApplier {
 public:
     ProfileApplier(const Profile& profile, const PartitionRule* rule, ChosenBy how, Shell& shell,
                    const Environment& job)
-        : profile_(profile), rule_(rule), shell_(shell), builder_(job), env_(profile.env, account_variables(job)) {
-        if (how == ChosenBy::partition_default && !profile.python) own_ = find_own_toolchain(job);
-    }
+        : profile_(profile),
+          rule_(rule),
+          is_default_(how == ChosenBy::partition_default),
+          shell_(shell),
+          builder_(job),
+          env_(profile.env, account_variables(job)) {}
 
     AppliedProfile run() {
         env_.apply_first(builder_);
         builder_.set_origin("gpuenv");
         if (!builder_.now().contains("PATH")) builder_.set("PATH", fallback_path);
-        if (profile_.modules) use_modules(*profile_.modules);
+        use_modules();
         use_python();
         use_compilers();
         use_library("cudnn", profile_.cudnn);
         env_.apply_middle(builder_);
         use_library("nccl", profile_.nccl);
         use_network();
+        keep_modules_on_top(choices_, builder_);
         order_path();
         if (compiler_) {
             builder_.set_origin(profile_.host_compiler->origin);
@@ -55,12 +59,12 @@ public:
         }
         env_.apply_last(builder_);
         builder_.set_origin("gpuenv");
-        if (own_) {
-            leave_toolchain_alone(*own_, modules_.toolkit, builder_);
-            record_.own_toolchain = own_->prefix;
-        }
+        keep_own_compilers();
         remove_harmful_entries(builder_);
-        if (profile_.shadow != Shadow::path) use_preload(toolkit_ ? toolkit_->libraries : std::nullopt, builder_);
+        if (profile_.shadow != Shadow::path) {
+            use_preload(toolkit_ ? toolkit_->libraries : std::nullopt, is_default_ && !record_.modules.empty(),
+                        builder_);
+        }
         prepare_for_containers();
         if (toolkit_) check_compilers(*toolkit_);
         record_.programs = chosen_programs();
@@ -91,10 +95,10 @@ private:
         return *found;
     }
 
-    void use_modules(const Modules& modules) {
+    ModuleRequest module_request(const Modules& modules) {
         const bool has_init = modules.init && !modules.init->path.empty();
-        record_.module_init = has_init ? path_of(*modules.init) : find_module_init(builder_.now());
-        ModuleRequest request{record_.module_init, modules.purge.value_or(false), {}, {}};
+        ModuleRequest request{has_init ? path_of(*modules.init) : find_module_init(builder_.now()),
+                              modules.purge.value_or(false)};
         for (const std::string& directory : modules.use.value_or(Strings())) {
             request.use.push_back(path_of({directory, modules.origin + ".use"}));
         }
@@ -102,36 +106,89 @@ private:
         for (const std::string& name : modules.load.value_or(Strings())) {
             request.load.push_back(env_.expanded(name, builder_));
         }
+        return request;
+    }
+
+    /// Whether any choice of the job's could be in the profile's way. Finding them out takes time.
+    [[nodiscard]] bool has_software() const {
+        return profile_.modules || profile_.cuda || profile_.host_compiler || profile_.cudnn || profile_.nccl ||
+               profile_.python || has_any(profile_.env, [](const EnvRule& rule) {
+                   return rule.action == EnvRule::Action::prepend || contains(toolkit_variables, rule.name);
+               });
+    }
+
+    void use_modules() {
+        DefaultPlan plan{.rule = rule_, .has_python = profile_.python.has_value()};
+        if (is_default_ && profile_.cuda) plan.cuda = path_of(*profile_.cuda);
+        if (profile_.modules) plan.modules = module_request(*profile_.modules);
         modules_.before = builder_.now();
-        load_modules(request, shell_, builder_);
+        if (is_default_ && has_software()) {
+            const FittedDefault fitted = fit_default(plan, shell_, builder_);
+            choices_ = fitted.choices;
+            modules_.toolkit = fitted.toolkit;
+            gives_up_toolchain_ = fitted.gives_up_toolchain;
+            record_.left_out = fitted.left_out;
+            if (choices_.conda) record_.own_toolchain = choices_.conda->prefix;
+        } else if (plan.modules) {
+            const auto loaded = load_displacing(*plan.modules, loaded_modules(builder_.now()), shell_, builder_.now());
+            builder_.apply(difference(builder_.now(), loaded.environment), loaded.notices);
+            modules_.toolkit = toolkit_from_modules(plan.modules->load, modules_.before, builder_.now());
+        }
+        if (!plan.modules) return;
         modules_.changed = patched({}, difference(modules_.before, builder_.now()));
-        modules_.toolkit = toolkit_from_modules(request.load, modules_.before, builder_.now());
-        record_.modules = modules_brought(request.load, modules_.before, builder_.now());
+        record_.module_init = plan.modules->init;
+        record_.modules =
+            modules_brought(except(plan.modules->load, record_.left_out), modules_.before, builder_.now());
+    }
+
+    /// Whether the profile has this part, and does not give it up.
+    bool uses(const char* key, const std::optional<PathSetting>& setting, bool gives_way) {
+        if (setting && gives_way && !contains(record_.left_out, key)) record_.left_out.emplace_back(key);
+        return setting && !gives_way;
     }
 
     void use_python() {
-        if (profile_.python) {
+        if (uses("python", profile_.python, choices_.python.has_value())) {
             const Path prefix = path_of(*profile_.python);
-            activate_python(prefix, shell_, builder_);
-            python_directory_ = prefix / "bin";
-            return;
+            if (!is_default_ || holds_python(prefix / "bin")) {
+                activate_python(prefix, shell_, builder_);
+                python_directory_ = prefix / "bin";
+                has_python_ = true;
+                return;
+            }
+            // This may be the job that creates it.
+            builder_.notice(Notice::Kind::about_job,
+                            fmt::format("there is no Python environment at {} yet, so this job starts without it",
+                                        prefix.native()));
         }
         python_directory_ = active_python_directory(builder_.job());
-        // A Python module's PYTHONHOME would send the user's interpreter to another one's standard library.
-        if (python_directory_ && profile_.modules) builder_.set("PYTHONHOME", lookup(builder_.job(), "PYTHONHOME"));
+        // A Python module's PYTHONHOME would send the user's interpreter to another one's standard library. Under a
+        // default, that may be one that the script has yet to choose.
+        if ((python_directory_ || is_default_) && profile_.modules)
+            builder_.set("PYTHONHOME", lookup(builder_.job(), "PYTHONHOME"));
+        if (choices_.python) python_directory_ = choices_.python;
     }
 
     void use_compilers() {
-        const bool has_own_nvcc = own_ && own_->has_nvcc;
-        if (profile_.host_compiler && !has_own_nvcc) {
+        if (uses("host_compiler", profile_.host_compiler, gives_up_toolchain_ || choices_.names_host_compiler)) {
             compiler_ = required(*profile_.host_compiler, "compiler", find_host_compiler);
             use_host_compiler(*compiler_, builder_);
         }
-        if (!has_own_nvcc && (profile_.cuda || modules_.toolkit)) use_toolkit();
+        if (!gives_up_toolchain_ && (profile_.cuda || modules_.toolkit)) use_toolkit();
         if (rule_ == nullptr) return;
         builder_.set_origin(rule_->origin + ".gpu.arch");
-        const auto toolkit = has_own_nvcc ? find_toolkit(own_->prefix) : toolkit_;
+        const auto toolkit = toolkit_ ? toolkit_ : choices_.toolkit;
         set_default_archs(toolkit ? check_targets(*toolkit, rule_->archs, builder_) : rule_->archs, builder_);
+    }
+
+    /// Even where a plain setting names others, since half of a toolchain is of no use.
+    void keep_own_compilers() {
+        const auto restore = [&](const char* name) { builder_.set(name, lookup(choices_.with_modules, name)); };
+        if (choices_.toolkit && !toolkit_) std::ranges::for_each(toolkit_variables, restore);
+        if (!choices_.gcc && !choices_.names_compiler && !choices_.conda) return;
+        const Environment kept = without_compiler(changes_between(choices_.with_modules, builder_.now()), choices_.gcc,
+                                                  toolkit_, builder_.now());
+        builder_.apply(difference(builder_.now(), kept));
     }
 
     void use_toolkit() {
@@ -147,8 +204,8 @@ private:
         record_.toolkit_changes = changes_between(before, builder_.now());
     }
 
-    void use_library(const std::string& name, const std::optional<PathSetting>& setting) {
-        if (!setting) return;
+    void use_library(const char* name, const std::optional<PathSetting>& setting) {
+        if (!uses(name, setting, gives_up_toolchain_)) return;
         const auto find = [&](const Path& path) { return find_site_library(name, path); };
         use_site_library(required(*setting, fmt::format("lib{}.so", name), find), builder_);
     }
@@ -165,7 +222,7 @@ private:
 
     void prepare_for_containers() {
         for (const EnvRule& rule : profile_.env) record_.settings.push_back(rule.name);
-        if (profile_.nccl && profile_.nccl_in_containers == true)
+        if (profile_.nccl && !gives_up_toolchain_ && profile_.nccl_in_containers == true)
             record_.container_nccl = text_of(builder_.now(), site_nccl_variable);
         stand_ahead_of_runtimes(builder_);
     }
@@ -197,8 +254,7 @@ private:
 
     [[nodiscard]] Strings chosen_programs() const {
         Strings programs;
-        for (const auto& [name, chosen] :
-             {std::pair{"nvcc", toolkit_.has_value()}, {"python", profile_.python.has_value()}}) {
+        for (const auto& [name, chosen] : {std::pair{"nvcc", toolkit_.has_value()}, {"python", has_python_}}) {
             if (const auto program = chosen ? find_program(name, builder_.now()) : std::nullopt)
                 programs.push_back(*program);
         }
@@ -207,12 +263,15 @@ private:
 
     const Profile& profile_;
     const PartitionRule* rule_;
+    bool is_default_;
     Shell& shell_;
     EnvBuilder builder_;
     EnvRules env_;
     UndoRecord record_;
     ModuleChanges modules_;
-    std::optional<OwnToolchain> own_;
+    JobChoices choices_;  ///< None, unless the profile is a default.
+    bool gives_up_toolchain_ = false;
+    bool has_python_ = false;
     std::optional<std::string> python_directory_;
     std::optional<HostCompiler> compiler_;
     std::optional<Toolkit> toolkit_;

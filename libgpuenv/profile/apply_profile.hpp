@@ -13,7 +13,7 @@ struct AppliedProfile {
 };
 
 /// `job` with the whole of `profile`, or an exception. `rule` is the partition's, or null. A partition's default
-/// leaves alone the compilers that an active conda environment has.
+/// only fills the gaps around what the job has chosen.
 AppliedProfile apply_profile(const Profile& profile, const PartitionRule* rule, ChosenBy how, Shell& shell,
                              const Environment& job);
 

@@ -14,8 +14,11 @@ constexpr std::string_view site_function_name = "_gpuenv_site_module";
 constexpr const char* call_of_wrapper = R"(() { _gpuenv_module "$@"; })";
 // The redirections keep the undo record out of a `set -x` trace.
 constexpr const char* wrapper = R"sh(() { local _gpuenv_loaded=${LOADEDMODULES-} _gpuenv_status=0
-_gpuenv_site_module "$@" || _gpuenv_status=$?
-{ if [[ $_gpuenv_loaded != "${LOADEDMODULES-}" && -n ${GPUENV_PROFILE-} && -x ${GPUENV_COMMAND-} ]]; then
+{ if [[ ${GPUENV_CHOSEN_BY-} == default && -n ${GPUENV_PROFILE-} && -x ${GPUENV_COMMAND-} ]]; then
+eval "$("$GPUENV_COMMAND" bash-hook before-module -- "$@" 2>&9)"; fi; } 9>&2 2>/dev/null
+GPUENV_UNWATCHED=1 _gpuenv_site_module "$@" || _gpuenv_status=$?
+{ unset GPUENV_UNWATCHED
+if [[ $_gpuenv_loaded != "${LOADEDMODULES-}" && -n ${GPUENV_PROFILE-} && -x ${GPUENV_COMMAND-} ]]; then
 eval "$("$GPUENV_COMMAND" bash-hook module -- "$_gpuenv_loaded" "$@" 2>&9)"; fi; } 9>&2 2>/dev/null
 return $_gpuenv_status
 })sh";
@@ -33,8 +36,9 @@ bool has_hook_file(const Environment& environment) {
 
 void add_bash_hook(const UndoRecord& record, Environment& environment) {
     const Value site_function = lookup(environment, function_variable("module"));
-    const bool may_swap_toolkit = !record.toolkit.empty() && (site_function || environment.contains("MODULESHOME"));
-    if (record.module_init.empty() && !may_swap_toolkit && !environment.contains(unexported_functions_variable)) return;
+    const bool is_needed = !record.module_init.empty() || environment.contains(watched_path_variable) ||
+                           environment.contains(unexported_functions_variable);
+    if (!is_needed) return;
 
     environment.emplace(function_variable(wrapper_name), wrapper);
     if (site_function && !is_wrapped(environment)) {
@@ -57,6 +61,7 @@ void remove_bash_hook(Environment& environment) {
     environment.erase(function_variable(wrapper_name));
     environment.erase(function_variable(site_function_name));
     environment.erase(next_hook_variable);
+    environment.erase(watched_path_variable);
     environment.erase(unexported_functions_variable);
 }
 

@@ -7,8 +7,14 @@
 #include "env/list_variables.hpp"
 #include "env/search_paths.hpp"
 #include "env/shell_code.hpp"
+#include "env/undo.hpp"
+#include "profile/choice.hpp"
+#include "profile/following.hpp"
+#include "profile/giving_up.hpp"
 #include "profile/modules.hpp"
 #include "profile/own_toolchain.hpp"
+#include "profile/python_env.hpp"
+#include "profile/toolchain.hpp"
 
 namespace gpuenv {
 namespace {
@@ -39,9 +45,33 @@ Value variable_drift(const std::string& name, const Change& change, const Value&
     return fmt::format("{} is {}, not {}", name, shown(current), shown(change.after));
 }
 
+/// A default's record, less what has given way to the script's choices. That is no loss.
+UndoRecord without_given_way(UndoRecord record, const Environment& environment) {
+    const bool lost_toolkit = has_other_toolkit(record) || contains(record.left_out, toolkit_key);
+    const Value python = chosen_python_directory(environment);
+    std::erase_if(record.programs, [&](const Path& program) {
+        if (program.filename() == "nvcc") return lost_toolkit;
+        if (python && record.changes.contains("PATH")) {  // Activating one environment takes the other off PATH.
+            Value& path = record.changes.at("PATH").after;
+            path = list_of(except(entries_of(path), {program.parent_path()}));
+        }
+        return python.has_value();
+    });
+    std::erase_if(record.changes, [&](const auto& entry) {
+        const std::string& name = entry.first;
+        if (lost_toolkit && (contains(toolkit_variables, name) || record.toolkit_changes.contains(name))) return true;
+        const bool is_replaced = environment.contains(name) || (python && name == "VIRTUAL_ENV");
+        return is_replaced && !is_search_path(name) && !is_flag_list(name) && !contains(record.settings, name);
+    });
+    return record;
+}
+
 }  // namespace
 
-std::vector<Drift> find_drift(const UndoRecord& record, const Environment& environment) {
+std::vector<Drift> find_drift(const UndoRecord& applied, const Environment& job) {
+    const bool is_default = chosen_by(job) == ChosenBy::partition_default;
+    const Environment environment = is_default ? undo(applied.followed_changes, job) : job;
+    const UndoRecord record = is_default ? without_given_way(applied, environment) : applied;
     std::vector<Drift> drift;
     for (const Path program : record.programs) {
         const std::string name = program.filename();

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# In a job whose profile has to do with modules, BASH_ENV leads here, so each bash script starts by reading this.
+# In a job whose profile has a toolkit or modules, BASH_ENV leads here, so each bash script starts by reading this.
 
 _gpuenv_last_word=$_ # Scripts compare $_ with $0, to learn whether they are sourced.
 
@@ -17,6 +17,24 @@ _gpuenv_wrap() {
     export -f module _gpuenv_site_module
 }
 
+# Runs before a command of the script, if PATH has changed or a purge has yet to be judged. It fails to end the watch,
+# as it must where the trap would show in the script's trace. The argument only keeps $_ as it is.
+_gpuenv_watch() {
+    [[ $- != *v* && -z ${BASH_XTRACEFD-} && -x ${GPUENV_COMMAND-} ]] || return 1
+    [[ -z ${GPUENV_UNWATCHED-} ]] || return 0
+    if [[ ${PATH-} != "${GPUENV_WATCHED_PATH-${PATH-}}" ]]; then
+        eval "$("$GPUENV_COMMAND" bash-hook path 2>&9)"
+        GPUENV_WATCHED_PATH=${PATH-}
+    fi
+    [[ -n ${_gpuenv_purge-} ]] || return 0
+    case "$BASH_COMMAND " in
+        # These may yet put it right.
+        "module "* | "ml "* | "source "* | ". "* | "eval "* | "export "* | "for "* | "set "* | "["*) return 0 ;;
+    esac
+    "$GPUENV_COMMAND" bash-hook purged -- "${_gpuenv_purge[@]}" >/dev/null 2>&9 || :
+    unset _gpuenv_purge
+}
+
 {
     # Any other shell on the way here has dropped the exported functions.
     if ! declare -F _gpuenv_module >/dev/null && [ -x "${GPUENV_COMMAND-}" ]; then
@@ -26,5 +44,11 @@ _gpuenv_wrap() {
     # This runs after each file that the script sources, such as /etc/profile.d/modules.sh.
     trap '{ _gpuenv_wrap "$_"; } 2>/dev/null' RETURN
     _gpuenv_wrap
+    # Only once, and not at a prompt, since this cannot see a DEBUG trap that someone else has set.
+    if [[ $- != *i* && -z ${_gpuenv_watches-} ]]; then
+        _gpuenv_watches=1
+        trap '{ [[ ${PATH-}${_gpuenv_purge-}${BASH_XTRACEFD-}${-//[!v]} == "${GPUENV_WATCHED_PATH-${PATH-}}" ]]; } 2>/dev/null ||
+            { _gpuenv_watch "$_"; } 9>&2 2>/dev/null || trap - DEBUG' DEBUG
+    fi
 } 2>/dev/null
 : "$_gpuenv_last_word"

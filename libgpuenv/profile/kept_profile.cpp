@@ -4,9 +4,9 @@
 #include "base/error.hpp"
 #include "base/install_tree.hpp"
 #include "config/catalog.hpp"
-#include "profile/after_module.hpp"
 #include "profile/bash_hook.hpp"
 #include "profile/drift.hpp"
+#include "profile/following.hpp"
 #include "profile/frozen_project.hpp"
 #include "profile/job_python.hpp"
 #include "profile/nccl_network.hpp"
@@ -20,8 +20,8 @@ bool is_wanted(const UndoRecord& record, const ProfileRequest& request, const Pa
     if (request.name.empty()) return true;
     // "auto" chooses again once the script has moved to another Python.
     if (is_auto(request.name)) return record.chosen_for == job_python(request.command, job).program;
-    // A default that left the toolchain alone is less than what its name asks for.
-    if (request.chosen_by == ChosenBy::name && !record.own_toolchain.empty()) return false;
+    // A default only fills gaps, which is less than what its name asks for.
+    if (request.chosen_by == ChosenBy::name && chosen_by(job) == ChosenBy::partition_default) return false;
     return names_profile_of(record, request.name, config_file) &&
            record.project == project_fingerprint(request.name, job);
 }
@@ -65,9 +65,7 @@ std::optional<Activation> keep_profile(const ProfileRequest& request, const Path
     }
     keep_net_plugin_findable(*record, wanted);
     check_required_network(*record, wanted);
-    // For a script that ran `module` where the bash hook could not see it.
-    if (text_of(job, "LOADEDMODULES") != record->all_loaded || !record->followed.empty())
-        follow_toolkit(*record, wanted);
+    follow_script(*record, wanted);  // The hooks do not see every shell.
     restore_functions(*record, wanted);
     add_bash_hook(*record, wanted);
     return Activation{difference(job, wanted), {}, {}};

@@ -13,7 +13,7 @@ constexpr std::string_view module_script = R"sh(
 . "${gpuenv_arguments[0]}"
 # A site's script may skip its work when it sees its own variables, though the function was lost on the way here.
 if ! declare -F module >/dev/null && [ -r "${MODULESHOME-}/init/bash" ]; then . "$MODULESHOME/init/bash"; fi
-gpuenv_load=() gpuenv_unload=()
+gpuenv_load=() gpuenv_unload=() gpuenv_words=()
 for ((gpuenv_i = 1; gpuenv_i < ${#gpuenv_arguments[@]}; gpuenv_i += 2)); do
     declare -F module >/dev/null || { echo "${gpuenv_arguments[0]} defines no module function"; exit 1; }
     gpuenv_operand=${gpuenv_arguments[gpuenv_i + 1]}
@@ -23,8 +23,10 @@ for ((gpuenv_i = 1; gpuenv_i < ${#gpuenv_arguments[@]}; gpuenv_i += 2)); do
         use) module use "$gpuenv_operand" || exit ;;
         load) gpuenv_load+=("$gpuenv_operand") ;;
         unload) gpuenv_unload+=("$gpuenv_operand") ;;
+        word) gpuenv_words+=("$gpuenv_operand") ;;
     esac
 done
+if ((${#gpuenv_words[@]})); then module "${gpuenv_words[@]}" || exit; fi
 if ((${#gpuenv_unload[@]})); then module unload "${gpuenv_unload[@]}" || :; fi
 # Environment Modules skips a module that is loaded, but the functions that it defined were left in the login shell.
 gpuenv_again=()
@@ -47,6 +49,22 @@ void add_steps(const char* verb, const Strings& operands, Strings& arguments) {
     for (const std::string& operand : operands) arguments.insert(arguments.end(), {verb, operand});
 }
 
+std::string describe(const ModuleRequest& request) {
+    if (!request.load.empty()) return fmt::format("`module load {}`", join(request.load, " "));
+    if (!request.unload.empty()) return fmt::format("`module unload {}`", excerpt(join(request.unload, " "), 200));
+    return "running " + request.init.native();
+}
+
+/// In a hierarchy, one name stands for a different file under each compiler.
+TextMap module_files(const Environment& environment) {
+    const Strings modules = loaded_modules(environment);
+    Strings files = entries_of(environment, "_LMFILES_");
+    files.resize(modules.size());
+    TextMap by_module;
+    for (std::size_t i = 0; i < modules.size(); ++i) by_module[modules[i]] = files[i];
+    return by_module;
+}
+
 /// What the profile's modules displaced must not come back as bare paths, which no `module` command could remove.
 void forget_removals(UndoRecord& record) {
     std::erase_if(record.changes, [](const auto& entry) { return !entry.second.after; });
@@ -60,6 +78,21 @@ void forget_removals(UndoRecord& record) {
 }
 
 }  // namespace
+
+Strings loaded_modules(const Environment& environment) {
+    return words(text_of(environment, "LOADEDMODULES"), ":");
+}
+
+std::string module_stem(const std::string& module) {
+    return module.substr(0, module.find('/'));
+}
+
+bool has_modules(const Environment& environment, const Strings& modules, const Environment& reference) {
+    const TextMap files = module_files(environment);
+    const TextMap wanted = module_files(reference);
+    return !has_any(modules,
+                    [&](const std::string& module) { return lookup(files, module) != lookup(wanted, module); });
+}
 
 bool is_module_bookkeeping(std::string_view name) {
     constexpr std::array prefixes{"LOADEDMODULES",
@@ -88,7 +121,12 @@ Path find_module_init(const Environment& environment) {
     fail("neither Lmod nor Environment Modules was found; ask the admin to set modules.init");
 }
 
-void load_modules(const ModuleRequest& request, Shell& shell, EnvBuilder& builder) {
+Path running_module_init(const Environment& environment, const Path& otherwise) {
+    const Path init = Path(text_of(environment, "MODULESHOME")) / "init/bash";
+    return init.is_absolute() && is_file(init) ? init : otherwise;
+}
+
+ModuleResult load_modules(const ModuleRequest& request, Shell& shell, const Environment& environment) {
     if (!is_file(request.init)) {
         fail("the module init script {} is missing; ask the admin to check modules.init", request.init.native());
     }
@@ -96,16 +134,33 @@ void load_modules(const ModuleRequest& request, Shell& shell, EnvBuilder& builde
     if (request.purge) add_steps("purge", {""}, arguments);
     // Each `module use` goes to the front, and the first one listed should win.
     add_steps("use", {request.use.rbegin(), request.use.rend()}, arguments);
+    add_steps("unload", {request.unload.rbegin(), request.unload.rend()}, arguments);
     add_steps("load", request.load, arguments);
-    const std::string action = request.load.empty() ? "running " + request.init.native()
-                                                    : fmt::format("`module load {}`", join(request.load, " "));
     try {
-        const ShellEffects effects = shell.effects_of(module_script, arguments, builder.now(), action);
-        builder.apply(effects.patch, effects.notices);
-    } catch (const Error& error) {
-        if (!request.use.empty() || builder.now().contains("MODULEPATH")) throw;
-        fail("{}. This job has no MODULEPATH, so the admin may need to set modules.use", error.what());
+        const ShellEffects effects = shell.effects_of(module_script, arguments, environment, describe(request));
+        return {patched(environment, effects.patch), effects.notices};
+    } catch (const ScriptFailed& error) {
+        if (!request.use.empty() || environment.contains("MODULEPATH")) throw;
+        throw ScriptFailed(
+            fmt::format("{}. This job has no MODULEPATH, so the admin may need to set modules.use", error.what()));
     }
+}
+
+std::optional<ModuleResult> try_modules(const ModuleRequest& request, Shell& shell,
+                                        const Environment& environment) try {
+    return load_modules(request, shell, environment);
+} catch (const ScriptFailed&) {
+    return std::nullopt;
+}
+
+std::optional<Environment> try_module_command(const Path& init, const Strings& arguments, Shell& shell,
+                                              const Environment& environment) try {
+    Strings words{init};
+    add_steps("word", arguments, words);
+    const std::string action = fmt::format("`module {}`", excerpt(join(arguments, " "), 200));
+    return patched(environment, shell.effects_of(module_script, words, environment, action).patch);
+} catch (const ScriptFailed&) {
+    return std::nullopt;
 }
 
 Strings modules_brought(const Strings& requested, const Environment& before, const Environment& after) {
@@ -120,11 +175,6 @@ Strings modules_brought(const Strings& requested, const Environment& before, con
 
 Strings modules_lost(const UndoRecord& record, const Strings& loaded) {
     Strings lost = record.modules;
-    if (const auto change = record.changes.find("LOADEDMODULES"); lost.empty() && change != record.changes.end()) {
-        // An older release's record has no list of them.
-        lost = modules_brought({}, {{change->first, change->second.before.value_or("")}},
-                               {{change->first, change->second.after.value_or("")}});
-    }
     std::erase_if(lost, [&](const std::string& module) { return contains(loaded, module); });
     return lost;
 }
@@ -137,12 +187,8 @@ void unload_modules_if_changed(UndoRecord& record, Shell& shell, Environment& en
     const Strings after = entries_of(change->second.after);
     Strings ours = entries_of(environment, "LOADEDMODULES");
     std::erase_if(ours, [&](const std::string& name) { return contains(before, name) || !contains(after, name); });
-    if (!ours.empty() && is_file(record.module_init)) {
-        Strings arguments{record.module_init};
-        add_steps("unload", {ours.rbegin(), ours.rend()}, arguments);
-        const std::string action = fmt::format("`module unload {}`", join(ours, " "));
-        environment = patched(environment, shell.effects_of(module_script, arguments, environment, action).patch);
-    }
+    if (!ours.empty() && is_file(record.module_init))
+        environment = load_modules({.init = record.module_init, .unload = ours}, shell, environment).environment;
     if (has_any(before, [&](const std::string& name) { return !contains(after, name); })) {
         forget_removals(record);
     }

@@ -11,18 +11,38 @@ namespace gpuenv {
 struct ModuleRequest {
     Path init;
     bool purge = false;
-    Strings use;
-    Strings load;
+    Strings use{};
+    Strings load{};
+    Strings unload{};  ///< Before `load`, and in the order of LOADEDMODULES.
 };
+
+struct ModuleResult {
+    Environment environment;
+    Notices notices{};
+};
+
+Strings loaded_modules(const Environment& environment);
+/// "cuda" for cuda/12.4.
+std::string module_stem(const std::string& module);
+/// Whether `environment` has all of `modules`, from the same files as `reference` has them.
+bool has_modules(const Environment& environment, const Strings& modules, const Environment& reference);
 
 /// Whether a variable is the module system's own record of its state.
 bool is_module_bookkeeping(std::string_view name);
 
 /// The init script of the job's module system, or of one in a usual place. Throws if there is none.
 Path find_module_init(const Environment& environment);
+/// The init script of the module system that the environment has already, or else `otherwise`. Unlike a site's own
+/// script, it loads and unloads nothing.
+Path running_module_init(const Environment& environment, const Path& otherwise);
 
 /// Runs the site's own `module` function, because modulefiles are programs. All of the modules load, or this throws.
-void load_modules(const ModuleRequest& request, Shell& shell, EnvBuilder& builder);
+ModuleResult load_modules(const ModuleRequest& request, Shell& shell, const Environment& environment);
+/// The same, with nothing if the module system refuses.
+std::optional<ModuleResult> try_modules(const ModuleRequest& request, Shell& shell, const Environment& environment);
+/// What `module ARGUMENTS` would make of the environment. Nothing if it would fail.
+std::optional<Environment> try_module_command(const Path& init, const Strings& arguments, Shell& shell,
+                                              const Environment& environment);
 
 /// The modules that are loaded because of a request: the new ones, and those that it named and the job had already.
 Strings modules_brought(const Strings& requested, const Environment& before, const Environment& after);

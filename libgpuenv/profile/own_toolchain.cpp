@@ -4,25 +4,15 @@
 
 #include "env/search_paths.hpp"
 #include "profile/choice.hpp"
-#include "profile/toolchain.hpp"
 
 namespace gpuenv {
 namespace {
 
-void remove_directories_of(const Toolkit& toolkit, EnvBuilder& builder) {
-    if (is_system_program_directory(toolkit.root / "bin")) return;  // /usr holds much else.
-    for (const auto& [variable, value] : difference(builder.job(), builder.now())) {
-        if (!is_search_path(variable)) continue;
-        const Strings own = entries_of(builder.job(), variable);
-        for (const std::string& entry : entries_of(value)) {
-            if (!contains(own, entry) && is_within(entry, toolkit.root)) builder.remove(variable, entry);
-        }
-    }
-}
-
 std::string fix_for_clash(const std::string& variable, const Environment& environment) {
     const auto record = read_record(environment);
-    if (!record || !record->changes.contains(variable)) return "unset CUDA_HOME CUDA_PATH CUDACXX";
+    const bool is_profiles = record && record->changes.contains(variable) &&
+                             record->changes.at(variable).after == lookup(environment, variable);
+    if (!is_profiles) return "unset CUDA_HOME CUDA_PATH CUDACXX";
     if (chosen_by(environment) == ChosenBy::partition_default) return R"sh(eval "$(gpuenv env)")sh";
     return R"sh(eval "$(gpuenv env none)")sh";
 }
@@ -39,16 +29,6 @@ std::optional<OwnToolchain> find_own_toolchain(const Environment& environment) {
                          text_of(environment, "CC").starts_with((programs / "").native()) ||
                          text_of(environment, "CC").ends_with("-conda-linux-gnu-cc");
     return has_nvcc || has_gcc ? std::optional(OwnToolchain{prefix, has_nvcc}) : std::nullopt;
-}
-
-void leave_toolchain_alone(const OwnToolchain& own, const std::optional<Toolkit>& from_modules, EnvBuilder& builder) {
-    const auto restore = [&](const char* variable) { builder.set(variable, lookup(builder.job(), variable)); };
-    for (const char* variable : {"CC", "CXX"}) restore(variable);
-    if (!own.has_nvcc) return;
-    for (const char* variable : toolkit_variables) restore(variable);
-    for (const char* variable : {"CUDAHOSTCXX", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"})
-        restore(variable);
-    if (from_modules) remove_directories_of(*from_modules, builder);
 }
 
 std::optional<ToolchainClash> find_toolchain_clash(const Environment& environment) {

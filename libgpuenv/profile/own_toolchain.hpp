@@ -3,8 +3,7 @@
 #include <optional>
 
 #include "base/files.hpp"
-#include "env/env_builder.hpp"
-#include "profile/toolkit.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 
@@ -16,9 +15,6 @@ struct OwnToolchain {
 
 /// Nothing unless such an environment is active.
 std::optional<OwnToolchain> find_own_toolchain(const Environment& environment);
-
-/// Takes back what the profile has done to the toolchain. `from_modules` is the toolkit that its modules brought.
-void leave_toolchain_alone(const OwnToolchain& own, const std::optional<Toolkit>& from_modules, EnvBuilder& builder);
 
 struct ToolchainClash {
     std::string message;

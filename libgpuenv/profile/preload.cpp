@@ -26,13 +26,14 @@ void add_to_preload(const Path& library, EnvBuilder& builder) {
     builder.append("LD_PRELOAD", by_name ? library.filename() : library);
 }
 
-void use_preload(const std::optional<Path>& toolkit_libraries, EnvBuilder& builder) {
+void use_preload(const std::optional<Path>& toolkit_libraries, bool must_give_way, EnvBuilder& builder) {
     const Strings own = entries_of(builder.job(), "LD_LIBRARY_PATH");
     Strings added = builder.entries("LD_LIBRARY_PATH");
     std::erase_if(added, [&](const std::string& directory) {
         return (contains(own, directory) && directory != toolkit_libraries) || !holds_cuda_library(directory);
     });
-    if ((added.empty() && !builder.now().contains(site_nccl_variable)) || is_turned_off(builder.now())) return;
+    const bool is_needed = !added.empty() || builder.now().contains(site_nccl_variable) || must_give_way;
+    if (!is_needed || is_turned_off(builder.now())) return;
 
     const Path library = installed_preload();
     if (!is_file(library)) fail("the preload library {} is missing; tell the admin", library.native());

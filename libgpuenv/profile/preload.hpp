@@ -14,7 +14,8 @@ void add_to_preload(const Path& library, EnvBuilder& builder);
 
 /// Adds the preload library if the profile has an NCCL, or has put CUDA libraries on LD_LIBRARY_PATH, from where they
 /// would displace a wheel's own. `toolkit_libraries` counts as the profile's even if the job had it already.
-void use_preload(const std::optional<Path>& toolkit_libraries, EnvBuilder& builder);
+/// `must_give_way` is for a default with modules: in any shell but bash, only that library sees `module` run.
+void use_preload(const std::optional<Path>& toolkit_libraries, bool must_give_way, EnvBuilder& builder);
 
 /// Puts this install tree's preload library in place of another's, if the environment has that one.
 void replace_preload(const Path& old_library, EnvBuilder& builder);

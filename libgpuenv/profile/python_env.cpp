@@ -67,6 +67,11 @@ std::optional<std::string> active_python_directory(const Environment& environmen
     return std::nullopt;
 }
 
+std::optional<std::string> chosen_python_directory(const Environment& environment) {
+    const bool is_base = !environment.contains("VIRTUAL_ENV") && text_of(environment, "CONDA_DEFAULT_ENV") == "base";
+    return is_base ? std::nullopt : active_python_directory(environment);
+}
+
 std::optional<Path> active_python(const Environment& environment) {
     // By directory, so that a venv with only python3 still beats a `python` further on.
     for (const std::string& directory : program_directories(environment)) {
@@ -88,6 +93,8 @@ void activate_python(const Path& prefix, Shell& shell, EnvBuilder& builder) {
     }
     builder.require(prefix / "bin");
     builder.set("PYTHONHOME", std::nullopt);
+    // After `conda init`, each new shell would activate base over it. conda refuses to get both spellings.
+    if (!builder.now().contains("CONDA_AUTO_ACTIVATE")) builder.set("CONDA_AUTO_ACTIVATE_BASE", "false");
     leave_python("VIRTUAL_ENV", builder);
     if (is_dir(prefix / "conda-meta")) {
         activate_conda(prefix, shell, builder);

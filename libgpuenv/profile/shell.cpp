@@ -8,6 +8,7 @@
 #include "env/list_variables.hpp"
 #include "env/search_paths.hpp"
 #include "env/shell_code.hpp"
+#include "profile/bash_hook.hpp"
 
 namespace gpuenv {
 namespace {
@@ -123,9 +124,10 @@ void add_output(const std::string& output, Notices& notices) {
 ShellEffects Shell::effects_of(std::string_view script, const Strings& arguments, Environment environment,
                                const std::string& action) {
     // The script runs without these, and they stay as the job has them. Most would make bash behave differently for
-    // different users; the last would make a script that reads /etc/profile start gpuenv again.
+    // different users; the last two would make the script or its programs start gpuenv again.
     Strings ignored{"_", "PWD", "OLDPWD", "SHLVL", state_entry};
-    for (const char* name : {"BASH_ENV", "SHELLOPTS", "BASHOPTS", "POSIXLY_CORRECT", "GPUENV_PROFILE"}) {
+    for (const char* name :
+         {"BASH_ENV", "SHELLOPTS", "BASHOPTS", "POSIXLY_CORRECT", "GPUENV_PROFILE", watched_path_variable}) {
         if (environment.erase(name) > 0) ignored.emplace_back(name);
     }
     environment.emplace("PATH", fallback_path);
@@ -134,16 +136,17 @@ ShellEffects Shell::effects_of(std::string_view script, const Strings& arguments
         "/bin/bash", "--noprofile", "--norc", "-c", fmt::format("{}{}{}", before_script, script, after_script),
         "gpuenv"};
     command.insert(command.end(), arguments.begin(), arguments.end());
-    const Outcome outcome = run({command, to_entries(environment), time_left_});
-    time_left_ = outcome.time_left;
+    const Seconds allowed = std::min(timeout_, time_left_);
+    const Outcome outcome = run({command, to_entries(environment), allowed});
+    time_left_ -= allowed - outcome.time_left;
     if (outcome.end == Outcome::End::timed_out) fail_for_timeout(action, timeout_, arguments, environment);
 
     const std::string_view snapshots = outcome.output;
     const std::size_t middle = snapshots.find("\0\0"sv);
     if (!outcome.succeeded() || !snapshots.ends_with("\0\0"sv) || middle + 2 == snapshots.size()) {
         const std::string said = excerpt(without_colours(outcome.errors), 400);
-        fail("{} failed ({}); fix that, or choose another profile", action,
-             said.empty() ? "the shell " + outcome.describe() : said);
+        throw ScriptFailed(fmt::format("{} failed ({}); fix that, or choose another profile", action,
+                                       said.empty() ? "the shell " + outcome.describe() : said));
     }
     const Environment before = parse_environment(snapshots.substr(0, middle));
     const Environment after = parse_environment(snapshots.substr(middle));

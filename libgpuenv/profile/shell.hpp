@@ -2,11 +2,21 @@
 
 #include <string>
 
+#include "base/error.hpp"
 #include "base/time.hpp"
 #include "env/environment.hpp"
 #include "env/notice.hpp"
 
 namespace gpuenv {
+
+/// A script that gave up, as opposed to one that ran out of time.
+class ScriptFailed : public Error {
+public:
+    explicit ScriptFailed(const std::string& message) : Error(Exit::problem, message) {}
+};
+
+/// Finding out what fits a default takes many runs of the module system, where a plain load takes one.
+inline constexpr int rounds_for_trials = 10;
 
 /// What a script did to the shell that ran it.
 struct ShellEffects {
@@ -15,10 +25,11 @@ struct ShellEffects {
     std::string output;  ///< What it printed, whole.
 };
 
-/// Runs the site's shell scripts to learn what they do to the environment. All the scripts share one deadline.
+/// Runs the site's shell scripts to learn what they do to the environment.
 class Shell {
 public:
-    explicit Shell(Seconds timeout) : timeout_(timeout), time_left_(timeout) {}
+    /// One script may take `timeout`, and all of them together `rounds` times that.
+    explicit Shell(Seconds timeout, int rounds = 1) : timeout_(timeout), time_left_(timeout * rounds) {}
 
     /// What `script` does when bash runs it in `environment`. The script is a constant: data reaches it as the
     /// array `gpuenv_arguments`. If it exits early this throws, and the message starts with `action`.

@@ -48,13 +48,17 @@ std::optional<Toolkit> toolkit_since(const std::string& old_home, const Path& ol
     return toolkit;
 }
 
+bool names_toolkit(const Strings& modules) {
+    return has_any(split(lowercase(join(modules, "/")), '/'),
+                   [](const std::string& part) { return part.starts_with("cuda") || part.starts_with("nvhpc"); });
+}
+
 std::optional<Toolkit> toolkit_from_modules(const Strings& modules, const Environment& before,
                                             const Environment& after) {
     const std::string old_home = text_of(before, "CUDA_HOME");
     if (auto toolkit = toolkit_since(old_home, nvcc_outside_python(before), after)) return toolkit;
     // If the user had loaded the same module already, nothing has changed, and only its name tells.
-    const std::string names = lowercase(join(modules, " "));
-    return mentions(names, "cuda") || mentions(names, "nvhpc") ? toolkit_since(old_home, "", after) : std::nullopt;
+    return names_toolkit(modules) ? toolkit_since(old_home, "", after) : std::nullopt;
 }
 
 std::string xla_flags_for(const Path& root, const Environment& environment) {

@@ -17,6 +17,9 @@ Path nvcc_outside_python(const Environment& environment);
 /// The toolkit that modules have brought, given what CUDA_HOME and `nvcc_outside_python` were without them.
 std::optional<Toolkit> toolkit_since(const std::string& old_home, const Path& old_nvcc, const Environment& environment);
 
+/// Whether one of these modules is named like a toolkit's.
+bool names_toolkit(const Strings& modules);
+
 /// The toolkit that loading `modules` brought, given the environment from just before.
 std::optional<Toolkit> toolkit_from_modules(const Strings& modules, const Environment& before,
                                             const Environment& after);

@@ -39,10 +39,8 @@ Strings with(Strings names, const std::string& name) {
 ModuleTrials::ModuleTrials(const Environment& environment)
     : init_(find_module_init(environment)), bare_(bare_environment(environment)) {
     const Strings admins_own = entries_of(bare_, "LOADEDMODULES");
-    EnvBuilder builder(bare_);
     Shell shell(default_module_timeout);
-    load_modules({init_, /*purge=*/true, {}, {}}, shell, builder);
-    bare_ = builder.now();
+    bare_ = load_modules({.init = init_, .purge = true}, shell, bare_).environment;
     for (const std::string& directory : entries_of(bare_, "MODULEPATH")) {
         if (directory.starts_with('/') && is_dir(directory) && !contains(use_, directory)) use_.push_back(directory);
     }
@@ -81,10 +79,8 @@ Strings ModuleTrials::available_after(const Strings& loaded) const {
 }
 
 LoadedModules ModuleTrials::load(const Strings& names) const {
-    EnvBuilder builder(bare_);
     Shell shell(default_module_timeout);
-    load_modules({init_, /*purge=*/false, use_, names}, shell, builder);
-    return {names, builder.now()};
+    return {names, load_modules({.init = init_, .use = use_, .load = names}, shell, bare_).environment};
 }
 
 bool ModuleTrials::adds_to_module_path(const std::string& name) const try {

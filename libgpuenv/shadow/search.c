@@ -107,8 +107,12 @@ char* find_jobs_choice(const char* name, const char* library_path, const char* p
     return found;
 }
 
+char* find_in_directories(const char* name, const char* list) {
+    return find_in_list(name, list, NULL, "");
+}
+
 bool is_in_any_directory(const char* name, const char* list) {
-    char* path = find_in_list(name, list, NULL, "");
+    char* path = find_in_directories(name, list);
     const bool found = path != NULL;
     free(path);
     return found;

@@ -20,6 +20,7 @@ char* find_own_copy(const char* name, const struct requester* requester, const c
 /* In one of NVIDIA's wheels beside `path`, which frameworks open by hand where no RUNPATH leads to it. */
 char* find_in_wheels(const char* name, const char* path);
 char* find_in_system(const char* name);
+char* find_in_directories(const char* name, const char* list);
 /* ld.so's whole search for a name or a path. As under the preload library, the profile's directories come after the
  * program's own and its wheels. */
 char* find_as_dlopen(const char* name, const struct requester* caller, const char* library_path,

@@ -45,20 +45,28 @@ def test_a_default_leaves_the_toolchain_of_an_active_environment_alone_and_a_nam
     assert output(job("", "srun --overlap --gpuenv=p printenv CUDA_HOME")) == str(cu124)
 
 
-def test_when_the_script_activates_it_status_and_doctor_name_the_clash_and_their_cure_works(cluster, scratch, activate):
-    script = f"""{activate}; {BUILD} 2>/dev/null; echo "build $?"
+def test_when_the_script_activates_it_the_build_works_as_under_none(cluster, scratch, activate):
+    script = f"""{activate}; {BUILD} && {TOOLCHAIN} | grep -vE '^(CUDA(_HOME|_PATH|_ROOT|CXX)|XLA_FLAGS)='
+        gpuenv status >/dev/null"""
+    under_default, bare = (cluster.batch(script, "-p", "gpu", *option) for option in ([], ["--gpuenv=none"]))
+    assert (under_default.state, under_default.output) == ("COMPLETED", bare.output)
+
+
+def test_status_and_doctor_name_a_clash_with_the_scripts_own_cuda_home_and_their_cure_works(cluster, scratch, activate):
+    script = f"""{activate}; export CUDA_HOME={deps.dependency("cuda-12.9")}; unset MARK
         gpuenv status >status.txt; echo "status $?"; gpuenv doctor --json >doctor.json
         eval "$(python3 -c 'import json; print(json.load(open("doctor.json"))["findings"][0]["fix"])')"
-        {BUILD}; echo "build $?"; gpuenv status >/dev/null; echo "status $? $MARK"
+        {BUILD}; echo "build $? ${{CUDA_HOME-$CONDA_PREFIX}}"
     """
-    assert cluster.batch(script, "-p", "gpu").output.splitlines() == ["build 1", "status 1", "build 0", "status 0 1"]
+    lines = cluster.batch(script, "-p", "gpu").output.splitlines()
+    assert lines == ["status 1", f"build 0 {deps.dependency('conda-toolchain')}"]
     (clash,) = (
         item for item in json.loads((scratch / "doctor.json").read_text())["findings"] if item["severity"] != "note"
     )
     assert clash["id"] == "toolchain-clash"
     assert "has its own nvcc, but CUDA_HOME is" in clash["message"]
     assert (
-        f"{clash['message']}; to use only the environment's, run: {clash['fix']}"
+        f"{clash['message']}; to use only the environment's, run: {clash['fix'].split('  #')[0]}"
         in (scratch / "status.txt").read_text()
     )
 

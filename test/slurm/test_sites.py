@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from test.support import PRINT_MAPS, assert_refused, environment, mapped, modulefile, on_terminal, output
+from test.support import PRINT_MAPS, environment, mapped, modulefile, on_terminal, output
 from tools import deps
 from tools.files import write
 from tools.stand_ins import stand_in_gcc, stand_in_toolkit, venv
@@ -98,7 +98,9 @@ def test_the_donated_servers_purge_load_and_give_nvcc_an_old_gcc(cluster, scratc
 def test_each_student_on_the_course_gets_their_own_conda_environment(cluster, scratch, adopt):
     adopt("course")
     srun = ["srun", "-p", "n1s8-v100-1", "--gres=gpu:1"]
-    assert_refused(cluster.run(*srun, "echo", "started"), "there is no Python environment at", "create it")
+    first = cluster.run(*srun, "echo", "started")
+    assert (output(first), first.stderr.count("\n")) == ("started", 1)
+    assert "there is no Python environment at" in first.stderr
     env = TinyEnv(scratch / f"scratch/{cluster.user.pw_name}/miniconda3/envs/torch", conda=True).add_torch(
         "1.13.1", "11.7"
     )

@@ -8,6 +8,7 @@
 #include "env/search_paths.hpp"
 #include "profile/host_compiler.hpp"
 #include "profile/job_python.hpp"
+#include "profile/node_gpus.hpp"
 #include "profile/preload.hpp"
 #include "profile/python_install.hpp"
 
@@ -91,23 +92,6 @@ std::string version_of_nccl(const Path& library) {
     return major && minor && patch ? fmt::format("{}.{}.{}", *major, *minor, *patch) : "";
 }
 
-/// From the driver's own files, since NVML takes far longer to start than a job may wait.
-void add_driver_and_gpus(const Environment& job, JobDetails& details) {
-    const Path driver = "/proc/driver/nvidia";
-    const Strings banner = words(read_if_possible(driver / "version"));
-    if (const auto* version = find_first(banner, [](auto& word) { return mentions(word, ".") && parse_version(word); }))
-        details.driver = *version;
-    // These files take the driver's lock, which a job without GPUs should not wait for.
-    const auto is_set = [&](const char* name) { return !text_of(job, name).empty(); };
-    if (!is_set("SLURM_JOB_GPUS") && !is_set("SLURM_STEP_GPUS") && !is_set("SLURM_GPUS_ON_NODE")) return;
-    for (const Path& directory : matching_entries(driver / "gpus", "*")) {
-        TextMap facts;
-        for (const std::string& line : split(read_if_possible(directory / "information"), '\n'))
-            facts[line.substr(0, line.find(':'))] = trimmed(line.substr(line.find(':') + 1));
-        details.gpus.push_back({directory.filename(), text_of(facts, "Model"), text_of(facts, "GPU UUID")});
-    }
-}
-
 }  // namespace
 
 JobDetails read_details(const Environment& job, const Strings& command) {
@@ -124,7 +108,8 @@ JobDetails read_details(const Environment& job, const Strings& command) {
             details.packages = packages_of(python);
         }
     }
-    add_driver_and_gpus(job, details);
+    details.driver = driver_of_node();
+    for (const NodeGpu& gpu : gpus_of_node(job)) details.gpus.push_back({gpu.bus_id, gpu.model, gpu.uuid});
     return details;
 }
 

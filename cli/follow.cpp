@@ -1,0 +1,76 @@
+// `gpuenv follow -- FILE ARGUMENTS...` is not for people. The preload library runs it in place of the program in FILE,
+// when no bash hook has seen what the script chose. Whatever happens, it must then become that program.
+#include "base/deadline.hpp"
+#include "base/message.hpp"
+#include "command.hpp"
+#include "env/shell_code.hpp"
+#include "profile/bash_hook.hpp"
+#include "profile/choice.hpp"
+#include "profile/following.hpp"
+#include "profile/making_room.hpp"
+
+namespace gpuenv::cli {
+namespace {
+
+/// Where a module system's own arguments start: `lmod SHELL ...`, or `tclsh modulecmd.tcl SHELL ...`.
+Strings::const_iterator module_systems_arguments(const Strings& arguments) {
+    const auto last = arguments.begin() + std::min<std::ptrdiff_t>(2, std::ssize(arguments));
+    const auto program = std::find_if(arguments.begin(), last, [](const Path& word) {
+        return word.filename() == "lmod" || word.filename() == "modulecmd.tcl";
+    });
+    return program == last ? arguments.end() : program + 1;
+}
+
+/// The shell is about to evaluate what the module system prints, so it takes gpuenv's changes too.
+void before_module_system(const Strings& words, UndoRecord& record, Environment& environment) {
+    // Lmod's scripts for the shells of sh's family say only "shell".
+    const auto syntax = shell_syntaxes.find(words.front() == "shell" || words.front() == "ksh" ? "sh" : words.front());
+    if (syntax == shell_syntaxes.end()) return;
+    const Environment before = environment;
+    follow_script(record, environment);
+    if (chosen_by(environment) == ChosenBy::partition_default)
+        make_room({words.begin() + 1, words.end()}, record, environment);
+    fmt::print("{}", shell_code(difference(before, environment), before, syntax->second));
+    (void)std::fflush(stdout);
+}
+
+Environment followed(const Strings& arguments, Environment environment) {
+    auto record = read_record(environment);
+    if (!record) return environment;
+    const Deadline deadline(longest_activation(nullptr), default_file_timeout, "following the script's choices");
+    if (const auto words = module_systems_arguments(arguments); words != arguments.end()) {
+        before_module_system({words, arguments.end()}, *record, environment);
+    } else {
+        follow_script(*record, environment);
+    }
+    return environment;
+}
+
+[[noreturn]] void follow_and_start(const Invocation& invocation) {
+    const Strings& arguments = invocation.after_dashes;
+    Environment environment = invocation.environment;
+    try {
+        environment = followed(arguments, environment);
+    } catch (const Error& error) {
+        tell(error.what());
+    }
+    // Either keeps the preload library from sending the program here again.
+    environment[watched_path_variable] = text_of(environment, "PATH");
+    if (module_systems_arguments(arguments) != arguments.end()) environment["GPUENV_UNWATCHED"] = "1";
+    const Path file = invocation.name;
+    replace_process(file.has_parent_path() ? file : "." / file, arguments, environment);
+}
+
+}  // namespace
+
+void add_follow_command(CLI::App& app, Invocation& invocation) {
+    CLI::App& command = *app.add_subcommand("follow")->group("");
+    command.callback([&] {
+        if (invocation.after_dashes.size() < 2) refuse("this command is only for gpuenv's preload library");
+        invocation.name = invocation.after_dashes.front();
+        invocation.after_dashes.erase(invocation.after_dashes.begin());
+        follow_and_start(invocation);
+    });
+}
+
+}  // namespace gpuenv::cli

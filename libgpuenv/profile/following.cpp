@@ -1,0 +1,150 @@
+#include "profile/following.hpp"
+
+#include <fmt/format.h>
+
+#include "env/flags.hpp"
+#include "env/search_paths.hpp"
+#include "env/undo.hpp"
+#include "profile/bash_hook.hpp"
+#include "profile/choice.hpp"
+#include "profile/giving_up.hpp"
+#include "profile/modules.hpp"
+#include "profile/toolchain.hpp"
+
+namespace gpuenv {
+namespace {
+
+constexpr const char* no_toolkit = "none";
+
+bool is_default(const Environment& environment) {
+    return chosen_by(environment) == ChosenBy::partition_default;
+}
+
+/// The toolkit of the first nvcc on PATH, if the script has put that there and it is whole.
+std::optional<Toolkit> toolkit_put_first(const UndoRecord& record, const Environment& environment) {
+    const auto nvcc = find_program("nvcc", environment);
+    // By directory, since conda's environments share their files.
+    const auto is_profiles = [&](const Path& own) {
+        return own.filename() == "nvcc" && same_file(own.parent_path(), nvcc->parent_path());
+    };
+    if (!nvcc || !nvcc->is_absolute() || has_any(record.programs, is_profiles)) return std::nullopt;
+    auto toolkit = find_toolkit(tidy(*nvcc));
+    // A wrapper may run any toolkit.
+    return toolkit && toolkit->headers && same_file(toolkit->nvcc(), *nvcc) ? toolkit : std::nullopt;
+}
+
+/// Whether a `module` command has taken away the module that brought the profile's toolkit.
+bool is_unloaded(const UndoRecord& record, const Environment& bare) {
+    if (text_of(bare, "LOADEDMODULES") == record.first_loaded) return false;
+    const Path nvcc = Path(record.toolkit) / "bin/nvcc";
+    // A module that put no nvcc on PATH has shown itself only in CUDA_HOME.
+    if (!record.bare_home.empty() && !same_file(record.bare_nvcc, nvcc)) return !bare.contains("CUDA_HOME");
+    return !record.bare_nvcc.empty() && !has_any(program_directories(bare), [&](const Path& directory) {
+        return same_file(directory / "nvcc", record.bare_nvcc);
+    });
+}
+
+/// `bare` is `environment` without the record's `toolkit_changes`.
+std::optional<Toolkit> toolkit_now(const UndoRecord& record, const Environment& environment, const Environment& bare) {
+    if (auto toolkit = toolkit_put_first(record, environment)) return toolkit;
+    if (const Strings added = except(loaded_modules(bare), split(record.first_loaded, ':')); !added.empty()) {
+        const bool may_be_modules =
+            names_toolkit(added) || text_of(bare, "CUDA_HOME") != record.bare_home || is_unloaded(record, bare);
+        auto toolkit = may_be_modules ? toolkit_since(record.bare_home, record.bare_nvcc, bare) : std::nullopt;
+        if (toolkit) return toolkit;
+    }
+    return is_unloaded(record, bare) ? std::nullopt : find_toolkit(record.toolkit);
+}
+
+/// The variables that name a toolkit, and that the script or its modules have set.
+Environment set_by_script(const UndoRecord& record, const Environment& environment) {
+    Environment given;
+    for (const char* name : toolkit_variables) {
+        const Value value = lookup(environment, name);
+        const auto change = record.changes.find(name);
+        if (!value || (change != record.changes.end() && value == change->second.after)) continue;
+        if (!same_file(*value, record.toolkit) && !same_file(*value, Path(record.toolkit) / "bin/nvcc"))
+            given[name] = *value;
+    }
+    const std::string flags = text_of(environment, "XLA_FLAGS");
+    if (!same_file(flag_value(flags, xla_toolkit_flag).value_or(""), record.toolkit)) given["XLA_FLAGS"] = flags;
+    return given;
+}
+
+/// The first gcc on PATH, if the script has put it there.
+Path gcc_put_first(const UndoRecord& record, const Environment& environment) {
+    const Path gcc = find_program("gcc", environment).value_or("");
+    return same_file(gcc, record.gcc) || is_system_program_directory(gcc.parent_path()) ? "" : gcc;
+}
+
+}  // namespace
+
+void prepare_to_follow(UndoRecord& record, Environment& environment) {
+    record.all_loaded = record.first_loaded = text_of(environment, "LOADEDMODULES");
+    const bool may_give_way = is_default(environment) && (record.changes.contains("CC") || !record.modules.empty());
+    if (record.toolkit.empty() && !may_give_way) return;
+    const Environment bare = undo(record.toolkit_changes, environment);
+    record.bare_nvcc = nvcc_outside_python(bare);
+    record.bare_home = text_of(bare, "CUDA_HOME");
+    record.gcc = find_program("gcc", environment).value_or("");
+    environment[watched_path_variable] = text_of(environment, "PATH");
+}
+
+void follow_script(UndoRecord& record, Environment& environment) {
+    if (environment.erase(watched_path_variable) == 0) return;  // Or a wrapper that is asked would come back here.
+    const Environment plain = undo(record.followed_changes, environment);
+    const Environment bare = undo(record.toolkit_changes, plain);
+    const auto toolkit = record.toolkit.empty() ? std::nullopt : toolkit_now(record, plain, bare);
+    const bool is_own = record.toolkit.empty() || (toolkit && same_file(toolkit->root, record.toolkit));
+    const std::string followed = is_own ? "" : toolkit.value_or(Toolkit{no_toolkit, {}, {}}).root.native();
+    const Path gcc = is_default(plain) && record.changes.contains("CC") ? gcc_put_first(record, plain) : "";
+
+    if (followed != record.followed || gcc != record.followed_gcc) {
+        record.followed = followed;
+        record.followed_gcc = gcc;
+        environment = !is_own && is_unloaded(record, bare) ? bare : plain;
+        if (is_default(plain) && !is_own && (toolkit || contains(record.left_out, toolkit_key))) {
+            environment = without_toolchain(record.changes, record.toolkit, environment);
+            if (toolkit) environment = without_unfit_archs(record.changes, *toolkit, environment);
+        } else if (!gcc.empty()) {
+            environment = without_compiler(record.changes, gcc, toolkit, environment);
+        }
+        EnvBuilder builder(environment);
+        if (toolkit) point_at_toolkit(*toolkit, set_by_script(record, plain), builder);
+        environment = builder.now();
+        record.followed_changes = is_own && gcc.empty() ? Changes() : changes_between(plain, environment);
+        write_record(record, environment);
+    }
+    environment[watched_path_variable] = text_of(environment, "PATH");
+}
+
+void stop_following(UndoRecord& record, Environment& environment) {
+    environment = undo(record.followed_changes, environment);
+    record.followed_changes.clear();
+    record.followed.clear();
+    record.followed_gcc.clear();
+}
+
+bool has_other_toolkit(const UndoRecord& record) {
+    return !record.followed.empty() && record.followed != no_toolkit;
+}
+
+Value purge_notice(const UndoRecord& record, const std::string& verb, const std::string& loaded_before,
+                   const Environment& environment) {
+    const Strings loaded = loaded_modules(environment);
+    Strings lost = modules_lost(record, loaded);
+    std::erase_if(lost, [&](const std::string& module) {
+        return !contains(split(loaded_before, ':'), module) ||
+               has_any(loaded, [&](const std::string& other) { return module_stem(other) == module_stem(module); });
+    });
+    // A script that has gone on to load modules of its own has no use for a default's.
+    const bool has_own_stack = is_default(environment) && !except(loaded, split(loaded_before, ':')).empty();
+    const bool has_toolkit_again = is_default(environment) && !record.toolkit.empty() &&
+                                   record.followed != no_toolkit && names_toolkit(except(record.modules, lost));
+    if (lost.empty() || has_other_toolkit(record) || has_own_stack || has_toolkit_again) return std::nullopt;
+    return fmt::format(
+        R"sh(`module {}` unloaded the modules of profile "{}" ({}); to get them back, run: eval "$(gpuenv env)")sh",
+        verb, record.profile, excerpt(join(lost, " "), 200));
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "env/undo_record.hpp"
+
+namespace gpuenv {
+
+/// Before a script runs `module ARGUMENTS` under a default: unloads those of the default's modules that would make
+/// the command fail, or load something else than it does without a profile.
+void make_room(const Strings& arguments, UndoRecord& record, Environment& environment);
+
+}  // namespace gpuenv

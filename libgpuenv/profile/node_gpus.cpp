@@ -1,0 +1,61 @@
+#include "profile/node_gpus.hpp"
+
+#include <fmt/format.h>
+
+#include "env/list_variables.hpp"
+#include "gpu/drivers.hpp"
+#include "gpu/gpu_models.hpp"
+
+namespace gpuenv {
+namespace {
+
+/// NVIDIA's forward-compatibility package lets an old driver run a newer CUDA.
+bool brings_own_driver(const Environment& job) {
+    return has_any(entries_of(job, "LD_LIBRARY_PATH"), [](const Path& directory) {
+        return mentions(directory.native(), "compat") && is_file(directory / "libcuda.so.1");
+    });
+}
+
+}  // namespace
+
+std::string driver_of_node() {
+    const Strings banner = words(read_if_possible("/proc/driver/nvidia/version"));
+    const auto* version = find_first(banner, [](auto& word) { return mentions(word, ".") && parse_version(word); });
+    return version == nullptr ? "" : *version;
+}
+
+std::vector<NodeGpu> gpus_of_node(const Environment& job) {
+    const auto is_set = [&](const char* name) { return !text_of(job, name).empty(); };
+    if (!is_set("SLURM_JOB_GPUS") && !is_set("SLURM_STEP_GPUS") && !is_set("SLURM_GPUS_ON_NODE")) return {};
+    std::vector<NodeGpu> gpus;
+    for (const Path& directory : matching_entries("/proc/driver/nvidia/gpus", "*")) {
+        TextMap facts;
+        for (const std::string& line : split(read_if_possible(directory / "information"), '\n'))
+            facts[line.substr(0, line.find(':'))] = trimmed(line.substr(line.find(':') + 1));
+        gpus.push_back({directory.filename(), text_of(facts, "Model"), text_of(facts, "GPU UUID")});
+    }
+    return gpus;
+}
+
+Value why_toolkit_cannot_serve(const Toolkit& toolkit, const PartitionRule* rule, const Environment& job) {
+    std::vector<GpuArch> archs;
+    for (const NodeGpu& gpu : gpus_of_node(job)) {
+        if (const auto arch = arch_of_model(gpu.model)) archs.push_back(*arch);
+    }
+    if (archs.empty() && rule != nullptr) archs = rule->archs;
+    // A login node's own driver says nothing about the partition's.
+    auto driver = job.contains("SLURMD_NODENAME") ? parse_version(driver_of_node()) : std::nullopt;
+    if (!driver && rule != nullptr) driver = rule->driver;
+    const auto version = archs.empty() && !driver ? std::nullopt : toolkit_version(toolkit, job);
+    if (!version) return std::nullopt;
+
+    if (!archs.empty() && !has_any(archs, [&](const GpuArch& arch) { return !toolkits_needed(arch, *version); }))
+        return fmt::format("CUDA {} cannot compile for this node's {} GPUs", version->release(), archs.front().name());
+    if (const int needed = driver_for_cuda(*version); driver && driver->major < needed && !brings_own_driver(job)) {
+        return fmt::format("CUDA {} needs driver {} or newer, and this node has {}", version->release(), needed,
+                           driver->major);
+    }
+    return std::nullopt;
+}
+
+}  // namespace gpuenv

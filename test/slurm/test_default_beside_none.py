@@ -1,0 +1,140 @@
+"""What a job chooses for itself is the same under a partition's default as under `--gpuenv=none`."""
+
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from test.slurm.module_site import ModuleSite
+from test.support import output
+from tools import deps
+from tools.files import write
+
+# For each job: what the user typed before `sbatch`, and the script. $S is the site's software tree.
+JOBS = {
+    "a toolkit loaded before": ("module load cuda/11.8", ""),
+    "a toolkit of another name loaded before": ("module load CUDA/11.8", ""),
+    "the default's own toolkit loaded before": ("module load cuda/12.9", ""),
+    "an application that depends on an old stack": ("module load pytorch/2.1", ""),
+    "an application with a prerequisite": ("module load cuda/11.8 gromacs/2023", ""),
+    "a module that conflicts with the default's": ("module load legacy/1", ""),
+    "another branch of the hierarchy": ("module load gcc/13 hdf5/1.14", ""),
+    "another make of compiler": ("module load intel/2024", ""),
+    "other versions of tools": ("module load cmake/3.20 python/3.10", ""),
+    "variables of the user's own": ("export CC=clang CXX=clang++ BUILD_JOBS=16", ""),
+    "a venv activated before": (". $S/venv/bin/activate", ""),
+    "a private module directory": ("module use $S/private", "module load cmake/3.20"),
+    "a toolkit": ("", "module load cuda/11.8"),
+    "a toolkit that sets no CUDA_HOME, in a strict script": ("", "set -euo pipefail\nmodule load cuda/12.4"),
+    "a toolkit of another name": ("", "module load CUDA/11.8"),
+    "no autoswap": ("export LMOD_DISABLE_SAME_NAME_AUTOSWAP=yes", "module load gcc/11 cuda/11.8 cmake/3.20"),
+    "one module to a line, with ml": ("", "ml gcc/13\nml openmpi/4\nml hdf5/1.14\nml cuda/12.4"),
+    "depends_on": ("", "module load pytorch/2.1"),
+    "depends_on the default's toolkit": ("", "module load lammps/2024"),
+    "a prerequisite": ("", "module load cuda/11.8\nmodule load gromacs/2023"),
+    "a conflict": ("", "module load legacy/1"),
+    "a conflict with the compiler": ("", "module load intel/2024"),
+    "a swap": ("module load cuda/12.4", "module swap cuda/12.4 cuda/11.8"),
+    "a swap in the script": ("", "module load gcc/12 cuda/12.9\nmodule switch gcc/12 gcc/13"),
+    "an unload first": ("", "module unload cuda\nmodule load cuda/11.8"),
+    "a purge first": ("module load cmake/3.20", "module purge\nmodule load gcc/11 cuda/11.8 cudnn/8"),
+    "a loop in a function": ("", "setup() { for m in gcc/13 cuda/11.8; do module load $m; done; }\nsetup"),
+    "the init script again": ("", ". $INIT\nmodule load cudnn/8"),
+    "a module that does not exist": ("", "module load absent 2>/dev/null\necho status $?"),
+    "sh": ("", "#!/bin/sh\n. ${INIT%/*}/sh\nmodule load gcc/13 cudnn/8"),
+    "a toolkit on PATH in sh": ("", "#!/bin/sh\nPATH=$S/cuda-11.8/bin:$PATH"),
+    "a toolkit's variables by hand": ("", 'export CUDA_HOME=$S/cuda-11.8\nexport PATH="$CUDA_HOME/bin:$PATH"'),
+    "a compiler on PATH": ("", "export PATH=$S/gcc-11/bin:$PATH"),
+    "the P4 lab": ("", "PATH=$S/cuda-12.4/bin:$PATH\n. $S/venv/bin/activate"),
+    "the P4 lab with CVMFS": ("", "export CC_CLUSTER=cedar\n. $S/login.sh\nmodule load python/3.10"),
+    "the multi-GPU server": (
+        "",
+        "export PATH=$S/cuda-11.8/bin${PATH:+:$PATH}\n"
+        "export LD_LIBRARY_PATH=$S/cudnn-8/lib:$S/cuda-11.8/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\n"
+        "export NCCL_P2P_DISABLE=1",
+    ),
+    "the department": ("", "module load cudnn/8\nmodule load CUDA/11.8\n. $CONDA\nconda activate $S/conda-env"),
+    "the donated servers": (
+        "",
+        "module purge\nmodule load slurm cuda-11.8.0-gcc-8.3.0-wi4om6a autotools\n"
+        "module load python/3.10\n. $S/venv/bin/activate",
+    ),
+    "the course": ("", ". $CONDA\nconda activate $S/conda-env"),
+}
+PROGRAMS = ("nvcc", "gcc", "mpicc", "h5cc", "python", "cmake", "icx", "gmx", "lmp", "legacy", "autoconf")
+LIBRARIES = ("libcudart.so", "libcudnn.so", "libnccl.so")
+# Slurm's, a shell's, and the records of the module systems and of conda.
+NOT_CHOSEN = re.compile(r"SLURM|SRUN_|BASH_|_|(SHLVL|PS1|OLDPWD|LOADEDMODULES|CONDA_SHLVL)$|.*PATH$")
+
+
+@pytest.fixture(scope="module", params=["lmod", "environment-modules"])
+def site(request, installation):
+    root = Path(tempfile.mkdtemp(dir=installation.root))
+    os.chown(root, installation.user.pw_uid, installation.user.pw_gid)
+    root.chmod(0o755)
+    yield ModuleSite(root, deps.module_init(request.param))
+    shutil.rmtree(root)
+
+
+def read_dump(file):
+    return dict(entry.split("=", 1) for entry in file.read_text().split("\0") if entry)
+
+
+def first(job, variable, pattern):
+    files = (file for directory in job.get(variable, "").split(":") for file in Path(directory).glob(pattern))
+    return str(next(files, ""))
+
+
+def choices(site, job):
+    """The site's programs, libraries and modules that a job has."""
+    found = {name: first(job, "PATH", name) for name in PROGRAMS}
+    found |= {name: first(job, "LD_LIBRARY_PATH", name + "*") for name in LIBRARIES}
+    found |= zip(job["LOADEDMODULES"].split(":"), job["_LMFILES_"].split(":"), strict=True)
+    return {name: file for name, file in found.items() if file.startswith(str(site.root))}
+
+
+def compare(site, login, bare, filled):
+    chosen = choices(site, bare)
+    assert {name: choices(site, filled).get(name) for name in chosen} == chosen
+    variables = {name: value for name, value in bare.items() if not NOT_CHOSEN.match(name) and login.get(name) != value}
+    assert {name: filled.get(name) for name in variables} == variables
+    assert filled["MARK"] == "1"
+    assert "PYTHONHOME" not in filled
+
+    toolkit = chosen.get("nvcc", f"{site.root}/cuda-12.9/bin/nvcc").removesuffix("/bin/nvcc")
+    for name in ("CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDACXX", "XLA_FLAGS"):
+        assert toolkit in filled.get(name, toolkit), name
+    if not toolkit.endswith("12.9"):
+        # Nothing of the default's toolchain is mixed in.
+        for name in ("CC", "CXX", "CUDAHOSTCXX", "NVCC_CCBIN", "LD_LIBRARY_PATH", "GPUENV_NCCL"):
+            assert filled.get(name, "") == bare.get(name, ""), name
+        assert choices(site, filled).get("gcc") == chosen.get("gcc")
+    if "gcc" in chosen:
+        assert filled.get("CC") in (bare.get("CC"), chosen["gcc"])
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_what_the_job_chose_is_as_under_none(cluster, scratch, site, name):
+    rules = [{"match": "gpu", "default": "modules"}, {"match": "other", "default": "paths"}]
+    cluster.configure({"profiles": {kind: site.default(kind) for kind in ("modules", "paths")}, "partitions": rules})
+    before, script = JOBS[name]
+    script = script if script.startswith("#!") else f"#!/bin/bash\n{script}"
+    job = write(scratch / "job", f"{script}\nenv -0 >$1.script\nsrun env -0 >$1.step\n")
+    login = f"""set -e; cd {scratch}; . {site.login}; env -0 >login
+        export S={site.root} INIT={site.module_init} CONDA={site.conda}
+        {before}
+        sbatch --parsable -o none.out -p gpu --gpuenv=none {job} none
+        sbatch --parsable -o modules.out -p gpu {job} modules
+        sbatch --parsable -o paths.out -p other {job} paths"""
+    states = [cluster.finish(job).state for job in output(cluster.run("bash", "-c", login)).split()]
+    said = {kind: (scratch / f"{kind}.out").read_text() for kind in ("none", "modules", "paths")}
+    assert states == ["COMPLETED"] * 3, said
+    for kind in ("modules", "paths"):
+        assert "gpuenv" not in said[kind]
+        assert re.findall("status .*", said[kind]) == re.findall("status .*", said["none"])
+        assert not re.search("error|warning", said[kind], re.IGNORECASE), said[kind]
+        for place in ("script", "step"):
+            compare(site, *(read_dump(scratch / file) for file in ("login", f"none.{place}", f"{kind}.{place}")))
