@@ -35,6 +35,10 @@ Environment patched(Environment environment, const Patch& patch) {
     return environment;
 }
 
+void add_patch(Patch& patch, const Patch& later) {
+    for (const auto& [name, value] : later) patch[name] = value;
+}
+
 Environment read_environment(const char* const* entries) {
     Environment environment;
     for (; entries != nullptr && *entries != nullptr; ++entries) {

@@ -23,6 +23,8 @@ void assign(Environment& environment, const std::string& name, const Value& valu
 
 Patch difference(const Environment& from, const Environment& to);
 Environment patched(Environment environment, const Patch& patch);
+/// Makes `patch` do what it did, and then what `later` does.
+void add_patch(Patch& patch, const Patch& later);
 
 /// From a null-terminated array such as `environ`. As with `getenv`, the first of a repeated name counts.
 Environment read_environment(const char* const* entries);
