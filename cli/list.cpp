@@ -11,13 +11,14 @@ void list(const Invocation& invocation) {
         return;
     }
     Json entries = Json::array();
-    for (const auto& [profile, default_in, only_in] : profiles) {
+    for (const auto& [profile, default_in, only_in, problem] : profiles) {
         entries.push_back({{"name", profile.name},
                            {"description", profile.description.value_or("")},
                            {"aliases", profile.aliases},
                            {"deprecated", or_null(profile.deprecated)},
                            {"default_in", default_in},
-                           {"only_in", only_in}});
+                           {"only_in", only_in},
+                           {"problem", or_null(problem)}});
     }
     print_json({{"profiles", entries}});
 }

@@ -11,6 +11,7 @@ void validate(Invocation& invocation) {
     setup::NodeReport report;
     try {
         const Config config = invocation.config();
+        if (!config.problems.empty()) throw ConfigError(config.problems);
         if (on_node) report = setup::check_node(config, invocation.environment);
         invocation.status = report.problems.empty() ? Exit::fine : Exit::problem;
     } catch (const ConfigError& error) {

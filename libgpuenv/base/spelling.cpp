@@ -40,4 +40,8 @@ std::optional<std::string> nearest(std::string_view word, const Strings& candida
     return best;
 }
 
+bool is_nearly(std::string_view word, std::string_view candidate) {
+    return edit_distance(lowercase(word.substr(0, 64)), lowercase(candidate)) <= (candidate.size() + 1) / 3;
+}
+
 }  // namespace gpuenv

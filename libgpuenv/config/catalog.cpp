@@ -11,6 +11,11 @@ namespace {
 
 constexpr std::size_t extends_limit = 32;
 
+bool uses_modules(const Config& config, const std::vector<Profile>& lineage) {
+    return loads_or_purges(config.modules) || config.broken_modules_may_load ||
+           has_any(lineage, [](const Profile& layer) { return layer.modules.has_value(); });
+}
+
 }  // namespace
 
 bool is_none(std::string_view name) {
@@ -42,6 +47,10 @@ const PartitionRule* rule_for(const Config& config, const std::string& partition
     return nullptr;
 }
 
+bool has_default(const PartitionRule& rule) {
+    return rule.default_profile && !is_none(*rule.default_profile);
+}
+
 const std::string& known_name(const Config& config, std::string_view name) {
     const auto found = config.names.find(lowercase(name));
     if (found != config.names.end()) return found->second;
@@ -59,6 +68,8 @@ const std::string& known_name(const Config& config, std::string_view name) {
     std::erase_if(versions, [&](auto& one) { return !lowercase(one).starts_with(lowercase(name) + "/"); });
     if (!versions.empty()) refuse("no profile {}; choose one of: {}", quote(name), excerpt(join(versions, ", "), 300));
     const auto suggestion = nearest(name, names);
+    if (!suggestion && !config.problems.empty())
+        refuse("no profile {}, and the config is broken: {}", quote(name), config.problems.front());
     if (!suggestion) refuse("no profile {}: {} defines none yet", quote(name), printable(config.file.native()));
     refuse(R"(no profile {}; did you mean "{}"? (--gpuenv=list shows them all))", quote(name), *suggestion);
 }
@@ -95,14 +106,35 @@ bool Catalog::allows(const std::string& canonical_name) const {
 Strings Catalog::allowed() const {
     Strings names;
     for (const auto& [key, name] : config_.names) {
-        if (defines(key) && allows(name)) names.push_back(name);
+        if (defines(key) && allows(name) && problem_with(name).empty()) names.push_back(name);
     }
     return names;
 }
 
 std::optional<std::string> Catalog::default_name() const {
-    if (rule_ == nullptr || !rule_->default_profile || is_none(*rule_->default_profile)) return std::nullopt;
+    if (rule_ == nullptr || !has_default(*rule_)) return std::nullopt;
+    require_whole_rule();
     return canonical(*rule_->default_profile);
+}
+
+void Catalog::require_whole_rule() const {
+    if (rule_ == nullptr || rule_->problem.empty()) return;
+    refuse("cannot apply the partition's rule, because the config is broken: {}; tell the admin, or use --gpuenv=none",
+           rule_->problem);
+}
+
+std::string Catalog::problem_with(const std::string& canonical_name) const {
+    if (config_.problems.empty()) return "";
+    if (rule_ != nullptr && !rule_->problem.empty()) return rule_->problem;
+    if (std::string own = definition(canonical_name).problem; !own.empty()) return own;
+    try {
+        const std::vector<Profile> profiles = lineage(canonical_name);
+        if (const Profile* broken = find_first(profiles, [](const Profile& one) { return !one.problem.empty(); }))
+            return broken->problem;
+        return uses_modules(config_, profiles) ? config_.modules_problem : "";
+    } catch (const Error& error) {
+        return error.what();
+    }
 }
 
 Profile Catalog::definition(const std::string& canonical_name) const {
@@ -128,15 +160,13 @@ std::vector<Profile> Catalog::lineage(std::string_view name) const {
 }
 
 Profile Catalog::resolve(std::string_view name) const {
-    const std::vector<Profile> profiles = lineage(name);
+    const std::string own_name = canonical(name);
+    if (const std::string problem = problem_with(own_name); !problem.empty()) refuse_broken_profile(own_name, problem);
+    const std::vector<Profile> profiles = lineage(own_name);
     Profile profile;
     profile.modules = config_.modules;
-    bool uses_modules = config_.modules.purge.value_or(false) || !config_.modules.load.value_or(Strings()).empty();
-    for (auto layer = profiles.rbegin(); layer != profiles.rend(); ++layer) {
-        profile = extend(profile, *layer);
-        uses_modules = uses_modules || layer->modules;
-    }
-    if (!uses_modules) profile.modules.reset();
+    for (auto layer = profiles.rbegin(); layer != profiles.rend(); ++layer) profile = extend(profile, *layer);
+    if (!uses_modules(config_, profiles)) profile.modules.reset();
     for (const auto& [key, setting] : path_settings) {
         if (profile.*setting && (profile.*setting)->path.empty()) (profile.*setting).reset();
     }
@@ -145,8 +175,28 @@ Profile Catalog::resolve(std::string_view name) const {
     return profile;
 }
 
+std::string problem_everywhere(const Config& config, const std::string& canonical_name) {
+    if (config.problems.empty()) return "";
+    std::vector<Catalog> catalogs{{config, nullptr}};
+    for (const PartitionRule& rule : config.partitions) catalogs.emplace_back(config, &rule);
+    std::string first;
+    for (const Catalog& catalog : catalogs) {
+        if (!catalog.defines(lowercase(canonical_name))) continue;
+        const std::string problem = catalog.problem_with(canonical_name);
+        if (problem.empty()) return "";
+        keep_first_problem(first, problem);
+    }
+    return first;
+}
+
+void refuse_broken_profile(const std::string& name, const std::string& problem) {
+    refuse("cannot apply profile {}, because the config is broken: {}; tell the admin, or choose another profile",
+           quote(name), problem);
+}
+
 Profile select_profile(const Config& config, std::string_view name, const std::string& partition) {
     const Catalog catalog(config, partition);
+    catalog.require_whole_rule();
     const std::string canonical = catalog.canonical(name);
     if (!catalog.allows(canonical)) {
         Strings choices = catalog.allowed();

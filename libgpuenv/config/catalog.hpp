@@ -25,6 +25,9 @@ bool matches_partition(const std::string& pattern, const std::string& partition)
 /// The first rule that matches, or null.
 const PartitionRule* rule_for(const Config& config, const std::string& partition);
 
+/// Whether the rule gives a profile to jobs that name none, or would if it were not broken.
+bool has_default(const PartitionRule& rule);
+
 /// A profile's own name, given that or an alias. Throws with the nearest names if no partition has such a profile.
 const std::string& known_name(const Config& config, std::string_view name);
 
@@ -40,22 +43,34 @@ public:
     /// `key` is a profile's own name in lower case.
     [[nodiscard]] bool defines(const std::string& key) const;
     [[nodiscard]] bool allows(const std::string& canonical_name) const;
+    /// Without the broken ones.
     [[nodiscard]] Strings allowed() const;
+    /// Throws if the partition's rule has a default, and is broken.
     [[nodiscard]] std::optional<std::string> default_name() const;
 
+    /// Throws if the partition's rule is broken.
+    void require_whole_rule() const;
+    /// The error that breaks the profile here: its own, or one in something that it depends on. Empty if there is none.
+    [[nodiscard]] std::string problem_with(const std::string& canonical_name) const;
+
+    /// The profile with the partition's changes to it, but without what it inherits.
+    [[nodiscard]] Profile definition(const std::string& canonical_name) const;
     /// The profile, then the one that it extends, and so on.
     [[nodiscard]] std::vector<Profile> lineage(std::string_view name) const;
-    /// The profile with every layer merged in. It has `modules` only if there is something for them to do.
+    /// The profile with every layer merged in. It has `modules` only if there is something for them to do. Throws
+    /// if it is broken.
     [[nodiscard]] Profile resolve(std::string_view name) const;
 
 private:
-    [[nodiscard]] Profile definition(const std::string& canonical_name) const;
-
     const Config& config_;
     const PartitionRule* rule_;
 };
 
-/// The profile for a job that asks for `name` in `partition`. Throws if it is unknown or not allowed there.
+/// The error that breaks the profile in every partition that has it. Empty if there is none.
+std::string problem_everywhere(const Config& config, const std::string& canonical_name);
+[[noreturn]] void refuse_broken_profile(const std::string& name, const std::string& problem);
+
+/// The profile for a job that asks for `name` in `partition`. Throws if it is unknown, broken or not allowed there.
 Profile select_profile(const Config& config, std::string_view name, const std::string& partition);
 
 }  // namespace gpuenv

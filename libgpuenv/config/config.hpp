@@ -15,7 +15,8 @@
 namespace gpuenv {
 
 // What the admin wrote. A field is optional where a later layer may or may not override it. An `origin` is a rule's
-// place in the config, such as "profiles.cu124.cuda".
+// place in the config, such as "profiles.cu124.cuda". A `problem` is the first error in that part of the config, with
+// its file and line. A part that has one is *broken*.
 
 inline constexpr const char* default_config_file = "/etc/gpuenv/gpuenv.json";
 inline constexpr const char* default_state_dir = "/var/lib/gpuenv";
@@ -63,6 +64,8 @@ struct Profile {
     std::optional<Shadow> shadow;
     std::optional<Modules> modules;
     std::vector<EnvRule> env;
+    Strings ancestors;  ///< Once it is resolved: the profile that it extends, the one that that extends, and so on.
+    std::string problem;
 };
 
 /// By name in lower case.
@@ -70,6 +73,10 @@ using Profiles = std::map<std::string, Profile, std::less<>>;
 
 enum class GateMode { enforce, observe };
 
+/// The `max_drained` of a section in which that setting is broken.
+inline constexpr double unknown_drain_limit = 0;
+
+/// In a broken section, the settings that have no error still hold.
 struct GateSettings {
     std::optional<GateMode> mode;
     std::optional<Level> level;
@@ -82,19 +89,21 @@ struct GateSettings {
     std::optional<std::string> prometheus_file;
     std::optional<std::string> report_dir;
     std::optional<bool> auto_resume;
+    std::string problem{};
 };
 
 struct PartitionRule {
     Strings match;
     std::string origin;
     std::string place;
-    std::optional<std::string> default_profile;
+    std::optional<std::string> default_profile;  ///< Empty if a broken rule may have one, but its name is not known.
     std::optional<Strings> allow;
     std::vector<GpuArch> archs;
     std::optional<Version> driver;
     std::vector<EnvRule> env;
     Profiles profiles;
     GateSettings gate;
+    std::string problem;  ///< Apart from those inside `profiles` and `gate`.
 };
 
 struct Config {
@@ -107,6 +116,9 @@ struct Config {
     GateSettings gate;
     bool job_records = true;
     std::string project;  ///< The name of a project's profile, if one has been added to `profiles`.
+    std::string modules_problem;
+    bool broken_modules_may_load = false;  ///< Then even a profile without `modules` depends on them.
+    Strings problems;                      ///< Every error in the files.
 };
 
 }  // namespace gpuenv

@@ -116,18 +116,32 @@ std::vector<EnvRule> read_env(const ConfigValue& value) {
     return rules;
 }
 
-Modules read_modules(const ConfigValue& value) {
+struct ReadModules {
+    Modules settings;
+    bool may_load;  ///< Whether they load or purge, or would if they had no error.
+};
+
+ReadModules read_modules(const ConfigValue& value) {
     Modules modules;
     modules.origin = value.origin();
     ConfigObject keys(value);
-    if (const auto init = keys["init"]) modules.init = read_path_setting(*init);
-    if (const auto timeout = keys["timeout_s"]) modules.timeout = timeout->seconds();
     if (const auto purge = keys["purge"]) modules.purge = purge->flag();
-    if (const auto use = keys["use"]) modules.use = read_each(*use, read_job_path);
     // People write "gcc cuda" as they would after `module load`.
     if (const auto load = keys["load"]) modules.load = words(join(read_each(*load, read_expandable), " "));
-    keys.reject_other_keys();
-    return modules;
+    bool may_load = loads_or_purges(modules) || !value.problem().empty();
+    if (const auto init = keys["init"]) modules.init = read_path_setting(*init);
+    if (const auto timeout = keys["timeout_s"]) modules.timeout = timeout->seconds();
+    if (const auto use = keys["use"]) modules.use = read_each(*use, read_job_path);
+    for (const StrayMember& stray : keys.reject_other_keys())
+        may_load = may_load || !contains(std::array{"init", "timeout_s", "use"}, stray.meant);
+    return {modules, may_load};
+}
+
+void read_shared_modules(const ConfigValue& value, Config& config) {
+    const auto [settings, may_load] = read_modules(value);
+    if (value.problem().empty()) return merge_into(config.modules, settings);
+    keep_first_problem(config.modules_problem, value.problem());
+    config.broken_modules_may_load |= may_load;
 }
 
 /// Names travel through Slurm's options and variables, so they are kept plain.
@@ -181,7 +195,7 @@ void read_profile_keys(ConfigObject& keys, Profile& profile) {
     if (const auto shadow = keys["shadow"]) {
         profile.shadow = shadow->one_of({"preload", "path"}) == "path" ? Shadow::path : Shadow::preload;
     }
-    if (const auto modules = keys["modules"]) profile.modules = read_modules(*modules);
+    if (const auto modules = keys["modules"]) profile.modules = read_modules(*modules).settings;
     if (const auto env = keys["env"]) profile.env = read_env(*env);
 }
 
@@ -197,12 +211,17 @@ Profile read_profile(const ConfigValue& value) {
     }
     read_profile_keys(keys, profile);
     keys.reject_other_keys();
+    profile.problem = value.problem();
     return profile;
 }
 
-void read_profiles(const ConfigValue& value, Profiles& profiles) {
+/// `gate` is the section beside these profiles. A brace in the wrong place can put its settings among them.
+void read_profiles(const ConfigValue& value, Profiles& profiles, GateSettings& gate) {
     for (const ConfigValue& member : value.members()) {
         Profile profile = read_profile(member);
+        const auto is_gate = [](const ConfigValue& part) { return part.key() == "gate"; };
+        if (!profile.problem.empty() && has_any(member.everything(), is_gate))
+            keep_first_problem(gate.problem, profile.problem);
         const auto earlier = profiles.find(lowercase(profile.name));
         if (earlier == profiles.end()) {
             profiles.emplace(lowercase(member.key()), std::move(profile));
@@ -211,6 +230,8 @@ void read_profiles(const ConfigValue& value, Profiles& profiles) {
         } else {
             member.report_problem(fmt::format("profile names are not case-sensitive, so this is a duplicate of {}",
                                               earlier->second.place));
+            profile.problem = member.problem();
+            merge_into(earlier->second, profile);
         }
     }
 }
@@ -223,6 +244,12 @@ std::string read_optional_check(const ConfigValue& value) {
     return value.one_of(ids);
 }
 
+/// `setting` is what `value` was read as.
+template <typename Setting>
+std::optional<Setting> if_valid(const ConfigValue& value, Setting setting) {
+    return value.problem().empty() ? std::optional(std::move(setting)) : std::nullopt;
+}
+
 GateSettings read_gate(const ConfigValue& value) {
     GateSettings gate;
     ConfigObject keys(value);
@@ -230,17 +257,29 @@ GateSettings read_gate(const ConfigValue& value) {
         gate.mode = mode->one_of({"enforce", "observe"}) == "observe" ? GateMode::observe : GateMode::enforce;
     }
     if (const auto level = keys["level"]) gate.level = parse_level(level->one_of(level_names()));
-    if (const auto timeout = keys["timeout_s"]) gate.timeout = timeout->seconds();
-    if (const auto directories = keys["library_path"]) gate.library_path = read_each(*directories, read_absolute);
-    if (const auto state_dir = keys["state_dir"]) gate.state_dir = read_absolute(*state_dir);
-    if (const auto time = keys["deep_s"]) gate.deep_time = time->seconds();
-    if (const auto share = keys["max_drained"]) gate.max_drained = share->positive_number("a fraction such as 0.25", 1);
-    if (const auto skip = keys["skip"]) gate.skip = read_each(*skip, read_optional_check);
-    if (const auto file = keys["prometheus_file"]) gate.prometheus_file = read_absolute(*file);
-    if (const auto directory = keys["report_dir"]) gate.report_dir = read_absolute(*directory);
+    if (const auto timeout = keys["timeout_s"]) gate.timeout = if_valid(*timeout, timeout->seconds());
+    if (const auto path = keys["library_path"]) gate.library_path = if_valid(*path, read_each(*path, read_absolute));
+    if (const auto directory = keys["state_dir"]) gate.state_dir = if_valid(*directory, read_absolute(*directory));
+    if (const auto time = keys["deep_s"]) gate.deep_time = if_valid(*time, time->seconds());
+    if (const auto share = keys["max_drained"]) {
+        gate.max_drained =
+            if_valid(*share, share->positive_number("a fraction such as 0.25", 1)).value_or(unknown_drain_limit);
+    }
+    if (const auto skip = keys["skip"]) gate.skip = if_valid(*skip, read_each(*skip, read_optional_check));
+    if (const auto file = keys["prometheus_file"]) gate.prometheus_file = if_valid(*file, read_absolute(*file));
+    if (const auto directory = keys["report_dir"]) gate.report_dir = if_valid(*directory, read_absolute(*directory));
     if (const auto resumes = keys["auto_resume"]) gate.auto_resume = resumes->flag();
-    keys.reject_other_keys();
+    for (const StrayMember& stray : keys.reject_other_keys()) {
+        if (stray.meant == "max_drained") gate.max_drained = unknown_drain_limit;
+    }
+    gate.problem = value.problem();
     return gate;
+}
+
+/// A key that is like no other may have been meant for the gate.
+void read_stray_gate(const StrayMember& stray, GateSettings& gate) {
+    if (stray.meant == "gate") merge_into(gate, read_gate(stray.value));
+    if (stray.meant.empty()) keep_first_problem(gate.problem, stray.value.problem());
 }
 
 void read_gpu(const ConfigValue& value, PartitionRule& rule) {
@@ -259,42 +298,74 @@ void read_gpu(const ConfigValue& value, PartitionRule& rule) {
     keys.reject_other_keys();
 }
 
+/// Even a value that has an error claims the partitions that it names.
+void read_match(const ConfigValue& value, PartitionRule& rule) {
+    Strings texts = value.texts();
+    if (!value.problem().empty()) {
+        for (const ConfigValue& part : value.everything()) {
+            if (part.is_string() && !contains(texts, part.text())) texts.push_back(part.text());
+        }
+    }
+    // No partition's name holds a comma, so "a,b" can only mean what it means to `srun -p`.
+    for (const std::string& pattern : words(join(texts, " "), ",")) rule.match.push_back(pattern);
+}
+
 PartitionRule read_partition(const ConfigValue& value) {
     PartitionRule rule;
     rule.origin = value.origin();
     rule.place = value.place();
     ConfigObject keys(value);
-    if (const auto match = keys["match"]) {
-        // No partition's name holds a comma, so "a,b" can only mean what it means to `srun -p`.
-        rule.match = words(join(match->texts(), " "), ",");
-    }
+    if (const auto match = keys["match"]) read_match(*match, rule);
     if (const auto name = keys["default"]) rule.default_profile = name->text();
     if (const auto allow = keys["allow"]) rule.allow = allow->texts();
     if (const auto gpu = keys["gpu"]) read_gpu(*gpu, rule);
     if (const auto env = keys["env"]) rule.env = read_env(*env);
-    if (const auto profiles = keys["profiles"]) read_profiles(*profiles, rule.profiles);
-    if (const auto gate = keys["gate"]) rule.gate = read_gate(*gate);
-    keys.reject_other_keys();
+    const auto profiles = keys["profiles"];
+    const auto gate = keys["gate"];
+    for (const StrayMember& stray : keys.reject_other_keys()) {
+        if (stray.meant == "match") read_match(stray.value, rule);
+        // Such as "profile": "cu124".
+        const bool may_be_default = !rule.default_profile && (stray.meant.empty() || stray.meant == "profiles");
+        if (may_be_default || (stray.meant == "default" && !has_default(rule))) rule.default_profile = "";
+        read_stray_gate(stray, rule.gate);
+    }
     if (rule.match.empty())
         value.report_problem("\"match\" is missing; give a partition's name or a pattern such as \"gpu*\"");
+
+    // Taken now, because an error in one profile or in the gate's section leaves the rest of the rule whole.
+    rule.problem = value.problem();
+    if (profiles) read_profiles(*profiles, rule.profiles, rule.gate);
+    if (profiles && !profiles->is_object()) keep_first_problem(rule.problem, profiles->problem());
+    if (gate) merge_into(rule.gate, read_gate(*gate));
     return rule;
 }
 
-void read_into(const ConfigValue& root, Config& config) {
+void read_partitions(const ConfigValue& value, Config& config) {
+    for (const ConfigValue& rule : value.elements()) config.partitions.push_back(read_partition(rule));
+}
+
+/// False if nothing in the file can be understood.
+bool read_into(const ConfigValue& root, Config& config) {
     ConfigObject keys(root);
     if (const auto version = keys["version"]; version && parse_version(version->text()) != Version{1}) {
         version->report_problem("this gpuenv reads version 1; upgrade it, or correct the number");
-        return;
+        return false;
     }
     keys["$schema"];  // For editors.
-    if (const auto modules = keys["modules"]) merge_into(config.modules, read_modules(*modules));
-    if (const auto profiles = keys["profiles"]) read_profiles(*profiles, config.profiles);
-    if (const auto partitions = keys["partitions"]) {
-        for (const ConfigValue& rule : partitions->elements()) config.partitions.push_back(read_partition(rule));
-    }
-    if (const auto records = keys["job_records"]) config.job_records = records->flag();
+    if (const auto modules = keys["modules"]) read_shared_modules(*modules, config);
+    if (const auto profiles = keys["profiles"]) read_profiles(*profiles, config.profiles, config.gate);
+    if (const auto partitions = keys["partitions"]) read_partitions(*partitions, config);
+    if (const auto records = keys["job_records"]) config.job_records = records->flag() && records->problem().empty();
     if (const auto gate = keys["gate"]) merge_into(config.gate, read_gate(*gate));
-    keys.reject_other_keys();
+    // A misspelt or repeated section is read too, so that what it holds is broken, and not just absent.
+    for (const StrayMember& stray : keys.reject_other_keys()) {
+        if (stray.meant == "modules") read_shared_modules(stray.value, config);
+        if (stray.meant == "profiles") read_profiles(stray.value, config.profiles, config.gate);
+        if (stray.meant == "partitions") read_partitions(stray.value, config);
+        if (stray.meant == "job_records") config.job_records = false;
+        read_stray_gate(stray, config.gate);
+    }
+    return root.is_object();
 }
 
 std::string summarize(const Strings& problems) {
@@ -309,22 +380,21 @@ ConfigError::ConfigError(Strings problems) : Error(Exit::usage, summarize(proble
 Config parse_config(const std::vector<ConfigText>& texts) {
     Config config;
     config.file = texts.front().file;
-    Strings problems;
-    bool all_parsed = true;
+    bool all_read = true;
     for (const auto& [file, text] : texts) {
         const std::string name = printable(file);
         try {
             const JsonTree tree(text, name);
-            const ConfigSource source{name, problems};
-            read_into(ConfigValue(tree.root(), source), config);
+            const ConfigSource source{name, config.problems};
+            all_read = read_into(ConfigValue(tree.root(), source), config) && all_read;
         } catch (const Error& error) {
-            problems.emplace_back(error.what());
-            all_parsed = false;
+            config.problems.emplace_back(error.what());
+            all_read = false;
         }
     }
-    // With a file unread, every reference into it would be reported too.
-    if (all_parsed) link_references(config, problems);
-    if (!problems.empty()) throw ConfigError(std::move(problems));
+    // A file that is unread could change any profile, rule or setting.
+    if (!all_read) throw ConfigError(std::move(config.problems));
+    link_references(config);
     return config;
 }
 
@@ -342,8 +412,7 @@ Profile parse_project_profile(const ConfigText& project, Strings& problems) {
     constexpr std::array site_keys{"aliases", "allow",       "default",    "gate",
                                    "gpu",     "job_records", "partitions", "profiles"};
     const std::size_t problems_before = problems.size();
-    for (const ConfigValue& member :
-         tree.root().kind == JsonNode::Kind::object ? root.members() : std::vector<ConfigValue>()) {
+    for (const ConfigValue& member : root.is_object() ? root.members() : std::vector<ConfigValue>()) {
         if (!contains(site_keys, member.key())) continue;
         member.report_problem(R"(only the site's config can set this; a project's file holds one profile, such as )"
                               R"({"extends": "NAME", "python": ".venv"})");

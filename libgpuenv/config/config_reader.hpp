@@ -8,7 +8,7 @@
 
 namespace gpuenv {
 
-/// A config that cannot be used. Its message is the first problem.
+/// A config of which no part can be used. Its message is the first problem.
 class ConfigError : public Error {
 public:
     explicit ConfigError(Strings problems);
@@ -25,7 +25,8 @@ struct ConfigText {
     std::string text;
 };
 
-/// Reads the main file's text and then its drop-ins'. Throws ConfigError.
+/// Reads the main file's text and then its drop-ins'. An error breaks only the part that holds it. Throws ConfigError
+/// if a file is not a JSON object, or has another version.
 Config parse_config(const std::vector<ConfigText>& texts);
 
 /// Reads the one profile in a project's file, whose absolute path becomes its name. Throws if the text is not JSON.

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "config/catalog.hpp"
+#include "config/layers.hpp"
 
 namespace gpuenv {
 namespace {
@@ -10,59 +11,83 @@ void index_names(const Profiles& profiles, Config& config) {
     for (const auto& [key, profile] : profiles) config.names.emplace(key, profile.name);
 }
 
-void index_aliases(const Profiles& profiles, Config& config, Strings& problems) {
-    for (const auto& [key, profile] : profiles) {
+/// Runs `check`, and notes what it throws as a problem with `key` of a profile or a rule.
+template <typename Part, typename Check>
+void attempt(Part& part, const char* key, Config& config, Check check) {
+    try {
+        check();
+    } catch (const Error& error) {
+        config.problems.push_back(fmt::format("{}.{}: {}", part.place, key, error.what()));
+        keep_first_problem(part.problem, config.problems.back());
+    }
+}
+
+void index_aliases(Profiles& profiles, Config& config) {
+    for (auto& entry : profiles) {
+        Profile& profile = entry.second;
         for (const std::string& alias : profile.aliases) {
-            const std::string& owner = config.names.emplace(lowercase(alias), profile.name).first->second;
-            if (!equal_ignoring_case(owner, profile.name)) {
-                problems.push_back(
-                    fmt::format("{}.aliases: {} is already a name of profile \"{}\"; choose another alias",
-                                profile.place, quote(alias), owner));
-            }
+            std::string& owner = config.names.emplace(lowercase(alias), profile.name).first->second;
+            if (equal_ignoring_case(owner, profile.name)) continue;
+            attempt(profile, "aliases", config, [&] {
+                refuse("{} is already a name of profile \"{}\"; choose another alias", quote(alias), owner);
+            });
+            if (equal_ignoring_case(owner, alias)) continue;
+            // An alias of two profiles leads to neither, but to a broken profile of its own.
+            Profile& neither = config.profiles[lowercase(alias)];
+            owner = neither.name = alias;
+            neither.problem = config.problems.back();
         }
     }
 }
 
-/// Runs `check`, and notes what it throws as a problem at `place`.
-template <typename Check>
-void attempt(const std::string& place, const char* key, Strings& problems, Check check) {
-    try {
-        check();
-    } catch (const Error& error) {
-        problems.push_back(fmt::format("{}.{}: {}", place, key, error.what()));
+void check_extends(const Catalog& catalog, Profiles& profiles, Config& config) {
+    for (auto& entry : profiles) {
+        Profile& profile = entry.second;
+        if (profile.extends) attempt(profile, "extends", config, [&] { (void)catalog.lineage(profile.name); });
     }
 }
 
-void check_extends(const Catalog& catalog, const Profiles& profiles, Strings& problems) {
-    for (const auto& entry : profiles) {
-        const Profile& profile = entry.second;
-        if (profile.extends) attempt(profile.place, "extends", problems, [&] { (void)catalog.lineage(profile.name); });
-    }
-}
-
-void check_partition(const Config& config, const PartitionRule& rule, Strings& problems) {
+void check_partition(PartitionRule& rule, Config& config) {
     const Catalog catalog(config, &rule);
-    check_extends(catalog, rule.profiles, problems);
+    check_extends(catalog, rule.profiles, config);
     for (const std::string& name : rule.allow.value_or(Strings())) {
-        if (!is_none(name)) attempt(rule.place, "allow", problems, [&] { (void)catalog.canonical(name); });
+        if (!is_none(name)) attempt(rule, "allow", config, [&] { (void)catalog.canonical(name); });
     }
-    if (!rule.default_profile || is_none(*rule.default_profile)) return;
-    attempt(rule.place, "default", problems, [&] {
+    if (!has_default(rule) || (rule.default_profile->empty() && !rule.problem.empty())) return;
+    attempt(rule, "default", config, [&] {
         const std::string name = catalog.canonical(*rule.default_profile);
         if (!catalog.allows(name)) refuse("\"{}\" is not in this partition's \"allow\"; add it there", name);
     });
 }
 
+/// A rule that names no partition could be meant for any that no earlier rule has. So it breaks the later rules, and
+/// takes all other partitions. It gives those no default, because a job that has no rule must still run.
+void place_rules_without_match(std::vector<PartitionRule>& rules) {
+    const auto has_match = [](const PartitionRule& rule) { return !rule.match.empty(); };
+    const auto first = std::find_if_not(rules.begin(), rules.end(), has_match);
+    for (auto rule = first; rule != rules.end(); ++rule) {
+        keep_first_problem(rule->problem, first->problem);
+        keep_first_problem(rule->gate.problem, first->problem);
+    }
+    for (auto rule = std::stable_partition(first, rules.end(), has_match); rule != rules.end(); ++rule) {
+        rule->match = {"*"};
+        rule->default_profile.reset();
+        rule->archs.clear();
+        rule->driver.reset();
+    }
+}
+
 }  // namespace
 
-void link_references(Config& config, Strings& problems) {
+void link_references(Config& config) {
     index_names(config.profiles, config);
     for (const PartitionRule& rule : config.partitions) index_names(rule.profiles, config);
-    index_aliases(config.profiles, config, problems);
-    for (const PartitionRule& rule : config.partitions) index_aliases(rule.profiles, config, problems);
+    index_aliases(config.profiles, config);
+    for (PartitionRule& rule : config.partitions) index_aliases(rule.profiles, config);
 
-    check_extends(Catalog(config, nullptr), config.profiles, problems);
-    for (const PartitionRule& rule : config.partitions) check_partition(config, rule, problems);
+    check_extends(Catalog(config, nullptr), config.profiles, config);
+    for (PartitionRule& rule : config.partitions) check_partition(rule, config);
+    place_rules_without_match(config.partitions);
 }
 
 }  // namespace gpuenv

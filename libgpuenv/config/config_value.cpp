@@ -39,7 +39,17 @@ std::string ConfigValue::place() const {
 }
 
 void ConfigValue::report_problem(std::string_view problem) const {
+    const std::size_t index = source_->problems.size();
     source_->problems.push_back(fmt::format("{}: {}", place(), problem));
+    source_->first_at.emplace(node_, index);
+    for (const JsonNode* node = node_; node != nullptr; node = node->parent) source_->first_within.emplace(node, index);
+}
+
+std::string ConfigValue::problem() const {
+    for (const JsonNode* node = node_; node != nullptr; node = node->parent) {
+        if (source_->first_at.contains(node)) return source_->problems.at(source_->first_at.at(node));
+    }
+    return source_->first_within.contains(node_) ? source_->problems.at(source_->first_within.at(node_)) : "";
 }
 
 void ConfigValue::expected(std::string_view what) const {
@@ -108,29 +118,47 @@ std::vector<ConfigValue> ConfigValue::members() const {
     std::map<std::string_view, const JsonNode*> by_key;
     for (const JsonNode* child = first_member(); child != nullptr; child = child->next) {
         const auto [first, is_new] = by_key.emplace(child->key, child);
-        is_new ? found.push_back(at(*child)) : at(*child).repeats(*first->second);
+        if (!is_new) at(*child).repeats(*first->second);
+        found.push_back(at(*child));
     }
     return found;
 }
 
+std::vector<ConfigValue> ConfigValue::everything() const {
+    std::vector<ConfigValue> found{*this};
+    for (std::size_t next = 0; next < found.size(); ++next) {
+        for (const JsonNode* child = found[next].node_->first_child; child != nullptr; child = child->next)
+            found.push_back(at(*child));
+    }
+    return found;
+}
+
+const JsonNode* ConfigObject::first_with(std::string_view key) const {
+    const JsonNode* member = first_;
+    while (member != nullptr && member->key != key) member = member->next;
+    return member;
+}
+
 std::optional<ConfigValue> ConfigObject::operator[](std::string_view key) {
     valid_keys_.push_back(key);
-    const JsonNode* found = nullptr;
-    for (const JsonNode* member = first_; member != nullptr; member = member->next) {
-        if (member->key != key) continue;
-        if (found != nullptr) object_.at(*member).repeats(*found);
-        if (found == nullptr) found = member;
-    }
+    const JsonNode* found = first_with(key);
     return found == nullptr ? std::optional<ConfigValue>() : object_.at(*found);
 }
 
-void ConfigObject::reject_other_keys() const {
+std::vector<StrayMember> ConfigObject::reject_other_keys() {
+    std::vector<StrayMember> strays;
     for (const JsonNode* member = first_; member != nullptr; member = member->next) {
-        if (contains(valid_keys_, member->key)) continue;
-        const auto suggestion = nearest(member->key, {valid_keys_.begin(), valid_keys_.end()});
-        object_.at(*member).report_problem(
-            fmt::format("unknown key {}; did you mean \"{}\"?", quote(member->key), *suggestion));
+        const ConfigValue value = object_.at(*member);
+        if (!contains(valid_keys_, member->key)) {
+            const std::string suggestion = *nearest(member->key, {valid_keys_.begin(), valid_keys_.end()});
+            value.report_problem(fmt::format("unknown key {}; did you mean \"{}\"?", quote(member->key), suggestion));
+            strays.push_back({value, is_nearly(member->key, suggestion) ? suggestion : ""});
+        } else if (const JsonNode* first = first_with(member->key); first != member) {
+            value.repeats(*first);
+            strays.push_back({value, std::string(member->key)});
+        }
     }
+    return strays;
 }
 
 }  // namespace gpuenv

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,8 @@ struct ConfigSource {
     std::string file;  ///< For messages.
     Strings& problems;
     Path project_directory{};  ///< Where a project's relative paths start. The site's config has none.
+    /// The index of the first problem that is about a value itself, and of the first that is anywhere in it.
+    mutable std::map<const JsonNode*, std::size_t> first_at{}, first_within{};
 };
 
 /// A value in a config file, read as the type that its key calls for. A value of another type is noted as a problem
@@ -31,9 +34,12 @@ public:
     /// "/etc/gpuenv/gpuenv.json:7: profiles.cu124.cuda"
     [[nodiscard]] std::string place() const;
     void report_problem(std::string_view problem) const;
+    /// The first problem so far that is in this value, or is about a value that holds it. Empty if there is none.
+    [[nodiscard]] std::string problem() const;
 
     [[nodiscard]] bool is_null() const { return node_->kind == JsonNode::Kind::null; }
     [[nodiscard]] bool is_string() const { return node_->kind == JsonNode::Kind::string; }
+    [[nodiscard]] bool is_object() const { return node_->kind == JsonNode::Kind::object; }
     /// A string, or a number as it was written.
     [[nodiscard]] std::string text() const;
     [[nodiscard]] bool flag() const;
@@ -44,8 +50,10 @@ public:
     /// A list's elements. Any other value stands for a list of one.
     [[nodiscard]] std::vector<ConfigValue> elements() const;
     [[nodiscard]] Strings texts() const;
-    /// An object's members, whatever their keys.
+    /// An object's members, whatever their keys. A repeated one is among them, and has that problem.
     [[nodiscard]] std::vector<ConfigValue> members() const;
+    /// This value and all those inside it, at any depth.
+    [[nodiscard]] std::vector<ConfigValue> everything() const;
 
 private:
     friend class ConfigObject;
@@ -60,6 +68,12 @@ private:
     const ConfigSource* source_;
 };
 
+/// A member whose key is unknown or repeated.
+struct StrayMember {
+    ConfigValue value;
+    std::string meant;  ///< The key that it repeats or misspells. Empty if it is like none.
+};
+
 /// An object with a fixed set of keys. Asking for a key is what makes it valid.
 class ConfigObject {
 public:
@@ -69,9 +83,11 @@ public:
 
     std::optional<ConfigValue> operator[](std::string_view key);
     /// Call this last.
-    void reject_other_keys() const;
+    std::vector<StrayMember> reject_other_keys();
 
 private:
+    [[nodiscard]] const JsonNode* first_with(std::string_view key) const;
+
     ConfigValue object_;
     const JsonNode* first_;
     std::vector<std::string_view> valid_keys_;

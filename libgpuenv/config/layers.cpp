@@ -25,11 +25,16 @@ bool supersedes(const EnvRule& later, const EnvRule& earlier) {
 
 }  // namespace
 
+void keep_first_problem(std::string& earlier, const std::string& later) {
+    if (earlier.empty()) earlier = later;
+}
+
 // Each of these names every field of `later`, so that a new field does not compile until it is merged here.
 
 void merge_into(Profile& profile, const Profile& later) {
     const auto& [name, place, description, deprecated, extends, aliases, cuda, host_compiler, cudnn, nccl, python,
-                 net_plugin, required_network, nccl_in_containers, library_path, shadow, modules, env] = later;
+                 net_plugin, required_network, nccl_in_containers, library_path, shadow, modules, env, ancestors,
+                 problem] = later;
     replace_if_given(profile.description, description);
     replace_if_given(profile.deprecated, deprecated);
     replace_if_given(profile.extends, extends);
@@ -41,6 +46,8 @@ void merge_into(Profile& profile, const Profile& later) {
     replace_if_given(profile.shadow, shadow);
     if (modules) merge_into(profile.modules ? *profile.modules : profile.modules.emplace(), *modules);
     merge_into(profile.env, env);
+    profile.ancestors = united(profile.ancestors, ancestors);
+    keep_first_problem(profile.problem, problem);
 }
 
 void merge_into(Modules& modules, const Modules& later) {
@@ -55,7 +62,7 @@ void merge_into(Modules& modules, const Modules& later) {
 
 void merge_into(GateSettings& gate, const GateSettings& later) {
     const auto& [mode, level, timeout, library_path, state_dir, deep_time, max_drained, skip, prometheus_file,
-                 report_dir, auto_resume] = later;
+                 report_dir, auto_resume, problem] = later;
     replace_if_given(gate.mode, mode);
     replace_if_given(gate.level, level);
     replace_if_given(gate.timeout, timeout);
@@ -67,6 +74,7 @@ void merge_into(GateSettings& gate, const GateSettings& later) {
     replace_if_given(gate.prometheus_file, prometheus_file);
     replace_if_given(gate.report_dir, report_dir);
     replace_if_given(gate.auto_resume, auto_resume);
+    keep_first_problem(gate.problem, problem);
 }
 
 void merge_into(std::vector<EnvRule>& rules, const std::vector<EnvRule>& later) {
@@ -74,6 +82,10 @@ void merge_into(std::vector<EnvRule>& rules, const std::vector<EnvRule>& later) 
         std::erase_if(rules, [&](const EnvRule& earlier) { return supersedes(rule, earlier); });
     }
     rules.insert(rules.end(), later.begin(), later.end());
+}
+
+bool loads_or_purges(const Modules& modules) {
+    return modules.purge.value_or(false) || !modules.load.value_or(Strings()).empty();
 }
 
 Profile extend(const Profile& parent, const Profile& child) {
@@ -84,6 +96,7 @@ Profile extend(const Profile& parent, const Profile& child) {
     profile.description = child.description;
     profile.deprecated = child.deprecated;
     profile.aliases = child.aliases;
+    if (!parent.name.empty()) profile.ancestors.insert(profile.ancestors.begin(), parent.name);
     if (parent.modules && child.modules) {
         profile.modules->use = united(parent.modules->use, child.modules->use);
         profile.modules->load = united(parent.modules->load, child.modules->load);

@@ -10,9 +10,12 @@ namespace {
 
 std::vector<ListedProfile> list_partition(const Config& config, const std::string& partition) {
     const Catalog catalog(config, partition);
+    catalog.require_whole_rule();
     std::vector<ListedProfile> listed;
-    for (const std::string& name : catalog.allowed()) {
-        listed.push_back({catalog.resolve(name), name == catalog.default_name() ? Strings{partition} : Strings{}, {}});
+    for (const auto& [key, name] : config.names) {
+        if (!catalog.defines(key) || !catalog.allows(name)) continue;
+        const Strings default_in = name == catalog.default_name() ? Strings{partition} : Strings{};
+        listed.push_back({catalog.definition(name), default_in, {}, catalog.problem_with(name)});
     }
     return listed;
 }
@@ -26,11 +29,15 @@ std::vector<ListedProfile> list_everywhere(const Config& config) {
             if (config.profiles.contains(key)) continue;
             add_patterns(by_key.emplace(key, ListedProfile{profile, {}, {}}).first->second.only_in);
         }
+        if (!rule.problem.empty()) continue;
         if (const auto name = Catalog(config, &rule).default_name()) add_patterns(by_key[lowercase(*name)].default_in);
     }
     std::vector<ListedProfile> listed;
     listed.reserve(by_key.size());
-    for (auto& [key, entry] : by_key) listed.push_back(std::move(entry));
+    for (auto& [key, entry] : by_key) {
+        entry.problem = problem_everywhere(config, entry.profile.name);
+        listed.push_back(std::move(entry));
+    }
     return listed;
 }
 
@@ -42,6 +49,7 @@ std::string remarks(const ListedProfile& entry) {
     if (!entry.default_in.empty()) parts.push_back(fmt::format("[default in {}]", join(entry.default_in, ", ")));
     if (!entry.only_in.empty()) parts.push_back(fmt::format("[only in {}]", join(entry.only_in, ", ")));
     if (profile.deprecated) parts.push_back(fmt::format("[deprecated: {}]", *profile.deprecated));
+    if (!entry.problem.empty()) parts.emplace_back("[broken: `gpuenv validate` shows the error]");
     return printable(join(parts, " "));
 }
 
@@ -54,10 +62,10 @@ std::vector<ListedProfile> list_profiles(const Config& config, const std::string
 std::string format_listing(const std::vector<ListedProfile>& profiles) {
     if (profiles.empty()) return "There are no profiles.\n";
     std::size_t width = 0;
-    for (const ListedProfile& entry : profiles) width = std::max(width, entry.profile.name.size());
+    for (const ListedProfile& entry : profiles) width = std::max(width, printable(entry.profile.name).size());
     std::string text;
     for (const ListedProfile& entry : profiles) {
-        const std::string& name = entry.profile.name;
+        const std::string name = printable(entry.profile.name);
         const std::string about = remarks(entry);
         text += about.empty() ? name + "\n" : fmt::format("{:{}}  {}\n", name, width, about);
     }

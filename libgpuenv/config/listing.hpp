@@ -10,11 +10,12 @@ namespace gpuenv {
 
 struct ListedProfile {
     Profile profile;
-    Strings default_in;  ///< Partition patterns.
-    Strings only_in;     ///< Partition patterns; empty if every partition has the profile.
+    Strings default_in;     ///< Partition patterns.
+    Strings only_in;        ///< Partition patterns; empty if every partition has the profile.
+    std::string problem{};  ///< The error in the config that breaks it.
 };
 
-/// The profiles that `partition` allows or, if that is empty, all of them.
+/// The profiles that `partition` allows or, if that is empty, all of them. Throws if that partition's rule is broken.
 std::vector<ListedProfile> list_profiles(const Config& config, const std::string& partition);
 
 /// What `--gpuenv=list` and `gpuenv list` print.

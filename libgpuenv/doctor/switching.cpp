@@ -32,6 +32,7 @@ Activation activate_any(const Config& config, ProfileRequest request, const Envi
         request.name = had->profile;
         return activate(config, request, job);
     }
+    Catalog(config, request.partition).require_whole_rule();
     const Environment bare = bare_environment(job);
     const Choice choice =
         choose_profile({config, request.partition, bare, local_target(config, request.partition, bare)},

@@ -2,6 +2,7 @@
 
 #include <ctime>
 
+#include "config/config_reader.hpp"
 #include "fleet/problems.hpp"
 #include "gate/node_settings.hpp"
 
@@ -73,6 +74,8 @@ Fleet survey(const Config& config, const Environment& environment, UnixTime sile
     fleet.notices = std::move(reports.notices);
     if (directories.empty())
         fleet.notices.emplace_back("gate.report_dir is not set, so this shows only what Slurm knows");
+    if (!config.problems.empty())
+        fleet.notices.push_back(fmt::format("a part of the config is broken: {}", ConfigError(config.problems).what()));
     find_problems(silence, fleet);
     return fleet;
 }

@@ -15,14 +15,15 @@ using namespace health;
 
 namespace {
 
-std::string explain(const Decision& decision, const std::optional<DrainCount>& count) {
+std::string explain(const Decision& decision, const std::optional<DrainCount>& count, bool is_broken) {
     switch (decision.action) {
         case Action::drain:
             return "the node is drained";
         case Action::keep_reason:
             return "the node is out of service already, and keeps its reason";
         case Action::observe:
-            return "the node is not drained, because gate.mode is observe";
+            return is_broken ? "the node is not drained, because a setting of the gate is broken"
+                             : "the node is not drained, because gate.mode is observe";
         case Action::wait_for_fabric:
             return "the node is not drained, because it has just booted";
         case Action::no_count:
@@ -82,10 +83,17 @@ private:
         if (!is_out) action_.in_service_at = status.asked - 1;
     }
 
+    void note_broken_setting(const std::string& problem) {
+        outcome_.notices.push_back("the gate only observes, because the config is broken: " + problem);
+        has_broken_setting_ = true;
+        may_be_enforced_ = true;  // An Xid must still count once the config is corrected.
+    }
+
     Plan make_plan(const std::optional<NodeStatus>& status) {
         checker_.choose_settings(status);
         may_be_enforced_ =
             some_partition_enforces(checker_.config, status ? std::optional(status->partitions) : std::nullopt);
+        if (!checker_.settings.problem.empty()) note_broken_setting(checker_.settings.problem);
 
         const char* timeout_key =
             variable("SLURM_SCRIPT_CONTEXT").starts_with("epilog") ? "epilogtimeout" : "prologtimeout";
@@ -109,11 +117,11 @@ private:
 
         const std::string fault = outcome_.report.describe(decision.failure);
         outcome_.drain = decision.keeps_job_off();
-        if (!outcome_.drain) action_.why_not_drained = explain(decision, situation.count);
+        const std::string reason = explain(decision, situation.count, has_broken_setting_);
+        if (!outcome_.drain) action_.why_not_drained = reason;
         if (decision.action != Action::drain) action_.drain_reason.clear();
         action_.is_drained |= outcome_.drain && !node_.empty();
-        if (!node_.empty() || !outcome_.drain)
-            outcome_.notices.push_back(fmt::format("{}: {}", explain(decision, situation.count), fault));
+        if (!node_.empty() || !outcome_.drain) outcome_.notices.push_back(fmt::format("{}: {}", reason, fault));
         news_.outcome(outcome_);
         if (!job_.empty() && !node_.empty() && situation.count) {
             const char* consequence = outcome_.drain ? "The node is drained. This job did not cause the fault"
@@ -135,6 +143,12 @@ private:
         std::this_thread::sleep_for(
             turn_to_ask(nodes_checked_together(slurm_, request_.environment), node_, longest_wait));
         situation.count = drainer.count();
+        // The limits of the node's other partitions apply to this job's drain too.
+        for (const NodeGroup& group : situation.count.value_or(DrainCount()).groups) {
+            if (group.max_drained > unknown_drain_limit) continue;
+            note_broken_setting(settings_for(checker_.config, group.partition, {}).problem);
+            situation.mode = GateMode::observe;
+        }
         Decision decision = decide(failures, situation);
         if (decision.action != Action::drain) return decision;
         action_.drain_reason = drain_reason(outcome_.report.describe(decision.failure));
@@ -158,6 +172,7 @@ private:
     const std::string& node_ = checker_.node;
     const std::string& job_ = checker_.job;
     bool may_be_enforced_ = true;  ///< For another job on this node, if not for this run.
+    bool has_broken_setting_ = false;
     TimeLimit limit_{};
     GateAction action_;
 };

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/system_log.hpp"
+#include "config/layers.hpp"
 #include "gate/allocation.hpp"
 #include "gate/idle_check_lock.hpp"
 #include "gate/node_settings.hpp"
@@ -65,8 +66,13 @@ void NodeChecker::choose_settings(const std::optional<NodeStatus>& status) {
     partitions_ = status ? status->partitions : Strings{text_of(request_.environment, "SLURM_JOB_PARTITION")};
     settings = settings_for_partitions(config, partitions_, request_.overrides);
     const bool may_be_in_any_partition = job.empty() && !node.empty() && !status;
-    const auto observes = [](const PartitionRule& rule) { return rule.gate.mode == GateMode::observe; };
-    if (may_be_in_any_partition && has_any(config.partitions, observes)) settings.mode = GateMode::observe;
+    if (may_be_in_any_partition) {
+        for (const PartitionRule& rule : config.partitions) {
+            if (rule.gate.mode == GateMode::observe) settings.mode = GateMode::observe;
+            keep_first_problem(settings.problem, rule.gate.problem);
+        }
+    }
+    if (!settings.problem.empty()) settings.mode = GateMode::observe;
 }
 
 void NodeChecker::open_state() {
@@ -74,7 +80,13 @@ void NodeChecker::open_state() {
 }
 
 Plan NodeChecker::plan() const {
-    return plan_with(settings);
+    Plan plan = plan_with(settings);
+    // These could fail on a path that the site knows to be bad, and that its jobs avoid.
+    if (has_any(partitions_, [&](const std::string& name) { return !knows_usual_environment(config, name); })) {
+        for (const char* check : {"peer", "nccl"})
+            plan.skip(check, "the partition's rule or default profile is broken; run `gpuenv validate`");
+    }
+    return plan;
 }
 
 Plan NodeChecker::plan_for_resuming() const {

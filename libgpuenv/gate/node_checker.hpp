@@ -30,7 +30,7 @@ public:
 
     // These come first, in this order.
     void read_config();
-    /// With no status, the settings are those of the job's partition.
+    /// With no status, the settings are those of the job's partition. If they are broken, the mode is `observe`.
     void choose_settings(const std::optional<NodeStatus>& status);
     void open_state();
 

@@ -11,7 +11,8 @@ namespace {
 /// The rules that a job with no option gets: its partition's, and those of the default profile.
 std::vector<EnvRule> usual_rules(const Config& config, const std::string& partition) {
     const Catalog catalog(config, partition);
-    if (const auto name = catalog.default_name()) return catalog.resolve(*name).env;
+    const auto name = knows_usual_environment(config, partition) ? catalog.default_name() : std::nullopt;
+    if (name) return catalog.resolve(*name).env;
     const PartitionRule* rule = rule_for(config, partition);
     return rule == nullptr ? std::vector<EnvRule>() : rule->env;
 }
@@ -23,6 +24,7 @@ GateSettings settings_for_partitions(const Config& config, const Strings& partit
     for (const std::string& partition : partitions) {
         const GateSettings own = health::settings_for(config, partition, {});
         if (own.mode == GateMode::observe) all.mode = own.mode;
+        keep_first_problem(all.problem, own.problem);
         all.level = std::min(all.level.value_or(Level::quick), own.level.value_or(Level::quick));
         all.timeout = std::max(all.timeout.value_or(health::default_check_timeout),
                                own.timeout.value_or(health::default_check_timeout));
@@ -75,6 +77,13 @@ std::set<Path> report_dirs(const Config& config) {
         if (rule.gate.report_dir) directories.insert(tidy(*rule.gate.report_dir));
     }
     return directories;
+}
+
+bool knows_usual_environment(const Config& config, const std::string& partition) {
+    const PartitionRule* rule = rule_for(config, partition);
+    if (rule == nullptr) return true;
+    const Catalog catalog(config, rule);
+    return rule->problem.empty() && (!has_default(*rule) || catalog.problem_with(*catalog.default_name()).empty());
 }
 
 Environment probe_environment(const Config& config, const Strings& partitions) {

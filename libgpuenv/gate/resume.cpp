@@ -128,6 +128,8 @@ ResumeOutcome resume_this_node(CheckRequest request) {
         return outcome;
     }
     checker.choose_settings(status);
+    if (!checker.settings.problem.empty())
+        refuse("the node stays drained, because the config is broken: {}", checker.settings.problem);
     checker.open_state();
     if (!checker.state.is_writable) {
         throw Error(Exit::unchecked, fmt::format("cannot write to {}; run this as root, with that file system working",

@@ -10,8 +10,8 @@ struct Admission {
     Strings refusals;  ///< For each of the others, the reason.
 };
 
-/// `partitions` is empty for the cluster's default. Both lists are empty for a broken config or an unknown name,
-/// because the plugin reports those itself.
+/// `partitions` is empty for the cluster's default. Both lists are empty for an unreadable config or an unknown
+/// name, because the plugin reports those itself.
 Admission admit_profile(const std::string& given, const Strings& partitions, const Environment& environment);
 
 }  // namespace gpuenv

@@ -10,12 +10,13 @@ constexpr std::size_t table_size_limit = 100'000;  // The kernel takes 128 KiB f
 }  // namespace
 
 // The text is "PROFILE=PATTERN PROFILE=PATTERN", in the rules' order. No partition or profile has a space in its name.
+// The default of a broken rule is "?".
 
 Value default_table(const Config& config) {
     Strings rows;
     std::size_t rows_needed = 0;
     for (const PartitionRule& rule : config.partitions) {
-        const Value name = Catalog(config, &rule).default_name();
+        const Value name = has_default(rule) && !rule.problem.empty() ? "?" : Catalog(config, &rule).default_name();
         for (const std::string& pattern : rule.match) rows.push_back(name.value_or("") + "=" + pattern);
         if (name) rows_needed = rows.size();
     }

@@ -31,7 +31,7 @@ struct SavedRule {
     Strings match;
     std::string origin;
     std::vector<GpuArch> archs;
-    std::optional<Profile> profile;  ///< Resolved. Nothing where it is not allowed.
+    std::optional<Profile> profile;  ///< Resolved. Nothing where it is broken or not allowed.
 };
 
 struct SavedProfile {
@@ -55,15 +55,17 @@ GPUENV_SAVE_EVERY_FIELD(PathSetting, path, origin)
 GPUENV_SAVE_EVERY_FIELD(EnvRule, action, name, values, origin)
 GPUENV_SAVE_EVERY_FIELD(Modules, init, timeout, purge, use, load, origin)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile, name, deprecated, aliases, cuda, host_compiler, cudnn, nccl, python,
-                                   net_plugin, required_network, nccl_in_containers, library_path, shadow, modules, env)
+                                   net_plugin, required_network, nccl_in_containers, library_path, shadow, modules, env,
+                                   ancestors)
 GPUENV_SAVE_EVERY_FIELD(SavedRule, match, origin, archs, profile)
 GPUENV_SAVE_EVERY_FIELD(SavedProfile, file, timeout, is_default, rules, job_records)
 
-/// A new field that acts on a job must also be saved above. `place`, `description` and `extends` do not act on one.
+/// A new field that acts on a job must also be saved above. `place`, `description`, `extends` and `problem`
+/// do not act on one.
 inline void name_every_field(const Profile& value) {
     [[maybe_unused]] const auto& [name, place, description, deprecated, extends, aliases, cuda, host_compiler, cudnn,
                                   nccl, python, net_plugin, required_network, nccl_in_containers, library_path, shadow,
-                                  modules, env] = value;
+                                  modules, env, ancestors, problem] = value;
 }
 
 namespace {
@@ -75,7 +77,8 @@ SavedRule saved_rule(const Config& config, const PartitionRule* rule, Strings ma
     if (rule != nullptr) saved.archs = rule->archs;
     const Catalog catalog(config, rule);
     const std::string& own_name = known_name(config, name);
-    if (catalog.defines(lowercase(own_name)) && catalog.allows(own_name)) saved.profile = catalog.resolve(own_name);
+    if (catalog.defines(lowercase(own_name)) && catalog.allows(own_name) && catalog.problem_with(own_name).empty())
+        saved.profile = catalog.resolve(own_name);
     return saved;
 }
 
@@ -88,12 +91,13 @@ Value encode_saved(const Config& config, bool is_default, std::vector<SavedRule>
 
 SavedProfile decode_saved(const std::string& text) {
     auto document = nlohmann::json::parse(percent_decode(text).value_or(""));
-    // A job that an older release started lacks these.
+    // The record of a job that an older release started lacks these.
     document.emplace("job_records", true);
     for (nlohmann::json& rule : document.at("rules")) {
         if (!rule.at("profile").is_object()) continue;
         for (const char* field : {"net_plugin", "required_network", "nccl_in_containers"})
             rule["profile"].emplace(field, nullptr);
+        rule["profile"].emplace("ancestors", Strings());
     }
     return document.get<SavedProfile>();
 }

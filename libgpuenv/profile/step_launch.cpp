@@ -55,6 +55,8 @@ Activation with_profile(const StepLaunch& launch, const Config& config, const st
 Activation with_default(const StepLaunch& launch, const Config& config, const Value& name) {
     Activation activation =
         name ? with_profile(launch, config, *name, ChosenBy::partition_default) : deactivate(launch.job);
+    if (const PartitionRule* rule = rule_for(config, launch.partition); rule != nullptr && !rule->problem.empty())
+        activation.notices = without_config(launch, std::nullopt, ConfigError({rule->problem})).notices;
     // An old copy of the config on one node would give the job two stacks.
     const Value expected = default_in_table(launch.job, launch.partition);
     if (expected && expected != name && launch.has_several_nodes) {

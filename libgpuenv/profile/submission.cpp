@@ -55,7 +55,11 @@ std::string checked_name(const std::string& name, const Submission& submission) 
     const auto record = own_record(job, partition);
     if (record && names_profile_of(*record, name, submission.config_file)) return record->profile;
     const auto saved = saved_config(job, name, partition);
-    return known_name(saved ? *saved : submission.read_config(config_timeout), name);
+    const Config config = saved ? *saved : submission.read_config(config_timeout);
+    const std::string& own_name = known_name(config, name);
+    if (const std::string problem = problem_everywhere(config, own_name); !problem.empty())
+        refuse_broken_profile(own_name, problem);
+    return own_name;
 }
 
 Patch patch_for_submission(const Submission& submission) {

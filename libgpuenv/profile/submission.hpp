@@ -21,7 +21,7 @@ struct Submission {
 /// absolute path. The result is what the command must change in its own environment for that.
 Patch freeze_project(Submission& submission);
 
-/// The profile's own name. Throws if there is no such profile. A step that keeps its job's needs no config.
+/// The profile's own name. Throws if it is unknown or broken. A step that keeps its job's needs no config.
 std::string checked_name(const std::string& name, const Submission& submission);
 
 /// What the command changes in its own environment, so that the nodes find the profile's name and the defaults.

@@ -22,6 +22,8 @@ Selection which_profile(Purpose purpose, const Value& named, const std::string& 
         }
         if (inherited) return {inherited, Source::inherited};
     }
+    // A broken rule may also be wrong about the partition's GPUs.
+    if (purpose == Purpose::preview_job) Catalog(config(), partition).require_whole_rule();
     return {partition.empty() ? Value() : Catalog(config(), partition).default_name(), Source::partition_default,
             ChosenBy::partition_default};
 }

@@ -210,3 +210,11 @@ def test_a_directory_that_is_missing_or_hangs_is_named_and_slurms_part_is_shown(
 def test_without_slurm_it_says_so(host):
     result = host.cli("fleet", env={"SLURM_CONF": write(host.root / "no-slurm/slurm.conf", "")})
     assert (result.returncode, result.stdout, "`sinfo`" in result.stderr) == (3, "", True)
+
+
+def test_errors_in_the_config_cost_a_notice_and_no_report(fleet):
+    whole = survey(fleet)["nodes"]
+    fleet.configure({"profiles": {"p": {"cdua": "/x"}}, "gate": {"report_dir": fleet.reports, "levle": "deep"}})
+    broken = survey(fleet)
+    assert [(one["node"], one["verdict"]) for one in broken["nodes"]] == [(one["node"], "passed") for one in whole]
+    assert 'unknown key "cdua"' in broken["notices"][-1]

@@ -6,10 +6,14 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "config/catalog.hpp"
+#include "config/config_reader.hpp"
+#include "config/listing.hpp"
 #include "elf/fatbin.hpp"
 #include "elf/library_version.hpp"
 #include "env/shell_code.hpp"
 #include "env/undo.hpp"
+#include "gate/node_settings.hpp"
 #include "health/report_formats.hpp"
 #include "health/step/messages.hpp"
 #include "health/step/step_report.hpp"
@@ -17,6 +21,7 @@
 #include "jobs/explain/log_reader.hpp"
 #include "jobs/explain/verdict.hpp"
 #include "jobs/record_report.hpp"
+#include "profile/default_table.hpp"
 #include "profile/drift.hpp"
 #include "profile/saved_profile.hpp"
 #include "slurm/gres.hpp"
@@ -172,6 +177,23 @@ void read_job_record(const std::string& input) try {
     insist(mentions(error.what(), "damaged") || mentions(error.what(), "newer"), "a refusal says why");
 }
 
+/// An error may break a part of the config. What it does not break must work, and the gate must get its settings.
+void read_site_config(const std::string& input) try {
+    const Config config = parse_config({{"/gpuenv.json", input}});
+    default_table(config);
+    format_listing(list_profiles(config, ""));
+    for (const std::string partition : {"", "gpu", "other"}) {
+        const Catalog catalog(config, partition);
+        for (const std::string& name : catalog.allowed())
+            insist(select_profile(config, name, partition).problem.empty(), "a profile on offer is whole");
+        const GateSettings settings = gate::settings_for_partitions(config, {partition}, {});
+        insist(settings.max_drained > unknown_drain_limit || !settings.problem.empty(), "a gate has a limit");
+        gate::probe_environment(config, {partition});
+    }
+} catch (const ConfigError& error) {
+    insist(!error.problems().empty(), "a refusal says why");
+}
+
 std::string sample_job_record() {
     Config config;
     config.names["p"] = "p";
@@ -200,6 +222,7 @@ const std::map<std::string, FuzzTarget>& targets() {
         {"undo-record", read_undo_record},
         {"job-log", read_job_log},
         {"job-record", read_job_record},
+        {"config", read_site_config},
     };
     return all;
 }
@@ -231,6 +254,10 @@ std::string sample_for(const std::string& target) {
          "tasks "
          "1-3,5: Killed\nDUE TO PREEMPTION\ndone\n"},
         {"job-record", sample_job_record()},
+        {"config", R"({"modules": {"load": "m"}, "gate": {"max_drained": 0.5},
+"profiles": {"a": {"aliases": "first", "env": {"set": {"NCCL_P2P_DISABLE": "1"}}}, "b": {"extends": "first"}},
+"partitions": [{"match": "gpu", "default": "b", "allow": ["a", "b", "c"], "profiles": {"c": {"extends": "b"}}},
+{"match": "*", "gate": {"mode": "observe"}}]})"},
         {"undo-record",
          "1@profile=p@program=/a/nvcc@name=PATH@before=/a:/b@after=/c:/b@name=XLA_FLAGS@after=%2da@end\0PATH=/d:/c:/b\0XLA_FLAGS=-a -b\0"s},
     };

@@ -73,6 +73,15 @@ def test_the_limit_applies_within_each_partition(gated):
     assert "gate.max_drained is reached in partition both" in notices[0]
 
 
+def test_a_broken_limit_in_another_partition_of_the_node_stops_a_jobs_drain(gated):
+    job = JOB | {"SLURM_JOB_PARTITION": "plain"}
+    for name, node in gated.gpus.items():
+        node.describe(BAD_GPU)
+        node.configure(max_drained=1, partitions=[{"match": "second", "gate": {"max_drained": "10%"}}])
+        health_check(gated, name, "--level", "passive", **job).communicate()
+    assert gated.node_states() == {"n1": "drain", "n2": "idle"}
+
+
 def test_a_healthy_job_asks_slurm_nothing_and_a_large_one_takes_turns(gated, tmp_path):
     calls = write(tmp_path / "calls", "")
     for name in ("sinfo", "squeue", "scontrol"):

@@ -1,5 +1,6 @@
 """What is unusual, but no fault of the node, never drains it."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -90,13 +91,41 @@ def test_a_file_in_the_library_path_that_does_not_load_is_the_configs_fault(node
     assert any(str(node.directory / library) in item["message"] for item in verdict.report["checks"])
 
 
-@pytest.mark.parametrize("config", ['{"gate": {"mode": "enforec"}}', "{", None])
-def test_a_broken_config_never_drains_and_nothing_counts_as_passed(node, config):
+@pytest.mark.parametrize("config", ["{", None])
+def test_an_unreadable_config_never_drains_and_nothing_counts_as_passed(node, config):
     node.describe({"ecc_uncorrected": 1})
     node.config.write_text(config) if config else node.config.unlink()
     verdict = node.gate()
     assert (verdict.status, verdict.report["verdict"]) == (0, "unchecked")
     assert str(node.config) in verdict.stderr
+
+
+@pytest.mark.parametrize(
+    ("mistake", "status"),
+    [
+        ({"profiles": {"p": {"cdua": "/x"}}}, 1),
+        ({"profiles": {"p": {"cdua": "/x"}}, "partitions": {"match": "gpu", "default": "p"}}, 1),
+        ({"partitions": {"match": "gpu", "gpu": {"arch": "A100"}}}, 1),
+        ({"partitions": {"match": "other", "gate": {"mode": "obsreve"}}}, 1),
+        ({"partitions": {"match": "gpu", "gate": {"mode": "obsreve"}}}, 0),
+        ({"gate": {"mode": "enforec"}}, 0),
+        ({"gate": {"skpi": "ecc"}, "partitions": {"match": "gpu", "gate": {"mode": "enforce"}}}, 0),
+    ],
+)
+def test_only_an_error_in_its_own_settings_makes_the_gate_observe(node, mistake, status):
+    node.describe({"ecc_uncorrected": 1})
+    write(node.directory / "conf.d/mistake.json", json.dumps(mistake))
+    verdict = node.gate("--level", "passive", SLURM_JOB_PARTITION="gpu")
+    assert verdict.outcome == (status, "failed")
+    assert ("mistake.json:1" in verdict.stderr) == (status == 0)
+
+
+def test_the_paths_between_gpus_are_not_tried_while_the_profile_that_may_avoid_them_is_broken(node):
+    mistake = {"profiles": {"p": {"evn": {}}}, "partitions": {"match": "gpu", "default": "p"}}
+    write(node.directory / "conf.d/mistake.json", json.dumps(mistake))
+    verdict = node.gate(SLURM_JOB_PARTITION="gpu")
+    assert {item["status"] for item in verdict.report["checks"] if item["id"] in ("peer", "nccl")} == {"skipped"}
+    assert ("memory", "0") in {(name, str(gpu)) for name, gpu in verdict.having("passed")}
 
 
 def test_a_mistake_in_the_prolog_script_never_drains(node):

@@ -62,8 +62,8 @@ def test_a_variable_that_the_job_lacks_fails_the_job(cluster):
     assert_refused(cluster.run("srun", "--gpuenv=p", "echo", "started"), "profiles.p.python uses ${PROJECT}")
 
 
-@pytest.mark.parametrize("config", ['{"profiles": {"p": {"cdua": "/x"}}}', '{"profiles": ', None])
-def test_with_a_broken_config_only_jobs_that_name_a_profile_fail(cluster, config):
+@pytest.mark.parametrize("config", ['{"profiles": ', None])
+def test_with_an_unreadable_config_only_jobs_that_name_a_profile_fail(cluster, config):
     cluster.configure(config or "")
     if config is None:
         cluster.config.unlink()

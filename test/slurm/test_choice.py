@@ -101,8 +101,8 @@ def test_a_large_config_gives_the_same_answers(cluster):
     cluster.configure({"profiles": profiles})
     assert [output(cluster.run("srun", f"--gpuenv={name}", *SHOW)) for name in ("P999", "other")] == ["p999", "p7"]
     assert_refused(cluster.run("sbatch", "--gpuenv=chlid", "--wrap", "started"), 'did you mean "child"')
-    cluster.configure({"profiles": profiles, "gaet": {}})
-    assert_refused(cluster.run("srun", "--gpuenv=p1", "echo", "started"), 'unknown key "gaet"')
+    cluster.configure({"profiles": profiles | {"p1": {"cdua": "/x"}}})
+    assert_refused(cluster.run("srun", "--gpuenv=p1", "echo", "started"), 'unknown key "cdua"')
 
 
 def test_a_name_without_its_version_lists_the_versions(cluster):

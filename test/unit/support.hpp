@@ -14,8 +14,11 @@
 
 namespace gpuenv {
 
+/// Throws if it has any error.
 inline Config config_of(const std::string& text) {
-    return parse_config({{"/etc/test.json", text}});
+    Config config = parse_config({{"/etc/test.json", text}});
+    if (!config.problems.empty()) throw ConfigError(config.problems);
+    return config;
 }
 
 /// The message that `work` throws. Empty if it throws none.
