@@ -81,10 +81,11 @@ void show(Invocation& invocation) {
     const Config config = with_frozen_project(site, taken.name, patched(invocation.environment, taken.patch));
     const std::string partition = invocation.current_partition();
     const Profile profile = select_profile(config, taken.name, partition);
-    Json shown{{"name", profile.name},       {"description", profile.description.value_or("")},
-               {"partition", partition},     {"settings", settings_json(settings_of(profile))},
-               {"changes", Json::array()},   {"notices", Json::array()},
-               {"functions", Json::array()}, {"error", nullptr}};
+    Json shown{
+        {"name", profile.name},       {"description", taken.description.value_or(profile.description.value_or(""))},
+        {"partition", partition},     {"settings", settings_json(settings_of(profile))},
+        {"changes", Json::array()},   {"notices", Json::array()},
+        {"functions", Json::array()}, {"error", nullptr}};
     try {
         const Environment bare = bare_environment(invocation.environment);
         const Activation activation = activate(config, {profile.name, partition}, bare);

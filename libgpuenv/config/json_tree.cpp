@@ -142,4 +142,18 @@ JsonTree::JsonTree(const std::string& text, const std::string& file) {
     TreeBuilder(text, file, nodes_, strings_).build();
 }
 
+std::string compact_json(const JsonNode& node, const Strings& left_out) {
+    if (node.kind == JsonNode::Kind::null) return "null";
+    if (node.kind == JsonNode::Kind::string) return nlohmann::json(node.text).dump();
+    const bool is_object = node.kind == JsonNode::Kind::object;
+    if (!is_object && node.kind != JsonNode::Kind::list) return std::string(node.text);
+    Strings parts;
+    for (const JsonNode* child = node.first_child; child != nullptr; child = child->next) {
+        if (contains(left_out, child->key)) continue;
+        const std::string key = is_object ? nlohmann::json(child->key).dump() + ":" : "";
+        parts.push_back(key + compact_json(*child));
+    }
+    return is_object ? "{" + join(parts, ",") + "}" : "[" + join(parts, ",") + "]";
+}
+
 }  // namespace gpuenv

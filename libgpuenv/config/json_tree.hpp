@@ -3,6 +3,8 @@
 #include <deque>
 #include <string>
 
+#include "base/text.hpp"
+
 namespace gpuenv {
 
 /// A JSON value that remembers its line, and keeps repeated keys, so that the config reader can point at them.
@@ -33,5 +35,9 @@ private:
     std::deque<JsonNode> nodes_;
     std::string strings_;
 };
+
+/// The value as JSON, without comments and spaces. Numbers stay as they were written. `left_out` has keys of the value
+/// itself.
+std::string compact_json(const JsonNode& node, const Strings& left_out = {});
 
 }  // namespace gpuenv

@@ -2,6 +2,7 @@
 
 #include "base/deadline.hpp"
 #include "config/catalog.hpp"
+#include "config/json_tree.hpp"
 
 namespace gpuenv {
 
@@ -19,6 +20,10 @@ ConfigText read_project_file(const std::string& name) try {
     return {name, *text};
 } catch (const Error& error) {
     refuse("{}", error.what());
+}
+
+ConfigText only_settings(const ConfigText& project) {
+    return {project.file, compact_json(JsonTree(project.text, project.file).root(), {"description", "$schema"})};
 }
 
 Config with_project_profile(Config site, const ConfigText& project) {

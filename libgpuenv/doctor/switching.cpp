@@ -53,13 +53,14 @@ Activation switch_profile(const ProfileRequest& request, const Path& config_file
     // A change of profile also holds for the steps that start from here.
     Environment wanted = patched(start, activation.patch);
     const Value profile = lookup(wanted, "GPUENV_PROFILE");
-    if (profile != lookup(now, "GPUENV_PROFILE") && request.chosen_by != ChosenBy::partition_default) {
+    const Patch dropped = drop_other_project(wanted);
+    // salloc's shell has its job's project without having that profile.
+    const bool has_changed = profile != lookup(now, "GPUENV_PROFILE") || !dropped.empty();
+    if (has_changed && request.chosen_by != ChosenBy::partition_default) {
         const Value name = !profile && now.contains("SLURM_JOB_ID") ? no_profile : profile;
         assign(wanted, profile_name_variable, name ? carried_name(*name) : Value());
     }
-    if (const auto frozen = frozen_project(wanted); frozen && !frozen->is_submitted && frozen->content.file != profile)
-        wanted.erase(frozen_project_variable);
-    activation.patch = difference(now, wanted);
+    activation.patch = difference(now, patched(std::move(wanted), dropped));
     return activation;
 }
 

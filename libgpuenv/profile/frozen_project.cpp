@@ -3,6 +3,7 @@
 #include "config/catalog.hpp"
 #include "config/project_profile.hpp"
 #include "env/percent_code.hpp"
+#include "profile/saved_profile.hpp"
 
 namespace gpuenv {
 namespace {
@@ -39,13 +40,25 @@ TakenName take_name(const std::string& given, Reader reader, const Environment& 
     Config config = site();
     if (config.names.contains(lowercase(given))) return {given};
     const ConfigText content = read_project_file(name);
-    with_project_profile(std::move(config), content);
-    return {name, {{frozen_project_variable, encode_frozen({content, reader != Reader::command})}}};
+    config = with_project_profile(std::move(config), content);
+    return {name,
+            {{frozen_project_variable, encode_frozen({only_settings(content), reader != Reader::command})}},
+            config.profiles.at(lowercase(name)).description};
 }
 
 Config with_frozen_project(Config site, const Value& name, const Environment& environment) {
     const auto frozen = frozen_under(name, environment);
     return frozen ? with_project_profile(std::move(site), frozen->content) : std::move(site);
+}
+
+Patch drop_other_project(const Environment& environment) {
+    const Value active = lookup(environment, "GPUENV_PROFILE");
+    Patch patch;
+    if (environment.contains(frozen_project_variable) && !frozen_under(active, environment))
+        patch[frozen_project_variable] = std::nullopt;
+    if (const Value saved = saved_name(environment); saved && looks_like_file(*saved) && saved != active)
+        patch[saved_profile_variable] = std::nullopt;
+    return patch;
 }
 
 std::string project_fingerprint(const std::string& name, const Environment& environment) {

@@ -7,8 +7,9 @@
 
 namespace gpuenv {
 
-// A project's file is read once, by the command that it is given to. Its text then travels in this variable, so no
-// node reads the file, and a later edit reaches no job. Slurm exports the variable whatever --export says.
+// A project's file is read once, by the command that it is given to. Its settings then travel in this variable, so
+// no node reads the file, and a later edit reaches no job. Slurm exports the variable whatever --export says. The
+// settings may hold secrets, so they go only where their profile goes.
 inline constexpr const char* frozen_project_variable = "SLURM_GPUENV_PROJECT";
 
 struct FrozenProject {
@@ -23,7 +24,8 @@ enum class Reader { command, step, new_job };
 /// A name as it was given, made ready for use in any directory and on any node.
 struct TakenName {
     std::string name;
-    Patch patch{};  ///< Freezes the file, if the name is a project's.
+    Patch patch{};        ///< Freezes the file, if the name is a project's.
+    Value description{};  ///< That of a file that has just been read. It is not frozen.
 };
 
 /// Inside a job that was submitted with a file, that file is not read again. `site` is called only for a name that
@@ -34,7 +36,10 @@ TakenName take_name(const std::string& given, Reader reader, const Environment& 
 /// `site`, with the frozen profile if `name` is that one's.
 Config with_frozen_project(Config site, const Value& name, const Environment& environment);
 
-/// Tells one text of the file from another. Empty unless `name` is the frozen profile's.
+/// The change that takes a project's settings out of `environment`, unless the active profile is that project's.
+Patch drop_other_project(const Environment& environment);
+
+/// Tells one version of the settings from another. Empty unless `name` is the frozen profile's.
 std::string project_fingerprint(const std::string& name, const Environment& environment);
 
 }  // namespace gpuenv

@@ -116,6 +116,16 @@ Value save_profile_for_any_partition(const Config& config, const std::string& na
     return encode_saved(config, false, std::move(rules));
 }
 
+Value saved_name(const Environment& job) try {
+    if (!job.contains(saved_profile_variable)) return std::nullopt;
+    for (const SavedRule& rule : decode_saved(job.at(saved_profile_variable)).rules) {
+        if (rule.profile) return rule.profile->name;
+    }
+    return std::nullopt;
+} catch (const nlohmann::json::exception&) {
+    return std::nullopt;
+}
+
 std::optional<Config> saved_config(const Environment& job, const Value& name, const std::string& partition) try {
     if (!job.contains(saved_profile_variable)) return std::nullopt;
     const SavedProfile saved = decode_saved(job.at(saved_profile_variable));

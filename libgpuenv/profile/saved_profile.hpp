@@ -15,6 +15,9 @@ Value save_profile(const Config& config, const std::string& name, const std::str
 /// The same where the partition is not known yet.
 Value save_profile_for_any_partition(const Config& config, const std::string& name);
 
+/// The own name of the job's saved profile, if it has one.
+Value saved_name(const Environment& job);
+
 /// A config that holds only the job's saved profile. Nothing unless that is the one that `name` asks for in
 /// `partition`. No name asks for the default.
 std::optional<Config> saved_config(const Environment& job, const Value& name, const std::string& partition);

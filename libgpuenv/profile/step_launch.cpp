@@ -123,9 +123,11 @@ StepActivation activate_on_host(const StepLaunch& launch) {
 }
 
 StepActivation activate_in_place(const StepLaunch& launch) {
-    if (launch.container == Container::entered) return activate_inside_container(launch);
-    StepActivation step = activate_on_host(launch);
+    const bool is_inside = launch.container == Container::entered;
+    StepActivation step = is_inside ? activate_inside_container(launch) : activate_on_host(launch);
     Patch& patch = step.activation.patch;
+    if (!step.is_kept) add_patch(patch, drop_other_project(patched(launch.job, patch)));
+    if (is_inside) return step;
     if (launch.container == Container::still_to_enter) {
         patch = difference(launch.job, before_container(patched(launch.job, patch)));
     } else if (!launch.command.empty() && is_runtime(launch.command.front())) {

@@ -34,8 +34,8 @@ Patch freeze_project(Submission& submission) {
     const auto frozen = frozen_project(environment);
     const Value given = !asked && frozen && !frozen->is_submitted ? inherited_name(environment, "") : asked;
     if (!given || !looks_like_file(*given)) return {};
-    auto [name, patch] = take_name(*given, submission.starts_job ? Reader::new_job : Reader::step, environment,
-                                   [&] { return submission.read_config(config_timeout); });
+    auto [name, patch, description] = take_name(*given, submission.starts_job ? Reader::new_job : Reader::step,
+                                                environment, [&] { return submission.read_config(config_timeout); });
     if (submission.option) {
         submission.option = name;
     } else if (asked) {
@@ -65,6 +65,12 @@ std::string checked_name(const std::string& name, const Submission& submission) 
 Patch patch_for_submission(const Submission& submission) {
     const Value asked = name_given(submission.option, submission.environment);
     Patch patch = pass_on_name(submission.option, submission.environment, submission.starts_job);
+    // A request with another profile must not bring a project's settings to slurmctld, or to salloc's shell.
+    if (const auto frozen = frozen_project(submission.environment); frozen && patch.contains(profile_name_variable)) {
+        const std::string carried = patch.at(profile_name_variable).value_or("");
+        if (carried.substr(0, carried.find('@')) != carried_name(frozen->content.file))
+            patch[frozen_project_variable] = std::nullopt;
+    }
     // salloc starts no task, so it has to save the profile itself, and nothing would take the table out again.
     if (submission.starts_job) {
         patch[saved_profile_variable] =

@@ -36,6 +36,8 @@ bool looks_secret(const std::string& text) {
 
 /// A step that joins the job needs the profile's own settings, so they cannot go by a list of names.
 void leave_out_secrets(JobRecord& record) {
+    // A profile that is too long to be saved has only its project's settings, which go whole or not at all.
+    if (record.saved_profile.empty() && looks_secret(record.frozen_project)) record.frozen_project.clear();
     if (!looks_secret(record.saved_profile)) return;
     auto config = saved_config({{saved_profile_variable, record.saved_profile}}, record.profile, record.partition);
     if (!config) return;

@@ -4,6 +4,8 @@
 
 #include "base/deadline.hpp"
 #include "base/message.hpp"
+#include "config/catalog.hpp"
+#include "config/project_profile.hpp"
 #include "env/percent_code.hpp"
 #include "jobs/record/store.hpp"
 #include "profile/default_table.hpp"
@@ -118,6 +120,18 @@ std::optional<SrunNote> read_srun_note(const Environment& job) {
     SrunNote note{fields.front() == "start", {}};
     for (std::size_t at = 1; at < fields.size(); ++at) note.output.push_back(percent_decode(fields[at]).value_or(""));
     return note;
+}
+
+Patch project_from_record(const Submission& submission) {
+    const Environment& job = submission.environment;
+    const std::string given = name_given(submission.option, job).value_or("");
+    if (submission.starts_job || !looks_like_file(given) || !job.contains(profile_name_variable)) return {};
+    const std::string name = project_name(given);
+    const std::string id = text_of(job, "SLURM_JOB_ID");
+    if (!project_fingerprint(name, job).empty() || !is_job_id(id)) return {};
+    const auto record = record_to_join(id, job);
+    if (!record || record->profile != name || record->frozen_project.empty()) return {};
+    return {{frozen_project_variable, record->frozen_project}};
 }
 
 Patch patch_for_srun(const Strings& options, const Submission& submission) {
