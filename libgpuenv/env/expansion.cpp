@@ -32,15 +32,31 @@ UnsetVariable::UnsetVariable(std::string_view origin, std::string_view name)
     : Error(Exit::problem,
             fmt::format("{} uses ${{{}}}, which this job does not set; export it and try again", origin, name)) {}
 
-std::string expand(std::string_view text, const Environment& environment, std::string_view origin) {
+std::string expand(std::string_view text, const Environment& environment, std::string_view origin,
+                   const Environment& known) {
+    std::size_t size = 0;
     const Value expanded = substitute_references(text, [&](std::string_view name, const Value& fallback) {
-        const Value value = lookup(environment, name);
-        if (fallback && value.value_or("").empty()) return *fallback;
+        Value value = lookup(environment.contains(name) ? environment : known, name);
+        if (fallback && (!value || value->empty())) value = fallback;
         if (!value) throw UnsetVariable(origin, name);
+        size += value->size();
+        if (size > expansion_size_limit) {
+            fail("{} is too long: with ${{{}}}, a value expands to more than the limit of {} KiB; shorten it", origin,
+                 name, expansion_size_limit >> 10U);
+        }
         return *value;
     });
     if (!expanded) refuse("{} has a malformed ${{...}}", origin);
     return *expanded;
+}
+
+Strings required_variables(std::string_view text) {
+    Strings names;
+    substitute_references(text, [&](std::string_view name, const Value& fallback) {
+        if (!fallback) names.emplace_back(name);
+        return "";
+    });
+    return names;
 }
 
 std::string without_expansion(std::string literal) {

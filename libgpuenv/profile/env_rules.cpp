@@ -1,15 +1,51 @@
 #include "profile/env_rules.hpp"
+
+#include <set>
+
 #include "env/expansion.hpp"
 
 namespace gpuenv {
 
 using Action = EnvRule::Action;
 
+namespace {
+
+// Linux usually gives a command 2 MiB for its whole environment, and the undo record holds each value a second time.
+constexpr std::size_t total_expansion_limit = std::size_t{512} << 10U;
+
+/// Without repeats, and without the empty entry, which would mean the current directory.
+Strings new_entries(const Strings& entries, std::set<std::string> present) {
+    Strings found;
+    for (const std::string& entry : entries) {
+        if (!entry.empty() && present.insert(entry).second) found.push_back(entry);
+    }
+    return found;
+}
+
+/// All at once, because a variable can expand to very many entries. `prepend` moves those that are there already.
+void add_entries(const EnvRule& rule, const Strings& entries, EnvBuilder& builder) {
+    Strings list = builder.entries(rule.name);
+    const bool appends = rule.action == Action::append;
+    const Strings added = new_entries(entries, appends ? std::set(list.begin(), list.end()) : std::set<std::string>());
+    if (added.empty()) return;
+    std::erase_if(list, [moved = std::set(added.begin(), added.end())](auto& entry) { return moved.contains(entry); });
+    list.insert(appends ? list.end() : list.begin(), added.begin(), added.end());
+    builder.set(rule.name, join(list, ":"));
+}
+
+}  // namespace
+
 std::string EnvRules::expanded(const std::string& text, const EnvBuilder& builder) const {
     if (text.find("${") == std::string::npos) return text;
-    Environment visible = builder.now();
-    visible.insert(known_.begin(), known_.end());
-    return expand(text, visible, builder.origin());
+    std::string result = expand(text, builder.now(), builder.origin(), known_);
+    expanded_size_ += result.size();
+    if (expanded_size_ > total_expansion_limit) {
+        fail(
+            "{} is too long: the profile's values expand to more than the limit of {} KiB in all; use fewer or shorter "
+            "variables",
+            builder.origin(), total_expansion_limit >> 10U);
+    }
+    return result;
 }
 
 void EnvRules::apply_first(EnvBuilder& builder) {
@@ -30,11 +66,6 @@ void EnvRules::apply_first(EnvBuilder& builder) {
 void EnvRules::apply_middle(EnvBuilder& builder) const {
     for (const EnvRule& rule : rules_) {
         builder.set_origin(rule.origin);
-        Strings values;
-        const auto expand_values = [&] {
-            for (const std::string& value : rule.values) values.push_back(expanded(value, builder));
-            return split(join(values, ":"), ':');
-        };
         switch (rule.action) {
             case Action::unset:
                 // Unsetting a search path clears the job's entries, and leaves those that the profile then added.
@@ -45,15 +76,13 @@ void EnvRules::apply_middle(EnvBuilder& builder) const {
                     builder.set_overridable(rule.name, expanded(rule.values.front(), builder));
                 }
                 break;
-            case Action::prepend: {
-                const Strings entries = expand_values();
-                std::for_each(entries.rbegin(), entries.rend(),
-                              [&](auto& entry) { builder.prepend(rule.name, entry); });
+            case Action::prepend:
+            case Action::append: {
+                Strings values;
+                for (const std::string& value : rule.values) values.push_back(expanded(value, builder));
+                add_entries(rule, split(join(values, ":"), ':'), builder);
                 break;
             }
-            case Action::append:
-                for (const std::string& entry : expand_values()) builder.append(rule.name, entry);
-                break;
             case Action::set:
                 break;
         }

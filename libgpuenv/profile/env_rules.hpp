@@ -20,7 +20,7 @@ public:
     /// `set` again, which gives it the last word.
     void apply_last(EnvBuilder& builder) const;
 
-    /// Expands ${NAME} from the environment as built so far.
+    /// Expands ${NAME} from the environment as built so far. Throws if the profile's expansions are too long in all.
     [[nodiscard]] std::string expanded(const std::string& text, const EnvBuilder& builder) const;
 
 private:
@@ -28,6 +28,7 @@ private:
     Environment known_;
     std::vector<std::pair<const EnvRule*, std::string>> set_values_;
     Strings unset_names_;
+    mutable std::size_t expanded_size_ = 0;
 };
 
 }  // namespace gpuenv
