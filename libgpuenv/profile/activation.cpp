@@ -14,6 +14,7 @@
 #include "profile/kept_profile.hpp"
 #include "profile/modules.hpp"
 #include "profile/nccl_network.hpp"
+#include "profile/outside_job.hpp"
 #include "profile/toolkit.hpp"
 
 namespace gpuenv {
@@ -53,11 +54,13 @@ void check_sizes(const Patch& patch) {
     }
 }
 
-Activation activate_profile(const Config& config, const Profile& profile, const ProfileRequest& request,
+Activation activate_profile(const Config& config, Profile profile, const ProfileRequest& request,
                             const Environment& job) {
     Notices notices;
     Shell shell(shell_timeout(&profile));
     const Environment bare = without_profile(job, shell, notices);
+    const Notices left_out = leave_out_job_settings(profile, bare);
+    notices.insert(notices.end(), left_out.begin(), left_out.end());
     auto [builder, record] =
         apply_profile(profile, rule_for(config, request.partition), request.chosen_by, shell, bare);
     builder.set_origin("gpuenv");
@@ -84,7 +87,8 @@ Activation activate_profile(const Config& config, const Profile& profile, const 
     record.project = project_fingerprint(profile.name, job);
     record.config = config.file;
     record.partition = request.partition;
-    record.job = text_of(job, "SLURM_JOB_ID");
+    // No step may keep a profile of which a part is missing.
+    record.job = left_out.empty() ? text_of(job, "SLURM_JOB_ID") : "";
     if (request.chosen_by == ChosenBy::automatic) record.chosen_for = job_python(request.command, wanted).program;
     record.required_files = builder.required_files();
     record.overridable = builder.overridable();

@@ -85,6 +85,35 @@ def test_every_command_takes_it_and_outside_a_job_sees_each_edit(cluster, scratc
     assert json.loads(report)["python"]["path"] == f"{scratch}/venv/bin/python"
 
 
+def test_only_its_settings_travel_and_only_with_its_profile(cluster, scratch):
+    text = '// hunter2\n{"description": "hunter2", "env": {"set": {"API_TOKEN": "swordfish"}}} /* hunter2 */'
+    write(scratch / "env.json", text)
+    count = "sh -c 'echo $(env | grep -c hunter2) $(env | grep -qe swordfish -e ^SLURM_GPUENV_PROJECT; echo $?)'"
+    with_profile = ["", "srun --overlap --export=NONE /usr/bin/env"]
+    without = ["srun --overlap --gpuenv=none", "srun --overlap --gpuenv=beta", "gpuenv run none", "gpuenv run beta"]
+    without += ["srun --overlap --export=NONE --gpuenv=none /usr/bin/env"]
+    lines = [f"{start} {count}" for start in with_profile + without]
+    write(scratch / "count.sh", f"#!/bin/sh\n{count}")
+    lines += [f"sbatch -Q --wait -o out {option} count.sh; cat out" for option in ("--gpuenv=none", "-p other")]
+    write(scratch / "job.sh", "\n".join(lines))
+    expected = ["0 0"] * len(with_profile) + ["0 1"] * (len(without) + 2)
+    assert output(within(cluster, scratch, "srun --gpuenv=./env.json sh job.sh")).splitlines() == expected
+    in_salloc = f"salloc -Q --gpuenv=./env.json srun --gpuenv=none {count}"
+    assert output(within(cluster, scratch, in_salloc)) == "0 1"
+
+
+def test_a_job_gets_the_settings_that_its_shell_had_to_leave_out(cluster, scratch):
+    project(scratch, "${SLURM_JOB_ID}.${SLURMD_NODENAME}")
+    check = """sh -c '[ "$MARK" = "$SLURM_JOB_ID.$SLURMD_NODENAME" ] && echo same'"""
+    write(scratch / "job.sh", f"#!/bin/sh\n{check}")
+    write(scratch / "inside.sh", f'eval "$(gpuenv env ./env.json)"; {STEP}; srun job.sh').chmod(0o755)
+    (scratch / "job.sh").chmod(0o755)
+    script = "sh inside.sh; salloc -Q sh inside.sh; sbatch -Q --wait -o out --gpuenv=./env.json job.sh; cat out"
+    assert output(within(cluster, scratch, script)).split() == ["none", "same", "none", "same", "same"]
+    project(scratch, "${SLURM_ARRAY_TASK_ID}")
+    assert_refused(within(cluster, scratch, "srun --gpuenv=./env.json echo started"), "this job does not set")
+
+
 def test_allow_applies_to_the_profile_that_it_extends(cluster, scratch):
     file = project(scratch, "own", extends="beta")
     refusal = 'extends profile "beta", which is not allowed in partition "gpu"'
