@@ -6,11 +6,30 @@
 
 #include "base/message.hpp"
 #include "base/subprocess.hpp"
+#include "base/system_log.hpp"
+#include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "doctor/switching.hpp"
 #include "profile/choice.hpp"
+#include "profile/saved_profile.hpp"
+#include "profile/usage_line.hpp"
 
 namespace gpuenv::cli {
+namespace {
+
+/// The plugin logs a job's profile, but does not see one that the job then takes with `gpuenv run` or `gpuenv env`.
+void log_new_profile(const std::string& name, const std::string& partition, const Path& config_file,
+                     const Environment& job) {
+    if (!parse_number(text_of(job, "SLURM_JOB_ID"))) return;
+    const Config config = config_with_profile(config_file, name, partition, job);
+    log_line(LOG_INFO, usage_line({.job = job.at("SLURM_JOB_ID"),
+                                   .user = lookup(job, "SLURM_JOB_USER").value_or(text_of(job, "USER")),
+                                   .partition = partition,
+                                   .profile = name,
+                                   .ancestors = select_profile(config, name, partition).ancestors}));
+}
+
+}  // namespace
 
 Config Invocation::config() const {
     return load_config(config_path());
@@ -64,6 +83,9 @@ void print_table(const std::vector<Strings>& rows) {
 Patch switch_to(const ProfileRequest& request, const Invocation& invocation) {
     const Activation activation = doctor::switch_profile(request, invocation.config_path(), invocation.environment);
     for (const std::string& line : lines_to_tell(activation.notices, invocation.environment)) tell(line);
+    const Environment wanted = patched(invocation.environment, activation.patch);
+    if (activation.patch.contains("GPUENV_PROFILE") && wanted.contains("GPUENV_PROFILE"))
+        log_new_profile(wanted.at("GPUENV_PROFILE"), request.partition, invocation.config_path(), wanted);
     return activation.patch;
 }
 

@@ -41,10 +41,10 @@ StepLaunch read_launch(gpuenv_spank* spank, const Settings& settings, const Star
 SharedResult::Result compute_patch(gpuenv_spank* spank, const Settings& settings, const StartingPlace& place) {
     const StepLaunch launch = read_launch(spank, settings, place);
     try {
-        const auto [activation, is_kept, to_record] = activate_step(launch);
+        const auto [activation, is_kept, to_record, ancestors] = activate_step(launch);
         for (const std::string& line : lines_to_tell(activation.notices, launch.job)) tell(line);
         if (!is_kept && gpuenv_node_id(spank) == 0) {
-            log_use(spank, launch.job, activation.patch, launch.partition, settings.option.has_value());
+            log_use(spank, launch, activation.patch, ancestors);
             if (to_record) jobs::record_job(std::to_string(gpuenv_job_id(spank)), step_kind(spank), launch, *to_record);
         }
         return serialize(activation.patch);

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "env/environment.hpp"
+#include "profile/step_launch.hpp"
 #include "slurm_api.h"
 
 namespace gpuenv::spank {
 
-/// Records who got which profile: once for a job, and again only for a step that asks for another.
-void log_use(gpuenv_spank* spank, const Environment& job, const Patch& patch, const std::string& partition,
-             bool is_named);
+/// Records who got which profile: once for a job, and again only for a step that asks for another. `ancestors`
+/// are the profiles that it extends.
+void log_use(gpuenv_spank* spank, const StepLaunch& launch, const Patch& patch, const Strings& ancestors);
 
 }  // namespace gpuenv::spank

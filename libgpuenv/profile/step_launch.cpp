@@ -84,10 +84,11 @@ bool is_jobs_own(const std::string& profile, const StepLaunch& launch, const Con
 
 StepActivation newly_applied(Activation activation, const StepLaunch& launch, const Config& config) {
     StepActivation step{std::move(activation)};
-    if (!config.job_records) return step;
     Environment job = patched(launch.job, step.activation.patch);
     const Value name = lookup(job, "GPUENV_PROFILE");
     if (!name || !has_record(job)) return step;
+    step.ancestors = Catalog(config, launch.partition).resolve(*name).ancestors;
+    if (!config.job_records) return step;
     const Value saved =
         step.activation.patch.contains(saved_profile_variable)
             ? lookup(job, saved_profile_variable)

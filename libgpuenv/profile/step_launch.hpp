@@ -32,6 +32,7 @@ struct StepActivation {
     Activation activation;
     bool is_kept = false;  ///< The job had the profile already.
     std::optional<NewProfile> to_record{};
+    Strings ancestors{};  ///< The profiles that a new one extends.
 };
 
 /// Refuses a step that is to have a profile, and warns any other. `name` is the profile that it asks for.
