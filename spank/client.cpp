@@ -11,8 +11,8 @@
 #include "config/config_files.hpp"
 #include "config/listing.hpp"
 #include "jobs/record/srun_call.hpp"
+#include "profile/sbatch_copies.hpp"
 #include "profile/submission.hpp"
-#include "slurm_api.h"
 
 namespace gpuenv::spank {
 namespace {
@@ -53,6 +53,20 @@ void check_components_agree(const std::string& name) {
     }
 }
 
+/// sbatch has fixed the script's environment before it reads the options of a second component.
+void check_option_reaches_script(const Settings& settings) {
+    static const bool first_has_option = settings.option.has_value();
+    if (settings.option && !first_has_option)
+        refuse("sbatch takes a heterogeneous job's profile only from its first component; move --gpuenv there");
+}
+
+void send_copies(gpuenv_spank* spank, const Patch& patch) {
+    for (const auto& [name, value] : copies_to_send(patch, read_environment(environ))) {
+        const char* refusal = gpuenv_send_variable(spank, name.c_str(), value.c_str());
+        if (refusal != nullptr) fail("Slurm cannot send {} with the job: {}; tell the admin", name, refusal);
+    }
+}
+
 }  // namespace
 
 bool is_client(std::string_view program) {
@@ -80,7 +94,7 @@ bool asks_only_for_list() {
     return arguments.size() > 1 && lowercase(join({arguments.begin() + 1, arguments.end()}, "=")) == "--gpuenv=list";
 }
 
-void check_and_pass_on(const Settings& settings) {
+void check_and_pass_on(gpuenv_spank* spank, const Settings& settings) {
     Submission submission{settings.config, [&](Seconds timeout) { return site_config(settings).config(timeout); },
                           settings.option, read_environment(environ),
                           starts_job(),    is_client("salloc")};
@@ -100,6 +114,9 @@ void check_and_pass_on(const Settings& settings) {
             fail("cannot set {}: {}", name, errno_text());
         }
     }
+    if (!gpuenv_in_allocator() || submission.is_salloc) return;
+    check_option_reaches_script(settings);
+    send_copies(spank, patch);
 }
 
 }  // namespace gpuenv::spank

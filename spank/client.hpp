@@ -1,6 +1,7 @@
 #pragma once
 
 #include "settings.hpp"
+#include "slurm_api.h"
 
 namespace gpuenv::spank {
 
@@ -22,6 +23,6 @@ void forget_inherited_option();
 bool asks_only_for_list();
 
 /// Refuses an unknown name, and puts the name where the job's steps will find it.
-void check_and_pass_on(const Settings& settings);
+void check_and_pass_on(gpuenv_spank* spank, const Settings& settings);
 
 }  // namespace gpuenv::spank

@@ -85,7 +85,7 @@ bool gpuenv_take_option(const char* argument) {
 
 void gpuenv_after_options(gpuenv_spank* spank) {
     guarded([&] {
-        if (in_client()) check_and_pass_on(own_settings);
+        if (in_client()) check_and_pass_on(spank, own_settings);
         if (gpuenv_in_slurmstepd()) own_step.prepare(spank);
     });
 }

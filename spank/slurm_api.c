@@ -105,3 +105,8 @@ const char* gpuenv_change_variable(struct gpuenv_spank* spank, const char* name,
         value ? spank_setenv((spank_t)spank, name, value, 1) : spank_unsetenv((spank_t)spank, name);
     return status == ESPANK_SUCCESS ? NULL : spank_strerror(status);
 }
+
+const char* gpuenv_send_variable(struct gpuenv_spank* spank, const char* name, const char* value) {
+    const spank_err_t status = spank_job_control_setenv((spank_t)spank, name, value, 1);
+    return status == ESPANK_SUCCESS ? NULL : spank_strerror(status);
+}

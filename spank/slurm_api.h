@@ -52,6 +52,10 @@ char** gpuenv_job_command(struct gpuenv_spank* spank, int* count);
 /* A null `value` unsets the variable. This returns null, or why Slurm refused. */
 const char* gpuenv_change_variable(struct gpuenv_spank* spank, const char* name, const char* value);
 
+/* In sbatch, sets a variable of the job control environment. The batch script gets it as SLURM_SPANK_NAME, and the
+ * prolog as SPANK_NAME. This returns null, or why Slurm refused. */
+const char* gpuenv_send_variable(struct gpuenv_spank* spank, const char* name, const char* value);
+
 #ifdef __cplusplus
 }
 #endif

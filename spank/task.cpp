@@ -7,6 +7,7 @@
 #include "jobs/record/job_start.hpp"
 #include "jobs/record/srun_call.hpp"
 #include "profile/default_table.hpp"
+#include "profile/sbatch_copies.hpp"
 #include "profile/step_launch.hpp"
 #include "slurm_api.h"
 #include "usage_log.hpp"
@@ -39,7 +40,12 @@ StepLaunch read_launch(gpuenv_spank* spank, const Settings& settings, const Star
 }
 
 SharedResult::Result compute_patch(gpuenv_spank* spank, const Settings& settings, const StartingPlace& place) {
-    const StepLaunch launch = read_launch(spank, settings, place);
+    StepLaunch launch = read_launch(spank, settings, place);
+    Patch patch = gpuenv_is_batch_step(spank) ? restore_copies(launch.job) : Patch();
+    launch.job = patched(std::move(launch.job), patch);
+    // Slurm takes a script's option from its environment, and a file for --export-file may hold another job's.
+    if (launch.option && patch.contains(profile_name_variable))
+        launch.option = inherited_name(launch.job, launch.partition);
     try {
         const auto [activation, is_kept, to_record, ancestors] = activate_step(launch);
         for (const std::string& line : lines_to_tell(activation.notices, launch.job)) tell(line);
@@ -47,7 +53,9 @@ SharedResult::Result compute_patch(gpuenv_spank* spank, const Settings& settings
             log_use(spank, launch, activation.patch, ancestors);
             if (to_record) jobs::record_job(std::to_string(gpuenv_job_id(spank)), step_kind(spank), launch, *to_record);
         }
-        return serialize(activation.patch);
+        add_patch(patch, activation.patch);
+        add_patch(patch, {{default_table_variable, std::nullopt}, {jobs::srun_note_variable, std::nullopt}});
+        return serialize(patch);
     } catch (const std::exception& error) {
         // Told before the other tasks learn of it: under --kill-on-bad-exit, their exit would kill this one.
         tell(from_node(error.what(), launch.job));
@@ -65,8 +73,6 @@ bool start_task(gpuenv_spank* spank, const Settings& settings, Step& step) {
     const StartingPlace place = step.place ? std::move(*step.place) : StartingPlace();
     const auto patch = step.patch->get([&] { return compute_patch(spank, settings, place); });
     if (!patch) return false;
-    gpuenv_change_variable(spank, default_table_variable, nullptr);
-    gpuenv_change_variable(spank, jobs::srun_note_variable, nullptr);
     for (const auto& [name, value] : parse_patch(*patch)) {
         const char* refusal = gpuenv_change_variable(spank, name.c_str(), value ? value->c_str() : nullptr);
         if (refusal != nullptr) fail("Slurm cannot set {}: {}", quote(name), refusal);
