@@ -59,6 +59,14 @@ def test_it_holds_the_stack_and_the_output_but_no_secret(cluster, scratch, store
     assert (file.stat().st_uid, file.stat().st_mode & 0o77, store.stat().st_mode & 0o77) == (cluster.user.pw_uid, 0, 0)
 
 
+def test_a_project_that_is_too_large_to_be_saved_leaves_no_secret_either(cluster, scratch, store):
+    variables = {f"V{number}": "x" for number in range(1500)} | {"API_TOKEN": "hunter2"}
+    project = write(scratch / "env.json", json.dumps({"env": {"set": variables}}))
+    assert output(cluster.run("srun", f"--gpuenv={project}", "printenv", "API_TOKEN")) == "hunter2"
+    [file] = store.iterdir()
+    assert "hunter2" not in file.read_text()
+
+
 def test_two_jobs_are_listed_and_compared(cluster, scratch):
     jobs = []
     for name, torch in [("alpha", "2.4.1"), ("beta", "2.5.0")]:
