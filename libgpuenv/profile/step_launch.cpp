@@ -55,6 +55,8 @@ Activation with_profile(const StepLaunch& launch, const Config& config, const st
 Activation with_default(const StepLaunch& launch, const Config& config, const Value& name) {
     Activation activation =
         name ? with_profile(launch, config, *name, ChosenBy::partition_default) : deactivate(launch.job);
+    if (const PartitionRule* rule = rule_for(config, launch.partition); rule != nullptr && !rule->problem.empty())
+        activation.notices = without_config(launch, std::nullopt, ConfigError({rule->problem})).notices;
     // An old copy of the config on one node would give the job two stacks.
     const Value expected = default_in_table(launch.job, launch.partition);
     if (expected && expected != name && launch.has_several_nodes) {
@@ -82,10 +84,11 @@ bool is_jobs_own(const std::string& profile, const StepLaunch& launch, const Con
 
 StepActivation newly_applied(Activation activation, const StepLaunch& launch, const Config& config) {
     StepActivation step{std::move(activation)};
-    if (!config.job_records) return step;
     Environment job = patched(launch.job, step.activation.patch);
     const Value name = lookup(job, "GPUENV_PROFILE");
     if (!name || !has_record(job)) return step;
+    step.ancestors = Catalog(config, launch.partition).resolve(*name).ancestors;
+    if (!config.job_records) return step;
     const Value saved =
         step.activation.patch.contains(saved_profile_variable)
             ? lookup(job, saved_profile_variable)
@@ -121,9 +124,11 @@ StepActivation activate_on_host(const StepLaunch& launch) {
 }
 
 StepActivation activate_in_place(const StepLaunch& launch) {
-    if (launch.container == Container::entered) return activate_inside_container(launch);
-    StepActivation step = activate_on_host(launch);
+    const bool is_inside = launch.container == Container::entered;
+    StepActivation step = is_inside ? activate_inside_container(launch) : activate_on_host(launch);
     Patch& patch = step.activation.patch;
+    if (!step.is_kept) add_patch(patch, drop_other_project(patched(launch.job, patch)));
+    if (is_inside) return step;
     if (launch.container == Container::still_to_enter) {
         patch = difference(launch.job, before_container(patched(launch.job, patch)));
     } else if (!launch.command.empty() && is_runtime(launch.command.front())) {
