@@ -22,7 +22,7 @@ void print_purge_check(const Strings& words) {
     const Strings purges{"purge", "reset", "restore", "r", "clear"};
     const auto verb = std::find_first_of(words.begin() + 1, words.end(), purges.begin(), purges.end());
     if (verb == words.end()) return;
-    fmt::print(R"(if [[ -n ${{_gpuenv_watches-}} ]]; then [[ -n ${{_gpuenv_purge-}} ]] || _gpuenv_purge=({0} {1}))"
+    fmt::print(R"(if [[ ${{_gpuenv_watches-0}} -gt 0 ]]; then [[ -n ${{_gpuenv_purge-}} ]] || _gpuenv_purge=({0} {1}))"
                "\n"
                R"(else "$GPUENV_COMMAND" bash-hook purged -- {0} {1} >/dev/null 2>&9 || :; fi)"
                "\n",

@@ -15,7 +15,7 @@ print("torch", torch.__file__, CUDA_HOME, int(torch.arange(4).sum()))
 """
 
 
-def run_main_job(cluster, module_init, host_compiler):
+def run_main_job(cluster, module_init, host_compiler, by_name=True):
     """The cluster has the gate, and a partition "gpu"."""
     environment, cu124 = deps.dependency("conda-torch"), deps.dependency("cuda-12.4")
     gpus = {name: SimulatedNode(cluster.root / name) for name in NODES}
@@ -29,9 +29,10 @@ def run_main_job(cluster, module_init, host_compiler):
         "host_compiler": host_compiler,
         "nccl": deps.dependency("nccl-newest-cu12") / "nvidia/nccl",
     }
-    cluster.configure({"profiles": {"cu124": profile}, "partitions": [{"match": "gpu", "gpu": {"arch": "sm_90"}}]})
+    rule = {"match": "gpu", "gpu": {"arch": "sm_90"}, **({} if by_name else {"default": "cu124"})}
+    cluster.configure({"profiles": {"cu124": profile}, "partitions": [rule]})
     script = f"""#!/bin/bash -e
-#SBATCH --gpuenv=cu124 --partition=gpu --gres=gpu:1 --nodelist=n1
+#SBATCH {"--gpuenv=cu124" if by_name else ""} --partition=gpu --gres=gpu:1 --nodelist=n1
 conda activate {environment}
 nvcc -ccbin "$CC" {deps.NVCC_FLAG} -arch=sm_$CUDAARCHS -c {write(cluster.root / "add.cu", KERNEL)}
 srun python {write(cluster.root / "train.py", TRAIN)}

@@ -20,7 +20,10 @@ _gpuenv_wrap() {
 # Runs before a command of the script, if PATH has changed or a purge has yet to be judged. It fails to end the watch,
 # as it must where the trap would show in the script's trace. The argument only keeps $_ as it is.
 _gpuenv_watch() {
-    [[ $- != *v* && -z ${BASH_XTRACEFD-} && -x ${GPUENV_COMMAND-} ]] || return 1
+    if [[ $_gpuenv_watches -le 0 || $- == *v* || -n ${BASH_XTRACEFD-} || ! -x ${GPUENV_COMMAND-} ]]; then
+        _gpuenv_watches=0
+        return 1
+    fi
     [[ -z ${GPUENV_UNWATCHED-} ]] || return 0
     if [[ ${PATH-} != "${GPUENV_WATCHED_PATH-${PATH-}}" ]]; then
         eval "$("$GPUENV_COMMAND" bash-hook path 2>&9)"
@@ -44,10 +47,12 @@ _gpuenv_watch() {
     # This runs after each file that the script sources, such as /etc/profile.d/modules.sh.
     trap '{ _gpuenv_wrap "$_"; } 2>/dev/null' RETURN
     _gpuenv_wrap
-    # Only once, and not at a prompt, since this cannot see a DEBUG trap that someone else has set.
+    # Only once, and not at a prompt, since this cannot see a DEBUG trap that someone else has set. Any such trap makes
+    # bash's own loops many times slower, so it watches only the first commands, which set a job up.
     if [[ $- != *i* && -z ${_gpuenv_watches-} ]]; then
-        _gpuenv_watches=1
-        trap '{ [[ ${PATH-}${_gpuenv_purge-}${BASH_XTRACEFD-}${-//[!v]} == "${GPUENV_WATCHED_PATH-${PATH-}}" ]]; } 2>/dev/null ||
+        _gpuenv_watches=300
+        trap '{ [[ --_gpuenv_watches -gt 0 && $- != *v* &&
+            ${PATH-}${_gpuenv_purge-}${BASH_XTRACEFD-} == "${GPUENV_WATCHED_PATH-${PATH-}}" ]]; } 2>/dev/null ||
             { _gpuenv_watch "$_"; } 9>&2 2>/dev/null || trap - DEBUG' DEBUG
     fi
 } 2>/dev/null

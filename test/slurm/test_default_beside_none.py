@@ -45,6 +45,8 @@ JOBS = {
     "the init script again": ("", ". $INIT\nmodule load cudnn/8"),
     "a module that does not exist": ("", "module load absent 2>/dev/null\necho status $?"),
     "sh": ("", "#!/bin/sh\n. ${INIT%/*}/sh\nmodule load gcc/13 cudnn/8"),
+    "tcsh": ("", "#!/bin/tcsh -f\nsource $INIT:h/tcsh\nmodule load gcc/13 cudnn/8"),
+    "zsh": ("", "#!/bin/zsh\n. $INIT:h/zsh\nmodule load intel/2024\nmodule load cuda/11.8"),
     "a toolkit on PATH in sh": ("", "#!/bin/sh\nPATH=$S/cuda-11.8/bin:$PATH"),
     "a toolkit's variables by hand": ("", 'export CUDA_HOME=$S/cuda-11.8\nexport PATH="$CUDA_HOME/bin:$PATH"'),
     "a compiler on PATH": ("", "export PATH=$S/gcc-11/bin:$PATH"),

@@ -46,6 +46,11 @@ def test_a_bash_script_sees_them_itself(job, toolkits):
     assert job("bash -eu", f"PATH={toolkits[1]}/bin:$PATH; echo $CUDA_HOME") == [str(toolkits[1])]
 
 
+def test_a_long_loop_ends_the_watch_that_would_slow_it_and_programs_still_follow(job, toolkits):
+    script = f"for i in {{1..400}}; do :; done; trap -p DEBUG; PATH={toolkits[1]}/bin:$PATH; {SHOW}"
+    assert job("bash -eu", script) == named(toolkits[1])
+
+
 @pytest.mark.parametrize("shell", ["bash", "sh"])
 def test_what_the_script_set_stays_and_half_a_toolkit_is_not_followed(job, scratch, toolkits, shell):
     own, other = toolkits
