@@ -59,6 +59,10 @@ void print_summary(const Json& report) {
         for (const Json& library : framework["libraries"]) {
             print_row("  " + text_in(library, "name"), {text_in(library, "version"), shortened(library["path"], report),
                                                         "(" + text_in(library, "why") + ")"});
+            for (const Json& copy : library.value("not_used", Json::array())) {
+                print_row("  not used", {text_in(copy, "version"), shortened(copy["path"], report),
+                                         fmt::format("(the {}'s NCCL)", text_in(copy, "from"))});
+            }
         }
     }
     for (const char* compiler : {"nvcc", "gcc"}) {

@@ -25,6 +25,10 @@ LibraryRef nccl_of(const Import& import) {
 
 }  // namespace
 
+std::string nccl_release_text(int release) {
+    return release == INT_MAX ? "" : fmt::format("2.{}.{}", release / 100 % 100, release % 100);
+}
+
 std::string NcclSetting::shown() const {
     return fmt::format("{}={} in {}", name, quote(value()), file().empty() ? "the environment" : file());
 }
@@ -64,7 +68,7 @@ NcclProcess::NcclProcess(const Inspection& inspection, const Import& import, Lib
 }
 
 std::string NcclProcess::title() const {
-    return release == INT_MAX ? "NCCL" : fmt::format("NCCL 2.{}.{}", release / 100 % 100, release % 100);
+    return release == INT_MAX ? "NCCL" : "NCCL " + nccl_release_text(release);
 }
 
 NcclSetting NcclProcess::setting(const std::string& name) const {

@@ -29,17 +29,13 @@ const Library* parent_of(const Library& library) {
     return (library.requester ? library.requester : library.caller).get();
 }
 
-/// A library and those that led to it, in the form that the preload library's rules take.
+/// A library, those that led to it and the program, in the form that the preload library's rules take.
 class Requesters {
 public:
-    explicit Requesters(const Library& innermost) {
-        for (const Library* library = &innermost; library != nullptr; library = parent_of(*library)) {
-            elf_image image{};
-            if (!elf_open(&image, library->path.c_str())) break;
-            requester* child = chain_.empty() ? nullptr : &chain_.back();
-            chain_.push_back({library->path.c_str(), &images_.emplace_back(image), nullptr});
-            if (child != nullptr) child->parent = &chain_.back();
-        }
+    Requesters(const Library& innermost, const LibrarySearch& search) {
+        const Library* library = &innermost;
+        while (library != nullptr && add(*library)) library = parent_of(*library);
+        if (!chain_.empty()) add(*search.program());
     }
     Requesters(const Requesters&) = delete;
     Requesters& operator=(const Requesters&) = delete;
@@ -51,6 +47,15 @@ public:
     [[nodiscard]] const requester* get() const { return chain_.empty() ? nullptr : &chain_.front(); }
 
 private:
+    bool add(const Library& library) {
+        elf_image image{};
+        if (!elf_open(&image, library.path.c_str())) return false;
+        requester* child = chain_.empty() ? nullptr : &chain_.back();
+        chain_.push_back({library.path.c_str(), &images_.emplace_back(image), nullptr});
+        if (child != nullptr) child->parent = &chain_.back();
+        return true;
+    }
+
     std::deque<elf_image> images_;
     std::deque<requester> chain_;
 };
@@ -114,7 +119,7 @@ private:
 
     [[nodiscard]] Value copy_to_keep(const std::string& name, const Library& user) const {
         const job_settings job = settings();
-        const Requesters requesters(user);
+        const Requesters requesters(user, search_);
         if (requesters.get() == nullptr) return std::nullopt;
         return owned(find_copy_to_keep(&job, name.c_str(), is_contested(&job, name.c_str()), requesters.get(),
                                        loaded_package_.c_str()));
@@ -130,7 +135,7 @@ private:
 
     [[nodiscard]] std::string why_incompatible(const std::string& offered, const Value& own,
                                                const Library& user) const {
-        const Requesters requesters(user);
+        const Requesters requesters(user, search_);
         const nccl_case facts{
             offered.c_str(), own ? own->c_str() : nullptr, loaded_package_.c_str(), requesters.get(), nullptr,
             &for_nccl_};
@@ -160,6 +165,21 @@ private:
 Loader::Finder finder_under_preload(const LibrarySearch& search, const Environment& environment, const Path& packages) {
     return ShadowedSearch(search, is_preload_active(environment) ? environment : Environment(),
                           nccl_view_of(environment), packages);
+}
+
+std::optional<Path> own_nccl(const Library& user, const LibrarySearch& search, const Path& packages) {
+    const Requesters requesters(user, search);
+    const Value linked =
+        requesters.get() == nullptr ? Value() : owned(find_own_copy(NCCL_SONAME, requesters.get(), nullptr, nullptr));
+    return linked ? Path(*linked) : wheel_library(packages, NCCL_SONAME);
+}
+
+std::optional<Path> site_nccl(const Environment& environment) {
+    if (const std::string file = text_of(environment, site_nccl_variable); !file.empty()) return file;
+    for (const Path directory : entries_of(environment, profile_directories_variable)) {
+        if (is_file(directory / NCCL_SONAME)) return directory / NCCL_SONAME;
+    }
+    return std::nullopt;
 }
 
 std::optional<Path> wheel_library(const Path& packages, const std::string& name) {

@@ -8,6 +8,12 @@ namespace gpuenv {
 /// `packages` is the site-packages directory of the code that is loading.
 Loader::Finder finder_under_preload(const LibrarySearch& search, const Environment& environment, const Path& packages);
 
+/// The NCCL that `user` came with: the one that its search paths lead to, or else the wheel's in `packages`.
+std::optional<Path> own_nccl(const Library& user, const LibrarySearch& search, const Path& packages);
+
+/// The NCCL that the profile names, or else the one that its modules or rules bring.
+std::optional<Path> site_nccl(const Environment& environment);
+
 /// The copy of a library in one of NVIDIA's wheels.
 std::optional<Path> wheel_library(const Path& packages, const std::string& name);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "doctor/nccl_process.hpp"
 #include "doctor/shadow_model.hpp"
 #include "elf/fatbin.hpp"
 #include "elf/library_version.hpp"
@@ -10,25 +11,55 @@
 namespace gpuenv::doctor {
 namespace {
 
-Json describe_library(const char* title, const Library& library, const Inspection& inspection) {
-    std::string version = library_version(library.path, *library.file);
+Json version_of(const Library& library, const Inspection& inspection) {
+    std::string version = library_version(library.path, inspection.search.files().at(library.path));
     const Distribution* owner = inspection.installed.packages.owner_of(library.shown());
     if (version.empty() && owner != nullptr && owner->name.starts_with("nvidia")) version = owner->version;
-    return {{"name", title}, {"version", or_null(version)}, {"path", library.shown()}, {"why", library.why()}};
+    return or_null(version);
+}
+
+Json describe_library(const char* title, const Library& library, const Inspection& inspection) {
+    return {{"name", title},
+            {"version", version_of(library, inspection)},
+            {"path", library.shown()},
+            {"why", library.why()}};
+}
+
+/// The environment's own NCCL and the site's, less the one that is `used`.
+Json describe_unused_nccl(const Library& used, const Import& import, const Inspection& inspection) {
+    const LibraryRef& user = used.requester ? used.requester : used.caller;
+    const auto own = own_nccl(user ? *user : Library{import.root}, inspection.search, import.framework->packages);
+    Json copies = Json::array();
+    for (const auto& [whose, path] : {std::pair{"environment", own}, {"site", site_nccl(inspection.environment)}}) {
+        if (!path || same_file(*path, used.path)) continue;
+        const Library copy{*path};
+        copies.push_back({{"from", whose}, {"version", version_of(copy, inspection)}, {"path", copy.shown()}});
+    }
+    return copies;
+}
+
+/// Null if the framework has none.
+Json describe_nccl(const Import& import, const Inspection& inspection) {
+    const LibraryRef shared = import.library("libnccl.so");
+    const Path& kernels = import.framework->kernels;
+    if (!shared && !is_linked_with_static_nccl(kernels)) return {};
+    Json nccl = shared ? describe_library("NCCL", *shared, inspection)
+                       : Json{{"name", "NCCL"},
+                              {"version", or_null(nccl_release_text(nccl_release_of(kernels.c_str())))},
+                              {"path", kernels},
+                              {"why", "statically linked"}};
+    const Json unused = describe_unused_nccl(shared ? *shared : Library{kernels}, import, inspection);
+    if (!unused.empty()) nccl["not_used"] = unused;
+    return nccl;
 }
 
 Json describe_framework(const Import& import, const Inspection& inspection) {
     const Framework& framework = *import.framework;
     Json libraries = Json::array();
-    for (const auto& [title, name] :
-         {std::pair{"NCCL", "libnccl.so"}, {"cuDNN", "libcudnn.so"}, {"cuBLAS", "libcublas.so"}}) {
-        if (const LibraryRef library = import.library(name)) {
+    if (const Json nccl = describe_nccl(import, inspection); !nccl.is_null()) libraries.push_back(nccl);
+    for (const auto& [title, name] : {std::pair{"cuDNN", "libcudnn.so"}, {"cuBLAS", "libcublas.so"}}) {
+        if (const LibraryRef library = import.library(name))
             libraries.push_back(describe_library(title, *library, inspection));
-        } else if (libraries.empty() && name == std::string_view("libnccl.so") &&
-                   is_linked_with_static_nccl(framework.kernels)) {
-            libraries.push_back(
-                {{"name", title}, {"version", nullptr}, {"path", framework.kernels}, {"why", "statically linked"}});
-        }
     }
     return {{"name", framework.name},
             {"version", or_null(framework.version)},

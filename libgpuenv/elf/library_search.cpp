@@ -63,7 +63,7 @@ std::string Library::why() const {
             break;
     }
     return via.empty() ? "kept by gpuenv ahead of the profile's copy"
-                       : "kept by gpuenv, because the site's copy is incompatible: " + via;
+                       : "kept by gpuenv, which does not use the site's copy: " + via;
 }
 
 LibrarySearch::LibrarySearch(ElfFiles& files, const Environment& environment, const Path& program)

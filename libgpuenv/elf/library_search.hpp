@@ -15,7 +15,7 @@ struct Library {
     Path path;  ///< As the loader spells it, which is what $ORIGIN comes from.
     const ElfFile* file = nullptr;
     Route route = Route::path;
-    std::string via;  ///< The entry of LD_LIBRARY_PATH, or the file whose RPATH or RUNPATH led to it.
+    std::string via{};  ///< The entry of LD_LIBRARY_PATH, or the file whose RPATH or RUNPATH led to it.
     std::shared_ptr<const Library> requester{};
     std::shared_ptr<const Library> caller{};  ///< In place of `requester`, if it was opened with dlopen.
 

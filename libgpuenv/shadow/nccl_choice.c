@@ -33,7 +33,7 @@ static struct attempt try_copy(const char* copy, const char* own_copy, const str
     const enum nccl_compatibility fit = nccl_compatibility_of(&facts, attempt.incompatibility);
 
     attempt.loaded = is_to_be_used(fit) ? load_permanently(copy, RTLD_NOW) : NULL;
-    attempt.is_broken = attempt.loaded == NULL && fit != nccl_incompatible;
+    attempt.is_broken = attempt.loaded == NULL && fit != nccl_incompatible && fit != nccl_is_downgrade;
     if (attempt.loaded == NULL && is_to_be_used(fit)) {
         (void)snprintf(attempt.incompatibility, reason_size, "it does not load (%s)", load_error());
     } else if (fit == nccl_loses_plugin) {

@@ -1,11 +1,13 @@
 #include "nccl_compatibility.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "net_plugin.h"
+#include "rules.h"
 
 struct comparison {
     struct elf_image site;
@@ -145,10 +147,12 @@ static bool is_plugin_ruled_out(const struct nccl_case* facts) {
 
 /* Whether the program's own copy can use a network plugin, and the site's cannot. NCCL would not say so. */
 static bool loses_net_plugin(const struct nccl_case* facts, char reason[reason_size]) {
-    const struct net_plugin own = find_net_plugin(facts->own_copy, facts->environment);
+    const struct requester* program = facts->requester;
+    while (program != NULL && program->parent != NULL) program = program->parent;
+    const struct net_plugin own = find_net_plugin(facts->own_copy, program, facts->environment);
     const net_versions known = own.is_usable && !is_plugin_ruled_out(facts) ? net_versions_known_by(facts->site) : 0;
     const struct net_plugin site =
-        known == 0 ? (struct net_plugin){0} : find_net_plugin(facts->site, facts->environment);
+        known == 0 ? (struct net_plugin){0} : find_net_plugin(facts->site, program, facts->environment);
     const bool is_lost = known != 0 && !site.is_usable;
     if (is_lost && site.path == NULL) {
         (void)snprintf(reason, reason_size, "it would not find the network plugin %s", own.path);
@@ -160,6 +164,32 @@ static bool loses_net_plugin(const struct nccl_case* facts, char reason[reason_s
     free(own.path);
     free(site.path);
     return is_lost;
+}
+
+static bool gains_net_plugin(const struct nccl_case* facts) {
+    struct nccl_case exchanged = *facts;
+    exchanged.site = facts->own_copy;
+    exchanged.own_copy = facts->site;
+    char unused[reason_size];
+    return loses_net_plugin(&exchanged, unused);
+}
+
+/* Why the site's copy may be a step back from the program's own, or NULL. */
+static const char* downgrade_of(const struct comparison* comparison, const struct nccl_case* facts) {
+    const int own = nccl_release_of(facts->own_copy);
+    const int offered = nccl_release_of(facts->site);
+    if (own == INT_MAX || offered == INT_MAX) return "may be older";
+    if (offered < own) return "is older";
+    return comparison->site_is_missing_some ? "has fewer functions" : NULL;
+}
+
+/* A profile that nobody named may downgrade a program only to cure it, or to give it the network. */
+static bool is_needless_downgrade(const struct comparison* comparison, const struct nccl_case* facts) {
+    if (is_named_profile(facts->environment->variable("GPUENV_CHOSEN_BY", facts->environment->context))) return false;
+    const char* downgrade = downgrade_of(comparison, facts);
+    if (downgrade == NULL || !own_copy_works(comparison, facts) || gains_net_plugin(facts)) return false;
+    (void)snprintf(comparison->incompatibility, reason_size, "it %s, and the job did not name the profile", downgrade);
+    return true;
 }
 
 bool is_to_be_used(enum nccl_compatibility fit) {
@@ -181,6 +211,7 @@ enum nccl_compatibility nccl_compatibility_of(const struct nccl_case* facts, cha
     /* A broken import is worse than a slow network. */
     if (fit == nccl_compatible && has_own && loses_net_plugin(facts, incompatibility))
         fit = own_copy_works(&comparison, facts) ? nccl_incompatible : nccl_loses_plugin;
+    if (fit == nccl_compatible && has_own && is_needless_downgrade(&comparison, facts)) fit = nccl_is_downgrade;
     if (has_own) elf_close(&comparison.own);
     elf_close(&comparison.site);
     return fit;

@@ -20,6 +20,7 @@ struct nccl_case {
 enum nccl_compatibility {
     nccl_compatible,
     nccl_loses_plugin, /* It is to be used all the same, because the program would fail with its own copy. */
+    nccl_is_downgrade, /* It would work, but nobody asked for it, and the program would gain nothing. */
     nccl_incompatible,
     nccl_is_unreadable,
 };

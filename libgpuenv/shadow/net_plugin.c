@@ -6,8 +6,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "search.h"
-
 #define NET_SYMBOL "ncclNetPlugin_v"
 
 enum { net_versions_limit = 64 };
@@ -148,11 +146,12 @@ static char* find_plugin_file(const struct net_plugin_names* names, const struct
     return path != NULL ? path : find_by_name(names->with_suffix, nccl, environment);
 }
 
-struct net_plugin find_net_plugin(const char* nccl, const struct nccl_environment* environment) {
+struct net_plugin find_net_plugin(const char* nccl, const struct requester* program,
+                                  const struct nccl_environment* environment) {
     struct net_plugin plugin = {NULL, false};
     struct elf_image image;
     if (!elf_open(&image, nccl)) return plugin;
-    const struct requester caller = {nccl, &image, NULL};
+    const struct requester caller = {nccl, &image, program};
     const int release = release_in_banner(&image);
     const struct nccl_setting setting = read_nccl_setting("NCCL_NET_PLUGIN", release, environment);
     struct net_plugin_names names;

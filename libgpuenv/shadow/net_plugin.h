@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "nccl_settings.h"
+#include "search.h"
 
 /* A set of versions of the plugin interface: bit N stands for the symbol ncclNetPlugin_vN. An NCCL can use a plugin if
  * their sets overlap. Empty if the file cannot be read. */
@@ -43,5 +44,6 @@ struct net_plugin {
 };
 
 /* The first plugin that this NCCL finds and has a version in common with, or else the first that it finds. The
- * plugin's own dependencies are not checked. */
-struct net_plugin find_net_plugin(const char* nccl, const struct nccl_environment* environment);
+ * plugin's own dependencies are not checked. The RPATH of `program` counts, unless that is NULL. */
+struct net_plugin find_net_plugin(const char* nccl, const struct requester* program,
+                                  const struct nccl_environment* environment);

@@ -16,6 +16,7 @@ enum { names_limit = 256, depth_limit = 32 };
 /* One pass over what a library needs, directly or not. */
 struct walk {
     struct job_settings job;
+    const struct requester* program; /* Its RPATH serves every library that has no RUNPATH. NULL if it is unreadable. */
     char* seen[names_limit];
     size_t count;
     int depth;
@@ -78,17 +79,15 @@ static void visit(struct walk* walk, const char* path, const struct requester* p
 /* A bare name, which is searched for on behalf of the caller, or a path to a wheel's NCCL. */
 static const char* open_for_caller(struct walk* walk, const char* file, int mode, const void* caller) {
     const char* path = loaded_at(caller);
-    char* program = path == NULL || *path == '\0' ? realpath("/proc/self/exe", NULL) : NULL;
-    if (program != NULL) path = program;
+    if ((path == NULL || *path == '\0') && walk->program != NULL) path = walk->program->path;
     struct elf_image image;
     const char* loaded = NULL;
     if (path != NULL && elf_open(&image, path)) {
-        const struct requester requester = {path, &image, NULL};
+        const struct requester requester = {path, &image, walk->program};
         loaded = strchr(file, '/') == NULL ? resolve_name(walk, file, mode, &requester)
                                            : load_chosen_nccl(&walk->job, file, &requester);
         elf_close(&image);
     }
-    free(program);
     return loaded;
 }
 
@@ -98,9 +97,21 @@ static const char* choose(struct walk* walk, const char* file, int mode, const v
     const char* nccl_in_use = shadowed ? loaded_by_soname(NCCL_SONAME) : NULL;
     if (nccl_in_use != NULL) return reuses_loaded_nccl(&walk->job, file, nccl_in_use) ? nccl_in_use : NULL;
     if ((mode & RTLD_NOLOAD) != 0 || loaded_by_soname(file) != NULL) return NULL;
-    if (!is_path || shadowed) return open_for_caller(walk, file, mode, caller);
-    visit(walk, file, NULL);
-    return NULL;
+
+    char* path = realpath("/proc/self/exe", NULL);
+    struct elf_image image;
+    const struct requester program = {path, &image, NULL};
+    if (path != NULL && elf_open(&image, path)) walk->program = &program;
+    const char* chosen = NULL;
+    if (is_path && !shadowed) {
+        visit(walk, file, walk->program);
+    } else {
+        chosen = open_for_caller(walk, file, mode, caller);
+    }
+    if (walk->program != NULL) elf_close(&image);
+    walk->program = NULL;
+    free(path);
+    return chosen;
 }
 
 const char* redirect(const char* file, int mode, const void* caller) {

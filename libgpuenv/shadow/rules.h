@@ -11,6 +11,9 @@ struct job_settings {
     const char* inherited_nccl; /* The one that was on LD_LIBRARY_PATH before the profile. */
 };
 
+/* Whether the user named this profile, going by the value of GPUENV_CHOSEN_BY. */
+bool is_named_profile(const char* chosen_by);
+
 bool has_site_nccl(const struct job_settings* job);
 
 /* Whether the site's NCCL may replace this name or path. */

@@ -11,6 +11,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "rules.h"
+
 enum { line_size = 1024 };
 
 static bool is_other_than_zero(const char* variable) {
@@ -49,11 +51,6 @@ static bool is_first_node(void) {
            !is_other_than_zero("OMPI_COMM_WORLD_RANK") && !is_other_than_zero("PMI_RANK");
 }
 
-static bool was_profile_named(void) {
-    const char* chosen_by = secure_getenv("GPUENV_CHOSEN_BY");
-    return chosen_by == NULL || strcmp(chosen_by, "name") == 0;
-}
-
 /* One write, so that the lines of many ranks do not mix. */
 __attribute__((format(printf, 1, 0))) static void write_line(const char* format, va_list arguments) {
     char text[line_size];
@@ -81,7 +78,7 @@ void warn_once(const char* format, ...) {
 
 void note_once(const char* format, ...) {
     static atomic_flag said = ATOMIC_FLAG_INIT;
-    const bool is_wanted = is_debugging() || (was_profile_named() && is_first_node());
+    const bool is_wanted = is_debugging() || (is_named_profile(secure_getenv("GPUENV_CHOSEN_BY")) && is_first_node());
     va_list arguments;
     va_start(arguments, format);
     if (is_wanted && !atomic_flag_test_and_set(&said)) write_line(format, arguments);

@@ -28,6 +28,7 @@ SEARCH_PATHS = [
 NCCL_BUILDS = {
     "new": {"defines": NEW_NCCL},
     "old": {"defines": OLD_NCCL},
+    "newer": {"banner": "2.27.3+cuda12.9"},
     "for CUDA 13": {"banner": "2.27.7+cuda13.0"},
     "unloadable": {"needs": ["libabsent.so"]},
 }
@@ -72,7 +73,9 @@ class Graphs:
         for place, share in {"wheel": 0.8, "prefix": 0.3, "job": 0.4, "toolkit": 0.3, "site": 1}.items():
             if chance.random() < share:
                 self.put(
-                    place, NCCL, chance.choices(list(NCCL_BUILDS), [6, 3, 1, 1 if place in ("site", "job") else 0])[0]
+                    place,
+                    NCCL,
+                    chance.choices(list(NCCL_BUILDS), [4, 3, 3, 1, 1 if place in ("site", "job") else 0])[0],
                 )
         for place, share in {"wheel": 0.8, "prefix": 0.3, "job": 0.2, "toolkit": 0.9}.items():
             if chance.random() < share:
@@ -102,6 +105,7 @@ class Graphs:
             "GPUENV_LIBRARY_PATH": ":".join(map(str, added)),
             "GPUENV_NCCL": self.places["site"] / NCCL if self.places["site"] in added else "",
             "GPUENV_INHERITED_NCCL": self.places["job"] / NCCL if is_inherited else "",
+            "GPUENV_CHOSEN_BY": chance.choice(["name", "default"]),
             "PACKAGES": self.root / PACKAGES,
         }
         return {name: str(value) for name, value in variables.items()}
