@@ -1,6 +1,9 @@
 # Preloaded into every process of a job, so it is C and links libc alone.
 # Link-time optimization would drop what only the assembly calls, and fortified calls need a newer libc.
 add_compile_options(-fno-lto -U_FORTIFY_SOURCE)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    add_compile_options(-fno-stack-protector)  # Its guard is in glibc's loader there, which a musl program lacks.
+endif()
 
 # The part that only reads files, which `gpuenv doctor` shares.
 add_library(gpuenv_shadow_rules STATIC elf_image.c loader_cache.c search.c nccl_settings.c net_plugin.c

@@ -17,7 +17,7 @@ __attribute__((used, visibility("hidden"))) struct onward gpuenv_before_dlopen(c
                                                                                const void* caller) {
     const int saved_errno = errno;
     const char* setting = secure_getenv("GPUENV_SHADOW");
-    const bool is_off = setting != NULL && strcmp(setting, "off") == 0;
+    const bool is_off = !has_glibc() || (setting != NULL && strcmp(setting, "off") == 0);
     const struct onward onward = {file == NULL || is_off ? file : redirect(file, mode, caller), real_dlopen()};
     errno = saved_errno;
     return onward; /* The real dlopen resets dlerror, as it would have anyway. */

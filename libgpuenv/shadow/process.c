@@ -1,6 +1,7 @@
 #include "process.h"
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <link.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -19,6 +20,11 @@ __asm__(".symver dladdr1, dladdr1@" FIRST_DLADDR1);
 #pragma weak dladdr1
 #pragma weak dlsym
 #pragma weak dlerror
+#pragma weak gnu_get_libc_version
+
+bool has_glibc(void) {
+    return gnu_get_libc_version != NULL;
+}
 
 open_function real_dlopen(void) {
     static _Atomic(open_function) known;

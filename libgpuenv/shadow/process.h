@@ -3,6 +3,10 @@
 
 #include <stdbool.h>
 
+/* False under musl, whose loader also takes LD_PRELOAD. This library must do nothing there: that loader keeps other
+ * records, and gives a constructor no arguments. */
+bool has_glibc(void);
+
 typedef void* (*open_function)(const char* file, int mode);
 open_function real_dlopen(void);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "process.h"
 #include "search.h"
 
 static bool is_runtime(const char* path) {
@@ -13,7 +14,7 @@ static bool is_runtime(const char* path) {
 
 /* glibc gives a constructor the program's arguments. */
 __attribute__((constructor)) static void hand_runtime_to_gpuenv(int count, char** arguments) {
-    if (count < 1 || !is_runtime(arguments[0]) || secure_getenv("GPUENV_UNDO") == NULL) return;
+    if (!has_glibc() || count < 1 || !is_runtime(arguments[0]) || secure_getenv("GPUENV_UNDO") == NULL) return;
     char* command = secure_getenv("GPUENV_COMMAND");
     char program[PATH_MAX] = "";
     /* gpuenv's own link has the runtime's name too. */

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from test.support import environment, output
-from tools.files import BUILD, ROOT
+from tools.files import BUILD, ROOT, write
 from tools.tiny_libraries import library, nccl
 
 CALLER = Path(__file__).with_name("caller.c")
@@ -120,6 +120,15 @@ def test_a_setuid_program_runs_silently_without_it(scratch, under_profile):
     assert "libc.so" in output(result)
     assert "libgpuenv" not in result.stdout
     assert result.stderr == ""
+
+
+def test_a_program_that_is_built_on_musl_runs_as_without_it(host, scratch, under_profile):
+    source = "#include <dlfcn.h>\nint main(int count, char** names) { return dlopen(names[1], RTLD_NOW) ? 0 : 3; }"
+    program = build("musl-gcc", write(scratch / "opener.c", source), "-o", scratch / "opener")
+    own = build("musl-gcc", "-shared", "-xc", "/dev/null", "-o", scratch / "libown.so")
+    for name, status in {own: 0, "libabsent.so": 3}.items():
+        results = host.run(program, name), under_profile(program, name)
+        assert [(result.returncode, result.stderr) for result in results] == [(status, "")] * 2
 
 
 def test_a_damaged_file_is_left_to_the_real_loader(tmp_path):
