@@ -67,15 +67,20 @@ gpuenv_enter() {
     export LD_PRELOAD=${own:+$own:}/.gpuenv/lib/libgpuenv_shadow.so
 }
 
-# Apptainer lists the binds here for nested containers. A job that is submitted from this one would not find gpuenv's.
+# The runtime lists the binds in this variable, for nested containers. A job that is submitted from this one would not
+# find gpuenv's. Apptainer lists only their targets, and SingularityCE lists them as they were given.
 gpuenv_hide_binds() {
-    local binds
-    binds=$(gpuenv_from_job APPTAINER_BIND),
-    if [[ $binds != *"/.gpuenv/lib/libgpuenv_shadow.so,"* ]]; then return; fi
-    binds=${binds%%/.singularity.d/env/99-zz-gpuenv.sh,*}${binds#*/.gpuenv/lib/libgpuenv_shadow.so,}
-    export APPTAINER_BIND=${binds%,}
+    local binds before after
+    binds=,$(gpuenv_from_job "$1"),
+    if [[ $binds != *99-zz-gpuenv.sh*/.gpuenv/lib/libgpuenv_shadow.so* ]]; then return; fi
+    before=${binds%%/.singularity.d/env/99-zz-gpuenv.sh*}
+    after=${binds#*/.gpuenv/lib/libgpuenv_shadow.so}
+    binds=${before%,*},${after#*,}
+    binds=${binds#,}
+    export "$1=${binds%,}"
 }
 
 gpuenv_enter
-gpuenv_hide_binds
+gpuenv_hide_binds APPTAINER_BIND
+gpuenv_hide_binds SINGULARITY_BIND
 unset GPUENV_NET_NEED

@@ -97,7 +97,7 @@ RuntimeStart start_for_apptainer(const Path& runtime, const Strings& arguments, 
     if (cargo.is_empty()) return start;
 
     for (const auto& [name, value] : cargo.variables()) pass_in(name, value);
-    pass_in("GPUENV_NET_NEED", need == NetworkNeed::required ? "required"
+    pass_in(net_need_variable, need == NetworkNeed::required ? "required"
                                : need == NetworkNeed::wanted ? "wanted"
                                                              : "none");
     if (!call.joins_instance)

@@ -87,10 +87,15 @@ ContainerSplit split_for_container(const Environment& job) {
 }
 
 Patch container_leftovers(const Environment& job) {
-    if (!mentions(text_of(job, "LD_PRELOAD"), preload_inside)) return {};
+    if (!job.contains(net_libraries_variable) && !text_of(job, site_nccl_variable).starts_with(cargo_directory))
+        return {};
     EnvBuilder builder(job);
-    builder.remove("LD_PRELOAD", preload_inside);
-    for (const char* name : {net_libraries_variable, site_nccl_variable}) builder.set(name, std::nullopt);
+    if (mentions(text_of(job, "LD_PRELOAD"), preload_inside)) builder.remove("LD_PRELOAD", preload_inside);
+    // SingularityCE passes Apptainer's forms in like any other variable.
+    for (const std::string prefix : {"", "APPTAINERENV_"}) {
+        for (const char* name : {net_libraries_variable, net_need_variable, site_nccl_variable})
+            builder.set(prefix + name, std::nullopt);
+    }
     return difference(job, builder.now());
 }
 

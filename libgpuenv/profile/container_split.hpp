@@ -8,6 +8,7 @@ namespace gpuenv {
 inline constexpr const char* cargo_directory = "/.gpuenv";
 inline constexpr const char* preload_inside = "/.gpuenv/lib/libgpuenv_shadow.so";
 inline constexpr const char* net_libraries_variable = "GPUENV_NET_LIBRARIES";
+inline constexpr const char* net_need_variable = "GPUENV_NET_NEED";
 
 /// What a profile offers a container, besides variables.
 struct ContainerOffer {

@@ -89,7 +89,7 @@ def test_the_users_own_binds_work_and_are_all_that_a_nested_call_inherits(call, 
         image,
         "sh",
         "-c",
-        "cat /a/file /b/file; echo $APPTAINER_BIND",
+        "cat /a/file /b/file; echo $APPTAINER_BIND $SINGULARITY_BIND",
     ]
     results = [output(call(*command, profile=name, APPTAINER_BIND=f"{scratch}/b:/b")) for name in ("none", "p")]
     assert results[0].startswith("a\nb\n")
@@ -111,7 +111,8 @@ def test_an_image_is_built_as_without_a_profile(call, new_image, scratch):
 def test_an_instance_has_the_plugin(call, cluster, apptainer, image):
     script = (
         f"apptainer -s instance start --userns {image} one; trap 'apptainer -s instance stop one' EXIT\n"
-        f'apptainer exec instance://one python3 -c "{open_real_nccl()}"'
+        f'apptainer exec instance://one python3 -c "{open_real_nccl()}"\n'
+        "! apptainer exec instance://one env | grep 'BIND=.*/[.]gpuenv'"
     )
     assert cluster.batch(script, "-p", "gpu", env=apptainer.variables).output == "plugin on the site's fabric\n"
 

@@ -71,14 +71,24 @@ def test_the_jobs_own_preload_is_kept_as_it_is_written(network, open_runtime, im
     assert variables["LD_PRELOAD"].split(":")[0] == own
 
 
-@pytest.mark.parametrize("name", ["p", "none"])
-def test_a_job_that_is_submitted_from_a_container_does_not_look_for_its_files(network, apptainer, image, cluster, name):
+@pytest.mark.parametrize(("name", "own_binds"), [("p", True), ("none", False)])
+def test_a_job_that_is_submitted_from_a_container_does_not_look_for_its_files(
+    network, apptainer, image, cluster, name, own_binds
+):
+    if not own_binds:
+        del apptainer.variables["APPTAINER_BIND"]
     inside = environment(apptainer.run(None, image, "env", "-0"))
-    exported = ",".join(f"{variable}={inside[variable]}" for variable in ("LD_PRELOAD", "GPUENV_NET_LIBRARIES"))
+    inherited = {key: value for key, value in inside.items() if key.endswith("_BIND") or "/.gpuenv" in value}
+    inherited["GPUENV_NET_LIBRARIES"] = inside["GPUENV_NET_LIBRARIES"]
+    assert ("SINGULARITY_BIND" in inherited) == own_binds
     show = ["sh", "-c", "echo started $LD_PRELOAD $GPUENV_NET_LIBRARIES"]
-    result = cluster.run("srun", f"--gpuenv={name}", f"--export=ALL,{exported}", *show)
+    # srun itself would complain of this LD_PRELOAD, because it is not in the container.
+    exported = [f"--export=ALL,LD_PRELOAD={inherited.pop('LD_PRELOAD')}"]
+    result = cluster.run("srun", f"--gpuenv={name}", *exported, *show, env=inherited)
     assert (result.returncode, result.stderr) == (0, "")
     assert [word for word in result.stdout.split() if not word.startswith(str(cluster.prefix))] == ["started"]
+    again = apptainer.run(name, image, *STARTED, options=exported, env=inherited)
+    assert (again.stdout, again.stderr) == ("started\n", "")
 
 
 def test_a_job_that_turns_the_plugin_off_does_not_get_it(network, open_runtime, image):
