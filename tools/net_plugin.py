@@ -34,3 +34,25 @@ def net_plugin(prefix: Path, source: str = "") -> dict[str, object]:
     fabric = fabric_library(prefix / "fabric", "the site's fabric", cxi)
     library(prefix / "ofi/lib/libnccl-net-ofi.so", source=PLUGIN_SOURCE, needs=[fabric], runpath=str(fabric.parent))
     return {"nccl_net": {"plugin": prefix / "ofi"}, "env": {"append": {"LD_LIBRARY_PATH": cxi.parent}}}
+
+
+def plugin_that_opens(path: Path, *names: str, source: str = "") -> Path:
+    """Like aws-ofi-nccl, it opens libraries that it does not link. It prints what each one's `whose` returns."""
+    calls = "".join(f'try_to_open("{name}");' for name in names)
+    source += f"""
+#include <dlfcn.h>
+#include <stdio.h>
+struct {{ const char* name; void* functions[20]; }} ncclNetPlugin_v8 = {{"Stand-in"}};
+static void try_to_open(const char* name) {{
+    void* opened = dlopen(name, RTLD_NOW);
+    puts(opened ? ((const char* (*)(void))dlsym(opened, "whose"))() : "nobody's");
+    fflush(stdout);
+}}
+__attribute__((constructor)) static void start(void) {{ {calls} }}
+"""
+    return library(path, source=source)
+
+
+def library_of(whose: str, path: Path, *needs: Path) -> Path:
+    source = f'const char* whose(void) {{ return "{whose}"; }}\n'
+    return library(path, source=source, needs=needs, runpath=":".join(str(need.parent) for need in needs))

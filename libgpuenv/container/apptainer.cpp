@@ -48,9 +48,9 @@ Value mount_ban(const Path& runtime, const Environment& job) {
 /// Commas and colons divide a bind, and Apptainer gives the variables to a shell.
 void leave_what_cannot_be_named(Cargo& cargo, NetworkNeed need) {
     const auto is_odd = [](const Path& path) { return path.native().find_first_of(",:\"$`\\") != std::string::npos; };
-    const NamedLibrary* odd =
-        find_first(cargo.network, [&](auto& library) { return is_odd(library.file) || is_odd(library.name); });
-    if (odd != nullptr) {
+    const auto has_odd_path = [&](const NamedLibrary& library) { return is_odd(library.file) || is_odd(library.name); };
+    std::erase_if(cargo.optional, has_odd_path);
+    if (const NamedLibrary* odd = find_first(cargo.network, has_odd_path)) {
         do_without_network(need, "Apptainer cannot bind a path such as " + quote(odd->file.native()));
         cargo.network.clear();
     }

@@ -13,10 +13,17 @@ constexpr const char* nccl_inside = "/.gpuenv/nccl/libnccl.so.2";
 
 }  // namespace
 
+std::vector<NamedLibrary> Cargo::for_network() const {
+    if (network.empty()) return {};
+    std::vector<NamedLibrary> all = optional;
+    all.insert(all.end(), network.begin(), network.end());
+    return all;
+}
+
 std::vector<Mount> Cargo::mounts() const {
     std::vector<Mount> all;
     // A library that was linked by its absolute path gets that path here too.
-    for (const auto& [name, file] : network) all.push_back({file, Path(preload_inside).parent_path() / name});
+    for (const auto& [name, file] : for_network()) all.push_back({file, Path(preload_inside).parent_path() / name});
     if (!nccl.empty()) all.push_back({resolved(nccl), nccl_inside});
     all.push_back({installed_preload(), preload_inside});
     return all;
@@ -24,7 +31,7 @@ std::vector<Mount> Cargo::mounts() const {
 
 Environment Cargo::variables() const {
     Strings names;
-    for (const NamedLibrary& library : network) names.push_back(library.name);
+    for (const NamedLibrary& library : for_network()) names.push_back(library.name);
     Environment all;
     assign(all, net_libraries_variable, list_of(names));
     if (!nccl.empty()) all[site_nccl_variable] = nccl_inside;
@@ -50,9 +57,11 @@ void do_without_network(NetworkNeed need, const std::string& cause) {
 }
 
 Cargo cargo_for(const ContainerOffer& offer, NetworkNeed need) {
-    Cargo cargo{{}, is_file(offer.nccl) ? offer.nccl : ""};
+    Cargo cargo{{}, {}, is_file(offer.nccl) ? offer.nccl : ""};
+    if (offer.net_plugin.empty()) return cargo;
     try {
-        if (!offer.net_plugin.empty()) cargo.network = plugin_libraries(offer.net_plugin, offer.library_path);
+        cargo.network = plugin_libraries(offer.net_plugin, offer.library_path);
+        cargo.optional = opened_by_plugin(offer.net_plugin, offer.library_path);
     } catch (const Error& error) {
         do_without_network(need, error.what());
     }

@@ -12,10 +12,13 @@ struct Mount {
 
 /// The host's files that go into one container.
 struct Cargo {
-    std::vector<NamedLibrary> network;  ///< Empty, or the plugin last.
+    std::vector<NamedLibrary> network;   ///< Empty, or the plugin last.
+    std::vector<NamedLibrary> optional;  ///< What the plugin may open by itself. It does without some of these.
     std::string nccl;
 
     [[nodiscard]] bool is_empty() const { return network.empty() && nccl.empty(); }
+    /// `optional` and then `network`. Empty if there is no plugin.
+    [[nodiscard]] std::vector<NamedLibrary> for_network() const;
     /// The preload library comes last.
     [[nodiscard]] std::vector<Mount> mounts() const;
     /// What the preload library needs to know there.

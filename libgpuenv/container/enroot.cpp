@@ -92,7 +92,7 @@ EnrootLines lines_for_enroot(const Environment& hook) {
     lines.mounts = fmt::format("tmpfs {} tmpfs x-create=dir,mode=755,nosuid,nodev\n", cargo_directory);
     for (const auto& [source, target] : cargo.mounts()) {
         lines.mounts +=
-            fmt::format("{} {} none x-create=file,bind,ro,nosuid,nodev\n", fstab_field(source), fstab_field(target));
+            fmt::format("{} {} none x-create=auto,bind,ro,nosuid,nodev\n", fstab_field(source), fstab_field(target));
     }
     Environment variables = cargo.variables();
     const std::string own = preload_without_hook(hook, offer);

@@ -127,7 +127,7 @@ char* find_brought_plugin(const char* file, const char* libraries) {
     const char* name = strrchr(libraries, ':') == NULL ? libraries : strrchr(libraries, ':') + 1;
     if (strcmp(file, name) != 0 && strcmp(file, "libnccl-net.so") != 0) return NULL;
     char* path = NULL;
-    return asprintf(&path, "/.gpuenv/lib/%s", name) < 0 ? NULL : path;
+    return asprintf(&path, BROUGHT_DIRECTORY "%s", name) < 0 ? NULL : path;
 }
 
 static char* find_by_name(const char* name, const struct requester* nccl, const struct nccl_environment* environment) {

@@ -7,6 +7,9 @@
 #include "nccl_settings.h"
 #include "search.h"
 
+/* Where a container has the preload library, the site's plugin and what that needs. */
+#define BROUGHT_DIRECTORY "/.gpuenv/lib/"
+
 /* A set of versions of the plugin interface: bit N stands for the symbol ncclNetPlugin_vN. An NCCL can use a plugin if
  * their sets overlap. Empty if the file cannot be read. */
 typedef uint64_t net_versions;

@@ -115,8 +115,8 @@ static const char* choose(struct walk* walk, const char* file, int mode, const v
 }
 
 const char* redirect(const char* file, int mode, const void* caller) {
-    const char* plugin = load_brought_plugin(file, caller);
-    if (plugin != NULL) return plugin;
+    const char* brought = load_brought(file, mode, caller);
+    if (brought != NULL) return brought;
     struct walk walk = {.job = {secure_getenv("LD_LIBRARY_PATH"), secure_getenv("GPUENV_LIBRARY_PATH"),
                                 secure_getenv("GPUENV_NCCL"), secure_getenv("GPUENV_INHERITED_NCCL")}};
     const char* chosen = choose(&walk, file, mode, caller);

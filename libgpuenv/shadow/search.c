@@ -41,6 +41,10 @@ static bool is_listed(struct bytes wanted, const char* list) {
     return false;
 }
 
+bool has_entry(const char* list, const char* wanted) {
+    return is_listed((struct bytes){wanted, strlen(wanted)}, list);
+}
+
 /* `owner` gives $ORIGIN its meaning. */
 static char* find_in_list(const char* name, const char* list, const char* except, const char* owner) {
     for (struct bytes entry; next_entry(&list, &entry);) {

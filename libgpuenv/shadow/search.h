@@ -36,6 +36,7 @@ bool is_same_file(const char* left, const char* right);
 bool is_in_wheels(const char* path);
 /* `list` has colons between its entries, and may be NULL. */
 bool is_in_any_directory(const char* name, const char* list);
+bool has_entry(const char* list, const char* wanted);
 bool starts_with(const char* text, const char* prefix);
 const char* file_name_of(const char* path);
 /* 0 if `text` does not start with a digit. */
