@@ -25,7 +25,10 @@ void append_to(const Path& file, const std::string& lines) {
 }
 
 void serve_enroot(const Environment& hook) {
-    const container::EnrootLines lines = container::lines_for_enroot(hook);
+    // enroot keeps its files in a tmpfs that only this container has.
+    const Path preload_list = text_of(hook, "ENROOT_MOUNTS") + ".gpuenv-preload";
+    const container::EnrootLines lines = container::lines_for_enroot(hook, preload_list);
+    if (!lines.preloads.empty()) replace_file(preload_list, lines.preloads);
     append_to(text_of(hook, "ENROOT_MOUNTS"), lines.mounts);
     append_to(text_of(hook, "ENROOT_ENVIRON"), lines.variables);
 }

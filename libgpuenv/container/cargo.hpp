@@ -5,6 +5,9 @@
 
 namespace gpuenv::container {
 
+/// glibc's loader preloads the libraries in this file whatever LD_PRELOAD is, and musl's ignores it.
+inline constexpr const char* preload_list_inside = "/etc/ld.so.preload";
+
 struct Mount {
     Path source;
     Path target;

@@ -66,23 +66,14 @@ std::string fstab_field(const Path& path) {
     return field;
 }
 
-/// The image's own, or else the job's, as it would be without the hook.
-std::string preload_without_hook(const Environment& hook, const ContainerOffer& offer) {
-    constexpr std::string_view start = "LD_PRELOAD=";
-    std::string list = offer.own_preload;
-    for (const std::string& line : split(read_if_possible(text_of(hook, "ENROOT_ENVIRON")), '\n')) {
-        if (line.starts_with(start)) list = line.substr(start.size());
-    }
-    return list;
-}
-
 }  // namespace
 
-EnrootLines lines_for_enroot(const Environment& hook) {
+EnrootLines lines_for_enroot(const Environment& hook, const Path& preload_list) {
     const ContainerOffer offer = decode_offer(text_of(hook, offer_variable));
     const NetworkNeed need = network_need(offer, hook);
     Cargo cargo = cargo_for(offer, need);
-    Image image(text_of(hook, "ENROOT_ROOTFS"));
+    const Path root = text_of(hook, "ENROOT_ROOTFS");
+    Image image(root);
     leave_what_cannot_load(cargo, image, need, has_several_nodes(hook));
     // A container that this one starts must make its own offer.
     EnrootLines lines{"", fmt::format("{}=\n", offer_variable)};
@@ -90,14 +81,17 @@ EnrootLines lines_for_enroot(const Environment& hook) {
 
     // With a tmpfs below them, the mounts leave no files in an image that is saved.
     lines.mounts = fmt::format("tmpfs {} tmpfs x-create=dir,mode=755,nosuid,nodev\n", cargo_directory);
-    for (const auto& [source, target] : cargo.mounts()) {
+    // Not LD_PRELOAD, which pyxis takes from the job under --container-env, and gives to a step that joins a container
+    // without these mounts.
+    lines.preloads =
+        fmt::format("{}\n{}\n", read_if_possible(resolved_under(root, preload_list_inside)), preload_inside);
+    std::vector<Mount> mounts = cargo.mounts();
+    mounts.push_back({preload_list, preload_list_inside});
+    for (const auto& [source, target] : mounts) {
         lines.mounts +=
             fmt::format("{} {} none x-create=auto,bind,ro,nosuid,nodev\n", fstab_field(source), fstab_field(target));
     }
-    Environment variables = cargo.variables();
-    const std::string own = preload_without_hook(hook, offer);
-    variables["LD_PRELOAD"] = own.empty() ? preload_inside : own + ":" + preload_inside;
-    for (const std::string& entry : to_entries(variables)) lines.variables += entry + "\n";
+    for (const std::string& entry : to_entries(cargo.variables())) lines.variables += entry + "\n";
     return lines;
 }
 

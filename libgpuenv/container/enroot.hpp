@@ -1,17 +1,19 @@
 #pragma once
 
+#include "base/files.hpp"
 #include "env/environment.hpp"
 
 namespace gpuenv::container {
 
-/// The lines that the hook adds to enroot's two files.
+/// The lines that the hook adds to enroot's two files, and to one of its own.
 struct EnrootLines {
     std::string mounts;
     std::string variables;
+    std::string preloads{};
 };
 
 /// `hook` is the hook's environment, which has the job's variables and enroot's own. Throws if the container would lack
-/// a network that the job must use.
-EnrootLines lines_for_enroot(const Environment& hook);
+/// a network that the job must use. The mounts expect the `preloads` in the file `preload_list`.
+EnrootLines lines_for_enroot(const Environment& hook, const Path& preload_list);
 
 }  // namespace gpuenv::container

@@ -15,9 +15,9 @@
 namespace gpuenv {
 namespace {
 
-constexpr std::array<std::string ContainerOffer::*, 5> offer_fields{
-    &ContainerOffer::net_plugin, &ContainerOffer::nccl, &ContainerOffer::required_network,
-    &ContainerOffer::library_path, &ContainerOffer::own_preload};
+constexpr std::array<std::string ContainerOffer::*, 4> offer_fields{&ContainerOffer::net_plugin, &ContainerOffer::nccl,
+                                                                    &ContainerOffer::required_network,
+                                                                    &ContainerOffer::library_path};
 
 bool describes_host_software(std::string_view name) {
     constexpr std::array compilers{"CC", "CXX",     "CPP",         "FC",   "F77",       "F90",
@@ -82,8 +82,7 @@ ContainerSplit split_for_container(const Environment& job) {
         !Path(record.net_plugin).stem().native().ends_with("-" + text_of(inside.now(), net_plugin_variable));
     return {inside.now(),
             {has_chosen_plugin ? "" : record.net_plugin, record.container_nccl,
-             is_network_required(record, job) ? record.required_network : "", text_of(job, "LD_LIBRARY_PATH"),
-             text_of(inside.now(), "LD_PRELOAD")}};
+             is_network_required(record, job) ? record.required_network : "", text_of(job, "LD_LIBRARY_PATH")}};
 }
 
 Patch container_leftovers(const Environment& job) {

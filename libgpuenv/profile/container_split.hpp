@@ -16,7 +16,6 @@ struct ContainerOffer {
     std::string nccl;
     std::string required_network;
     std::string library_path;  ///< The job's LD_LIBRARY_PATH under the profile, where the plugin's needs are found.
-    std::string own_preload;   ///< Its LD_PRELOAD without the profile.
 
     [[nodiscard]] bool is_empty() const { return net_plugin.empty() && nccl.empty(); }
 };

@@ -12,7 +12,11 @@ for hook in "$HOME"/.config/enroot/hooks.d/*.sh; do
 done
 while read -r source target type _; do
     source=$(printf %b "$source") target=$1$target
-    if [ -f "$source" ]; then mkdir -p "${target%/*}" && : >>"$target"; else mkdir -p "$target"; fi
+    if [ ! -f "$source" ]; then
+        mkdir -p "$target"
+    elif [ ! -e "$target" ]; then
+        mkdir -p "${target%/*}" && : >"$target"
+    fi
     if [ "$type" = tmpfs ]; then mount -t tmpfs none "$target"; else mount --rbind "$source" "$target"; fi
 done <$ENROOT_MOUNTS
 cd "$1"

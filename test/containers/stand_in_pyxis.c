@@ -13,20 +13,22 @@
 
 SPANK_PLUGIN(pyxis, 1)
 
-static char image[4096];
+enum { value_size = 4096 };
+static char image[value_size];
+static char kept_variable[value_size]; /* The real option takes a list. */
 
-static int take_image(int value, const char* argument, int remote) {
-    (void)value;
+static int take_option(int is_image, const char* argument, int remote) {
     (void)remote;
-    (void)snprintf(image, sizeof image, "%s", argument);
+    (void)snprintf(is_image ? image : kept_variable, value_size, "%s", argument);
     return 0;
 }
 
 int slurm_spank_init(spank_t spank, int argc, char** argv) {
     (void)argc;
     (void)argv;
-    static struct spank_option option = {"container-image", "DIRECTORY", "The container's root", 1, 0, take_image};
-    return spank_option_register(spank, &option);
+    static struct spank_option root = {"container-image", "DIRECTORY", "The container's root", 1, 1, take_option};
+    static struct spank_option kept = {"container-env", "NAME", "The job's value wins", 1, 0, take_option};
+    return spank_option_register(spank, &root) || spank_option_register(spank, &kept);
 }
 
 static int open_in_proc(pid_t process, const char* name) {
@@ -41,7 +43,7 @@ static void import_variables(spank_t spank, pid_t enroot) {
     for (char* name = entries; name < entries + size;) {
         char* value = name;
         (void)strsep(&value, "=");
-        spank_setenv(spank, name, value, 1);
+        spank_setenv(spank, name, value, strcmp(name, kept_variable) != 0);
         name = value + strlen(value) + 1;
     }
 }

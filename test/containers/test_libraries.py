@@ -60,7 +60,7 @@ def test_other_programs_keep_the_images_libraries_and_its_preload_stays_first(ne
     fabric_library(image / "own", "the image's fabric")
     other = f"import ctypes, os; ctypes.CDLL('libfabric.so.1'); print(os.environ['LD_PRELOAD']); {PRINT_MAPS}"
     text = output(open_runtime.run(None, image, "python3", "-c", other))
-    assert text.startswith("/own/libown.so:")
+    assert text.splitlines()[0].split(":")[0] == "/own/libown.so"
     assert [str(file) for file in mapped(text, "libfabric")] == ["/own/libfabric.so.1"]
     assert output(open_runtime.run(None, image, "python3", "-c", open_real_nccl())) == OPENED
 
@@ -69,6 +69,17 @@ def test_the_jobs_own_preload_is_kept_as_it_is_written(network, open_runtime, im
     own = "/usr/$LIB/libm.so.6"
     variables = environment(open_runtime.run(None, image, "env", "-0", env={"LD_PRELOAD": own}))
     assert variables["LD_PRELOAD"].split(":")[0] == own
+
+
+def test_under_pyxis_the_plugin_gets_in_whoever_sets_ld_preload(network, cluster, new_image):
+    image = new_image({"LD_PRELOAD": "libz.so.1"}, python=True)
+    library(image / "own/libown.so")
+    write(image / "etc/ld.so.preload", "/own/libown.so")
+    code = f"{open_real_nccl()}; print(os.environ['LD_PRELOAD']); {PRINT_MAPS}"
+    job = {"options": ["--container-env=LD_PRELOAD"], "env": {"LD_PRELOAD": "libutil.so.1"}}
+    text = output(Pyxis(cluster, is_first=False).run(None, image, "python3", "-c", code, **job))
+    assert text.splitlines()[:2] == [OPENED, "libutil.so.1"]
+    assert [str(file) for file in mapped(text, "libown")] == ["/own/libown.so"]
 
 
 @pytest.mark.parametrize(("name", "own_binds"), [("p", True), ("none", False)])
@@ -101,7 +112,7 @@ def test_an_image_with_an_older_libc_runs_alone_warns_on_two_nodes_and_is_refuse
     old_image, open_runtime, cluster
 ):
     image, profile = old_image
-    alone = open_runtime.run(None, image, "sh", "-c", "echo started $LD_PRELOAD")
+    alone = open_runtime.run(None, image, "sh", "-c", "echo started $LD_PRELOAD $GPUENV_NET_LIBRARIES")
     assert (alone.stdout, alone.stderr) == ("started\n", "")
     assert output(open_runtime.run(None, image, *STARTED, options=["-N2"])) == "started\nstarted"
     as_default(cluster, required(profile))
@@ -139,7 +150,7 @@ def test_under_pyxis_that_warning_comes_when_the_plugin_is_asked_for(old_image, 
 def test_an_image_with_musl_gets_no_preload(network, open_runtime, new_image):
     image = new_image()
     write(image / "lib/ld-musl-x86_64.so.1", "")
-    result = open_runtime.run(None, image, "sh", "-c", "echo started $LD_PRELOAD")
+    result = open_runtime.run(None, image, "sh", "-c", "echo started $LD_PRELOAD $GPUENV_NET_LIBRARIES")
     assert (result.stdout, result.stderr) == ("started\n", "")
 
 
