@@ -29,7 +29,7 @@ gpuenv_layer(jobs "jobs;jobs/explain;jobs/explain/problems" gpuenv_record gpuenv
 gpuenv_layer(container container gpuenv_profile gpuenv_elf)
 gpuenv_layer(setup setup gpuenv_gate gpuenv_container)
 
-set(read_scripts doctor/python/trial.py profile/gpuenv-hook.bash container/apptainer-env.sh)
+set(read_scripts doctor/python/trial.py profile/gpuenv-hook.bash container/apptainer-env.sh container/ld.so.preload)
 foreach(script ${read_scripts} container/enroot-hook.sh)
     get_filename_component(name ${script} NAME)
     configure_file(${script} ${PROJECT_BINARY_DIR}/${GPUENV_LIBEXEC}/${name} COPYONLY)

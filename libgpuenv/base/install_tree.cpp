@@ -47,6 +47,10 @@ Path installed_command() {
     return prefix() / GPUENV_BIN "/gpuenv";
 }
 
+Path installed_container_preload_list() {
+    return prefix() / GPUENV_LIBEXEC "/ld.so.preload";
+}
+
 Path installed_container_script() {
     return prefix() / GPUENV_LIBEXEC "/apptainer-env.sh";
 }

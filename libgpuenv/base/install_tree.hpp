@@ -8,6 +8,7 @@ namespace gpuenv {
 /// variable can redirect it.
 Path installed_bash_hook();
 Path installed_command();
+Path installed_container_preload_list();
 Path installed_container_script();
 Path installed_enroot_hook();
 Path installed_library();
