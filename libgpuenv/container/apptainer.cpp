@@ -24,25 +24,54 @@ void keep_what_runtime_needs(const Path& runtime, const Environment& job, Enviro
     for (const char* list : {"PATH", "LD_LIBRARY_PATH"}) assign(wanted, list, lookup(job, list));
 }
 
-/// The runtime's own config, under its install prefix or else in /etc.
-Path config_of(const Path& runtime, const Environment& job) {
-    if (const Value named = lookup(job, "APPTAINER_CONFIG_FILE")) return *named;
-    const Path program = resolved(runtime);
-    const Path file = "etc" / program.filename() / (program.filename().native() + ".conf");
-    const Path under_prefix = program.parent_path().parent_path() / file;
-    return is_file(under_prefix) ? under_prefix : "/" / file;
-}
+/// The runtime's own config.
+class RuntimeConfig {
+public:
+    RuntimeConfig(const Path& runtime, const Strings& arguments, const Environment& job)
+        : is_apptainer_(resolved(runtime).filename() == "apptainer"),
+          file_(config_named(arguments, job, is_apptainer_).value_or(installed_with(resolved(runtime)))) {
+        for (const std::string& line : split(read_if_possible(file_), '\n'))
+            lines_.push_back(join(words(line, " \t\r="), " "));
+    }
 
-/// Why the site's config lets no bind make its own mount point. Apptainer would then stop, or ignore the bind.
-Value mount_ban(const Path& runtime, const Environment& job) {
-    const Path file = config_of(runtime, job);
-    Strings lines;
-    for (const std::string& line : split(read_if_possible(file), '\n'))
-        lines.push_back(join(words(line, " \t\r="), " "));
-    if (contains(lines, "user bind control no")) return file.native() + " has \"user bind control = no\"";
-    if (contains(lines, "enable overlay no") && contains(lines, "enable underlay no"))
-        return file.native() + " enables neither overlay nor underlay";
-    return std::nullopt;
+    [[nodiscard]] OciMode oci_mode() const {
+        if (is_apptainer_) return OciMode::unknown_to_runtime;
+        return contains(lines_, "oci mode yes") ? OciMode::on : OciMode::off;
+    }
+
+    /// Why no bind can make its own mount point in this call. The runtime would then stop, or ignore the bind.
+    [[nodiscard]] Value mount_ban(const ApptainerCall& call) const {
+        if (call.is_writable) return "nothing can be mounted in a --writable one";
+        if (contains(lines_, "user bind control no")) return file_.native() + " has \"user bind control = no\"";
+        if (!call.is_oci && contains(lines_, "enable overlay no") && contains(lines_, "enable underlay no"))
+            return file_.native() + " enables neither overlay nor underlay";
+        return std::nullopt;
+    }
+
+private:
+    /// Under its install prefix, or else in /etc.
+    static Path installed_with(const Path& program) {
+        const Path file = "etc" / program.filename() / (program.filename().native() + ".conf");
+        const Path under_prefix = program.parent_path().parent_path() / file;
+        return is_file(under_prefix) ? under_prefix : "/" / file;
+    }
+
+    bool is_apptainer_;
+    Path file_;
+    Strings lines_;
+};
+
+/// The profile's settings for the plugin and for libfabric. Some networks hang without them.
+Environment plugin_settings(const Environment& job, const Environment& inside) {
+    Environment settings;
+    const UndoRecord record = read_record(job).value_or(UndoRecord());
+    for (const auto& [name, change] : record.changes) {
+        const Value value = lookup(inside, name);
+        // Apptainer gives these to a shell.
+        const bool is_safe = value && value->find_first_of("\"$`\\") == std::string::npos;
+        if (is_safe && (name.starts_with("FI_") || name.starts_with("OFI_NCCL_"))) settings[name] = *value;
+    }
+    return settings;
 }
 
 /// Commas and colons divide a bind, and Apptainer gives the variables to a shell.
@@ -57,9 +86,12 @@ void leave_what_cannot_be_named(Cargo& cargo, NetworkNeed need) {
     if (is_odd(resolved(cargo.nccl))) cargo.nccl.clear();
 }
 
-/// The script takes all from itself to the preload library for gpuenv's own.
-std::string bind_option(const Cargo& cargo) {
-    std::string option = fmt::format("--bind={}:{}:ro", installed_container_script().native(), script_inside);
+/// The script takes all from itself to the preload library for gpuenv's own. OCI mode would skip it, or give it to
+/// the image's own shell.
+std::string bind_option(const Cargo& cargo, bool is_oci) {
+    const Mount first = is_oci ? Mount{installed_container_preload_list(), preload_list_inside}
+                               : Mount{installed_container_script(), script_inside};
+    std::string option = fmt::format("--bind={}:{}:ro", first.source.native(), first.target.native());
     for (const auto& [source, target] : cargo.mounts())
         option += fmt::format(",{}:{}:ro", source.native(), target.native());
     return option;
@@ -71,7 +103,8 @@ RuntimeStart start_for_apptainer(const Path& runtime, const Strings& arguments, 
     auto [environment, offer] = split_for_container(job);
     keep_what_runtime_needs(runtime, job, environment);
     RuntimeStart start{arguments, environment};
-    const ApptainerCall call = read_call(arguments, job);
+    const RuntimeConfig config(runtime, arguments, job);
+    const ApptainerCall call = read_call(arguments, job, config.oci_mode());
     if (!call.starts_program) return start;
 
     const auto pass_in = [&](const std::string& name, const std::string& value) {
@@ -85,8 +118,10 @@ RuntimeStart start_for_apptainer(const Path& runtime, const Strings& arguments, 
         if (!has_several_nodes(job)) offer.net_plugin.clear();
         if (!offer.required_network.empty()) pass_in(network_variable, offer.required_network);
     }
+    // In OCI mode nothing checks the image first, so only a job that needs the plugin gets it.
+    if (call.is_oci && !has_several_nodes(job)) offer.net_plugin.clear();
     if (offer.is_empty()) return start;
-    if (const Value cause = call.is_writable ? "nothing can be mounted in a --writable one" : mount_ban(runtime, job)) {
+    if (const Value cause = config.mount_ban(call)) {
         // A script may prepare an image like this before it starts the step that needs the network.
         const bool is_preparing = parse_number(text_of(job, "SLURM_STEP_NUM_NODES")) < 2;
         do_without_network(is_preparing ? std::min(need, NetworkNeed::wanted) : need, *cause);
@@ -97,11 +132,18 @@ RuntimeStart start_for_apptainer(const Path& runtime, const Strings& arguments, 
     if (cargo.is_empty()) return start;
 
     for (const auto& [name, value] : cargo.variables()) pass_in(name, value);
-    pass_in(net_need_variable, need == NetworkNeed::required ? "required"
-                               : need == NetworkNeed::wanted ? "wanted"
-                                                             : "none");
-    if (!call.joins_instance)
-        start.arguments.insert(start.arguments.begin() + static_cast<long>(call.first_option), bind_option(cargo));
+    if (call.cleans_environment) {
+        for (const auto& [name, value] : plugin_settings(job, environment)) pass_in(name, value);
+    }
+    if (!call.is_oci) {
+        pass_in(net_need_variable, need == NetworkNeed::required ? "required"
+                                   : need == NetworkNeed::wanted ? "wanted"
+                                                                 : "none");
+    }
+    if (!call.joins_instance) {
+        start.arguments.insert(start.arguments.begin() + static_cast<long>(call.first_option),
+                               bind_option(cargo, call.is_oci));
+    }
     return start;
 }
 

@@ -87,7 +87,19 @@ Strings read_options(const Strings& arguments, std::size_t& at, std::string_view
 
 }  // namespace
 
-ApptainerCall read_call(const Strings& arguments, const Environment& environment) {
+Value config_named(const Strings& arguments, const Environment& environment, bool is_apptainer) {
+    std::size_t command = 1;
+    read_options(arguments, command, global_letters_with_values);
+    for (std::size_t at = 1; at < std::min(command, arguments.size()); ++at) {
+        const std::string& word = arguments[at];
+        if ((word == "--config" || word == "-c") && at + 1 < arguments.size()) return arguments[at + 1];
+        if (word.starts_with("--config=")) return word.substr(word.find('=') + 1);
+    }
+    const Value own = is_apptainer ? lookup(environment, "APPTAINER_CONFIG_FILE") : Value();
+    return own ? own : lookup(environment, "SINGULARITY_CONFIG_FILE");
+}
+
+ApptainerCall read_call(const Strings& arguments, const Environment& environment, OciMode oci) {
     std::size_t at = 1;
     const auto next_command = [&] {
         read_options(arguments, at, global_letters_with_values);
@@ -110,8 +122,10 @@ ApptainerCall read_call(const Strings& arguments, const Environment& environment
                          environment.contains("SINGULARITYENV_NCCL_NET");
     call.joins_instance = at < arguments.size() && arguments[at].starts_with("instance://");
     call.is_writable = has("writable", "w", "WRITABLE");
-    call.cleans_environment =
-        has("cleanenv", "e", "CLEANENV") || has("containall", "C", "CONTAINALL") || has("compat", "", "COMPAT");
+    call.is_oci = oci != OciMode::unknown_to_runtime && (oci == OciMode::on || has("oci", "", "OCI")) &&
+                  !has("no-oci", "", "NO_OCI");
+    call.cleans_environment = has("cleanenv", "e", "CLEANENV") || has("containall", "C", "CONTAINALL") ||
+                              has("compat", "", "COMPAT") || (call.is_oci && !has("no-compat", "", "NO_COMPAT"));
     return call;
 }
 

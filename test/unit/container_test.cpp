@@ -27,6 +27,24 @@ TEST_CASE("Apptainer's options are told from their values, and from the program'
     }
 }
 
+TEST_CASE("OCI mode comes from an option, a variable or the config, and only in SingularityCE") {
+    using container::OciMode;
+    const auto is_oci = [](const char* line, OciMode mode, const Environment& environment = {}) {
+        return container::read_call(words(line), environment, mode).is_oci;
+    };
+    CHECK(is_oci("singularity exec --oci i", OciMode::off));
+    CHECK(is_oci("singularity exec i", OciMode::on));
+    CHECK_FALSE(is_oci("singularity exec i --oci", OciMode::off));
+    CHECK_FALSE(is_oci("singularity exec --no-oci i", OciMode::on));
+    CHECK_FALSE(is_oci("singularity exec i", OciMode::on, {{"SINGULARITY_NO_OCI", "true"}}));
+    CHECK_FALSE(is_oci("singularity exec i", OciMode::unknown_to_runtime, {{"SINGULARITY_OCI", "1"}}));
+
+    const Environment both{{"APPTAINER_CONFIG_FILE", "/a"}, {"SINGULARITY_CONFIG_FILE", "/s"}};
+    CHECK(container::config_named(words("singularity -s -c /own exec i"), both, false) == "/own");
+    CHECK(container::config_named(words("singularity exec -c i"), both, false) == "/s");
+    CHECK(container::config_named(words("singularity exec -c i"), both, true) == "/a");
+}
+
 TEST_CASE("a setting is plain unless it names the host's files or software") {
     UndoRecord record;
     record.settings = {"https_proxy", "OMP_NUM_THREADS", "HF_HOME", "CXXFLAGS", "OMPI_CC", "NCCL_NET_PLUGIN"};
