@@ -32,7 +32,10 @@ Patch freeze_project(Submission& submission) {
     const Value asked = name_given(submission.option, environment);
     // After `gpuenv env FILE` in a shell, the job gets the file as it is now.
     const auto frozen = frozen_project(environment);
-    const Value given = !asked && frozen && !frozen->is_submitted ? inherited_name(environment, "") : asked;
+    Value given = !asked && frozen && !frozen->is_submitted ? inherited_name(environment, "") : asked;
+    // A container has the file's name, and not its settings.
+    const Value active = lookup(environment, "GPUENV_PROFILE");
+    if (!asked && !frozen && active == inherited_name(environment, partition_in_effect(environment))) given = active;
     if (!given || !looks_like_file(*given)) return {};
     auto [name, patch] = take_name(*given, submission.starts_job ? Reader::new_job : Reader::step, environment,
                                    [&] { return submission.read_config(config_timeout); });
