@@ -8,6 +8,7 @@
 #include "env/undo.hpp"
 #include "profile/bash_hook.hpp"
 #include "profile/choice.hpp"
+#include "profile/frozen_project.hpp"
 #include "profile/nccl_network.hpp"
 #include "profile/preload.hpp"
 #include "profile/saved_profile.hpp"
@@ -45,6 +46,14 @@ bool configures_runtime(std::string_view name, const Value& value) {
     return has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
+/// These hold the host's paths, and a project's settings may hold secrets. A job that is submitted from the container
+/// needs only its profile's name.
+Environment without_bookkeeping(Environment job) {
+    for (const char* name : {frozen_project_variable, saved_profile_variable, "GPUENV_COMMAND", "GPUENV_WATCHED_PATH"})
+        job.erase(name);
+    return job;
+}
+
 }  // namespace
 
 bool is_plain_setting(const std::string& name, const Value& value, const UndoRecord& record) {
@@ -61,15 +70,14 @@ bool is_plain_setting(const std::string& name, const Value& value, const UndoRec
 }
 
 ContainerSplit split_for_container(const Environment& job) {
-    if (!has_record(job)) return {job, {}};
+    if (!has_record(job)) return {without_bookkeeping(job), {}};
     const UndoRecord record = read_record(job).value_or(UndoRecord());
     Environment unhooked = job;
     remove_bash_hook(unhooked);
-    EnvBuilder inside(undo(record, unhooked));
+    EnvBuilder inside(without_bookkeeping(undo(record, unhooked)));
     for (const auto& [name, change] : record.changes) {
         if (const Value value = lookup(job, name); is_plain_setting(name, value, record)) inside.set(name, value);
     }
-    for (const char* name : {saved_profile_variable, "GPUENV_COMMAND"}) inside.set(name, std::nullopt);
     // The record knows nothing of a preload that was added for the runtime, or that the job has written with spaces.
     Strings preload = words(text_of(inside.now(), "LD_PRELOAD"), ":");
     if (std::erase_if(preload, [](const Path& entry) { return entry.filename() == installed_preload().filename(); }) >

@@ -96,6 +96,34 @@ def test_a_step_may_name_another_profile_or_none(site, runtime, image):
         assert runtime.in_batch(None, image, *command, before=f"export GPUENV={name}") == f"{mark}\n"
 
 
+@pytest.fixture
+def project(cluster, scratch):
+    cluster.configure({})
+    return write(
+        scratch / "env.json", '{"env": {"set": {"SITE_MARK": "project", "KEY_FILE": "/hidden/key"}}} // remark'
+    )
+
+
+def test_a_projects_file_and_the_bookkeeping_stay_outside(runtime, image, project):
+    own = "export GPUENV_WATCHED_PATH=$PATH"
+    for variables in (
+        environment(runtime.run(project, image, "env", "-0")),
+        dict(
+            entry.split("=", 1) for entry in runtime.in_batch(project, image, "env", "-0", before=own).split("\0")[:-1]
+        ),
+    ):
+        assert variables["SITE_MARK"] == "project"
+        assert [name for name, value in variables.items() if "hidden" in value or "remark" in value] == []
+        ours = {name for name in variables if name.startswith(("GPUENV", "SLURM_GPUENV"))}
+        assert ours == {*ABOUT_PROFILE, "SLURM_GPUENV"}
+
+
+def test_a_job_that_is_submitted_from_a_container_keeps_the_projects_profile(apptainer, image, project, cluster):
+    inside = environment(apptainer.run(project, image, "env", "-0"))
+    kept = {name: value for name, value in inside.items() if "GPUENV" in name or name.startswith("SLURM_JOB_")}
+    assert cluster.batch("echo $KEY_FILE", "-p", "gpu", env=kept).output == "/hidden/key\n"
+
+
 def test_a_job_that_exports_nothing_is_split_too(site, runtime, image):
     options = ["--export=" + ",".join(["HOME", *runtime.variables])]
     result = runtime.run(None, image, "/bin/sh", "-c", "echo $SITE_MARK $CC", options=options)
