@@ -30,7 +30,8 @@ bool describes_host_software(std::string_view name) {
 
 bool holds_path(std::string_view name, std::string_view value) {
     // Such as NCCL_TOPO_FILE, which sites mount in every container, and which NCCL does without if it is missing.
-    if (name.starts_with("NCCL_") && name.ends_with("_FILE")) return false;
+    // NCCL fails without its NCCL_GRAPH_FILE.
+    if (name.starts_with("NCCL_") && name.ends_with("_FILE") && name != "NCCL_GRAPH_FILE") return false;
     // Not a slash in the middle of a word, as in 10.1.0.0/16 or Europe/Berlin.
     constexpr std::array starts{"/", "~/", "./", "../", "-I/", "-L/"};
     return !mentions(value, "://") && has_any(words(value, " :;,=\"'"), [&](const std::string& word) {
