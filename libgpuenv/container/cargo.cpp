@@ -35,6 +35,7 @@ Environment Cargo::variables() const {
     Environment all;
     assign(all, net_libraries_variable, list_of(names));
     if (!nccl.empty()) all[site_nccl_variable] = nccl_inside;
+    if (!required_network.empty()) all[required_network_variable] = required_network;
     return all;
 }
 
@@ -57,7 +58,7 @@ void do_without_network(NetworkNeed need, const std::string& cause) {
 }
 
 Cargo cargo_for(const ContainerOffer& offer, NetworkNeed need) {
-    Cargo cargo{{}, {}, is_file(offer.nccl) ? offer.nccl : ""};
+    Cargo cargo{{}, {}, is_file(offer.nccl) ? offer.nccl : "", offer.required_network};
     if (offer.net_plugin.empty()) return cargo;
     try {
         cargo.network = plugin_libraries(offer.net_plugin, offer.library_path);

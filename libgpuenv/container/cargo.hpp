@@ -18,6 +18,7 @@ struct Cargo {
     std::vector<NamedLibrary> network;   ///< Empty, or the plugin last.
     std::vector<NamedLibrary> optional;  ///< What the plugin may open by itself. It does without some of these.
     std::string nccl;
+    std::string required_network;
 
     [[nodiscard]] bool is_empty() const { return network.empty() && nccl.empty(); }
     /// `optional` and then `network`. Empty if there is no plugin.

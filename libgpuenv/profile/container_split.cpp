@@ -99,9 +99,13 @@ Patch container_leftovers(const Environment& job) {
         return {};
     EnvBuilder builder(job);
     if (mentions(text_of(job, "LD_PRELOAD"), preload_inside)) builder.remove("LD_PRELOAD", preload_inside);
+    // The new job may have one node, or no profile and so no plugin.
+    if (lookup(job, network_variable) == lookup(job, required_network_variable))
+        builder.set(network_variable, std::nullopt);
     // SingularityCE passes Apptainer's forms in like any other variable.
     for (const std::string prefix : {"", "APPTAINERENV_"}) {
-        for (const char* name : {net_libraries_variable, net_need_variable, site_nccl_variable})
+        for (const char* name :
+             {net_libraries_variable, net_need_variable, required_network_variable, site_nccl_variable})
             builder.set(prefix + name, std::nullopt);
     }
     return difference(job, builder.now());

@@ -9,6 +9,8 @@ inline constexpr const char* cargo_directory = "/.gpuenv";
 inline constexpr const char* preload_inside = "/.gpuenv/lib/libgpuenv_shadow.so";
 inline constexpr const char* net_libraries_variable = "GPUENV_NET_LIBRARIES";
 inline constexpr const char* net_need_variable = "GPUENV_NET_NEED";
+/// In a container, the NCCL_NET that the profile has set and the job has not chosen.
+inline constexpr const char* required_network_variable = "GPUENV_NET_REQUIRED";
 
 /// What a profile offers a container, besides variables.
 struct ContainerOffer {

@@ -102,6 +102,19 @@ def test_a_job_that_is_submitted_from_a_container_does_not_look_for_its_files(
     assert (again.stdout, again.stderr) == ("started\n", "")
 
 
+def test_a_job_that_is_submitted_from_a_container_inherits_only_a_network_that_was_chosen(
+    network, open_runtime, image, cluster
+):
+    as_default(cluster, required(network))
+    first_task = ["sh", "-c", "[ $SLURM_PROCID = 1 ] || env -0"]
+    for own, expected in [({}, "any"), ({"NCCL_NET": "Socket"}, "Socket")]:
+        inside = environment(open_runtime.run(None, image, *first_task, options=["-N2"], env=own))
+        inherited = {name: value for name, value in inside.items() if name.startswith(("NCCL_", "GPUENV_"))}
+        assert (
+            output(cluster.run("srun", "--gpuenv=none", "sh", "-c", "echo ${NCCL_NET-any}", env=inherited)) == expected
+        )
+
+
 def test_a_job_that_turns_the_plugin_off_does_not_get_it(network, open_runtime, image):
     assert (
         output(open_runtime.run(None, image, "python3", "-c", open_real_nccl(), env={"NCCL_NET_PLUGIN": "none"})) == ""

@@ -62,7 +62,7 @@ TEST_CASE("a setting is plain unless it names the host's files or software") {
                                              {"CXXFLAGS", "-O3"},
                                              {"OMPI_CC", "icx"},
                                              {"NCCL_HOME", "/opt/nccl"},
-{"NCCL_GRAPH_FILE", "/etc/graph.xml"},
+                                             {"NCCL_GRAPH_FILE", "/etc/graph.xml"},
                                              {"NCCL_NET_PLUGIN", "ofi"},
                                              {"NCCL_NET", "OFI"},
                                              {"FI_OPTIONS", "a=1,dir=/opt/fabric"},
