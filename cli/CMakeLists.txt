@@ -7,7 +7,7 @@ set_target_properties(gpuenv_cli PROPERTIES OUTPUT_NAME gpuenv)
 gpuenv_install(gpuenv_cli ${GPUENV_BIN} runtime)
 
 # Under these names, the command stands between a job and its container runtime.
-foreach(runtime apptainer singularity)
+foreach(runtime apptainer singularity ch-run shifter)
     set(directory ${GPUENV_LIBEXEC}/${runtime})
     file(RELATIVE_PATH command /${directory} /${GPUENV_BIN}/gpuenv)
     file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${directory})
