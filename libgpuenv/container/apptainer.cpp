@@ -103,6 +103,8 @@ RuntimeStart start_for_apptainer(const Path& runtime, const Strings& arguments, 
     auto [environment, offer] = split_for_container(job);
     keep_what_runtime_needs(runtime, job, environment);
     RuntimeStart start{arguments, environment};
+    // Charliecloud and Shifter get only the split. Their sites have their own ways to bring libraries in.
+    if (runtime.filename() != "apptainer" && runtime.filename() != "singularity") return start;
     const RuntimeConfig config(runtime, arguments, job);
     const ApptainerCall call = read_call(arguments, job, config.oci_mode());
     if (!call.starts_program) return start;

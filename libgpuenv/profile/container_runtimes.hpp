@@ -9,7 +9,8 @@ namespace gpuenv {
 // A script starts Apptainer, so nothing can know beforehand that it will, or with which options. gpuenv therefore gets
 // between the two: by a link on PATH, and by the preload library, which notices that its process is one of these.
 
-inline constexpr std::array<std::string_view, 2> runtime_names{"apptainer", "singularity"};
+/// Those that pass the job's variables into a container. shadow/runtime_start.c and cli/CMakeLists.txt list them too.
+inline constexpr std::array<std::string_view, 4> runtime_names{"apptainer", "singularity", "ch-run", "shifter"};
 
 bool is_runtime(const Path& program);
 

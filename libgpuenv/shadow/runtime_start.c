@@ -1,5 +1,5 @@
-/* Apptainer would pass the profile's host paths into its container. So if this process is about to become Apptainer,
- * it goes through the gpuenv command first, which comes back without this library. */
+/* Apptainer would pass the profile's host paths into its container. So if this process is about to become Apptainer or
+ * a runtime like it, it goes through the gpuenv command first, which comes back without this library. */
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 #include "search.h"
 
 static bool is_runtime(const char* path) {
-    return strcmp(file_name_of(path), "apptainer") == 0 || strcmp(file_name_of(path), "singularity") == 0;
+    return has_entry("apptainer:singularity:ch-run:shifter", file_name_of(path));
 }
 
 /* glibc gives a constructor the program's arguments. */

@@ -1,5 +1,7 @@
 """A container does under a partition's default what it does without a profile."""
 
+import shutil
+
 import pytest
 
 from test.support import assert_refused, environment, modulefile, output
@@ -146,6 +148,15 @@ def test_apptainer_is_noticed_however_it_is_found(site, cluster, image, start):
     command = start.format(path=path, link=path.with_name("singularity"), bin=path.parent)
     script = f"{command} exec --userns {image} sh -c 'echo $SITE_MARK $CC $LD_PRELOAD'"
     assert cluster.batch(script, "-p", "gpu").output == "yes\n"
+
+
+@pytest.mark.parametrize("name", ["ch-run", "shifter"])
+def test_other_runtimes_that_pass_the_jobs_variables_in_get_only_the_plain_settings(site, cluster, scratch, name):
+    runtime = shutil.copy("/usr/bin/env", scratch / name)
+    show = "sh -c 'echo $SITE_MARK $CC $LD_PRELOAD'"
+    assert cluster.batch(f"{runtime} {show}", "-p", "gpu").output == "yes\n"
+    path = {"PATH": f"{scratch}:{cluster.environment['PATH']}", "GPUENV_SHADOW": "off"}
+    assert cluster.batch(f"{name} {show}", "-p", "gpu", env=path).output == "yes\n"
 
 
 def test_a_profile_without_the_preload_library_is_split_too(cluster, apptainer, image, scratch):
