@@ -1,4 +1,4 @@
-/* What a program sees of the preload library. None of this runs until it calls dlopen. */
+/* The wrapper of dlopen. None of this runs until a program calls that. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>

@@ -26,9 +26,13 @@ bool has_glibc(void) {
     return gnu_get_libc_version != NULL;
 }
 
+void* next_definition(const char* name) {
+    return dlsym == NULL ? NULL : dlsym(RTLD_NEXT, name);
+}
+
 open_function real_dlopen(void) {
     static _Atomic(open_function) known;
-    if (known == NULL) known = (open_function)dlsym(RTLD_NEXT, "dlopen");
+    if (known == NULL) known = (open_function)next_definition("dlopen");
     return known;
 }
 
@@ -102,7 +106,7 @@ const char* loaded_by_soname(const char* soname) {
 const char* loaded_at(const void* address) {
     Dl_info info;
     struct link_map* object = NULL;
-    return dladdr1(address, &info, (void**)&object, RTLD_DL_LINKMAP) == 0 ? NULL : object->l_name;
+    return dladdr1 == NULL || dladdr1(address, &info, (void**)&object, RTLD_DL_LINKMAP) == 0 ? NULL : object->l_name;
 }
 
 const char* loaded_with_in_path(const char* text) {

@@ -7,6 +7,9 @@
  * records, and gives a constructor no arguments. */
 bool has_glibc(void);
 
+/* The function that this library's own of that name stands ahead of. NULL in a process without libdl. */
+void* next_definition(const char* name);
+
 typedef void* (*open_function)(const char* file, int mode);
 open_function real_dlopen(void);
 

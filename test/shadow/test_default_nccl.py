@@ -11,17 +11,6 @@ from tools.files import write
 from tools.tiny_libraries import NEW_NCCL, OLD_NCCL, library, nccl, plugin_with_versions
 
 OLDER, NEWER = "2.21.5+cuda12.4", "2.27.3+cuda12.8"
-AS_DEFAULT = ["sh", "-c", 'eval "$(gpuenv env)" && exec "$@"', "sh"]
-
-
-@pytest.fixture
-def under_default(host):
-    def run(profile, *command, **variables):
-        host.configure({"profiles": {"p": profile}, "partitions": [{"match": "gpu", "default": "p"}]})
-        job = {"GPUENV_CONFIG": host.config, "SLURM_JOB_ID": 1, "SLURM_JOB_PARTITION": "gpu"}
-        return host.run(*AS_DEFAULT, *command, env=job | variables)
-
-    return run
 
 
 @pytest.fixture
