@@ -9,7 +9,7 @@ endif()
 add_library(gpuenv_shadow_rules STATIC elf_image.c loader_cache.c search.c nccl_settings.c net_plugin.c
             nccl_compatibility.c rules.c)
 add_library(gpuenv_shadow MODULE brought_plugin.c entry.c nccl_choice.c process.c redirect.c runtime_start.c say.c)
-target_sources(gpuenv_shadow PRIVATE lost_preload.c)
+target_sources(gpuenv_shadow PRIVATE linked_libraries.c lost_preload.c)
 # For brought_plugin.c. Unlike a RUNPATH, this comes before an image's LD_LIBRARY_PATH.
 target_link_options(gpuenv_shadow PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(gpuenv_shadow PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)

@@ -6,6 +6,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "search.h"
+
 /* A job may run programs that bring an older libc, as those on CVMFS do, where a reference to a newer symbol would
  * stop every one of them. These three are in libdl there, which a program that never calls dlopen does not load. */
 #if defined(__x86_64__)
@@ -74,6 +76,7 @@ __attribute__((used)) static void (*answer_query(void))(void) {
 void gpuenv_under_loader_lock(void) __attribute__((ifunc("answer_query")));
 
 static const char* find_loaded(bool (*matches)(const struct link_map*, const char*), const char* wanted) {
+    if (dlsym == NULL) return NULL;
     struct query query = {matches, wanted, dlsym(RTLD_DEFAULT, "_r_debug"), NULL};
     pending = &query;
     /* The header tells the compiler that dlsym never calls back, which it would take as leave to drop the query. */
@@ -99,6 +102,10 @@ static bool has_in_path(const struct link_map* object, const char* text) {
     return strstr(object->l_name, text) != NULL;
 }
 
+static bool is_from_any(const struct link_map* object, const char* directories) {
+    return is_in_listed_directory(object->l_name, directories);
+}
+
 const char* loaded_by_soname(const char* soname) {
     return find_loaded(has_soname, soname);
 }
@@ -111,4 +118,8 @@ const char* loaded_at(const void* address) {
 
 const char* loaded_with_in_path(const char* text) {
     return find_loaded(has_in_path, text);
+}
+
+const char* loaded_from_any(const char* directories) {
+    return find_loaded(is_from_any, directories);
 }

@@ -22,3 +22,4 @@ const char* load_error(void);
 const char* loaded_by_soname(const char* soname);
 const char* loaded_at(const void* address);
 const char* loaded_with_in_path(const char* text);
+const char* loaded_from_any(const char* directories);

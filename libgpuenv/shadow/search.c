@@ -45,6 +45,18 @@ bool has_entry(const char* list, const char* wanted) {
     return is_listed((struct bytes){wanted, strlen(wanted)}, list);
 }
 
+bool is_in_listed_directory(const char* path, const char* list) {
+    const size_t with_slash = (size_t)(file_name_of(path) - path);
+    return with_slash > 0 &&
+           (is_listed((struct bytes){path, with_slash - 1}, list) || is_listed((struct bytes){path, with_slash}, list));
+}
+
+void write_entries(FILE* stream, const char* list, const char* except) {
+    for (struct bytes entry; next_entry(&list, &entry);) {
+        if (!is_listed(entry, except)) (void)fprintf(stream, "%.*s:", (int)entry.size, entry.start);
+    }
+}
+
 /* `owner` gives $ORIGIN its meaning. */
 static char* find_in_list(const char* name, const char* list, const char* except, const char* owner) {
     for (struct bytes entry; next_entry(&list, &entry);) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdio.h>
 
 #include "elf_image.h"
 
@@ -36,6 +37,9 @@ bool is_same_file(const char* left, const char* right);
 bool is_in_wheels(const char* path);
 /* `list` has colons between its entries, and may be NULL. */
 bool is_in_any_directory(const char* name, const char* list);
+bool is_in_listed_directory(const char* path, const char* list);
+/* Each entry of `list` that is not in `except`, with a colon after it. */
+void write_entries(FILE* stream, const char* list, const char* except);
 bool has_entry(const char* list, const char* wanted);
 bool starts_with(const char* text, const char* prefix);
 const char* file_name_of(const char* path);
