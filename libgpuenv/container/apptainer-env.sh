@@ -34,11 +34,11 @@ gpuenv_trouble_with() {
 }
 
 # The job's variables are hidden while these scripts run, and each comes back only if no script has set it.
+# In the shell of older runtimes, * matches no line end, so each line is tested by itself.
 gpuenv_from_job() {
     local IFS=$'\n' line
-    if [[ ${__exported_env__-} != *"$1="* ]]; then return; fi
     set -o noglob
-    for line in $__exported_env__; do
+    for line in ${__exported_env__-}; do
         if [ "${line:0:${#1}+1}" = "$1=" ]; then echo "${line#*=}"; fi
     done
 }
