@@ -8,6 +8,7 @@
 #include "env/undo.hpp"
 #include "profile/bash_hook.hpp"
 #include "profile/choice.hpp"
+#include "profile/frozen_project.hpp"
 #include "profile/nccl_network.hpp"
 #include "profile/preload.hpp"
 #include "profile/saved_profile.hpp"
@@ -15,9 +16,9 @@
 namespace gpuenv {
 namespace {
 
-constexpr std::array<std::string ContainerOffer::*, 5> offer_fields{
-    &ContainerOffer::net_plugin, &ContainerOffer::nccl, &ContainerOffer::required_network,
-    &ContainerOffer::library_path, &ContainerOffer::own_preload};
+constexpr std::array<std::string ContainerOffer::*, 4> offer_fields{&ContainerOffer::net_plugin, &ContainerOffer::nccl,
+                                                                    &ContainerOffer::required_network,
+                                                                    &ContainerOffer::library_path};
 
 bool describes_host_software(std::string_view name) {
     constexpr std::array compilers{"CC", "CXX",     "CPP",         "FC",   "F77",       "F90",
@@ -29,7 +30,8 @@ bool describes_host_software(std::string_view name) {
 
 bool holds_path(std::string_view name, std::string_view value) {
     // Such as NCCL_TOPO_FILE, which sites mount in every container, and which NCCL does without if it is missing.
-    if (name.starts_with("NCCL_") && name.ends_with("_FILE")) return false;
+    // NCCL fails without its NCCL_GRAPH_FILE.
+    if (name.starts_with("NCCL_") && name.ends_with("_FILE") && name != "NCCL_GRAPH_FILE") return false;
     // Not a slash in the middle of a word, as in 10.1.0.0/16 or Europe/Berlin.
     constexpr std::array starts{"/", "~/", "./", "../", "-I/", "-L/"};
     return !mentions(value, "://") && has_any(words(value, " :;,=\"'"), [&](const std::string& word) {
@@ -43,6 +45,14 @@ bool configures_runtime(std::string_view name, const Value& value) {
     if (name.ends_with("ENV_LD_PRELOAD") && value == "") return false;
     constexpr std::array prefixes{"APPTAINER_", "APPTAINERENV_", "SINGULARITY_", "SINGULARITYENV_", "ENROOT_"};
     return has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+/// These hold the host's paths, and a project's settings may hold secrets. A job that is submitted from the container
+/// needs only its profile's name.
+Environment without_bookkeeping(Environment job) {
+    for (const char* name : {frozen_project_variable, saved_profile_variable, "GPUENV_COMMAND", "GPUENV_WATCHED_PATH"})
+        job.erase(name);
+    return job;
 }
 
 }  // namespace
@@ -61,15 +71,14 @@ bool is_plain_setting(const std::string& name, const Value& value, const UndoRec
 }
 
 ContainerSplit split_for_container(const Environment& job) {
-    if (!has_record(job)) return {job, {}};
+    if (!has_record(job)) return {without_bookkeeping(job), {}};
     const UndoRecord record = read_record(job).value_or(UndoRecord());
     Environment unhooked = job;
     remove_bash_hook(unhooked);
-    EnvBuilder inside(undo(record, unhooked));
+    EnvBuilder inside(without_bookkeeping(undo(record, unhooked)));
     for (const auto& [name, change] : record.changes) {
         if (const Value value = lookup(job, name); is_plain_setting(name, value, record)) inside.set(name, value);
     }
-    for (const char* name : {saved_profile_variable, "GPUENV_COMMAND"}) inside.set(name, std::nullopt);
     // The record knows nothing of a preload that was added for the runtime, or that the job has written with spaces.
     Strings preload = words(text_of(inside.now(), "LD_PRELOAD"), ":");
     if (std::erase_if(preload, [](const Path& entry) { return entry.filename() == installed_preload().filename(); }) >
@@ -82,15 +91,23 @@ ContainerSplit split_for_container(const Environment& job) {
         !Path(record.net_plugin).stem().native().ends_with("-" + text_of(inside.now(), net_plugin_variable));
     return {inside.now(),
             {has_chosen_plugin ? "" : record.net_plugin, record.container_nccl,
-             is_network_required(record, job) ? record.required_network : "", text_of(job, "LD_LIBRARY_PATH"),
-             text_of(inside.now(), "LD_PRELOAD")}};
+             is_network_required(record, job) ? record.required_network : "", text_of(job, "LD_LIBRARY_PATH")}};
 }
 
 Patch container_leftovers(const Environment& job) {
-    if (!mentions(text_of(job, "LD_PRELOAD"), preload_inside)) return {};
+    if (!job.contains(net_libraries_variable) && !text_of(job, site_nccl_variable).starts_with(cargo_directory))
+        return {};
     EnvBuilder builder(job);
-    builder.remove("LD_PRELOAD", preload_inside);
-    for (const char* name : {net_libraries_variable, site_nccl_variable}) builder.set(name, std::nullopt);
+    if (mentions(text_of(job, "LD_PRELOAD"), preload_inside)) builder.remove("LD_PRELOAD", preload_inside);
+    // The new job may have one node, or no profile and so no plugin.
+    if (lookup(job, network_variable) == lookup(job, required_network_variable))
+        builder.set(network_variable, std::nullopt);
+    // SingularityCE passes Apptainer's forms in like any other variable.
+    for (const std::string prefix : {"", "APPTAINERENV_"}) {
+        for (const char* name :
+             {net_libraries_variable, net_need_variable, required_network_variable, site_nccl_variable})
+            builder.set(prefix + name, std::nullopt);
+    }
     return difference(job, builder.now());
 }
 

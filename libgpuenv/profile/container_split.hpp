@@ -8,6 +8,9 @@ namespace gpuenv {
 inline constexpr const char* cargo_directory = "/.gpuenv";
 inline constexpr const char* preload_inside = "/.gpuenv/lib/libgpuenv_shadow.so";
 inline constexpr const char* net_libraries_variable = "GPUENV_NET_LIBRARIES";
+inline constexpr const char* net_need_variable = "GPUENV_NET_NEED";
+/// In a container, the NCCL_NET that the profile has set and the job has not chosen.
+inline constexpr const char* required_network_variable = "GPUENV_NET_REQUIRED";
 
 /// What a profile offers a container, besides variables.
 struct ContainerOffer {
@@ -15,7 +18,6 @@ struct ContainerOffer {
     std::string nccl;
     std::string required_network;
     std::string library_path;  ///< The job's LD_LIBRARY_PATH under the profile, where the plugin's needs are found.
-    std::string own_preload;   ///< Its LD_PRELOAD without the profile.
 
     [[nodiscard]] bool is_empty() const { return net_plugin.empty() && nccl.empty(); }
 };

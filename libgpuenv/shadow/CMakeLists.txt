@@ -1,12 +1,15 @@
 # Preloaded into every process of a job, so it is C and links libc alone.
 # Link-time optimization would drop what only the assembly calls, and fortified calls need a newer libc.
 add_compile_options(-fno-lto -U_FORTIFY_SOURCE)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    add_compile_options(-fno-stack-protector)  # Its guard is in glibc's loader there, which a musl program lacks.
+endif()
 
 # The part that only reads files, which `gpuenv doctor` shares.
 add_library(gpuenv_shadow_rules STATIC elf_image.c loader_cache.c search.c nccl_settings.c net_plugin.c
             nccl_compatibility.c rules.c)
-add_library(gpuenv_shadow MODULE brought_plugin.c entry.c nccl_choice.c process.c redirect.c runtime_start.c say.c
-            script_choices.c)
+add_library(gpuenv_shadow MODULE brought_plugin.c entry.c linked_libraries.c lost_preload.c nccl_choice.c process.c
+            redirect.c runtime_start.c say.c script_choices.c)
 # For brought_plugin.c. Unlike a RUNPATH, this comes before an image's LD_LIBRARY_PATH.
 target_link_options(gpuenv_shadow PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(gpuenv_shadow PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)

@@ -1,9 +1,14 @@
 #include "process.h"
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <link.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+
+#include "search.h"
 
 /* A job may run programs that bring an older libc, as those on CVMFS do, where a reference to a newer symbol would
  * stop every one of them. These three are in libdl there, which a program that never calls dlopen does not load. */
@@ -19,10 +24,24 @@ __asm__(".symver dladdr1, dladdr1@" FIRST_DLADDR1);
 #pragma weak dladdr1
 #pragma weak dlsym
 #pragma weak dlerror
+#pragma weak gnu_get_libc_version
+
+bool has_glibc(void) {
+    return gnu_get_libc_version != NULL;
+}
+
+bool can_start_again(void) {
+    const char* preload = secure_getenv("LD_PRELOAD");
+    return getauxval(AT_BASE) != 0 && preload != NULL && strstr(preload, "vgpreload") == NULL;
+}
+
+void* next_definition(const char* name) {
+    return dlsym == NULL ? NULL : dlsym(RTLD_NEXT, name);
+}
 
 open_function real_dlopen(void) {
     static _Atomic(open_function) known;
-    if (known == NULL) known = (open_function)dlsym(RTLD_NEXT, "dlopen");
+    if (known == NULL) known = (open_function)next_definition("dlopen");
     return known;
 }
 
@@ -64,6 +83,7 @@ __attribute__((used)) static void (*answer_query(void))(void) {
 void gpuenv_under_loader_lock(void) __attribute__((ifunc("answer_query")));
 
 static const char* find_loaded(bool (*matches)(const struct link_map*, const char*), const char* wanted) {
+    if (dlsym == NULL) return NULL;
     struct query query = {matches, wanted, dlsym(RTLD_DEFAULT, "_r_debug"), NULL};
     pending = &query;
     /* The header tells the compiler that dlsym never calls back, which it would take as leave to drop the query. */
@@ -89,6 +109,10 @@ static bool has_in_path(const struct link_map* object, const char* text) {
     return strstr(object->l_name, text) != NULL;
 }
 
+static bool is_from_any(const struct link_map* object, const char* directories) {
+    return is_in_listed_directory(object->l_name, directories);
+}
+
 const char* loaded_by_soname(const char* soname) {
     return find_loaded(has_soname, soname);
 }
@@ -96,9 +120,13 @@ const char* loaded_by_soname(const char* soname) {
 const char* loaded_at(const void* address) {
     Dl_info info;
     struct link_map* object = NULL;
-    return dladdr1(address, &info, (void**)&object, RTLD_DL_LINKMAP) == 0 ? NULL : object->l_name;
+    return dladdr1 == NULL || dladdr1(address, &info, (void**)&object, RTLD_DL_LINKMAP) == 0 ? NULL : object->l_name;
 }
 
 const char* loaded_with_in_path(const char* text) {
     return find_loaded(has_in_path, text);
+}
+
+const char* loaded_from_any(const char* directories) {
+    return find_loaded(is_from_any, directories);
 }

@@ -3,6 +3,17 @@
 
 #include <stdbool.h>
 
+/* False under musl, whose loader also takes LD_PRELOAD. This library must do nothing there: that loader keeps other
+ * records, and gives a constructor no arguments. */
+bool has_glibc(void);
+
+/* Whether this program can be replaced by a new start of itself. Not if it was given to the loader by hand, or if that
+ * would take it away from Valgrind. */
+bool can_start_again(void);
+
+/* The function that this library's own of that name stands ahead of. NULL in a process without libdl. */
+void* next_definition(const char* name);
+
 typedef void* (*open_function)(const char* file, int mode);
 open_function real_dlopen(void);
 
@@ -15,3 +26,4 @@ const char* load_error(void);
 const char* loaded_by_soname(const char* soname);
 const char* loaded_at(const void* address);
 const char* loaded_with_in_path(const char* text);
+const char* loaded_from_any(const char* directories);

@@ -1,19 +1,20 @@
-/* Apptainer would pass the profile's host paths into its container. So if this process is about to become Apptainer,
- * it goes through the gpuenv command first, which comes back without this library. */
+/* Apptainer would pass the profile's host paths into its container. So if this process is about to become Apptainer or
+ * a runtime like it, it goes through the gpuenv command first, which comes back without this library. */
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "process.h"
 #include "search.h"
 
 static bool is_runtime(const char* path) {
-    return strcmp(file_name_of(path), "apptainer") == 0 || strcmp(file_name_of(path), "singularity") == 0;
+    return has_entry("apptainer:singularity:ch-run:shifter", file_name_of(path));
 }
 
 /* glibc gives a constructor the program's arguments. */
 __attribute__((constructor)) static void hand_runtime_to_gpuenv(int count, char** arguments) {
-    if (count < 1 || !is_runtime(arguments[0]) || secure_getenv("GPUENV_UNDO") == NULL) return;
+    if (!has_glibc() || count < 1 || !is_runtime(arguments[0]) || secure_getenv("GPUENV_UNDO") == NULL) return;
     char* command = secure_getenv("GPUENV_COMMAND");
     char program[PATH_MAX] = "";
     /* gpuenv's own link has the runtime's name too. */

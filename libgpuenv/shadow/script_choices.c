@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "process.h"
 #include "search.h"
 
 static bool leads_elsewhere(const char* path, const char* seen, const char* name) {
@@ -40,13 +41,12 @@ static int interpreter_words(const char* file, int count, char** arguments) {
 
 /* glibc gives a constructor the program's arguments. */
 __attribute__((constructor)) static void hand_choices_to_gpuenv(int count, char** arguments) {
-    const char* seen = secure_getenv("GPUENV_WATCHED_PATH");
+    const char* seen = has_glibc() ? secure_getenv("GPUENV_WATCHED_PATH") : NULL;
     if (seen == NULL || count < 1 || getenv("GPUENV_UNWATCHED") != NULL || !has_unseen_choice(seen, count, arguments))
         return;
     char* command = getenv("GPUENV_COMMAND");
     char* file = (char*)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
-    /* A program that was given to the loader by hand has no base, and could not be started the same way again. */
-    if (command == NULL || file == NULL || getauxval(AT_BASE) == 0 || starts_with(file, "/proc/") ||
+    if (command == NULL || file == NULL || !can_start_again() || starts_with(file, "/proc/") ||
         is_same_file(command, "/proc/self/exe"))
         return;
     const int skipped = interpreter_words(file, count, arguments);

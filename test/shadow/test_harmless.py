@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from test.support import environment, output
-from tools.files import BUILD, ROOT
+from tools.files import BUILD, ROOT, write
 from tools.tiny_libraries import library, nccl
 
 CALLER = Path(__file__).with_name("caller.c")
@@ -69,13 +69,15 @@ def test_a_callers_runpath_errno_and_dlerror_are_unchanged_in_any_build(tmp_path
     assert run("libnccl.so.2", **active) == f"errno 33, dlerror none, file {tmp_path}/site/libnccl.so.2"
 
 
-def test_it_needs_only_an_old_libc_and_exports_three_names():
+def test_it_needs_only_an_old_libc_and_exports_five_names():
     listing = subprocess.run(["objdump", "-pT", PRELOAD], capture_output=True, text=True).stdout
     assert set(re.findall(r"NEEDED +(\S+)", listing)) <= {"libc.so.6", "libdl.so.2", "ld-linux-aarch64.so.1"}
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", listing)) <= 17
     assert sorted(re.findall(r"\.text.* (\w+)\n", listing)) == [
         "__asan_default_options",
         "dlopen",
+        "execve",
+        "execvp",
         "gpuenv_under_loader_lock",
     ]
 
@@ -120,6 +122,15 @@ def test_a_setuid_program_runs_silently_without_it(scratch, under_profile):
     assert "libc.so" in output(result)
     assert "libgpuenv" not in result.stdout
     assert result.stderr == ""
+
+
+def test_a_program_that_is_built_on_musl_runs_as_without_it(host, scratch, under_profile):
+    source = "#include <dlfcn.h>\nint main(int count, char** names) { return dlopen(names[1], RTLD_NOW) ? 0 : 3; }"
+    program = build("musl-gcc", write(scratch / "opener.c", source), "-o", scratch / "opener")
+    own = build("musl-gcc", "-shared", "-xc", "/dev/null", "-o", scratch / "libown.so")
+    for name, status in {own: 0, "libabsent.so": 3}.items():
+        results = host.run(program, name), under_profile(program, name)
+        assert [(result.returncode, result.stderr) for result in results] == [(status, "")] * 2
 
 
 def test_a_damaged_file_is_left_to_the_real_loader(tmp_path):
