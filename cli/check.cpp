@@ -15,6 +15,9 @@ std::string nccl_of_job_python(const Environment& environment) {
     const Path python = job_python({"python"}, environment).program;
     if (!python.has_parent_path()) return "";
     const doctor::Installed installed(python, environment);
+    if (installed.python.is_unknown && parse_number(text_of(environment, "SLURM_PROCID")) < 1)
+        tell(python.native() +
+             " is a wrapper that cannot be followed without running it, so the default NCCL is tested");
     if (installed.main_framework() == nullptr) return "";
     ElfFiles files;
     const doctor::Inspection inspection(installed, environment, {}, files);

@@ -34,7 +34,8 @@ std::string verdict_of(const Json& report) {
                                          [&](const Json& finding) { return finding["severity"] == severity; });
         if (count > 0) counts.push_back(fmt::format("{} {}{}", count, severity, count == 1 ? "" : "s"));
     }
-    if (report["verdict"] == "unchecked") return "Nothing was checked.";
+    if (report["verdict"] == "unchecked")
+        return report["frameworks"].empty() && counts.empty() ? "Nothing was checked." : "Not everything was checked.";
     if (counts.empty()) return "No problem found.";
     return fmt::format("{}: {}.", report["verdict"] == "failed" ? "This will not work" : "This may not work",
                        join(counts, " and "));

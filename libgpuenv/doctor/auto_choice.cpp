@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/file_memory.hpp"
 #include "config/catalog.hpp"
+#include "profile/read_only.hpp"
 
 namespace gpuenv::doctor {
 namespace {
@@ -50,7 +51,10 @@ Choice choose_profile(const JobContext& context, const JobPython& python) {
     if (python.program == "none") return default_because("there is no Python", catalog);
     const std::string where = fmt::format("{} ({})", python.origin, python.program.native());
     const FileMemory memory;
+    const ReadOnly read_only(context.config);
     const Installed installed(python.program, context.environment);
+    if (installed.python.is_unknown)
+        return default_because(where + " is a wrapper that cannot be followed without running it", catalog);
     ElfFiles files;
     if (!has_gpu_packages(installed, context, files)) return default_because(where + " has no GPU package", catalog);
 

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "doctor/python/wrappers.hpp"
+
 namespace gpuenv::doctor {
 namespace {
 
@@ -16,6 +18,7 @@ constexpr std::array all_diagnoses{
 }  // namespace
 
 std::vector<Finding> diagnose(const Inspection& inspection) {
+    if (inspection.installed.python.is_unknown) return {not_followed(inspection.installed.python.program)};
     Findings findings;
     for (const auto diagnosis : all_diagnoses) diagnosis(inspection, findings);
     std::vector<Finding> sorted = findings.all();

@@ -1,6 +1,7 @@
 #include "doctor/target.hpp"
 
 #include "config/catalog.hpp"
+#include "env/users_code.hpp"
 #include "health/local_gpus.hpp"
 #include "health/plan.hpp"
 
@@ -12,9 +13,12 @@ GpuTarget partition_target(const Config& config, const std::string& partition) {
 }
 
 GpuTarget local_target(const Config& config, const std::string& partition, const Environment& environment) {
+    // The question is for the node's own driver, and not for a copy of its library that the user has.
+    Environment plain = without_start_up_code(environment);
+    assign(plain, "LD_LIBRARY_PATH", without_users_entries("LD_LIBRARY_PATH", environment));
     GpuTarget target;
     std::set<int> archs;
-    for (const health::Gpu& gpu : health::local_gpus(health::settings_for(config, partition, {}), environment)) {
+    for (const health::Gpu& gpu : health::local_gpus(health::settings_for(config, partition, {}), plain)) {
         if (gpu.arch > 0 && archs.insert(gpu.arch).second) target.archs.push_back({gpu.arch, ""});
         target.driver = parse_version(gpu.driver);
         target.gpu_name = gpu.name;

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "env/list_variables.hpp"
 #include "env/search_paths.hpp"
+#include "profile/read_only.hpp"
 
 namespace gpuenv {
 namespace {
@@ -50,6 +51,11 @@ void activate_conda(const Path& prefix, Shell& shell, EnvBuilder& builder) {
     set_conda_variables(prefix, builder);
     const auto hooks = matching_entries(prefix / "etc/conda/activate.d", "*.sh");
     if (hooks.empty()) return;
+    if (ReadOnly* read_only = ReadOnly::current();
+        read_only != nullptr && !read_only->is_sites(hooks.front(), builder.now())) {
+        for (const Path& hook : hooks) read_only->leave_out(hook);
+        return;
+    }
     const ShellEffects effects = shell.effects_of(conda_hooks_script, {hooks.begin(), hooks.end()}, builder.now(),
                                                   "activating " + prefix.native());
     builder.apply(effects.patch, effects.notices);

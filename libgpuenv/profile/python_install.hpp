@@ -25,6 +25,7 @@ struct PythonInstall {
     Path
         project{};  ///< The directory with the uv.lock or the pixi.lock that this environment follows, if there is one.
     bool is_native = false;                     ///< `program` is no Python, and is checked by itself.
+    bool is_unknown = false;                    ///< `program` is a script or a wrapper, and its Python is not known.
     std::string release;                        ///< "3.11"
     std::vector<PackageDirectory> directories;  ///< In the order in which Python searches them.
 

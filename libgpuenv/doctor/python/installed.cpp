@@ -1,21 +1,20 @@
 #include "doctor/python/installed.hpp"
 
-#include "base/subprocess.hpp"
+#include "doctor/python/wrappers.hpp"
 #include "elf/elf_file.hpp"
 
 namespace gpuenv::doctor {
 
 PythonInstall read_python_install(const Path& program, const Environment& environment) {
     const Path given = std::filesystem::absolute(program);
-    if (!mentions(program.filename().native(), "python") &&
-        !mentions(resolved(program).filename().native(), "python") && ElfFile(program).state == ElfFile::State::sound) {
-        return {.program = given, .prefix = {}, .is_native = true, .release = {}, .directories = {}};
-    }
-    if (const auto real = python_in_prefix(given)) return python_install_at(*real, environment);
-    // A wrapper is asked where it leads, with `site` turned off so that nothing of the environment runs.
-    const Strings command{given, "-I", "-S", "-c", "import sys; print(sys.executable)"};
-    const Path told = trimmed(run({command, to_entries(environment), Seconds(10)}).output);
-    return python_install_at(is_program(told) ? told : resolved(given), environment);
+    if (const auto real = python_behind(given, environment)) return python_install_at(*real, environment);
+    const bool is_native = !is_named_python(given) && ElfFile(given).state == ElfFile::State::sound;
+    return {.program = given,
+            .prefix = {},
+            .is_native = is_native,
+            .is_unknown = !is_native,
+            .release = {},
+            .directories = {}};
 }
 
 Installed::Installed(const Path& program, const Environment& environment)

@@ -4,7 +4,7 @@
 
 namespace gpuenv::doctor {
 
-/// `program` may also be a wrapper, or a native program. Nothing from the environment is imported.
+/// `program` may also be a wrapper, a script or a native program. Nothing is run.
 PythonInstall read_python_install(const Path& program, const Environment& environment);
 
 /// The files of one Python, which are the same under any profile.

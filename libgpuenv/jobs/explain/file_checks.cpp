@@ -8,6 +8,7 @@
 #include "doctor/full_report.hpp"
 #include "elf/library_search.hpp"
 #include "profile/activation.hpp"
+#include "profile/read_only.hpp"
 
 namespace gpuenv::jobs {
 namespace {
@@ -61,7 +62,7 @@ Environment environment_of_job(const Surroundings& surroundings) {
 }
 
 /// A job script often activates its own Python, which only a traceback shows. A path from a log counts only if it
-/// is a whole environment of the user's or of root's, because doctor would run anything else to find out what it is.
+/// is a whole environment of the user's or of root's, because any text can be in a log.
 Value python_of_job(const Evidence& evidence, const JobRecord& job) {
     const Path prefix = evidence.python_prefix;
     struct stat status{};
@@ -99,6 +100,8 @@ void ask_doctor(const Sign& cause, const Evidence& evidence, const Surroundings&
         confirmation.fix = finding["fix"];
         return;
     }
+    const Json* unseen = find_first(report["findings"], [](const Json& one) { return one["id"] == "not-followed"; });
+    if (unseen != nullptr) throw Error(Exit::unchecked, unseen->value("message", ""));
     confirmation.checked.push_back(fmt::format("doctor does not find this problem in the files of {}.", *python));
 } catch (const Error& error) {
     confirmation.checked.push_back(fmt::format("doctor could not check the job's Python: {}", error.what()));
@@ -116,6 +119,7 @@ std::vector<std::pair<std::string, Path>> profiles_with(const std::string& libra
                                                         const Surroundings& surroundings) try {
     const Config config = load_config(surroundings.config_file);
     const std::string partition = surroundings.job ? surroundings.job->partition : "";
+    const ReadOnly read_only(config);
     Environment bare = bare_environment(surroundings.environment);
     bare.erase("LD_LIBRARY_PATH");
     if (library_in(bare, library)) return {};  // This machine has it, so every profile would seem to.
