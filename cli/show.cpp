@@ -6,6 +6,7 @@
 #include "profile/activation.hpp"
 #include "profile/frozen_project.hpp"
 #include "profile/modules.hpp"
+#include "profile/read_only.hpp"
 
 namespace gpuenv::cli {
 namespace {
@@ -85,6 +86,7 @@ void show(Invocation& invocation) {
                {"partition", partition},     {"settings", settings_json(settings_of(profile))},
                {"changes", Json::array()},   {"notices", Json::array()},
                {"functions", Json::array()}, {"error", nullptr}};
+    const ReadOnly read_only(site);
     try {
         const Environment bare = bare_environment(invocation.environment);
         const Activation activation = activate(config, {profile.name, partition}, bare);
@@ -94,6 +96,10 @@ void show(Invocation& invocation) {
     } catch (const Error& error) {
         shown["error"] = error.what();
         invocation.status = Exit::problem;
+    }
+    if (!read_only.left_out().empty()) {
+        shown["notices"].push_back(not_run_text(read_only.left_out()) + "; to see all changes, use `gpuenv env`");
+        if (invocation.status == Exit::problem) invocation.status = Exit::unchecked;
     }
     invocation.json ? print_json(shown) : print_shown(shown);
 }

@@ -1,6 +1,7 @@
 #include "base/message.hpp"
 #include "command.hpp"
 #include "config/config_reader.hpp"
+#include "profile/read_only.hpp"
 #include "setup/node_check.hpp"
 
 namespace gpuenv::cli {
@@ -11,7 +12,9 @@ void validate(Invocation& invocation) {
     setup::NodeReport report;
     try {
         const Config config = invocation.config();
+        const ReadOnly read_only(config);
         if (on_node) report = setup::check_node(config, invocation.environment);
+        if (!read_only.left_out().empty()) report.warnings.push_back(not_run_text(read_only.left_out()));
         invocation.status = report.problems.empty() ? Exit::fine : Exit::problem;
     } catch (const ConfigError& error) {
         report.problems = error.problems();

@@ -4,9 +4,11 @@
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "doctor/diagnoses.hpp"
+#include "doctor/preview.hpp"
 #include "doctor/profile_hints.hpp"
 #include "doctor/python/installer.hpp"
 #include "doctor/python/trial_run.hpp"
+#include "doctor/python/wrappers.hpp"
 #include "doctor/summary.hpp"
 #include "doctor/switching.hpp"
 #include "doctor/target.hpp"
@@ -15,6 +17,7 @@
 #include "gpu/package_builds.hpp"
 #include "profile/job_python.hpp"
 #include "profile/python_env.hpp"
+#include "profile/read_only.hpp"
 #include "profile/which_profile.hpp"
 #include "slurm/slurm_site.hpp"
 
@@ -89,6 +92,7 @@ Path find_python(const Value& given, const Environment& environment) {
           mentions(*given, "/") ? Path(*given) : find_program(*given, environment).value_or(*given)}) {
         if (is_program(program)) return program;
     }
+    if (is_file(*given)) return *given;  // sbatch and python also take a script that is not executable.
     refuse("{} is not a program, a Python environment, or a project with a .venv or a .pixi directory", quote(*given));
 }
 
@@ -115,14 +119,19 @@ FullReport full_report(const DoctorRequest& request) {
     const Config config = optional_config(request);
     const std::string partition = request.partition ? *request.partition : partition_in_effect(request.environment);
     const GpuTarget target = target_of(request, config, partition);
-    const Environment environment = environment_of(request, config, partition);
+    std::optional<ReadOnly> read_only;
+    if (!request.run) read_only.emplace(config);
+    const auto [environment, not_run] =
+        preview_of(request.environment, [&] { return environment_of(request, config, partition); });
 
-    const Installed installed(find_python(request.path, environment), environment);
+    const Path python = find_python(request.path, environment);
+    const Installed installed(request.run ? ask_wrapper(python, environment) : python, environment);
     ElfFiles files;
     Inspection inspection(installed, environment, target, files);
     const TrialRuns runs = request.run ? run_packages(inspection, request.show_progress) : TrialRuns();
     std::vector<Finding> findings = runs.findings;
     for (const Finding& finding : diagnose(inspection)) findings.push_back(finding);
+    if (not_run) findings.push_back(*not_run);
     std::erase_if(findings, [&](const Finding& finding) { return contains(request.ignored, finding.id); });
     std::stable_sort(findings.begin(), findings.end(),
                      [](auto& left, auto& right) { return left.severity < right.severity; });
@@ -132,6 +141,7 @@ FullReport full_report(const DoctorRequest& request) {
     const Severity gravest = findings.empty() ? Severity::note : findings.front().severity;
     Exit status = gravest == Severity::error ? Exit::problem : Exit::fine;
     if (gravest == Severity::note && !inspection.has_gpu_software()) status = Exit::unchecked;
+    if (not_run && status == Exit::fine) status = Exit::unchecked;
     Json report{{"verdict", verdict_name(status)}};
     report.update(summarize(inspection));
     if (request.run) report["runs"] = runs.reports;

@@ -57,11 +57,12 @@ Json summarize(const Inspection& inspection) {
     for (const GpuArch& arch : inspection.target.archs) archs.push_back(arch.name());
     const auto gcc = nvcc_host_compiler(inspection.environment);
     const auto& driver = inspection.target.driver;
-    return {{"python", python.is_native ? Json()
-                                        : Json{{"path", python.program},
-                                               {"version", or_null(python.release)},
-                                               {"kind", kind_name(python.kind)}}},
-            {"program", python.is_native ? Json(python.program) : Json()},
+    const bool is_python = !python.is_native && !python.is_unknown;
+    return {{"python", !is_python ? Json()
+                                  : Json{{"path", python.program},
+                                         {"version", or_null(python.release)},
+                                         {"kind", kind_name(python.kind)}}},
+            {"program", is_python ? Json() : Json(python.program)},
             {"package_directories", directories},
             {"profile", or_null(text_of(inspection.environment, "GPUENV_PROFILE"))},
             {"frameworks", frameworks},

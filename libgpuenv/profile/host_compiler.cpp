@@ -9,6 +9,7 @@
 #include "base/subprocess.hpp"
 #include "env/flags.hpp"
 #include "env/search_paths.hpp"
+#include "env/users_code.hpp"
 #include "gpu/cuda_releases.hpp"
 
 namespace gpuenv {
@@ -70,7 +71,9 @@ std::optional<HostCompiler> find_host_compiler(const Path& path) {
 std::optional<Version> compiler_version(const Path& program, const Environment& environment) {
     // Old gcc and clang know only the second option; new gcc answers the first.
     const auto ask = [&] {
-        return run({{program, "-dumpfullversion", "-dumpversion"}, to_entries(environment), version_timeout});
+        return run({{program, "-dumpfullversion", "-dumpversion"},
+                    to_entries(without_start_up_code(environment)),
+                    version_timeout});
     };
     const Outcome outcome = is_wrapper(program) ? ask() : FileMemory::recall(program, ask);
     return parse_version(join(words(outcome.output), " "));

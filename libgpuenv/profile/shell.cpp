@@ -8,6 +8,7 @@
 #include "env/list_variables.hpp"
 #include "env/search_paths.hpp"
 #include "env/shell_code.hpp"
+#include "profile/script_guard.hpp"
 
 namespace gpuenv {
 namespace {
@@ -130,10 +131,12 @@ ShellEffects Shell::effects_of(std::string_view script, const Strings& arguments
     }
     environment.emplace("PATH", fallback_path);
 
+    Strings passed = arguments;
+    const ScriptGuard guard(passed, environment);
     Strings command{
         "/bin/bash", "--noprofile", "--norc", "-c", fmt::format("{}{}{}", before_script, script, after_script),
         "gpuenv"};
-    command.insert(command.end(), arguments.begin(), arguments.end());
+    command.insert(command.end(), passed.begin(), passed.end());
     const Outcome outcome = run({command, to_entries(environment), time_left_});
     time_left_ = outcome.time_left;
     if (outcome.end == Outcome::End::timed_out) fail_for_timeout(action, timeout_, arguments, environment);
@@ -147,7 +150,7 @@ ShellEffects Shell::effects_of(std::string_view script, const Strings& arguments
     }
     const Environment before = parse_environment(snapshots.substr(0, middle));
     const Environment after = parse_environment(snapshots.substr(middle));
-    ShellEffects effects{difference(before, after), not_carried(before, after, action),
+    ShellEffects effects{guard.revealed(difference(before, after)), not_carried(before, after, action),
                          without_colours(outcome.errors)};
     for (const std::string& name : ignored) effects.patch.erase(name);
     add_output(effects.output, effects.notices);

@@ -5,6 +5,7 @@
 
 #include "base/subprocess.hpp"
 #include "env/search_paths.hpp"
+#include "env/users_code.hpp"
 
 namespace gpuenv {
 namespace {
@@ -87,7 +88,8 @@ std::optional<Toolkit> toolkit_behind(const Path& nvcc, const Environment& envir
     // nvcc prints its own directory before it finds that it has nothing to compile.
     constexpr std::string_view marker = "#$ _HERE_=";
     for (const std::string& line :
-         split(run({{nvcc, "-v", "nothing"}, to_entries(environment), version_timeout}).errors, '\n')) {
+         split(run({{nvcc, "-v", "nothing"}, to_entries(without_start_up_code(environment)), version_timeout}).errors,
+               '\n')) {
         if (auto real = line.starts_with(marker) ? find_toolkit(tidy(line.substr(marker.size()))) : std::nullopt)
             return real;
     }
@@ -104,7 +106,8 @@ std::optional<Version> version_in_runtime_name(const Toolkit& toolkit) {
 
 std::optional<Version> toolkit_version(const Toolkit& toolkit, const Environment& environment) {
     if (const auto in_name = version_in_runtime_name(toolkit)) return in_name;  // It saves a process at each launch.
-    const Outcome outcome = run({{toolkit.nvcc(), "--version"}, to_entries(environment), version_timeout});
+    const Outcome outcome =
+        run({{toolkit.nvcc(), "--version"}, to_entries(without_start_up_code(environment)), version_timeout});
     return parse_version(number_after(outcome.output, "release "));
 }
 

@@ -6,6 +6,7 @@
 #include "base/install_tree.hpp"
 #include "base/subprocess.hpp"
 #include "env/search_paths.hpp"
+#include "env/users_code.hpp"
 
 namespace gpuenv {
 namespace {
@@ -37,9 +38,10 @@ std::string own_node_name(const Environment& environment) {
 SlurmSite::SlurmSite(const Environment& environment)
     : conf_(find_slurm_conf(environment)), conf_lines_(read_slurm_settings(conf_)) {
     // Nothing else is passed on, since SINFO_* and SQUEUE_* variables change what the commands print. A prolog has
-    // no PATH.
-    environment_["PATH"] = fmt::format("{}:{}/bin:{}:/opt/slurm/bin", text_of(environment, "PATH"),
-                                       slurm_prefix().native(), fallback_path);
+    // no PATH. A user's own sinfo or squeue is not Slurm's.
+    environment_["PATH"] =
+        fmt::format("{}:{}/bin:{}:/opt/slurm/bin", without_users_entries("PATH", environment).value_or(""),
+                    slurm_prefix().native(), fallback_path);
     if (!conf_.empty()) environment_["SLURM_CONF"] = conf_;
 }
 
