@@ -166,6 +166,7 @@ DEPENDENCIES: dict[str, Conda | Debs | Debian | Wheels | Venv | UvVenv] = {
     # An environment with a toolchain of its own, and conda to activate it.
     "conda": Conda("conda", glibc="2.28"),
     "conda-toolchain": Conda("python=3.11 cuda-version=12.9 cuda-nvcc cuda-cudart-dev gxx_linux-64=14"),
+    "installers": Conda("python=3.11 pip setuptools uv pixi ninja", glibc="2.28"),
     # What the packages are built with. The libraries of headers serve both processors.
     "compiler-x86_64": Conda("gxx_impl_linux-64=14.3 sysroot_linux-64=2.28"),
     "compiler-aarch64": Conda("gxx_impl_linux-aarch64=14.3 sysroot_linux-aarch64=2.28"),

@@ -9,27 +9,47 @@ namespace gpuenv::doctor {
 
 namespace {
 
-/// NVIDIA's libraries, and the parts of frameworks that have a CUDA release in their names.
-Strings wheels_of_one_cuda(const Packages& packages) {
-    std::set<std::string> names;
-    for (const auto& [file, claims] : packages.claims) {
-        for (const Claim& claim : claims) {
-            const std::string& name = claim.owner.name;
-            const bool is_nvidias = name.starts_with("nvidia-") && contains(file, "nvidia");
-            if (is_nvidias || name.starts_with("jax-cuda") || name.starts_with("cupy-cuda")) names.insert(name);
-        }
+/// The framework's own packages that are for another CUDA or for none, and that would clash with the new build.
+/// NVIDIA's libraries stay, because other packages may need them.
+Strings replaced_by(const PackageBuild& build, const Packages& packages) {
+    const std::string wanted = parse_requirement(build.requirement)->name;
+    const std::string for_any_cuda = fmt::format("{}-cuda", build.framework);
+    Strings names;
+    for (const Distribution& wheel : packages.distributions) {
+        const bool is_build =
+            wheel.name.starts_with(for_any_cuda) || (build.framework == "tensorflow" && wheel.name == "tensorflow-cpu");
+        const bool is_wanted =
+            wheel.name == wanted || wheel.name.starts_with(fmt::format("jax-cuda{}", build.cuda.major));
+        if (is_build && !is_wanted && !contains(names, wheel.name)) names.push_back(wheel.name);
     }
-    return {names.begin(), names.end()};
+    return names;
+}
+
+/// A rebuild is all that brings the file back, so only what torch's own build made is deleted. Without its log, ninja
+/// also compiles every object again.
+std::string command_to_rebuild_cached(const Path& file) {
+    const Path directory = file.parent_path();
+    if (!is_file(directory / "build.ninja")) return "rebuild " + shell_word(file.native());
+    return fmt::format("rm -f {} {}  # torch then builds it again", shell_word(file.native()),
+                       shell_word((directory / ".ninja_log").native()));
 }
 
 }  // namespace
 
 std::string command_to_drop(const Library& library, const Environment& environment) {
     if (library.route == Route::preload) return "remove " + shell_word(library.via) + " from LD_PRELOAD";
-    if (library.route != Route::library_path) return "";
-    Strings entries = entries_of(environment, "LD_LIBRARY_PATH");
-    std::erase(entries, library.via);
-    return entries.empty() ? "unset LD_LIBRARY_PATH" : "export LD_LIBRARY_PATH=" + shell_word(join(entries, ":"));
+    return library.route == Route::library_path ? command_to_drop("LD_LIBRARY_PATH", library.via, environment) : "";
+}
+
+std::string command_to_drop(const std::string& variable, const std::string& entry, const Environment& environment) {
+    Strings entries = entries_of(environment, variable);
+    std::erase(entries, entry);
+    return entries.empty() ? "unset " + variable
+                           : fmt::format("export {}={}", variable, shell_word(join(entries, ":")));
+}
+
+std::string command_to_prepend(const std::string& variable, const std::string& entries) {
+    return fmt::format("export {0}={1}\"${{{0}:+:${0}}}\"", variable, shell_word(entries));
 }
 
 std::string command_to_reinstall(const Path& file, const Inspection& inspection) {
@@ -41,8 +61,7 @@ std::string command_to_reinstall(const Path& file, const Inspection& inspection)
 }
 
 std::string command_to_build(const Path& file, const Inspection& inspection) {
-    if (inspection.is_cached_extension(file))
-        return fmt::format("rm -r {}  # torch then builds it again", shell_word(file.parent_path().native()));
+    if (inspection.is_cached_extension(file)) return command_to_rebuild_cached(file);
     const Installer installer(inspection.installed);
     if (const auto package = conda_owner_of(file, inspection.installed.python))
         return installer.install_with_conda(package->name + "!=" + package->version);
@@ -56,26 +75,39 @@ std::string package_name(const Path& file, const Import& import, const Inspectio
     return owner == nullptr ? import.title.substr(0, import.title.find('.')) : owner->name;
 }
 
+std::string command_for_matching_torch(const Distribution& wheel, const std::string& torch_version,
+                                       const Inspection& inspection) {
+    const std::string torch = "torch==" + torch_version.substr(0, torch_version.find('+'));
+    return Installer(inspection.installed).install({other_than(wheel), torch});
+}
+
 std::string command_for_fitting_build(const Framework& framework, const Inspection& inspection) {
     const Installed& installed = inspection.installed;
     const PackageBuild* build = build_for(framework.name, inspection.target);
     const auto version = leading_version(framework.version);
     const bool has_same_cuda = build != nullptr && framework.cuda && framework.cuda->major == build->cuda.major;
-    if (build == nullptr || (has_same_cuda && version && parse_requirement(build->requirement)->allows(*version))) {
-        return fmt::format("no {}build of {} on PyPI runs on {}; use another GPU, or ask the admin for a newer driver",
-                           build == nullptr ? "" : "other ", framework.name, describe(inspection.target));
-    }
+    const bool has_same_version =
+        build != nullptr && version && parse_requirement(build->requirement)->allows(*version);
     const Installer installer(installed);
     const Distribution* own = installed.packages.find(framework.name);
-    if (installed.python.kind == PythonKind::conda &&
-        (own == nullptr || read_if_possible(own->record.parent_path() / "INSTALLER").starts_with("conda"))) {
+    const bool is_condas = installed.python.kind == PythonKind::conda && (own == nullptr || own->installer == "conda");
+    if (build == nullptr && !(is_condas && build_for(framework.name, inspection.target, Source::anywhere) != nullptr))
+        return no_build_text(framework.name, inspection.target);
+    if (has_same_cuda && has_same_version) {
+        return fmt::format(
+            "no other build of {} on PyPI runs on {}; use another GPU, or ask the admin for a newer driver",
+            framework.name, describe(inspection.target));
+    }
+    if (is_condas) {
         const CondaBuild conda = conda_build_for(framework.name, inspection.target);
         return installer.install_with_conda(conda.package, conda.cuda_override);
     }
-    Strings removed = framework.cuda && !has_same_cuda ? wheels_of_one_cuda(installed.packages) : Strings();
-    if (!framework.uses_cuda && own != nullptr)
-        removed.push_back(own->name);  // pip would take it for the one that is asked for.
-    return installer.install(requirements_of(*build, inspection.target), removed);
+    Strings requirements = requirements_of(*build, inspection.target);
+    // To an installer, torch 2.11.0+cpu is as good as 2.11.0.
+    if (const Distribution* torch = installed.packages.named("torch");
+        framework.name == "torch" && torch != nullptr && has_same_version)
+        requirements.front() += ",!=" + torch->version;
+    return installer.replace(replaced_by(*build, installed.packages), requirements, framework.name != "jax");
 }
 
 }  // namespace gpuenv::doctor

@@ -9,6 +9,10 @@ namespace gpuenv::doctor {
 
 /// Stops a variable from bringing this library. Empty if no variable does.
 std::string command_to_drop(const Library& library, const Environment& environment);
+/// Takes one entry out of a list with colons.
+std::string command_to_drop(const std::string& variable, const std::string& entry, const Environment& environment);
+/// Puts entries first in such a list, and keeps those that it has.
+std::string command_to_prepend(const std::string& variable, const std::string& entries);
 
 /// Installs the package that owns a file again.
 std::string command_to_reinstall(const Path& file, const Inspection& inspection);
@@ -17,6 +21,10 @@ std::string command_to_reinstall(const Path& file, const Inspection& inspection)
 std::string command_to_build(const Path& file, const Inspection& inspection);
 /// The name of the wheel that owns `file` or, if none does, of the module that is imported.
 std::string package_name(const Path& file, const Import& import, const Inspection& inspection);
+
+/// Installs the release of `wheel` that goes with this torch, and leaves torch as it is.
+std::string command_for_matching_torch(const Distribution& wheel, const std::string& torch_version,
+                                       const Inspection& inspection);
 
 /// Installs a build of the framework that runs on the target. Where there is none, it says so.
 std::string command_for_fitting_build(const Framework& framework, const Inspection& inspection);

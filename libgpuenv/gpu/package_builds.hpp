@@ -18,12 +18,21 @@ struct PackageBuild {
     Version cuda;
     int oldest_gpu;  ///< 70 for sm_70.
     int newest_gpu;
+    int oldest_gpu_on_arm = 0;  ///< 0 if PyPI's wheels for aarch64 have no CUDA.
+    bool is_on_pypi = true;     ///< For any processor.
 };
+
+/// Where a build is looked for.
+enum class Source { pypi_x86, pypi_arm, anywhere };
+/// PyPI, for the processor of this machine.
+Source own_pypi();
 
 /// The frameworks that the table of builds has.
 Strings frameworks_with_builds();
 /// The newest build that runs on the target. Null if there is none.
-const PackageBuild* build_for(const std::string& framework, const GpuTarget& target);
+const PackageBuild* build_for(const std::string& framework, const GpuTarget& target, Source source = own_pypi());
+/// Says that PyPI has none, and where else to look.
+std::string no_build_text(const std::string& framework, const GpuTarget& target);
 /// What to ask pip for: the build, and limits on what it would bring along.
 Strings requirements_of(const PackageBuild& build, const GpuTarget& target);
 

@@ -1,12 +1,10 @@
-"""The commands that doctor and suggest print."""
+"""The commands that suggest prints."""
 
 import json
 
 import pytest
 
 from test.support import output
-from tools.files import write
-from tools.tiny_env import TinyEnv
 
 
 @pytest.mark.parametrize(
@@ -32,19 +30,7 @@ def test_nothing_is_suggested_that_the_driver_cannot_run(host):
     assert "no build of torch" in result.stderr
 
 
-def test_a_change_of_cuda_major_removes_the_old_wheels_first(env, doctor):
-    env.add_torch("2.11.0", "13.0", gpu=["sm_80"])
-    removal, installation = doctor(env, "--gpu", "V100").only("no-gpu-code", "error").split(" && ")
-    assert "pip uninstall" in removal
-    assert "nvidia-nccl-cu13" in removal
-    assert installation.endswith("pip install torch==2.10.0")
-
-
-def test_a_uv_project_is_changed_through_its_lock_file(scratch, doctor):
-    project = scratch / "project"
-    env = TinyEnv(project / ".venv").add_torch("2.11.0", "13.0", gpu=["sm_80"])
-    write(env.prefix / "pyvenv.cfg", (env.prefix / "pyvenv.cfg").read_text() + "uv = 0.9.0\n")
-    write(project / "pyproject.toml", "")
-    write(project / "uv.lock", "")
-    fix = doctor(env, "--gpu", "V100").only("no-gpu-code", "error")
-    assert fix.startswith(f"uv add --project {project} --no-sync torch==2.10.0 && uv sync --project {project}")
+def test_jax_for_cuda_11_is_not_offered_because_pypi_lacks_it(host):
+    result = host.cli("suggest", "jax", "--gpu", "A100", "--driver", "470.57.02")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "look for a build for CUDA 11" in result.stderr

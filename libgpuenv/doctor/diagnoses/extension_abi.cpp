@@ -10,11 +10,11 @@ namespace gpuenv::doctor {
 namespace {
 
 std::string command_to_rebuild(const Import& import, const Inspection& inspection) {
-    const std::string name = package_name(import.root, import, inspection);
-    if (name == "torchvision" || name == "torchaudio") {
-        const std::string& torch = inspection.installed.frameworks.front().version;
-        return Installer(inspection.installed).install({name, "torch==" + torch.substr(0, torch.find('+'))}, {name});
-    }
+    const Distribution* owner = inspection.installed.packages.owner_of(import.root);
+    const Distribution* torch = inspection.installed.packages.named("torch");
+    if (owner != nullptr && torch != nullptr && !owner->has_own_origin() &&
+        (owner->name == "torchvision" || owner->name == "torchaudio"))
+        return command_for_matching_torch(*owner, torch->version, inspection);
     return command_to_build(import.root, inspection);
 }
 

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "doctor/diagnoses.hpp"
+#include "env/flags.hpp"
 
 namespace gpuenv::doctor {
 namespace {
@@ -31,11 +32,13 @@ void host_compiler(const Inspection& inspection, Findings& findings) {
         const std::string refusal = compiler ? refusal_of(*compiler, *inspection.toolkit, inspection.environment) : "";
         if (refusal.empty()) continue;
         const auto accepted = gcc_for(*inspection.toolkit, inspection.environment);
+        const std::string flags = without_flag(text_of(inspection.environment, "NVCC_APPEND_FLAGS"), "-ccbin");
         findings.add(
             {Cause::Kind::host_compiler},
             {"host-compiler", Severity::warning, fmt::format("{} {}", inspection.toolkit->nvcc().native(), refusal),
-             accepted ? fmt::format("export CC={0} CXX={1} NVCC_APPEND_FLAGS=-ccbin={1}",
-                                    shell_word(accepted->c.native()), shell_word(accepted->cxx.native()))
+             accepted ? fmt::format("export CC={0} CXX={1} NVCC_APPEND_FLAGS={2}", shell_word(accepted->c.native()),
+                                    shell_word(accepted->cxx.native()),
+                                    shell_word(with_flag(flags, "-ccbin=" + accepted->cxx.native())))
                       : "load a module with an older gcc, or use a newer CUDA toolkit"});
     }
 }

@@ -3,6 +3,7 @@
 
 #include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
+#include "doctor/fixes.hpp"
 #include "doctor/symbols.hpp"
 #include "elf/library_version.hpp"
 #include "gpu/library_names.hpp"
@@ -31,8 +32,8 @@ void compare(const Import& earlier, const Import& later, const Inspection& inspe
              fmt::format("if {} is imported before {}, then {} reuses {} in place of {}; that copy is loaded {}{}",
                          earlier.title, later.title, later.framework->name, first->shown(), own->shown(), first->why(),
                          failure == failures.end() ? harm : ", and is missing " + readable_symbol(failure->wanted)),
-             fmt::format("import {} first, or: export LD_PRELOAD={}", later.framework->name,
-                         shell_word(own->shown()))});
+             fmt::format("import {} first, or: {}", later.framework->name,
+                         command_to_prepend("LD_PRELOAD", own->shown()))});
     }
 }
 

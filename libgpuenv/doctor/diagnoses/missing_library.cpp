@@ -42,8 +42,7 @@ std::string fix_for(const std::string& name, const Import& import, const Inspect
         for (const auto& [other, file] : packages.libraries) {
             if (is_cuda_library(other) && contains(file, "nvidia")) names.push_back(other);
         }
-        return fmt::format("export LD_LIBRARY_PATH={}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}",
-                           shell_word(join(unsearched_directories(names, packages), ":")));
+        return command_to_prepend("LD_LIBRARY_PATH", join(unsearched_directories(names, packages), ":"));
     }
     // Uninstalling a wheel deletes the files that it shared with another.
     for (const auto& [file, claims] : packages.claims) {

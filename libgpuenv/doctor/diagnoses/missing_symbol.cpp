@@ -20,6 +20,23 @@ bool is_defined_in_own_package(const LinkFailure& failure, const Import& import,
     });
 }
 
+/// Changes the version of the wheel that lacks the symbol, and leaves the others alone. Empty if the version is right.
+std::string command_for_dependencies(const Distribution& user, const LibraryRef& suspect,
+                                     const Inspection& inspection) {
+    const Packages& packages = inspection.installed.packages;
+    const Distribution* lacking = suspect ? packages.owner_of(suspect->shown()) : nullptr;
+    if (lacking == nullptr || lacking->name == user.name || lacking->has_own_origin()) return "";
+    const Installer installer(inspection.installed);
+    const PackageRequirement* wanted = find_first(packages.requirements.at(user.name), [&](const auto& requirement) {
+        return requirement.name == lacking->name;
+    });
+    if (wanted == nullptr || wanted->limits.empty()) return installer.install({other_than(*lacking)});
+    const auto version = leading_version(lacking->version);
+    if (version && !wanted->allows(*version)) return installer.install({wanted->text()});
+    const bool is_pinned = wanted->limits.starts_with("==") && !wanted->limits.ends_with('*');
+    return is_pinned ? "" : installer.install({wanted->text() + ",!=" + lacking->version});
+}
+
 }  // namespace
 
 void missing_symbol(const Inspection& inspection, Findings& findings) {
@@ -46,7 +63,7 @@ void missing_symbol(const Inspection& inspection, Findings& findings) {
                                            : std::nullopt;
             if (conda_package) fix = installer.install_with_conda(conda_package->name + ">" + conda_package->version);
             if (fix.empty() && owner != nullptr && !conda_owner_of(import.root, inspection.installed.python))
-                fix = installer.reinstall(*owner, true);
+                fix = command_for_dependencies(*owner, suspect, inspection);
             const std::string lack =
                 suspect ? fmt::format("is missing from {}; that copy is loaded {}", suspect->shown(), suspect->why())
                         : (dropped == nullptr ? "no library has" : fmt::format("only {} has", dropped->second));

@@ -16,7 +16,7 @@ void missing_variant(const Inspection& inspection, Findings& findings) {
                      {"missing-variant", variant.is_needed ? Severity::error : Severity::note,
                       fmt::format("{}{} has no {} for {}", name, owner == nullptr ? "" : " " + owner->version,
                                   variant.name, variant.wanted),
-                      owner == nullptr || !owner->source.empty()
+                      owner == nullptr || owner->has_own_origin()
                           ? command_to_build(variant.example, inspection)
                           : Installer(inspection.installed).install({name + ">" + owner->version})});
     }

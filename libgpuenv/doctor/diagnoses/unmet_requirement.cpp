@@ -65,8 +65,8 @@ void check_package(const Distribution& user, const PackageRequirement& wanted, c
         {"unmet-requirement", differs_in_patch_only ? Severity::note : Severity::warning,
          fmt::format("{} {} needs {}, according to its metadata, but {} is installed", user.name, user.version,
                      wanted.text(), found->version),
-         wanted.name == "torch" ? Installer(inspection.installed).install({user.name, found->pinned()}, {user.name})
-                                : Installer(inspection.installed).install({wanted.text()})});
+         wanted.name == "torch" && !user.has_own_origin() ? command_for_matching_torch(user, found->version, inspection)
+                                                          : Installer(inspection.installed).install({wanted.text()})});
 }
 
 }  // namespace

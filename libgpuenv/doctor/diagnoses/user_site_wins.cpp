@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "doctor/diagnoses.hpp"
+#include "doctor/fixes.hpp"
 
 namespace gpuenv::doctor {
 
@@ -31,7 +32,8 @@ void user_site_wins(const Inspection& inspection, Findings& findings) {
             {"user-site-wins", Severity::warning,
              fmt::format("{} is imported from {}{}, and not from the environment {}", excerpt(join(hidden, ", "), 200),
                          ahead->path.native(), is_user_site ? "" : ", which is on PYTHONPATH", python.prefix.native()),
-             is_user_site ? "export PYTHONNOUSERSITE=1" : "unset PYTHONPATH"});
+             is_user_site ? "export PYTHONNOUSERSITE=1"
+                          : command_to_drop("PYTHONPATH", ahead->path, inspection.environment)});
     }
 }
 

@@ -61,19 +61,28 @@ void wheels_overwrite(const Inspection& inspection, Findings& findings) {
             if (&claim != &kept && (claim.hash != kept.hash || claim.hash.empty())) others.push_back(claim.owner.name);
         }
         if (others.empty()) continue;
+        std::sort(titles.begin(), titles.end());
         const std::string names = join(titles, " and ");
         const std::string harm = harm_from(file, inspection);
         const bool is_for_gpu = mentions(names, "nvidia") || mentions(names, "cuda") || mentions(names, "gpu") ||
                                 mentions(names, "tensorflow");
         const bool is_replaced = is_displaced_by_site(file, inspection);
+        // Uninstalling the others would take away their other files, and packages may depend on them.
+        const std::string fix = Installer(inspection.installed).reinstall(kept.owner);
+        if (kept.is_on_disk) {
+            findings.add({Cause::Kind::overlapping_wheels, names},
+                         {"wheels-overwrite", Severity::note,
+                          fmt::format("{} both install {}; the copy of {} is in place, as it should be", names,
+                                      file.native(), kept.owner.name),
+                          fmt::format("if you ever uninstall or upgrade {}, then run: {}", join(others, " or "), fix)});
+            continue;
+        }
         const Severity severity = (is_for_gpu || !harm.empty()) && !is_replaced ? Severity::error : Severity::note;
-        // Removing one deletes the shared file, so the other must be installed again.
-        const Installer installer(inspection.installed);
         findings.add({Cause::Kind::overlapping_wheels, names},
                      {"wheels-overwrite", severity,
                       fmt::format("{} both install {}{}", names, file.native(),
                                   is_replaced ? "; this profile uses the site's copy instead" : harm),
-                      installer.remove(others) + " && " + installer.reinstall(kept.owner)});
+                      fix});
         findings.mark_explained({Cause::Kind::file, resolved(file)}, severity);
     }
 }

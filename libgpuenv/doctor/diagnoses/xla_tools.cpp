@@ -41,7 +41,8 @@ void xla_tools(const Inspection& inspection, Findings& findings) {
              fmt::format("{} cannot find {}, so compiling for the GPU fails", framework.title(), join(absent, " or ")),
              inspection.toolkit
                  ? "export XLA_FLAGS=" + shell_word(xla_flags_for(inspection.toolkit->root, inspection.environment))
-                 : fmt::format("export XLA_FLAGS={}=YOUR_TOOLKIT, or: {}", xla_toolkit_flag,
+                 : fmt::format("export XLA_FLAGS={}, or: {}",
+                               shell_word(xla_flags_for("YOUR_TOOLKIT", inspection.environment)),
                                Installer(inspection.installed).install({nvcc_wheel(framework.cuda)}))});
     }
 }

@@ -10,68 +10,142 @@ std::string shell_words(Strings texts) {
     return join(texts, " ");
 }
 
+std::string name_in(const std::string& requirement) {
+    return requirement.substr(0, requirement.find_first_of("[<>=!~"));
+}
+
+PackageDirectory::Owner owner_of_directory(const Distribution* wheel, const PythonInstall& python) {
+    const auto* directory = find_first(python.directories, [&](const PackageDirectory& one) {
+        return wheel != nullptr && one.path == wheel->record.parent_path().parent_path();
+    });
+    return directory == nullptr ? PackageDirectory::Owner::environment : directory->owner;
+}
+
 }  // namespace
 
-std::string Installer::pip(const std::string& verb) const {
+std::string other_than(const Distribution& wheel) {
+    return wheel.name + "!=" + wheel.version;
+}
+
+std::string Installer::pip(const std::string& verb, const Distribution* wheel) const {
+    using Owner = PackageDirectory::Owner;
     const std::string program = shell_word(python_.program.native());
-    if (python_.kind == PythonKind::uv) return fmt::format("uv pip {} --python {}", verb, program);
-    return fmt::format("{} -m pip {}{}", program, verb, verb == "uninstall" ? " -y" : "");
+    const Owner owner = owner_of_directory(wheel, python_);
+    const bool is_uvs = wheel != nullptr && wheel->installer.starts_with("uv") && owner == Owner::environment;
+    if (python_.kind == PythonKind::uv || (is_uvs && !python_.directory_with("pip")))
+        return fmt::format("uv pip {} --python {}", verb, program);
+    // pip would take a package out of ~/.local or PYTHONPATH, where other environments use it, and put it into this
+    // one.
+    const char* for_install = owner == Owner::user ? " --user" : "";
+    return fmt::format("{}{} -m pip {}{}", program, owner == Owner::python_path ? " -E" : "", verb,
+                       verb == "uninstall" ? " -y" : for_install);
 }
 
 std::string Installer::in_project(const std::string& verb) const {
     const std::string project = shell_word(python_.project.native());
-    if (!is_pixi()) return fmt::format("uv {} --project {}", verb, project);
+    // If .python-version names another Python, uv would delete the environment and make a new one.
+    if (!is_pixi())
+        return fmt::format("uv {} --project {} --python {}", verb, project, shell_word(python_.program.native()));
     const std::string name = python_.prefix.filename();
     return fmt::format("pixi {} --manifest-path {}{}", verb, project,
                        verb == "reinstall" && name != "default" ? " -e " + shell_word(name) : "");
 }
 
-std::string Installer::install(const Strings& requirements, const Strings& removed) const {
+Strings Installer::listed_in_project(Strings names) const {
+    const std::string manifest =
+        read_if_possible(python_.project / "pixi.toml") + read_if_possible(python_.project / "pyproject.toml");
+    const Strings listed = words(lowercase(manifest), "\"'[]<>=!~;,");
+    std::erase_if(names, [&](const std::string& name) { return python_.project.empty() || !contains(listed, name); });
+    return names;
+}
+
+std::string Installer::locked_index(const Distribution& wheel) const {
+    if (!is_uv_project()) return "";
+    const std::string lock = read_if_possible(python_.project / "uv.lock", std::size_t{64} << 20U);
+    const std::string entry =
+        fmt::format("\nname = \"{}\"\nversion = \"{}\"\nsource = {{ registry = \"", wheel.name, wheel.version);
+    const std::size_t found = lock.find(entry);
+    if (found == std::string::npos) return "";
+    const std::size_t start = found + entry.size();
+    const std::string index = lock.substr(start, lock.find('"', start) - start);
+    if (mentions(index, "://")) return index == "https://pypi.org/simple" ? "" : " --index " + shell_word(index);
+    const Path directory = python_.project / index;
+    return fmt::format(" {} {}", is_dir(directory / wheel.name) ? "--index" : "--find-links",
+                       shell_word(directory.native()));
+}
+
+std::string Installer::install(const Strings& requirements) const {
     if (is_pixi()) return fmt::format("{} --pypi {}", in_project("add"), shell_words(requirements));
-    // `uv add` would leave the old wheels in place, and `uv sync` removes them.
-    if (is_uv_project())
-        return fmt::format("{} --no-sync {} && {}{}", in_project("add"), shell_words(requirements), in_project("sync"),
-                           removed.empty() ? "" : " --reinstall");
-    return fmt::format("{}{} {}", removed.empty() ? "" : remove(removed) + " && ", pip("install"),
-                       shell_words(requirements));
+    const std::string start =
+        is_uv_project() ? in_project("add") : pip("install", packages_.named(name_in(requirements.front())));
+    return fmt::format("{} {}", start, shell_words(requirements));
 }
 
-std::string Installer::remove(const Strings& names) const {
-    return fmt::format("{} {}", is_pixi() ? in_project("remove") + " --pypi" : pip("uninstall"), shell_words(names));
+std::string Installer::replace(const Strings& old_names, const Strings& requirements, bool shares_files) const {
+    if (old_names.empty()) return install(requirements);
+    const std::string& wanted = requirements.front();
+    const Distribution* old = packages_.named(old_names.front());
+    Strings steps{python_.project.empty() ? pip("install", old) + " " + shell_words(requirements)
+                                          : install(requirements)};
+    Strings listed = listed_in_project(old_names);
+    if (is_pixi()) {
+        if (!listed.empty()) steps.push_back(fmt::format("{} --pypi {}", in_project("remove"), shell_words(listed)));
+        if (shares_files) steps.push_back(fmt::format("{} {}", in_project("reinstall"), shell_word(name_in(wanted))));
+        return join(steps, " && ");
+    }
+    // `uv add` keeps the extras that a requirement had, and would leave jax[cuda12,cuda13].
+    if (is_uv_project() && mentions(wanted, "[")) listed.push_back(name_in(wanted));
+    if (!listed.empty()) {
+        steps.push_back(fmt::format("{} --frozen {}", in_project("remove"), shell_words(listed)));
+        steps.push_back(install(requirements));
+    }
+    steps.push_back(fmt::format("{} {}", pip("uninstall", old), shell_words(old_names)));
+    if (shares_files)
+        steps.push_back(fmt::format("{} --force-reinstall --no-deps {}", pip("install", old), shell_word(wanted)));
+    return join(steps, " && ");
 }
 
-std::string Installer::reinstall(const Distribution& wheel, bool dependencies) const {
-    if (is_pixi()) return fmt::format("{} {}", in_project("reinstall"), shell_word(wheel.name));
-    if (is_uv_project()) return fmt::format("{} --reinstall-package {}", in_project("sync"), shell_word(wheel.name));
+std::string Installer::reinstall(const Distribution& wheel) const {
+    if (is_pixi() && wheel.installer == "uv-pixi")
+        return fmt::format("{} {}", in_project("reinstall"), shell_word(wheel.name));
     if (!wheel.source.empty()) return build(wheel);
-    return fmt::format("{} --force-reinstall {}{}", pip("install"), dependencies ? "" : "--no-deps ",
-                       shell_word(wheel.pinned()));
+    return fmt::format("{}{} --force-reinstall --no-deps {}", pip("install", &wheel), locked_index(wheel),
+                       shell_word(wheel.url.empty() ? wheel.pinned() : wheel.name + " @ " + wheel.url));
 }
 
 std::string Installer::build(const Distribution& wheel) const {
-    const std::string name = shell_word(wheel.name);
-    if (is_pixi()) return reinstall(wheel);
-    if (is_uv_project())
-        return fmt::format(
-            "{0} --no-cache --reinstall-package {1} --no-build-isolation-package {1} --no-binary-package {1}",
-            in_project("sync"), name);
+    if (is_pixi() && wheel.installer == "uv-pixi") return reinstall(wheel);
     // A wheel in the cache is the one that does not fit.
-    const std::string start = pip("install") + " --force-reinstall --no-deps --no-cache-dir --no-build-isolation";
-    if (wheel.source.empty()) return fmt::format("{0} --no-binary {1} {1}", start, name);
-    return fmt::format("{} {}{}", start, wheel.is_editable ? "-e " : "", shell_word(wheel.source.native()));
+    const std::string start =
+        pip("install", &wheel) + " --force-reinstall --no-deps --no-cache-dir --no-build-isolation";
+    if (!wheel.source.empty())
+        return fmt::format("{} {}{}", start, wheel.is_editable ? "-e " : "", shell_word(wheel.source.native()));
+    if (!wheel.url.empty() && !wheel.url.ends_with(".whl"))
+        return fmt::format("{} {}", start, shell_word(wheel.name + " @ " + wheel.url));
+    // A source archive has no "+cu121" in its version.
+    return fmt::format("{}{} --no-binary {} {}", start, locked_index(wheel), shell_word(wheel.name),
+                       shell_word(wheel.pinned().substr(0, wheel.pinned().find('+'))));
+}
+
+std::string Installer::conda(const std::string& cuda_override) const {
+    // On a machine without a GPU, conda's solver may otherwise swap the installed CUDA builds for CPU builds.
+    std::string cuda = cuda_override;
+    for (const Path& record : matching_entries(python_.prefix / "conda-meta", "cuda-version-*.json")) {
+        if (cuda.empty()) cuda = number_after(record.filename().native(), "cuda-version-");
+    }
+    return fmt::format("{}{}", cuda.empty() ? "" : fmt::format("CONDA_OVERRIDE_CUDA={} ", cuda),
+                       is_pixi() ? in_project("add") : "conda install -p " + shell_word(python_.prefix.native()));
 }
 
 std::string Installer::install_with_conda(const std::string& specification, const std::string& cuda_override) const {
-    const std::string command =
-        is_pixi() ? in_project("add") : "conda install -p " + shell_word(python_.prefix.native());
-    return fmt::format("{}{} {}", cuda_override.empty() ? "" : fmt::format("CONDA_OVERRIDE_CUDA={} ", cuda_override),
-                       command, shell_word(specification));
+    return fmt::format("{} {}", conda(cuda_override), shell_word(specification));
 }
 
 std::string Installer::reinstall(const CondaPackage& package) const {
     if (is_pixi()) return fmt::format("{} {}", in_project("reinstall"), shell_word(package.name));
-    return fmt::format("conda install -p {} --force-reinstall {}", shell_word(python_.prefix.native()),
-                       shell_word(package.name + "=" + package.version));
+    return fmt::format("{}{} --force-reinstall {}", conda(""),
+                       package.channel.empty() ? "" : " -c " + shell_word(package.channel),
+                       shell_word(package.name + "=" + package.version + "=" + package.build));
 }
 
 }  // namespace gpuenv::doctor

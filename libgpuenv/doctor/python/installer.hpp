@@ -5,18 +5,22 @@
 namespace gpuenv::doctor {
 
 /// The commands that change an environment, for whichever tool owns it: pip, uv, uv with a lock file, pixi or conda.
-/// Going round a lock file would last only until the next `uv run`.
+///
+/// Each command starts with an install, and these tools change nothing until they have all that it needs. So a command
+/// that cannot work leaves the environment as it was. None uses `uv sync`, which removes what the lock file lacks.
 class Installer {
 public:
-    explicit Installer(const PythonInstall& python) : python_(python) {}
-    explicit Installer(const Installed& installed) : Installer(installed.python) {}
+    explicit Installer(const Installed& installed) : python_(installed.python), packages_(installed.packages) {}
+    Installer(const PythonInstall& python, const Packages& packages) : python_(python), packages_(packages) {}
 
-    /// `removed` goes first, so that wheels for two CUDA releases never share a directory.
-    [[nodiscard]] std::string install(const Strings& requirements, const Strings& removed = {}) const;
-    [[nodiscard]] std::string remove(const Strings& names) const;
-    /// The same version again. With `dependencies`, also the versions of other packages that it asks for.
-    [[nodiscard]] std::string reinstall(const Distribution& wheel, bool dependencies = false) const;
-    /// From its own directory if it is a local package, and else from its source on PyPI.
+    /// A project with a lock file gets the change too, or its next `uv run` would undo it.
+    [[nodiscard]] std::string install(const Strings& requirements) const;
+    /// The same, where the first requirement takes the place of packages of other names, as cupy-cuda12x does of
+    /// cupy-cuda13x. With `shares_files`, their removal deletes files that must then be put back.
+    [[nodiscard]] std::string replace(const Strings& old_names, const Strings& requirements, bool shares_files) const;
+    /// The same version again, from the place that it came from.
+    [[nodiscard]] std::string reinstall(const Distribution& wheel) const;
+    /// The same version from its source: its own directory or repository, or else PyPI.
     [[nodiscard]] std::string build(const Distribution& wheel) const;
 
     [[nodiscard]] std::string install_with_conda(const std::string& specification,
@@ -26,12 +30,22 @@ public:
 private:
     [[nodiscard]] bool is_pixi() const { return !python_.project.empty() && python_.kind == PythonKind::conda; }
     [[nodiscard]] bool is_uv_project() const { return !python_.project.empty() && !is_pixi(); }
-    /// Such as "/venv/bin/python -m pip install".
-    [[nodiscard]] std::string pip(const std::string& verb) const;
+    /// Such as "/venv/bin/python -m pip install". `wheel` is the one that is going to be replaced, if any.
+    [[nodiscard]] std::string pip(const std::string& verb, const Distribution* wheel) const;
     /// Such as "uv add --project DIRECTORY".
     [[nodiscard]] std::string in_project(const std::string& verb) const;
+    /// Such as "conda install -p PREFIX", or pixi's command for the same.
+    [[nodiscard]] std::string conda(const std::string& cuda_override) const;
+    /// Those of `names` that the project's own file asks for.
+    [[nodiscard]] Strings listed_in_project(Strings names) const;
+    /// The option for the index that uv.lock has the wheel from. Empty for PyPI.
+    [[nodiscard]] std::string locked_index(const Distribution& wheel) const;
 
     const PythonInstall& python_;
+    const Packages& packages_;
 };
+
+/// Any version of the wheel but the one that is installed, which an installer would otherwise leave in place.
+std::string other_than(const Distribution& wheel);
 
 }  // namespace gpuenv::doctor

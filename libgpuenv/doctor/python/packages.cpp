@@ -27,12 +27,48 @@ void read_record(const Distribution& distribution, const Path& directory, Packag
         Strings fields = split(std::string_view(record).substr(start, hit - start), ',');
         if (fields.size() < 3) continue;
         const std::string hash = fields[fields.size() - 2];
+        const auto size = parse_long_number(trimmed(fields.back()));
         fields.resize(fields.size() - 2);
         std::string path = join(fields, ",");
         std::erase(path, '"');
         if (is_library_name(path))
-            packages.claims[(directory / path).lexically_normal()].push_back({distribution, hash});
+            packages.claims[(directory / path).lexically_normal()].push_back({distribution, hash, size});
     }
+}
+
+/// Empty if there is no such text.
+std::string text_at(const Json& document, const char* pointer) {
+    const Json::json_pointer place(pointer);
+    return document.contains(place) && document.at(place).is_string() ? document.at(place).get<std::string>() : "";
+}
+
+void read_origin(const Path& info, Distribution& distribution) {
+    const Json origin = Json::parse(read_if_possible(info / "direct_url.json"), nullptr, false);
+    const std::string url = text_at(origin, "/url");
+    // conda's packages name the directory in which they were built, on another machine.
+    if (url.empty() || read_if_possible(info / "INSTALLER").starts_with("conda")) return;
+    if (origin.contains("dir_info")) {
+        distribution.source =
+            percent_decode(url.substr(std::min(url.size(), std::string_view("file://").size()))).value_or("");
+        distribution.is_editable = origin["dir_info"].contains("editable") && origin["dir_info"]["editable"] == true;
+        return;
+    }
+    const std::string vcs = text_at(origin, "/vcs_info/vcs");
+    distribution.url = vcs.empty() ? url : fmt::format("{}+{}@{}", vcs, url, text_at(origin, "/vcs_info/commit_id"));
+    if (const std::string part = text_at(origin, "/subdirectory"); !part.empty())
+        distribution.url += "#subdirectory=" + part;
+}
+
+/// The copy on disk goes last. Its size tells whose it is, and among equal sizes the wheel that was installed last.
+void order_claims(const Path& file, std::vector<Claim>& claims) {
+    std::error_code error;
+    const auto size = static_cast<std::int64_t>(std::filesystem::file_size(file, error));
+    if (!has_any(claims, [&](const Claim& claim) { return claim.size == size; })) return;
+    const auto rank = [&](const Claim& claim) {
+        return std::pair(claim.size == size, std::filesystem::last_write_time(claim.owner.record, error));
+    };
+    std::stable_sort(claims.begin(), claims.end(), [&](auto& left, auto& right) { return rank(left) < rank(right); });
+    claims.back().is_on_disk = rank(claims[claims.size() - 2]) < rank(claims.back());
 }
 
 void read_distribution(const Path& info, Packages& packages) {
@@ -40,13 +76,8 @@ void read_distribution(const Path& info, Packages& packages) {
     const std::size_t dash = stem.rfind('-');
     Distribution distribution{lowercase(stem.substr(0, dash)), stem.substr(dash + 1), info / "RECORD"};
     std::replace(distribution.name.begin(), distribution.name.end(), '_', '-');
-    const Json origin = Json::parse(read_if_possible(info / "direct_url.json"), nullptr, false);
-    if (origin.contains("dir_info") && origin.contains("url") && origin["url"].is_string()) {
-        const std::string url = origin["url"];
-        distribution.source =
-            percent_decode(url.substr(std::min(url.size(), std::string_view("file://").size()))).value_or("");
-        distribution.is_editable = origin["dir_info"].contains("editable") && origin["dir_info"]["editable"] == true;
-    }
+    read_origin(info, distribution);
+    distribution.installer = trimmed(read_if_possible(info / "INSTALLER"));
     packages.distributions.push_back(distribution);
     const std::string metadata = read_if_possible(info / "METADATA");
     packages.requirements.emplace(distribution.name, requirements_in(metadata));
@@ -103,6 +134,9 @@ Packages read_packages(const PythonInstall& python) {
         const bool holds_packages = !infos.empty() || directory.path.native().ends_with("-packages");
         find_libraries(directory.path, holds_packages ? 0 : directory_depth_limit - 2, packages);
     }
+    for (auto& [file, claims] : packages.claims) {
+        if (claims.size() > 1) order_claims(file, claims);
+    }
     // An editable install's libraries lie in its source tree, and often only an import hook leads there.
     for (const Distribution& distribution : packages.distributions) {
         if (!distribution.is_editable) continue;
@@ -123,10 +157,13 @@ std::optional<CondaPackage> conda_owner_of(const Path& file, const PythonInstall
     const std::string listed = '"' + resolved(file).lexically_relative(resolved(python.prefix)).native() + '"';
     for (const Path& record : matching_entries(python.prefix / "conda-meta", "*.json")) {
         Strings parts = split(record.stem().native(), '-');  // NAME-VERSION-BUILD
-        if (parts.size() < 3 || !mentions(read_if_possible(record, record_size_limit), listed)) continue;
+        const std::string text = read_if_possible(record, record_size_limit);
+        if (parts.size() < 3 || !mentions(text, listed)) continue;
+        const std::string build = parts.back();
         const std::string version = parts[parts.size() - 2];
         parts.resize(parts.size() - 2);
-        return CondaPackage{join(parts, "-"), version};
+        const Path url = text_at(Json::parse(text, nullptr, false), "/url");  // CHANNEL/linux-64/FILE
+        return CondaPackage{join(parts, "-"), version, build, url.parent_path().parent_path()};
     }
     return std::nullopt;
 }

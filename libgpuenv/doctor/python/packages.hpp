@@ -14,13 +14,19 @@ struct Distribution {
     Path record;
     Path source{};  ///< The directory that it was built from, if that was a local one.
     bool is_editable = false;
+    std::string url{};        ///< The repository or the archive that it came from, if it came from no index.
+    std::string installer{};  ///< "pip", "uv", "uv-pixi" or "conda"
 
     [[nodiscard]] std::string pinned() const { return name + "==" + version; }
+    /// Whether an index's package of the same name could be other code, such as a stranger's or one without a patch.
+    [[nodiscard]] bool has_own_origin() const { return !source.empty() || !url.empty(); }
 };
 
 struct Claim {
     Distribution owner;
     std::string hash;
+    std::optional<std::int64_t> size;
+    bool is_on_disk = false;  ///< Where several wheels claim a file: it is known to be this one's copy.
 };
 
 /// What is installed in a Python's directories.
@@ -31,7 +37,7 @@ struct Packages {
     std::map<std::string, std::vector<PackageRequirement>> requirements;  ///< By the name of the wheel that has them.
     std::vector<Path> unreadable;  ///< dist-info directories without a RECORD, and closed directories.
 
-    /// The last wheel to claim a library. Null if none does.
+    /// The wheel that a library is from. Null if none claims it.
     [[nodiscard]] const Distribution* owner_of(const Path& library) const;
     [[nodiscard]] const Distribution* find(std::string_view name_prefix) const;
     [[nodiscard]] const Distribution* named(std::string_view name) const;
@@ -42,6 +48,8 @@ Packages read_packages(const PythonInstall& python);
 struct CondaPackage {
     std::string name;
     std::string version;
+    std::string build;
+    std::string channel;  ///< Its address. Empty if the record has none.
 };
 
 /// The conda package that installed a file. This reads much, so it is for when a finding needs it.
