@@ -181,7 +181,7 @@ FullReport suggest_build(const DoctorRequest& request, const std::string& framew
     if (target.archs.empty() && !target.driver)
         throw Error(Exit::unchecked, "the GPU is not known; give --partition, or --gpu and --driver");
     const PackageBuild* build = build_for(name, target);
-    if (build == nullptr) fail("no build of {} on PyPI runs on {}", name, describe(target));
+    if (build == nullptr) fail("{}", no_build_text(name, target));
 
     const auto python =
         active_python_directory(request.environment) ? active_python(request.environment) : project_python(".");
@@ -193,7 +193,7 @@ FullReport suggest_build(const DoctorRequest& request, const std::string& framew
              {"cuda", build->cuda.release()},
              {"requirements", requirements},
              {"driver_needed", driver_for_cuda(build->cuda)},
-             {"command", Installer(owner).install(requirements)}}};
+             {"command", Installer(owner, {}).install(requirements)}}};
 }
 
 }  // namespace gpuenv::doctor
