@@ -25,6 +25,21 @@ Strings replaced_by(const PackageBuild& build, const Packages& packages) {
     return names;
 }
 
+/// NVIDIA's wheels for the framework's present CUDA that no other package asks for.
+Strings nvidia_wheels_only_for(const Framework& framework, const Packages& packages) {
+    Strings names;
+    for (const Distribution& wheel : packages.distributions) {
+        if (wheel.name.starts_with("nvidia-") && wheel.name.ends_with(fmt::format("-cu{}", framework.cuda->major)))
+            names.push_back(wheel.name);
+    }
+    for (const auto& [user, requirements] : packages.requirements) {
+        if (user == framework.name || user.starts_with(framework.name + "-cuda") || user.starts_with("nvidia-"))
+            continue;
+        for (const PackageRequirement& wanted : requirements) std::erase(names, wanted.name);
+    }
+    return names;
+}
+
 /// A rebuild is all that brings the file back, so only what torch's own build made is deleted. Without its log, ninja
 /// also compiles every object again.
 std::string command_to_rebuild_cached(const Path& file) {
@@ -107,7 +122,10 @@ std::string command_for_fitting_build(const Framework& framework, const Inspecti
     if (const Distribution* torch = installed.packages.named("torch");
         framework.name == "torch" && torch != nullptr && has_same_version)
         requirements.front() += ",!=" + torch->version;
-    return installer.replace(replaced_by(*build, installed.packages), requirements, framework.name != "jax");
+    const Strings unused =
+        framework.cuda && !has_same_cuda ? nvidia_wheels_only_for(framework, installed.packages) : Strings();
+    return installer.replace(replaced_by(*build, installed.packages), requirements, framework.name != "jax") +
+           installer.then_drop_unlocked(unused, build->cuda.major);
 }
 
 }  // namespace gpuenv::doctor

@@ -96,10 +96,14 @@ private:
 };
 
 /// libcudnn is a small front that opens its parts by name.
-void open_cudnn_parts(Loader& loader, const LibraryRef& cudnn) {
+void open_cudnn_parts(Loader& loader, const LibraryRef& cudnn, const Packages& packages) {
     const std::string pattern = "libcudnn_*" + cudnn->name().substr(std::string_view("libcudnn").size());
-    for (const Path& part : matching_entries(cudnn->path.parent_path(), pattern.c_str()))
-        loader.open(part.filename(), false, cudnn);
+    const Distribution* own = packages.owner_of(cudnn->shown());
+    for (const Path& part : matching_entries(cudnn->path.parent_path(), pattern.c_str())) {
+        // The wheel for another CUDA release installs into the same directory, and may have more parts.
+        const Distribution* owner = packages.owner_of(part);
+        if (own == nullptr || owner == nullptr || owner->name == own->name) loader.open(part.filename(), false, cudnn);
+    }
 }
 
 }  // namespace
@@ -259,7 +263,7 @@ Import Inspection::import_framework(const Framework& framework, Loader& loader) 
         if (!first) first = opened;
         recording.keep(call.need);
     }
-    if (const LibraryRef cudnn = import.library("libcudnn.so")) open_cudnn_parts(loader, cudnn);
+    if (const LibraryRef cudnn = import.library("libcudnn.so")) open_cudnn_parts(loader, cudnn, installed.packages);
     recording.keep(DlopenCall::Need::optional);
     import.process = std::make_shared<Loader>(loader);
     return import;

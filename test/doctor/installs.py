@@ -71,15 +71,7 @@ def fill_channel(channel, work):
     conda_package(channel, "nccl", "2.21.5", libraries)
     for build, cuda in (("cpu_0", None), ("cuda129_0", "12.9")):
         files = {f"{SITE}/{path}": data for path, data in torch_files(work, "2.10.0", cuda).items()}
-        conda_package(
-            channel,
-            "pytorch",
-            "2.10.0",
-            files,
-            ["python", *(["nccl", "cuda-version", "__cuda"] if cuda else [])],
-            build,
-        )
-    conda_package(channel, "cuda-version", "12.9", {})
+        conda_package(channel, "pytorch", "2.10.0", files, ["python", *(["nccl", "__cuda"] if cuda else [])], build)
     conda_package(channel, "neighbour", "1.0", {f"{SITE}/neighbour.py": b""})
 
 

@@ -64,12 +64,26 @@ def test_only_the_wheel_that_lacks_a_symbol_changes_its_version(install):
 
 @with_each_installer
 def test_a_torch_for_an_older_cuda_replaces_only_torch(install):
-    # pixi has no command that leaves what its own lock file no longer lists.
-    unlocked = ["nvidia_nccl_cu13-2.28.9"] if install.tool == "pixi" else []
+    # What only the old torch had brought into a lock file goes with it.
+    unlocked = [] if install.tool == "pip" else ["nvidia_nccl_cu13-2.28.9"]
     code = "import torch; assert torch.version.cuda == '12.8'"
     install.create("torch").cure("driver-too-old", code, ["torch-2.11.0", *unlocked], OLD_DRIVER)
     if install.tool != "pip":
-        assert "torch==2.10.0" in (install.directory / "pyproject.toml").read_text()
+        install.must("pixi install" if install.tool == "pixi" else "uv sync")
+        assert install.works(code)
+
+
+def test_the_wheels_that_stay_from_another_cuda_are_no_problem(env, doctor, import_error):
+    env.add_torch()
+    write(
+        env.site / "torch/__init__.py", (env.site / "torch/__init__.py").read_text() + "def _preload_cuda_deps(err): 0"
+    )
+    env.record("nvidia-cudnn-cu12", "9.10.2", *env.wheel("cudnn").iterdir())
+    newer_part = library(env.wheel("cudnn") / "libcudnn_engines_tensor_ir.so.9", uses=["cudnnNewerCall"])
+    env.record("nvidia-cudnn-cu13", "9.28.1", newer_part)
+    library(env.wheel("cu13") / "libcublas.so.13")
+    assert import_error(env, "import torch") == ""
+    assert doctor(env).problems == []
 
 
 @with_installer("pip", "uv project")
@@ -129,7 +143,6 @@ def test_conda_changes_only_the_package_at_fault(install):
     install.create(conda="'pytorch=*=cpu*'")
     code = "import torch; assert torch.version.cuda"
     install.cure("cpu-only-build", code, ["pytorch-2.10.0-cpu_0"])
-    # On a machine without a GPU, conda's solver does not take the CUDA build by itself.
     damage(install.prefix / SITE / "torch/_C.abi3.so")
     install.cure("damaged-file", code)
 

@@ -49,6 +49,11 @@ void open_matches(Framework& framework, const std::string& pattern, Need need, b
 void open_wheels(Framework& framework, std::initializer_list<const char*> stems) {
     for (const char* stem : stems) {
         for (const Path& wheel : matching_entries(framework.packages / "nvidia", "*")) {
+            // From CUDA 13 on, the wheels share one directory for each major release.
+            const auto major = wheel.filename().native().starts_with("cu")
+                                   ? parse_number(wheel.filename().native().substr(2))
+                                   : std::nullopt;
+            if (major && framework.cuda && *major != framework.cuda->major) continue;
             open_matches(framework, fmt::format("{}/lib/lib{}.so.*[0-9]", wheel.native(), stem), Need::optional);
         }
     }

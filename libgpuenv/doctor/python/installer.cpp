@@ -59,9 +59,12 @@ Strings Installer::listed_in_project(Strings names) const {
     return names;
 }
 
+std::string Installer::uv_lock() const {
+    return is_uv_project() ? read_if_possible(python_.project / "uv.lock", std::size_t{64} << 20U) : "";
+}
+
 std::string Installer::locked_index(const Distribution& wheel) const {
-    if (!is_uv_project()) return "";
-    const std::string lock = read_if_possible(python_.project / "uv.lock", std::size_t{64} << 20U);
+    const std::string lock = uv_lock();
     const std::string entry =
         fmt::format("\nname = \"{}\"\nversion = \"{}\"\nsource = {{ registry = \"", wheel.name, wheel.version);
     const std::size_t found = lock.find(entry);
@@ -105,6 +108,21 @@ std::string Installer::replace(const Strings& old_names, const Strings& requirem
     return join(steps, " && ");
 }
 
+std::string Installer::then_drop_unlocked(Strings names, int new_cuda) const {
+    const std::string lock = uv_lock();
+    const Strings listed = listed_in_project(names);
+    std::erase_if(names, [&](const std::string& name) {
+        return contains(listed, name) || !mentions(lock, fmt::format("\nname = \"{}\"\n", name));
+    });
+    if (names.empty()) return "";
+    std::string command =
+        fmt::format(" && {} {} && {} --inexact", pip("uninstall", nullptr), shell_words(names), in_project("sync"));
+    for (const std::string& name : names)
+        command +=
+            " --reinstall-package " + shell_word(fmt::format("{}-cu{}", name.substr(0, name.rfind("-cu")), new_cuda));
+    return command;
+}
+
 std::string Installer::reinstall(const Distribution& wheel) const {
     if (is_pixi() && wheel.installer == "uv-pixi")
         return fmt::format("{} {}", in_project("reinstall"), shell_word(wheel.name));
@@ -127,23 +145,16 @@ std::string Installer::build(const Distribution& wheel) const {
                        shell_word(wheel.pinned().substr(0, wheel.pinned().find('+'))));
 }
 
-std::string Installer::conda(const std::string& cuda_override) const {
-    // On a machine without a GPU, conda's solver may otherwise swap the installed CUDA builds for CPU builds.
-    std::string cuda = cuda_override;
-    for (const Path& record : matching_entries(python_.prefix / "conda-meta", "cuda-version-*.json")) {
-        if (cuda.empty()) cuda = number_after(record.filename().native(), "cuda-version-");
-    }
-    return fmt::format("{}{}", cuda.empty() ? "" : fmt::format("CONDA_OVERRIDE_CUDA={} ", cuda),
-                       is_pixi() ? in_project("add") : "conda install -p " + shell_word(python_.prefix.native()));
-}
-
 std::string Installer::install_with_conda(const std::string& specification, const std::string& cuda_override) const {
-    return fmt::format("{} {}", conda(cuda_override), shell_word(specification));
+    const std::string command =
+        is_pixi() ? in_project("add") : "conda install -p " + shell_word(python_.prefix.native());
+    return fmt::format("{}{} {}", cuda_override.empty() ? "" : fmt::format("CONDA_OVERRIDE_CUDA={} ", cuda_override),
+                       command, shell_word(specification));
 }
 
 std::string Installer::reinstall(const CondaPackage& package) const {
     if (is_pixi()) return fmt::format("{} {}", in_project("reinstall"), shell_word(package.name));
-    return fmt::format("{}{} --force-reinstall {}", conda(""),
+    return fmt::format("conda install -p {}{} --force-reinstall {}", shell_word(python_.prefix.native()),
                        package.channel.empty() ? "" : " -c " + shell_word(package.channel),
                        shell_word(package.name + "=" + package.version + "=" + package.build));
 }

@@ -7,7 +7,8 @@ namespace gpuenv::doctor {
 /// The commands that change an environment, for whichever tool owns it: pip, uv, uv with a lock file, pixi or conda.
 ///
 /// Each command starts with an install, and these tools change nothing until they have all that it needs. So a command
-/// that cannot work leaves the environment as it was. None uses `uv sync`, which removes what the lock file lacks.
+/// that cannot work leaves the environment as it was. None uses a plain `uv sync`, which removes what the lock file
+/// lacks.
 class Installer {
 public:
     explicit Installer(const Installed& installed) : python_(installed.python), packages_(installed.packages) {}
@@ -18,6 +19,9 @@ public:
     /// The same, where the first requirement takes the place of packages of other names, as cupy-cuda12x does of
     /// cupy-cuda13x. With `shares_files`, their removal deletes files that must then be put back.
     [[nodiscard]] std::string replace(const Strings& old_names, const Strings& requirements, bool shares_files) const;
+    /// What to append to an install that takes NVIDIA's wheels `names` out of uv.lock. The next `uv sync` would remove
+    /// them, and with them the files that they share with the wheels for `new_cuda`. Empty outside a uv project.
+    [[nodiscard]] std::string then_drop_unlocked(Strings names, int new_cuda) const;
     /// The same version again, from the place that it came from.
     [[nodiscard]] std::string reinstall(const Distribution& wheel) const;
     /// The same version from its source: its own directory or repository, or else PyPI.
@@ -34,10 +38,10 @@ private:
     [[nodiscard]] std::string pip(const std::string& verb, const Distribution* wheel) const;
     /// Such as "uv add --project DIRECTORY".
     [[nodiscard]] std::string in_project(const std::string& verb) const;
-    /// Such as "conda install -p PREFIX", or pixi's command for the same.
-    [[nodiscard]] std::string conda(const std::string& cuda_override) const;
     /// Those of `names` that the project's own file asks for.
     [[nodiscard]] Strings listed_in_project(Strings names) const;
+    /// Empty outside a uv project.
+    [[nodiscard]] std::string uv_lock() const;
     /// The option for the index that uv.lock has the wheel from. Empty for PyPI.
     [[nodiscard]] std::string locked_index(const Distribution& wheel) const;
 
