@@ -12,6 +12,7 @@ void validate(Invocation& invocation) {
     setup::NodeReport report;
     try {
         const Config config = invocation.config();
+        if (!config.problems.empty()) throw ConfigError(config.problems);
         const ReadOnly read_only(config);
         if (on_node) report = setup::check_node(config, invocation.environment);
         if (!read_only.left_out().empty()) report.warnings.push_back(not_run_text(read_only.left_out()));

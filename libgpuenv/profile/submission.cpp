@@ -34,8 +34,8 @@ Patch freeze_project(Submission& submission) {
     const auto frozen = frozen_project(environment);
     const Value given = !asked && frozen && !frozen->is_submitted ? inherited_name(environment, "") : asked;
     if (!given || !looks_like_file(*given)) return {};
-    auto [name, patch] = take_name(*given, submission.starts_job ? Reader::new_job : Reader::step, environment,
-                                   [&] { return submission.read_config(config_timeout); });
+    auto [name, patch, description] = take_name(*given, submission.starts_job ? Reader::new_job : Reader::step,
+                                                environment, [&] { return submission.read_config(config_timeout); });
     if (submission.option) {
         submission.option = name;
     } else if (asked) {
@@ -55,12 +55,22 @@ std::string checked_name(const std::string& name, const Submission& submission) 
     const auto record = own_record(job, partition);
     if (record && names_profile_of(*record, name, submission.config_file)) return record->profile;
     const auto saved = saved_config(job, name, partition);
-    return known_name(saved ? *saved : submission.read_config(config_timeout), name);
+    const Config config = saved ? *saved : submission.read_config(config_timeout);
+    const std::string& own_name = known_name(config, name);
+    if (const std::string problem = problem_everywhere(config, own_name); !problem.empty())
+        refuse_broken_profile(own_name, problem);
+    return own_name;
 }
 
 Patch patch_for_submission(const Submission& submission) {
     const Value asked = name_given(submission.option, submission.environment);
     Patch patch = pass_on_name(submission.option, submission.environment, submission.starts_job);
+    // A request with another profile must not bring a project's settings to slurmctld, or to salloc's shell.
+    if (const auto frozen = frozen_project(submission.environment); frozen && patch.contains(profile_name_variable)) {
+        const std::string carried = patch.at(profile_name_variable).value_or("");
+        if (carried.substr(0, carried.find('@')) != carried_name(frozen->content.file))
+            patch[frozen_project_variable] = std::nullopt;
+    }
     // salloc starts no task, so it has to save the profile itself, and nothing would take the table out again.
     if (submission.starts_job) {
         patch[saved_profile_variable] =
