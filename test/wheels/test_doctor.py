@@ -53,7 +53,7 @@ def test_the_broken_installs_get_their_true_cause(host):
     _, (overwritten,) = doctor(host, "torch-2.4-broken", "-p", "gpu")
     assert overwritten["id"] == "wheels-overwrite"
     assert "ncclCommRegister" in overwritten["message"]
-    assert "uninstall -y nvidia-nccl-cu11 &&" in overwritten["fix"]
+    assert "--force-reinstall --no-deps nvidia-nccl-cu12==" in overwritten["fix"]
     assert doctor(host, "torch-2.4-broken", "-p", "gpu", "--profile", "cu124")[1] == []
 
     libraries = deps.toolkit_libraries("cuda-12.2")

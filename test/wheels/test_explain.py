@@ -58,7 +58,7 @@ def test_doctor_confirms_that_one_nccl_wheel_has_overwritten_another(cluster):
     python = deps.dependency("torch-2.4-broken") / "bin/python"
     cause = first_finding(cluster, cluster.submit(f"srun {python} -c 'import torch'", "--gpuenv=cu122"))
     assert (cause["id"], cause["confirmed"]) == ("missing-symbol", True)
-    assert "nvidia-nccl-cu11" in cause["fix"]
+    assert "--force-reinstall --no-deps nvidia-nccl-cu12==" in cause["fix"]
 
 
 def test_the_time_limit(cluster):
