@@ -23,7 +23,7 @@ std::string hidden_path(const std::string& path) {
 }
 
 bool is_searched_for_code(const std::string& variable) {
-    return variable == "PATH" || variable == "LD_LIBRARY_PATH" || variable == "MODULEPATH";
+    return variable == "PATH" || variable == "LD_LIBRARY_PATH" || variable.ends_with("MODULEPATH");
 }
 
 /// Whether a module system, or a language that it or a modulefile uses, reads code from the paths in it.

@@ -284,6 +284,9 @@ def test_a_directory_that_the_user_owns_is_the_users_outside_the_home_too(host, 
         pytest.skip("one account owns both the site's files and the user's")
     modulefile(scratch, "stack/2", traps.tcl("modulefile"))
     assert "not run" in gpuenv("show", "site", MODULEPATH=scratch).stdout
+    # Under a default, gpuenv also loads the site's automatic modules, to tell them from the user's choices.
+    loaded = {"LOADEDMODULES": "stack/1", "_LMFILES_": site_modules / "stack/1", "LMOD_SYSTEM_DEFAULT_MODULES": "stack"}
+    gpuenv("doctor", "-p", "gpu", MODULEPATH=f"{scratch}:{site_modules}", **loaded)
     assert traps.marks() == []
 
 
