@@ -174,6 +174,7 @@ DEPENDENCIES: dict[str, Conda | Debs | Debian | Wheels | Venv | UvVenv] = {
     "libelf-x86_64": Conda("elfutils=0.176", glibc="2.28"),
     "libelf-aarch64": Debs("libelf-dev", "arm64"),
     # The releases that RHEL 8 has, or the nearest, for `./run test --packages`.
+    "glibc-2.17": Conda("sysroot_linux-64=2.17"),
     "gcc-8": Conda("gxx_impl_linux-64=8.5 sysroot_linux-64=2.28", glibc="2.28"),
     "binutils-2.31": Conda("binutils_impl_linux-64=2.31.1", glibc="2.28"),
     "base-system": Conda("python=3.11 bash=4.4 coreutils findutils gawk grep sed util-linux", glibc="2.28"),

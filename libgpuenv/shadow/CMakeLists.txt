@@ -13,8 +13,9 @@ add_library(gpuenv_shadow MODULE brought_plugin.c entry.c linked_libraries.c los
 # For brought_plugin.c. Unlike a RUNPATH, this comes before an image's LD_LIBRARY_PATH.
 target_link_options(gpuenv_shadow PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(gpuenv_shadow PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
-target_link_libraries(gpuenv_shadow PRIVATE gpuenv_shadow_rules ${CMAKE_DL_LIBS})
-# Before glibc 2.34 it needs libdl. Its calls are weak (see process.c), so --as-needed would drop that.
-target_link_options(gpuenv_shadow PRIVATE LINKER:--no-as-needed)
+add_library(gpuenv_old_libdl SHARED old_libdl/functions.c)
+gpuenv_export_only(gpuenv_old_libdl old_libdl/${CMAKE_SYSTEM_PROCESSOR}.map)
+set_target_properties(gpuenv_old_libdl PROPERTIES OUTPUT_NAME dl SUFFIX .so.2 C_VISIBILITY_PRESET default)
+target_link_libraries(gpuenv_shadow PRIVATE gpuenv_shadow_rules gpuenv_old_libdl)
 gpuenv_export_only(gpuenv_shadow exports.map)
 gpuenv_install(gpuenv_shadow ${GPUENV_PRIVATE_LIB} runtime)

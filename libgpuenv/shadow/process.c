@@ -10,20 +10,8 @@
 
 #include "search.h"
 
-/* A job may run programs that bring an older libc, as those on CVMFS do, where a reference to a newer symbol would
- * stop every one of them. These three are in libdl there, which a program that never calls dlopen does not load. */
-#if defined(__x86_64__)
-#define FIRST_GLIBC "GLIBC_2.2.5"
-#define FIRST_DLADDR1 "GLIBC_2.3.3"
-#else
-#define FIRST_GLIBC "GLIBC_2.17"
-#define FIRST_DLADDR1 "GLIBC_2.17"
-#endif
-__asm__(".symver dlsym, dlsym@" FIRST_GLIBC "\n.symver dlerror, dlerror@" FIRST_GLIBC);
-__asm__(".symver dladdr1, dladdr1@" FIRST_DLADDR1);
+/* musl has neither. */
 #pragma weak dladdr1
-#pragma weak dlsym
-#pragma weak dlerror
 #pragma weak gnu_get_libc_version
 
 bool has_glibc(void) {
@@ -36,7 +24,7 @@ bool can_start_again(void) {
 }
 
 void* next_definition(const char* name) {
-    return dlsym == NULL ? NULL : dlsym(RTLD_NEXT, name);
+    return dlsym(RTLD_NEXT, name);
 }
 
 open_function real_dlopen(void) {
@@ -83,7 +71,6 @@ __attribute__((used)) static void (*answer_query(void))(void) {
 void gpuenv_under_loader_lock(void) __attribute__((ifunc("answer_query")));
 
 static const char* find_loaded(bool (*matches)(const struct link_map*, const char*), const char* wanted) {
-    if (dlsym == NULL) return NULL;
     struct query query = {matches, wanted, dlsym(RTLD_DEFAULT, "_r_debug"), NULL};
     pending = &query;
     /* The header tells the compiler that dlsym never calls back, which it would take as leave to drop the query. */

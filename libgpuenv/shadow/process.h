@@ -11,7 +11,7 @@ bool has_glibc(void);
  * would take it away from Valgrind. */
 bool can_start_again(void);
 
-/* The function that this library's own of that name stands ahead of. NULL in a process without libdl. */
+/* The function that this library's own of that name stands ahead of. */
 void* next_definition(const char* name);
 
 typedef void* (*open_function)(const char* file, int mode);

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from test.support import environment, output
+from tools import deps
 from tools.files import BUILD, ROOT, write
 from tools.tiny_libraries import library, nccl
 
@@ -131,6 +132,13 @@ def test_a_program_that_is_built_on_musl_runs_as_without_it(host, scratch, under
     for name, status in {own: 0, "libabsent.so": 3}.items():
         results = host.run(program, name), under_profile(program, name)
         assert [(result.returncode, result.stderr) for result in results] == [(status, "")] * 2
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the old glibc is installed only for x86-64")
+def test_a_program_that_brings_an_old_glibc_runs_as_without_it(under_profile):
+    root = deps.dependency("glibc-2.17") / "x86_64-conda-linux-gnu/sysroot"
+    loader = [root / "lib64/ld-2.17.so", "--library-path", root / "lib64"]
+    assert output(under_profile(*loader, root / "usr/bin/getconf", "GNU_LIBC_VERSION")) == "glibc 2.17"
 
 
 def test_a_damaged_file_is_left_to_the_real_loader(tmp_path):
