@@ -44,16 +44,17 @@ Value why_toolkit_cannot_serve(const Toolkit& toolkit, const PartitionRule* rule
     }
     if (archs.empty() && rule != nullptr) archs = rule->archs;
     // A login node's own driver says nothing about the partition's.
-    auto driver = job.contains("SLURMD_NODENAME") ? parse_version(driver_of_node()) : std::nullopt;
-    if (!driver && rule != nullptr) driver = rule->driver;
-    const auto version = archs.empty() && !driver ? std::nullopt : toolkit_version(toolkit, job);
+    const std::string own_driver = job.contains("SLURMD_NODENAME") ? driver_of_node() : "";
+    const int rules_driver = rule != nullptr && rule->driver ? rule->driver->major : 0;
+    const int driver = parse_version(own_driver).value_or(Version{rules_driver, 0}).major;
+    const auto version = archs.empty() && driver == 0 ? std::nullopt : toolkit_version(toolkit, job);
     if (!version) return std::nullopt;
 
     if (!archs.empty() && !has_any(archs, [&](const GpuArch& arch) { return !toolkits_needed(arch, *version); }))
         return fmt::format("CUDA {} cannot compile for this node's {} GPUs", version->release(), archs.front().name());
-    if (const int needed = driver_for_cuda(*version); driver && driver->major < needed && !brings_own_driver(job)) {
+    if (const int needed = driver_for_cuda(*version); driver != 0 && driver < needed && !brings_own_driver(job)) {
         return fmt::format("CUDA {} needs driver {} or newer, and this node has {}", version->release(), needed,
-                           driver->major);
+                           driver);
     }
     return std::nullopt;
 }
