@@ -62,7 +62,9 @@ GpuTarget target_of(const DoctorRequest& request, const Config& config, const st
 }
 
 /// With neither a profile nor a partition, the question is about the environment as it is.
-Environment environment_of(const DoctorRequest& request, const Config& config, const std::string& partition) {
+/// `lacks_software` is set if the profile has some that only a job can find.
+Environment environment_of(const DoctorRequest& request, const Config& config, const std::string& partition,
+                           bool& lacks_software) {
     const Environment& now = request.environment;
     if (!request.profile && !request.partition) return now;
     const Selection selection =
@@ -71,16 +73,14 @@ Environment environment_of(const DoctorRequest& request, const Config& config, c
     const Activation activation =
         switch_profile({*selection.name, partition, false, selection.chosen_by}, request.config_file, now);
     for (const std::string& line : lines_to_tell(activation.notices, now)) request.show_notice(line);
+    lacks_software =
+        has_any(activation.notices, [](auto& notice) { return notice.kind == Notice::Kind::lacks_software; });
     return patched(now, activation.patch);
 }
 
 Path find_python(const Value& given, const Environment& environment) {
     if (!given) {
-        // conda's base is active in many shells without anyone having chosen it.
-        const bool is_chosen =
-            active_python_directory(environment) &&
-            (environment.contains("VIRTUAL_ENV") || text_of(environment, "CONDA_DEFAULT_ENV") != "base");
-        auto python = is_chosen ? std::nullopt : project_python(".");
+        auto python = chosen_python_directory(environment) ? std::nullopt : project_python(".");
         if (!python) python = active_python(environment);
         if (!python)
             throw Error(Exit::unchecked,
@@ -113,6 +113,18 @@ Json findings_json(const std::vector<Finding>& findings) {
     return list;
 }
 
+FullReport report_of_error(const Error& error) {
+    const Finding finding{"not-followed", Severity::note, error.what(),
+                          "ask the admin to run `gpuenv validate --node`"};
+    return {{{"verdict", verdict_name(Exit::unchecked)},
+             {"python", nullptr},
+             {"package_directories", Json::array()},
+             {"gpu", {{"architectures", Json::array()}}},
+             {"frameworks", Json::array()},
+             {"findings", findings_json({finding})}},
+            Exit::unchecked};
+}
+
 }  // namespace
 
 FullReport full_report(const DoctorRequest& request) {
@@ -121,8 +133,13 @@ FullReport full_report(const DoctorRequest& request) {
     const GpuTarget target = target_of(request, config, partition);
     std::optional<ReadOnly> read_only;
     if (!request.run) read_only.emplace(config);
-    const auto [environment, not_run] =
-        preview_of(request.environment, [&] { return environment_of(request, config, partition); });
+    bool lacks_software = false;
+    auto [environment, not_run] =
+        preview_of(request.environment, [&] { return environment_of(request, config, partition, lacks_software); });
+    if (lacks_software && !not_run) {
+        not_run = {"not-followed", Severity::note, "a part of the profile's software is known only in a job",
+                   "run `gpuenv doctor` in a job that has the profile"};
+    }
 
     const Path python = find_python(request.path, environment);
     const Installed installed(request.run ? ask_wrapper(python, environment) : python, environment);
@@ -150,21 +167,32 @@ FullReport full_report(const DoctorRequest& request) {
 }
 
 FullReport report_by_partition(DoctorRequest request, Strings partitions) {
+    const Config config = load_config(request.config_file);
     if (partitions.empty()) {
-        const Config config = load_config(request.config_file);
         partitions = SlurmSite(request.environment).partitions();
         if (partitions.empty()) partitions = partitions_in(config);
-        std::erase_if(partitions,
-                      [&](const std::string& name) { return partition_target(config, name).archs.empty(); });
+        std::erase_if(partitions, [&](const std::string& name) {
+            const PartitionRule* rule = rule_for(config, name);
+            return rule == nullptr || (rule->archs.empty() && rule->problem.empty());
+        });
         if (partitions.empty())
             throw Error(Exit::unchecked, "the config gives no partition a \"gpu\"; use --gpu and --driver");
     }
     Json rows = Json::array();
     Exit status = Exit::fine;
+    std::size_t failures = 0;
     for (const std::string& name : partitions) {
         request.partition = name;
         request.show_progress("checking partition " + name);
-        const FullReport one = full_report(request);
+        require_partition(name, config, request.environment);
+        FullReport one;
+        try {
+            one = full_report(request);
+        } catch (const Error& error) {
+            // One broken rule or default must not hide the other partitions.
+            if (++failures == partitions.size()) throw;
+            one = report_of_error(error);
+        }
         rows.push_back({{"partition", name}});
         rows.back().update(one.json);
         if (status != Exit::problem && one.status != Exit::fine) status = one.status;

@@ -13,8 +13,9 @@ struct Notice {
         about_job,   ///< Every node would say the same.
         about_node,  ///< Another node may not have this trouble.
         deprecation,
-        module_output,  ///< A line that the module system printed.
-        not_carried,    ///< It is for `show` and `validate`, and too much to tell each job.
+        lacks_software,  ///< Outside a job, some of it cannot be found.
+        module_output,   ///< A line that the module system printed.
+        not_carried,     ///< It is for `show` and `validate`, and too much to tell each job.
     };
 
     Kind kind;

@@ -54,8 +54,13 @@ public:
 
     [[nodiscard]] Notices notices() const {
         Notices notices;
-        for (const auto& [variable, settings] : left_out_) {
-            notices.push_back({Notice::Kind::about_job,
+        for (const auto& entry : left_out_) {
+            const std::string& variable = entry.first;
+            const Strings& settings = entry.second;
+            const bool is_software = contains(settings, "modules") || has_any(path_settings, [&](const auto& setting) {
+                                         return contains(settings, setting.first);
+                                     });
+            notices.push_back({is_software ? Notice::Kind::lacks_software : Notice::Kind::about_job,
                                fmt::format("only a job has ${{{}}}, so the settings that use it are left out here: {}",
                                            variable, excerpt(join(settings, ", "), 300))});
         }

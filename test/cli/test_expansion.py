@@ -25,6 +25,7 @@ def test_settings_that_need_a_job_are_left_out_with_one_notice(host, scratch, en
     assert json.loads(output(host.cli("show", file, "--json")))["notices"] == [notice]
     report = json.loads(host.cli("doctor", "--json", "--profile", file).stdout)
     assert report["python"]["path"] == f"{scratch}/venv/bin/python"
+    assert (report["verdict"], report["findings"][-1]["id"]) == ("unchecked", "not-followed")
 
 
 def test_a_variable_that_no_job_would_have_either_is_still_an_error(host):

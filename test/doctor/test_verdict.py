@@ -1,6 +1,7 @@
 """What doctor checks when it is not told, and when it may say that all is well."""
 
 import json
+import re
 
 import pytest
 
@@ -60,6 +61,16 @@ def test_the_table_says_where_an_environment_runs(host, env, options):
     assert old.split()[:7] == ["old", "sm_61", "550.90", "This", "will", "not", "work:"]
     assert newer.split() == ["newer", "sm_80", "550.90", "No", "problem", "found."]
     assert result.returncode == 1
+
+
+def test_a_broken_partition_has_its_own_row_in_the_table(host, env):
+    rules = [{"match": "typo", "defualt": "p"}, {"match": "gone", "default": "p", "gpu": {"arch": "sm_80"}}]
+    host.configure({"profiles": {"p": {"cuda": "/absent"}}, "partitions": [*rules, *PARTITIONS]})
+    result = host.cli("doctor", "--all-partitions", env=env.add_torch(gpu=["sm_80"]).variables)
+    _, typo, gone, _, newer = result.stdout.splitlines()
+    assert re.match("typo .* Nothing was checked.*defualt", typo)
+    assert re.match("gone .* Nothing was checked.*/absent", gone)
+    assert newer.endswith("No problem found.")
 
 
 @pytest.mark.parametrize(("name", "arch"), [("A100", "sm_80"), ("h100", "sm_90"), ("Tesla P4", "sm_61")])
