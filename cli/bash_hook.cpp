@@ -1,6 +1,7 @@
 // What a job's bash evaluates. It is not for people.
 //   gpuenv bash-hook functions                              it has lost the profile's functions
-//   gpuenv bash-hook path                                   PATH has changed
+//   gpuenv bash-hook path                                   PATH or CUDA_HOME has changed
+//   gpuenv bash-hook sets -- NAMES...                       it is about to set these variables
 //   gpuenv bash-hook before-module -- ARGUMENTS...          it is about to run `module`, under a default
 //   gpuenv bash-hook module -- LOADEDMODULES ARGUMENTS...   `module` has changed that list
 //   gpuenv bash-hook purged -- VERB LOADEDMODULES           the script has gone on after a purge
@@ -53,7 +54,10 @@ void serve_bash(const Invocation& invocation) {
         restore_functions(*record, wanted);
         add_bash_hook(*record, wanted);
     } else if (event == "path") {
-        follow_script(*record, wanted);
+        follow_with_modules(*record, wanted);
+    } else if (event == "sets") {
+        for (const std::string& name : except(words, record->set_by_script)) record->set_by_script.push_back(name);
+        write_record(*record, wanted);
     } else if (event == "before-module") {
         make_room(words, *record, wanted);
     } else if (is_after_module) {

@@ -4,7 +4,6 @@
 #include "base/message.hpp"
 #include "command.hpp"
 #include "env/shell_code.hpp"
-#include "profile/bash_hook.hpp"
 #include "profile/choice.hpp"
 #include "profile/following.hpp"
 #include "profile/making_room.hpp"
@@ -55,7 +54,7 @@ Environment followed(const Strings& arguments, Environment environment) {
         tell(error.what());
     }
     // Either keeps the preload library from sending the program here again.
-    environment[watched_path_variable] = text_of(environment, "PATH");
+    note_watched(environment);
     if (module_systems_arguments(arguments) != arguments.end()) environment["GPUENV_UNWATCHED"] = "1";
     const Path file = invocation.name;
     replace_process(file.has_parent_path() ? file : "." / file, arguments, environment);

@@ -33,7 +33,8 @@ void status(Invocation& invocation) {
                                                  quote(*profile)));
     }
     const auto drift = record ? explain_drift(*record, invocation.environment) : std::vector<Drift>();
-    const UndoRecord shown = record.value_or(UndoRecord());
+    UndoRecord shown = record.value_or(UndoRecord());
+    if (chosen_by(invocation.environment) == ChosenBy::partition_default) shown.left_out = parts_left_out(shown);
     invocation.status = drift.empty() ? Exit::fine : Exit::problem;
     if (!invocation.json) return print_status(profile, drift, shown);
 

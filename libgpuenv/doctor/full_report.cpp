@@ -185,14 +185,15 @@ FullReport report_by_partition(DoctorRequest request, Strings partitions) {
         request.partition = name;
         request.show_progress("checking partition " + name);
         require_partition(name, config, request.environment);
-        FullReport one;
-        try {
-            one = full_report(request);
-        } catch (const Error& error) {
-            // One broken rule or default must not hide the other partitions.
-            if (++failures == partitions.size()) throw;
-            one = report_of_error(error);
-        }
+        const FullReport one = [&] {
+            try {
+                return full_report(request);
+            } catch (const Error& error) {
+                // One broken rule or default must not hide the other partitions.
+                if (++failures == partitions.size()) throw;
+                return report_of_error(error);
+            }
+        }();
         rows.push_back({{"partition", name}});
         rows.back().update(one.json);
         if (status != Exit::problem && one.status != Exit::fine) status = one.status;

@@ -32,17 +32,19 @@ constexpr std::array<std::pair<std::string_view, std::string UndoRecord::*>, 19>
     {"container-nccl", &UndoRecord::container_nccl},
     {"gcc", &UndoRecord::gcc},
     {"first-loaded", &UndoRecord::first_loaded},
-    {"followed-gcc", &UndoRecord::followed_gcc},
+    {"chosen-toolkit", &UndoRecord::chosen_toolkit},
     {"project", &UndoRecord::project},
 }};
 
-constexpr std::array<std::pair<std::string_view, Strings UndoRecord::*>, 7> list_fields{{
+constexpr std::array<std::pair<std::string_view, Strings UndoRecord::*>, 9> list_fields{{
     {"file", &UndoRecord::required_files},
     {"program", &UndoRecord::programs},
     {"suggested", &UndoRecord::overridable},
     {"alias", &UndoRecord::aliases},
     {"module", &UndoRecord::modules},
     {"left-out", &UndoRecord::left_out},
+    {"given-way", &UndoRecord::given_way},
+    {"script-set", &UndoRecord::set_by_script},
     {"setting", &UndoRecord::settings},
 }};
 

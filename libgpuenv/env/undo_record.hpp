@@ -35,6 +35,7 @@ struct UndoRecord {
     std::string all_loaded;        ///< LOADEDMODULES, as gpuenv last saw it.
     std::string own_toolchain;     ///< The conda environment whose compilers the profile left alone.
     Strings left_out;              ///< The modules and keys of a default that have given way to the job's choices.
+    std::string chosen_toolkit;    ///< One that an earlier script put on PATH, and that a default has given way to.
     Strings settings;              ///< The variables that the config's `env` rules name.
     std::string net_plugin;        ///< The site's. Empty if there is none, or if the job has its own.
     std::string required_network;  ///< The NCCL_NET that `nccl_net.require` gave this job.
@@ -50,7 +51,8 @@ struct UndoRecord {
 
     // What gpuenv has done about those choices.
     std::string followed;      ///< Another toolkit, or "none". Empty while the job has the profile's.
-    std::string followed_gcc;  ///< Another gcc, to which a default has given way.
+    Strings given_way;         ///< Those of a default's "host_compiler" and "python" for which the script has its own.
+    Strings set_by_script;     ///< Variables that are the script's, even if it gave them the profile's value.
     Changes followed_changes;  ///< On top of `changes`.
 
     std::string project;  ///< The fingerprint of a project's file. Empty for a profile of the site.

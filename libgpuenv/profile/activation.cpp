@@ -43,6 +43,13 @@ Environment without_profile(Environment job, Shell& shell, Notices& notices) {
     return job;
 }
 
+/// It stays a choice for the jobs that the script submits, and when the profile is repaired.
+Path scripts_toolkit(const Environment& job) {
+    const auto record = read_record(job);
+    if (!record) return {};
+    return has_other_toolkit(*record) ? record->followed : record->chosen_toolkit;
+}
+
 void check_sizes(const Patch& patch) {
     for (const auto& [name, value] : patch) {
         if (value && name.size() + value->size() + 2 >= variable_size_limit) {
@@ -61,8 +68,8 @@ Activation activate_profile(const Config& config, Profile profile, const Profile
     const Environment bare = without_profile(job, shell, notices);
     const Notices left_out = leave_out_job_settings(profile, bare);
     notices.insert(notices.end(), left_out.begin(), left_out.end());
-    auto [builder, record] =
-        apply_profile(profile, rule_for(config, request.partition), request.chosen_by, shell, bare);
+    auto [builder, record] = apply_profile(profile, rule_for(config, request.partition), request.chosen_by, shell, bare,
+                                           scripts_toolkit(job));
     builder.set_origin("gpuenv");
     builder.set("GPUENV_PROFILE", profile.name);
     builder.set("GPUENV_CONFIG", config.file);

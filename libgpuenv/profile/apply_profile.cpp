@@ -32,13 +32,14 @@ Environment account_variables(const Environment& job) {
 class ProfileApplier {
 public:
     ProfileApplier(const Profile& profile, const PartitionRule* rule, ChosenBy how, Shell& shell,
-                   const Environment& job)
+                   const Environment& job, Path scripts_toolkit)
         : profile_(profile),
           rule_(rule),
           is_default_(how == ChosenBy::partition_default),
           shell_(shell),
           builder_(job),
-          env_(profile.env, account_variables(job)) {}
+          env_(profile.env, account_variables(job)),
+          scripts_toolkit_(std::move(scripts_toolkit)) {}
 
     AppliedProfile run() {
         env_.apply_first(builder_);
@@ -118,7 +119,7 @@ private:
     }
 
     void use_modules() {
-        DefaultPlan plan{.rule = rule_, .has_python = profile_.python.has_value()};
+        DefaultPlan plan{.rule = rule_, .has_python = profile_.python.has_value(), .scripts_toolkit = scripts_toolkit_};
         if (is_default_ && profile_.cuda) plan.cuda = path_of(*profile_.cuda);
         if (profile_.modules) plan.modules = module_request(*profile_.modules);
         modules_.before = builder_.now();
@@ -128,6 +129,8 @@ private:
             modules_.toolkit = fitted.toolkit;
             gives_up_toolchain_ = fitted.gives_up_toolchain;
             record_.left_out = fitted.left_out;
+            if (choices_.toolkit && choices_.toolkit->root == scripts_toolkit_)
+                record_.chosen_toolkit = scripts_toolkit_;
             if (choices_.conda) record_.own_toolchain = choices_.conda->prefix;
         } else if (plan.modules) {
             const auto loaded = load_displacing(*plan.modules, loaded_modules(builder_.now()), shell_, builder_.now());
@@ -157,9 +160,10 @@ private:
                 return;
             }
             // This may be the job that creates it.
-            builder_.notice(Notice::Kind::about_job,
-                            fmt::format("there is no Python environment at {} yet, so this job starts without it",
-                                        prefix.native()));
+            const std::string cause = is_link(prefix / "bin/python")
+                                          ? fmt::format("the Python in {} cannot be run", prefix.native())
+                                          : fmt::format("there is no Python environment at {} yet", prefix.native());
+            builder_.notice(Notice::Kind::about_job, cause + ", so this job starts without it");
         }
         python_directory_ = active_python_directory(builder_.job());
         // A Python module's PYTHONHOME would send the user's interpreter to another one's standard library. Under a
@@ -267,6 +271,7 @@ private:
     Shell& shell_;
     EnvBuilder builder_;
     EnvRules env_;
+    Path scripts_toolkit_;
     UndoRecord record_;
     ModuleChanges modules_;
     JobChoices choices_;  ///< None, unless the profile is a default.
@@ -281,8 +286,8 @@ private:
 }  // namespace
 
 AppliedProfile apply_profile(const Profile& profile, const PartitionRule* rule, ChosenBy how, Shell& shell,
-                             const Environment& job) {
-    return ProfileApplier(profile, rule, how, shell, job).run();
+                             const Environment& job, const Path& scripts_toolkit) {
+    return ProfileApplier(profile, rule, how, shell, job, scripts_toolkit).run();
 }
 
 }  // namespace gpuenv

@@ -13,8 +13,9 @@ struct AppliedProfile {
 };
 
 /// `job` with the whole of `profile`, or an exception. `rule` is the partition's, or null. A partition's default
-/// only fills the gaps around what the job has chosen.
+/// only fills the gaps around what the job has chosen. `scripts_toolkit` is one that a script had put on
+/// PATH under the job's previous profile.
 AppliedProfile apply_profile(const Profile& profile, const PartitionRule* rule, ChosenBy how, Shell& shell,
-                             const Environment& job);
+                             const Environment& job, const Path& scripts_toolkit = {});
 
 }  // namespace gpuenv

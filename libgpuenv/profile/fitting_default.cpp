@@ -38,7 +38,8 @@ FittedDefault fit_default(const DefaultPlan& plan, Shell& shell, EnvBuilder& bui
     // A plain setting must not pass for the job's choice.
     for (const char* name : toolkit_variables) assign(job, name, lookup(builder.job(), name));
     const bool purges = plan.modules && plan.modules->purge;
-    FittedDefault fitted{find_choices(job, {plan.modules ? plan.modules->init : "", purges, plan.has_python}, shell)};
+    FittedDefault fitted{find_choices(
+        job, {plan.modules ? plan.modules->init : "", purges, plan.has_python, plan.scripts_toolkit}, shell)};
     JobChoices& choices = fitted.choices;
 
     std::optional<Toolkit> own;

@@ -9,6 +9,7 @@ namespace gpuenv {
 struct DefaultPlan {
     const PartitionRule* rule = nullptr;
     bool has_python = false;
+    Path scripts_toolkit{};
     std::optional<Path> cuda{};
     std::optional<ModuleRequest> modules{};
 };

@@ -38,6 +38,16 @@ Strings entries_added(const Change& change) {
     return except(entries_of(change.after), entries_of(change.before));
 }
 
+Environment without_unfit_archs(const Changes& changes, const Toolkit& toolkit, const Environment& environment) {
+    const auto change = changes.find("CUDAARCHS");
+    const auto version = change == changes.end() ? std::nullopt : toolkit_version(toolkit, environment);
+    const bool is_unfit = version && has_any(split(change->second.after.value_or(""), ';'), [&](const auto& digits) {
+                              const auto arch = parse_gpu_arch(digits);
+                              return arch && toolkits_needed(*arch, *version);
+                          });
+    return is_unfit ? undo_only(std::array{"CUDAARCHS", "TORCH_CUDA_ARCH_LIST"}, changes, environment) : environment;
+}
+
 }  // namespace
 
 bool brings_toolchain(const std::string& module, const Environment& before, const Environment& after) {
@@ -51,7 +61,8 @@ bool brings_toolchain(const std::string& module, const Environment& before, cons
     });
 }
 
-Environment without_toolchain(const Changes& changes, const Path& root, Environment environment) {
+Environment with_toolchain_of(const std::optional<Toolkit>& toolkit, const Changes& changes, const Path& root,
+                              Environment environment) {
     environment = undo_only(compiler_variables, changes, std::move(environment));
     environment = undo_only(host_compiler_variables, changes, std::move(environment));
     environment = undo_only(other_toolchain_variables, changes, std::move(environment));
@@ -63,28 +74,30 @@ Environment without_toolchain(const Changes& changes, const Path& root, Environm
             const bool is_toolkits = has_own_directory && is_within(entry, root);
             // Only the last, since the script may have put the same directory in front.
             const auto last = std::find(list.rbegin(), list.rend(), entry);
-            if (last == list.rend() || (is_toolkits ? name == "PATH" : !holds_toolchain_part(entry))) continue;
+            if (last == list.rend() || !(is_toolkits || holds_toolchain_part(entry))) continue;
             list.erase(std::next(last).base());
             assign(environment, name, list_of(list));
         }
     }
-    return environment;
+    if (!toolkit) return environment;
+    if (!find_program("nvcc", environment))  // The script has only set CUDA_HOME.
+        environment["PATH"] += ":" + toolkit->nvcc().parent_path().native();
+    return without_unfit_archs(changes, *toolkit, environment);
 }
 
-Environment without_unfit_archs(const Changes& changes, const Toolkit& toolkit, Environment environment) {
-    const auto change = changes.find("CUDAARCHS");
-    const auto version = change == changes.end() ? std::nullopt : toolkit_version(toolkit, environment);
-    const bool is_unfit = version && has_any(split(change->second.after.value_or(""), ';'), [&](const auto& digits) {
-                              const auto arch = parse_gpu_arch(digits);
-                              return arch && toolkits_needed(*arch, *version);
-                          });
-    return is_unfit ? undo_only(std::array{"CUDAARCHS", "TORCH_CUDA_ARCH_LIST"}, changes, environment) : environment;
+Environment without_python(const Changes& changes, Environment environment) {
+    return undo_only(std::array{"VIRTUAL_ENV"}, changes, std::move(environment));
 }
 
 Environment without_compiler(const Changes& changes, const std::optional<Path>& gcc,
                              const std::optional<Toolkit>& toolkit, Environment environment) {
     environment = undo_only(compiler_variables, changes, std::move(environment));
     if (!gcc || !changes.contains("NVCC_CCBIN")) return environment;
+    // Environment Modules would not move it to the front, should the script load that compiler's module later.
+    const Path own = Path(changes.at("NVCC_CCBIN").after.value_or("")).parent_path();
+    if (changes.contains("PATH") && contains(entries_added(changes.at("PATH")), own) && own != gcc->parent_path() &&
+        !is_program(own / "nvcc"))
+        assign(environment, "PATH", list_of(except(entries_of(environment, "PATH"), {own})));
     const auto limit = toolkit ? newest_gcc(*toolkit) : std::nullopt;
     if (limit && gcc_past_limit(*gcc, *limit, environment)) return environment;
     return undo_only(host_compiler_variables, changes, std::move(environment));

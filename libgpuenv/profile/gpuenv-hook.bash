@@ -17,22 +17,39 @@ _gpuenv_wrap() {
     export -f module _gpuenv_site_module
 }
 
-# Runs before a command of the script, if PATH has changed or a purge has yet to be judged. It fails to end the watch,
-# as it must where the trap would show in the script's trace. The argument only keeps $_ as it is.
+# Tells gpuenv which compiler and toolkit variables the next command sets, as the values may be the profile's own.
+_gpuenv_note_settings() {
+    local name names=()
+    for name in CC CXX CUDAHOSTCXX CUDACXX CUDA_HOME CUDA_PATH CUDA_ROOT; do
+        case $BASH_COMMAND in
+            "$name="*" "*) ;; # Only for one program.
+            "$name="* | "export $name="* | "export "*" $name="*) names+=("$name") ;;
+        esac
+    done
+    ((${#names[@]} == 0)) || eval "$("$GPUENV_COMMAND" bash-hook sets -- "${names[@]}" 2>&9)"
+}
+
+# Runs before a command of the script, if there may be something to tell gpuenv. It fails to end the watch, as it must
+# where the trap would show in the script's trace. The argument only keeps $_ as it is.
 _gpuenv_watch() {
     if [[ $_gpuenv_watches -le 0 || $- == *v* || -n ${BASH_XTRACEFD-} || ! -x ${GPUENV_COMMAND-} ]]; then
         _gpuenv_watches=0
         return 1
     fi
     [[ -z ${GPUENV_UNWATCHED-} ]] || return 0
-    if [[ ${PATH-} != "${GPUENV_WATCHED_PATH-${PATH-}}" ]]; then
-        eval "$("$GPUENV_COMMAND" bash-hook path 2>&9)"
-        GPUENV_WATCHED_PATH=${PATH-}
+    if [[ -n ${GPUENV_WATCHED_PATH-} ]]; then
+        if [[ ${CUDA_HOME-}:${PATH-} != "$GPUENV_WATCHED_PATH" ]]; then
+            eval "$("$GPUENV_COMMAND" bash-hook path 2>&9)"
+            GPUENV_WATCHED_PATH=${CUDA_HOME-}:${PATH-}
+        fi
+        _gpuenv_note_settings
     fi
     [[ -n ${_gpuenv_purge-} ]] || return 0
     case "$BASH_COMMAND " in
         # These may yet put it right.
-        "module "* | "ml "* | "source "* | ". "* | "eval "* | "export "* | "for "* | "set "* | "["*) return 0 ;;
+        "module "* | "ml "* | "source "* | ". "* | "eval "* | "conda "* | "export "* | "for "* | "set "* | "["*)
+            return 0
+            ;;
     esac
     "$GPUENV_COMMAND" bash-hook purged -- "${_gpuenv_purge[@]}" >/dev/null 2>&9 || :
     unset _gpuenv_purge
@@ -51,8 +68,8 @@ _gpuenv_watch() {
     # bash's own loops many times slower, so it watches only the first commands, which set a job up.
     if [[ $- != *i* && -z ${_gpuenv_watches-} ]]; then
         _gpuenv_watches=300
-        trap '{ [[ --_gpuenv_watches -gt 0 && $- != *v* &&
-            ${PATH-}${_gpuenv_purge-}${BASH_XTRACEFD-} == "${GPUENV_WATCHED_PATH-${PATH-}}" ]]; } 2>/dev/null ||
+        trap '{ [[ --_gpuenv_watches -gt 0 && $- != *v* && -z ${_gpuenv_purge-}${BASH_XTRACEFD-} &&
+            $BASH_COMMAND != *[CXEHT]=* && ${CUDA_HOME-}:${PATH-} == "${GPUENV_WATCHED_PATH-}" ]]; } 2>/dev/null ||
             { _gpuenv_watch "$_"; } 9>&2 2>/dev/null || trap - DEBUG' DEBUG
     fi
 } 2>/dev/null

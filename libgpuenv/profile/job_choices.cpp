@@ -31,9 +31,19 @@ void find_modules(const Path& profile_init, JobChoices& choices, Shell& shell) {
 std::optional<Path> chosen_python(const JobChoices& choices) {
     const Environment& job = choices.with_modules;
     if (const Value active = chosen_python_directory(job)) return *active;
-    if (choices.modules.empty()) return std::nullopt;
     const auto python = active_python(job);
-    return python && python != active_python(choices.without_modules) ? python->parent_path() : std::optional<Path>();
+    if (!python) return std::nullopt;
+    // An environment may be on PATH without having been activated.
+    const Path prefix = python->parent_path().parent_path();
+    const bool is_environment =
+        is_file(prefix / "pyvenv.cfg") || (is_dir(prefix / "conda-meta") && !is_dir(prefix / "condabin"));
+    const bool is_modules = !choices.modules.empty() && python != active_python(choices.without_modules);
+    return is_environment || is_modules ? python->parent_path() : std::optional<Path>();
+}
+
+bool is_in_use(const Path& toolkit, const Environment& job) {
+    return !toolkit.empty() && (same_file(find_program("nvcc", job).value_or(""), toolkit / "bin/nvcc") ||
+                                same_file(text_of(job, "CUDA_HOME"), toolkit));
 }
 
 /// The job's list up to the last entry that its modules put there. On PATH, one behind the system's is only a fallback.
@@ -66,6 +76,8 @@ JobChoices find_choices(const Environment& job, const DefaultsReach& reach, Shel
     if (choices.python || !reach.has_python) choices.conda = find_own_toolchain(job);
     if (choices.conda && choices.conda->has_nvcc) {
         choices.toolkit = find_toolkit(choices.conda->prefix);
+    } else if (is_in_use(reach.scripts_toolkit, job)) {
+        choices.toolkit = find_toolkit(reach.scripts_toolkit);
     } else if (!choices.modules.empty()) {
         choices.toolkit = toolkit_from_modules(choices.modules, choices.without_modules, job);
     }
@@ -87,10 +99,13 @@ JobChoices find_choices(const Environment& job, const DefaultsReach& reach, Shel
 Environment without_chosen_toolkit(const JobChoices& choices, Shell& shell) {
     const Path& root = choices.toolkit->root;
     const auto is_enough = [&](const Strings& modules) {
+        // They are loaded anew, since a login shell may have put another toolkit in the place of theirs.
         const Environment rest = unloaded(modules, choices, shell);
-        const auto lost = toolkit_from_modules(modules, rest, choices.with_modules);
+        const auto again = try_modules({.init = choices.init, .load = modules}, shell, rest);
+        const auto lost = again ? toolkit_from_modules(modules, rest, again->environment) : std::nullopt;
         return lost && same_file(lost->root, root);
     };
+    if (choices.modules.empty() || !is_enough(choices.modules)) return choices.with_modules;
     return unloaded(fewest_of(choices.modules, is_enough), choices, shell);
 }
 

@@ -25,11 +25,12 @@ struct JobChoices {
     [[nodiscard]] Surroundings surroundings() const;
 };
 
-/// What a default does that makes some choices void.
+/// What decides which choices count.
 struct DefaultsReach {
     Path module_init;  ///< Empty if it has no modules.
     bool purges = false;
     bool has_python = false;  ///< It leaves conda's base, and so that environment's compilers.
+    Path scripts_toolkit{};   ///< Not void, though merely on PATH: the script that starts this job put it there.
 };
 
 JobChoices find_choices(const Environment& job, const DefaultsReach& reach, Shell& shell);

@@ -6,9 +6,9 @@
 #include "config/catalog.hpp"
 #include "profile/bash_hook.hpp"
 #include "profile/drift.hpp"
-#include "profile/following.hpp"
 #include "profile/frozen_project.hpp"
 #include "profile/job_python.hpp"
+#include "profile/making_room.hpp"
 #include "profile/nccl_network.hpp"
 #include "profile/preload.hpp"
 
@@ -65,7 +65,7 @@ std::optional<Activation> keep_profile(const ProfileRequest& request, const Path
     }
     keep_net_plugin_findable(*record, wanted);
     check_required_network(*record, wanted);
-    follow_script(*record, wanted);  // The hooks do not see every shell.
+    follow_with_modules(*record, wanted);  // The hooks do not see every shell.
     restore_functions(*record, wanted);
     add_bash_hook(*record, wanted);
     return Activation{difference(job, wanted), {}, {}};

@@ -8,4 +8,8 @@ namespace gpuenv {
 /// the command fail, or load something else than it does without a profile.
 void make_room(const Strings& arguments, UndoRecord& record, Environment& environment);
 
+/// As `follow_script`, and a default that gives up its toolchain also unloads that toolchain's modules. This is too
+/// slow to do for each program that a script starts.
+void follow_with_modules(UndoRecord& record, Environment& environment);
+
 }  // namespace gpuenv

@@ -26,7 +26,7 @@ for ((gpuenv_i = 1; gpuenv_i < ${#gpuenv_arguments[@]}; gpuenv_i += 2)); do
         word) gpuenv_words+=("$gpuenv_operand") ;;
     esac
 done
-if ((${#gpuenv_words[@]})); then module "${gpuenv_words[@]}" || exit; fi
+if ((${#gpuenv_words[@]})); then module "${gpuenv_words[@]}" || export GPUENV_FAILED=1; fi
 if ((${#gpuenv_unload[@]})); then module unload "${gpuenv_unload[@]}" || :; fi
 # Environment Modules skips a module that is loaded, but the functions that it defined were left in the login shell.
 gpuenv_again=()
@@ -153,14 +153,16 @@ std::optional<ModuleResult> try_modules(const ModuleRequest& request, Shell& she
     return std::nullopt;
 }
 
-std::optional<Environment> try_module_command(const Path& init, const Strings& arguments, Shell& shell,
-                                              const Environment& environment) try {
+CommandResult try_module_command(const Path& init, const Strings& arguments, Shell& shell,
+                                 const Environment& environment) try {
     Strings words{init};
     add_steps("word", arguments, words);
     const std::string action = fmt::format("`module {}`", excerpt(join(arguments, " "), 200));
-    return patched(environment, shell.effects_of(module_script, words, environment, action).patch);
+    Patch patch = shell.effects_of(module_script, words, environment, action).patch;
+    const bool succeeded = patch.erase("GPUENV_FAILED") == 0;
+    return {patched(environment, patch), succeeded};
 } catch (const ScriptFailed&) {
-    return std::nullopt;
+    return {environment, false};
 }
 
 Strings modules_brought(const Strings& requested, const Environment& before, const Environment& after) {

@@ -40,9 +40,14 @@ Path running_module_init(const Environment& environment, const Path& otherwise);
 ModuleResult load_modules(const ModuleRequest& request, Shell& shell, const Environment& environment);
 /// The same, with nothing if the module system refuses.
 std::optional<ModuleResult> try_modules(const ModuleRequest& request, Shell& shell, const Environment& environment);
-/// What `module ARGUMENTS` would make of the environment. Nothing if it would fail.
-std::optional<Environment> try_module_command(const Path& init, const Strings& arguments, Shell& shell,
-                                              const Environment& environment);
+
+struct CommandResult {
+    Environment environment;  ///< Environment Modules loads what it can, even if the command fails.
+    bool succeeded = false;
+};
+/// What `module ARGUMENTS` would do.
+CommandResult try_module_command(const Path& init, const Strings& arguments, Shell& shell,
+                                 const Environment& environment);
 
 /// The modules that are loaded because of a request: the new ones, and those that it named and the job had already.
 Strings modules_brought(const Strings& requested, const Environment& before, const Environment& after);

@@ -106,6 +106,11 @@ void activate_python(const Path& prefix, Shell& shell, EnvBuilder& builder) {
         activate_conda(prefix, shell, builder);
         return;
     }
+    // conda puts a new environment in the place of the active one, which would be behind this one.
+    if (text_of(builder.now(), "CONDA_DEFAULT_ENV") == "base") {
+        for (const char* variable : {"CONDA_PREFIX", "CONDA_DEFAULT_ENV"}) builder.set(variable, std::nullopt);
+        builder.set("CONDA_SHLVL", "0");
+    }
     builder.set("VIRTUAL_ENV", is_file(prefix / "pyvenv.cfg") ? Value(prefix) : Value());
     add_program_directory(prefix / "bin", builder);
 }

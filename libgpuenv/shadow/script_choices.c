@@ -26,8 +26,16 @@ static bool has_unseen_choice(const char* seen, int count, char** arguments) {
     const char* how = getenv("GPUENV_CHOSEN_BY");
     const bool is_default = how != NULL && strcmp(how, "default") == 0;
     if (is_default && count > 2 && is_module_system(arguments[1])) return true;
-    return path != NULL && strcmp(path, seen) != 0 &&
-           (leads_elsewhere(path, seen, "nvcc") || (is_default && leads_elsewhere(path, seen, "gcc")));
+    const char* home = getenv("CUDA_HOME");
+    const size_t length = strcspn(seen, ":"); /* CUDA_HOME comes first, and then PATH. */
+    if (path == NULL || seen[length] == '\0') return false;
+    if (is_default && home != NULL && strchr(home, ':') == NULL &&
+        (strlen(home) != length || strncmp(home, seen, length) != 0))
+        return true;
+    seen += length + 1;
+    return strcmp(path, seen) != 0 &&
+           (leads_elsewhere(path, seen, "nvcc") ||
+            (is_default && (leads_elsewhere(path, seen, "gcc") || leads_elsewhere(path, seen, "python"))));
 }
 
 /* How many of the arguments the kernel has added for a script's first line. -1 if `file` is not what was started. */

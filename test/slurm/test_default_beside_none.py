@@ -44,6 +44,20 @@ JOBS = {
     "a loop in a function": ("", "setup() { for m in gcc/13 cuda/11.8; do module load $m; done; }\nsetup"),
     "the init script again": ("", ". $INIT\nmodule load cudnn/8"),
     "a module that does not exist": ("", "module load absent 2>/dev/null\necho status $?"),
+    "a name that does not exist, beside one that does": (
+        "",
+        "module load cuda/11.8 absent 2>/dev/null\necho status $?",
+    ),
+    "the default's own modules, after others were put first": (
+        "",
+        "PATH=$S/gcc-11/bin:$S/cmake-3.20/bin:$PATH\nmodule load gcc/12 cmake/3.30",
+    ),
+    "an unload of the script's own toolkit": ("", "set -e\nmodule load cuda/12.9\nmodule unload cuda"),
+    "a switch of the script's own toolkit": ("", "module load cuda/12.9\nmodule switch cuda/12.9 cuda/11.8"),
+    "the compiler that the default names too": ("", "export CC=$S/gcc-12/bin/gcc\nmodule load cuda/11.8"),
+    "a toolkit last on PATH": ("", "export CUDA_HOME=$S/cuda-11.8 PATH=$PATH:$S/cuda-11.8/bin"),
+    "an environment on PATH": ("PATH=$S/conda-env/bin:$PATH", ""),
+    "conda activate after conda init": (". $CONDA; conda activate base", ". $CONDA\nconda activate $S/conda-env"),
     "sh": ("", "#!/bin/sh\n. ${INIT%/*}/sh\nmodule load gcc/13 cudnn/8"),
     "tcsh": ("", "#!/bin/tcsh -f\nsource $INIT:h/tcsh\nmodule load gcc/13 cudnn/8"),
     "zsh": ("", "#!/bin/zsh\n. $INIT:h/zsh\nmodule load intel/2024\nmodule load cuda/11.8"),
@@ -69,7 +83,7 @@ JOBS = {
 PROGRAMS = ("nvcc", "gcc", "mpicc", "h5cc", "python", "cmake", "icx", "gmx", "lmp", "legacy", "autoconf")
 LIBRARIES = ("libcudart.so", "libcudnn.so", "libnccl.so")
 # Slurm's, a shell's, and the records of the module systems and of conda.
-NOT_CHOSEN = re.compile(r"SLURM|SRUN_|BASH_|_|(SHLVL|PS1|OLDPWD|LOADEDMODULES|CONDA_SHLVL)$|.*PATH$")
+NOT_CHOSEN = re.compile(r"SLURM|SRUN_|BASH_|_|(SHLVL|PS1|OLDPWD|LOADEDMODULES|CONDA_SHLVL|CONDA_PREFIX_1)$|.*PATH$")
 
 
 @pytest.fixture(scope="module", params=["lmod", "environment-modules"])
@@ -98,7 +112,7 @@ def choices(site, job):
     return {name: file for name, file in found.items() if file.startswith(str(site.root))}
 
 
-def compare(site, login, bare, filled):
+def compare(site, has_no_hook, login, bare, filled):
     chosen = choices(site, bare)
     assert {name: choices(site, filled).get(name) for name in chosen} == chosen
     variables = {name: value for name, value in bare.items() if not NOT_CHOSEN.match(name) and login.get(name) != value}
@@ -114,6 +128,9 @@ def compare(site, login, bare, filled):
         for name in ("CC", "CXX", "CUDAHOSTCXX", "NVCC_CCBIN", "LD_LIBRARY_PATH", "GPUENV_NCCL"):
             assert filled.get(name, "") == bare.get(name, ""), name
         assert choices(site, filled).get("gcc") == chosen.get("gcc")
+        assert has_no_hook or "cudnn/9" not in filled["LOADEDMODULES"]
+    if "python" in chosen:
+        assert filled.get("VIRTUAL_ENV") == bare.get("VIRTUAL_ENV")
     if "gcc" in chosen:
         assert filled.get("CC") in (bare.get("CC"), chosen["gcc"])
 
@@ -139,4 +156,8 @@ def test_what_the_job_chose_is_as_under_none(cluster, scratch, site, name):
         assert re.findall("status .*", said[kind]) == re.findall("status .*", said["none"])
         assert not re.search("error|warning", said[kind], re.IGNORECASE), said[kind]
         for place in ("script", "step"):
-            compare(site, *(read_dump(scratch / file) for file in ("login", f"none.{place}", f"{kind}.{place}")))
+            compare(
+                site,
+                place == "script" and not script.startswith("#!/bin/bash"),
+                *(read_dump(scratch / file) for file in ("login", f"none.{place}", f"{kind}.{place}")),
+            )

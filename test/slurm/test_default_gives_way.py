@@ -90,6 +90,20 @@ def test_a_default_without_cuda_gives_way_in_sh_too(cluster, site):
     assert output(after_login(cluster, site, f"srun -p gpu sh -c '{script}'")) == "slurm:intel/2024"
 
 
+def test_the_toolkit_that_a_script_put_on_path_stays_in_the_jobs_that_it_submits(cluster, site):
+    with_default(cluster, site.default("paths"))
+    last = "sbatch -QW -p gpu -o last.out --wrap nvcc; cat last.out"
+    script = f"PATH={site.root}/cuda-11.8/bin:$PATH; sbatch -QW -p gpu -o next.out --wrap 'nvcc; {last}'; cat next.out"
+    assert re.findall(r"release ([\d.]+),", cluster.batch(script, "-p", "gpu").output) == ["11.8"] * 2
+
+
+def test_a_module_is_not_blamed_for_the_toolkit_that_a_login_shell_put_ahead_of_it(cluster, site):
+    with_default(cluster, {"cuda": site.root / "cuda-12.9"}, gpu={"arch": "sm_100"})
+    login = f"export PATH={site.root}/cuda-12.4/bin:$PATH CUDA_HOME={site.root}/cuda-12.4"
+    result = after_login(cluster, site, f"module load cuda/12.9; {login}; srun -p gpu printenv LOADEDMODULES")
+    assert output(result) == "slurm:cuda/12.9"
+
+
 def test_status_names_what_gave_way_and_a_repair_keeps_the_scripts_choices(cluster, site):
     with_default(cluster, site.default("modules"))
     script = """module load cudnn/8 2>/dev/null; gpuenv status --json >status.json; echo $?
