@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,7 @@ JOBS = {
     ),
     "the course": ("", ". $CONDA\nconda activate $S/conda-env"),
 }
+KINDS = ("modules", "paths")
 PROGRAMS = ("nvcc", "gcc", "mpicc", "h5cc", "python", "cmake", "icx", "gmx", "lmp", "legacy", "autoconf")
 LIBRARIES = ("libcudart.so", "libcudnn.so", "libnccl.so")
 # Slurm's, a shell's, and the records of the module systems and of conda.
@@ -135,29 +137,41 @@ def compare(site, has_no_hook, login, bare, filled):
         assert filled.get("CC") in (bare.get("CC"), chosen["gcc"])
 
 
-@pytest.mark.parametrize("name", JOBS)
-def test_what_the_job_chose_is_as_under_none(cluster, scratch, site, name):
-    rules = [{"match": "gpu", "default": "modules"}, {"match": "other", "default": "paths"}]
-    cluster.configure({"profiles": {kind: site.default(kind) for kind in ("modules", "paths")}, "partitions": rules})
+def run_three_ways(cluster, site, name):
+    """Returns the directory that has the jobs' output and environments, and their states."""
     before, script = JOBS[name]
     script = script if script.startswith("#!") else f"#!/bin/bash\n{script}"
-    job = write(scratch / "job", f"{script}\nenv -0 >$1.script\nsrun env -0 >$1.step\n")
-    login = f"""set -e; cd {scratch}; . {site.login}; env -0 >login
+    directory = site.root / f"job-{list(JOBS).index(name)}"
+    job = write(directory.with_suffix(".sh"), f"{script}\nenv -0 >$1.script\nsrun env -0 >$1.step\n")
+    login = f"""set -e; mkdir {directory}; cd {directory}; . {site.login}; env -0 >login
         export S={site.root} INIT={site.module_init} CONDA={site.conda}
         {before}
         sbatch --parsable -o none.out -p gpu --gpuenv=none {job} none
         sbatch --parsable -o modules.out -p gpu {job} modules
         sbatch --parsable -o paths.out -p other {job} paths"""
-    states = [cluster.finish(job).state for job in output(cluster.run("bash", "-c", login)).split()]
-    said = {kind: (scratch / f"{kind}.out").read_text() for kind in ("none", "modules", "paths")}
+    return directory, [cluster.finish(job).state for job in output(cluster.run("bash", "-c", login)).split()]
+
+
+@pytest.fixture(scope="module")
+def runs(shared_cluster, site):
+    """The jobs mostly wait for Slurm, so several run at once."""
+    rules = [{"match": "gpu", "default": "modules"}, {"match": "other", "default": "paths"}]
+    shared_cluster.configure({"profiles": {kind: site.default(kind) for kind in KINDS}, "partitions": rules})
+    shared_cluster.plug_in("required")
+    with ThreadPoolExecutor(4) as pool:
+        return {name: pool.submit(run_three_ways, shared_cluster, site, name) for name in JOBS}
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_what_the_job_chose_is_as_under_none(site, runs, name):
+    directory, states = runs[name].result()
+    said = {kind: (directory / f"{kind}.out").read_text() for kind in ("none", *KINDS)}
     assert states == ["COMPLETED"] * 3, said
-    for kind in ("modules", "paths"):
+    for kind in KINDS:
         assert "gpuenv" not in said[kind]
         assert re.findall("status .*", said[kind]) == re.findall("status .*", said["none"])
         assert not re.search("error|warning", said[kind], re.IGNORECASE), said[kind]
         for place in ("script", "step"):
-            compare(
-                site,
-                place == "script" and not script.startswith("#!/bin/bash"),
-                *(read_dump(scratch / file) for file in ("login", f"none.{place}", f"{kind}.{place}")),
-            )
+            has_no_hook = place == "script" and JOBS[name][1].startswith("#!")
+            dumps = (read_dump(directory / file) for file in ("login", f"none.{place}", f"{kind}.{place}"))
+            compare(site, has_no_hook, *dumps)
