@@ -97,18 +97,32 @@ std::string bind_option(const Cargo& cargo, bool is_oci) {
     return option;
 }
 
-}  // namespace
+/// The variables that the runtime passes in, under the names that they have there.
+Environment as_seen_inside(const Environment& outside, const ApptainerCall& call) {
+    Environment inside = call.cleans_environment ? Environment() : outside;
+    std::erase_if(inside, [](const auto& variable) {
+        return variable.first.starts_with("APPTAINER") || variable.first.starts_with("SINGULARITY");
+    });
+    for (const std::string_view prefix : {"SINGULARITYENV_", "APPTAINERENV_"}) {
+        for (const auto& [name, value] : outside) {
+            if (name.starts_with(prefix) && name != prefix) inside[name.substr(prefix.size())] = value;
+        }
+    }
+    for (const char* list : {"PATH", "LD_LIBRARY_PATH"}) inside.erase(list);
+    return inside;
+}
 
-RuntimeStart start_for_apptainer(const Path& runtime, const Strings& arguments, const Environment& job) {
-    auto [environment, offer] = split_for_container(job);
-    keep_what_runtime_needs(runtime, job, environment);
-    RuntimeStart start{arguments, environment};
-    // Charliecloud and Shifter get only the split. Their sites have their own ways to bring libraries in.
-    if (runtime.filename() != "apptainer" && runtime.filename() != "singularity") return start;
-    const RuntimeConfig config(runtime, arguments, job);
-    const ApptainerCall call = read_call(arguments, job, config.oci_mode());
-    if (!call.starts_program) return start;
+/// The split's own record would bring in what is only for the runtime, such as a registry's password.
+void record_what_gets_in(const Environment& bare, const ApptainerCall& call, Environment& outside) {
+    erase_settings_record(outside);
+    for (const auto& [name, value] : settings_record(as_seen_inside(bare, call), as_seen_inside(outside, call))) {
+        outside[name] = value;
+        if (call.cleans_environment) outside["APPTAINERENV_" + name] = outside["SINGULARITYENV_" + name] = value;
+    }
+}
 
+RuntimeStart with_cargo(RuntimeStart start, ContainerOffer offer, const ApptainerCall& call,
+                        const RuntimeConfig& config, const Environment& job) {
     const auto pass_in = [&](const std::string& name, const std::string& value) {
         for (const char* prefix : {"APPTAINERENV_", "SINGULARITYENV_"}) start.environment.emplace(prefix + name, value);
     };
@@ -135,7 +149,7 @@ RuntimeStart start_for_apptainer(const Path& runtime, const Strings& arguments, 
 
     for (const auto& [name, value] : cargo.variables()) pass_in(name, value);
     if (call.cleans_environment) {
-        for (const auto& [name, value] : plugin_settings(job, environment)) pass_in(name, value);
+        for (const auto& [name, value] : plugin_settings(job, start.environment)) pass_in(name, value);
     }
     if (!call.is_oci) {
         pass_in(net_need_variable, need == NetworkNeed::required ? "required"
@@ -146,6 +160,21 @@ RuntimeStart start_for_apptainer(const Path& runtime, const Strings& arguments, 
         start.arguments.insert(start.arguments.begin() + static_cast<long>(call.first_option),
                                bind_option(cargo, call.is_oci));
     }
+    return start;
+}
+
+}  // namespace
+
+RuntimeStart start_for_apptainer(const Path& runtime, const Strings& arguments, const Environment& job) {
+    auto [environment, offer, bare] = split_for_container(job);
+    keep_what_runtime_needs(runtime, job, environment);
+    RuntimeStart start{arguments, environment};
+    // Charliecloud and Shifter get only the split. Their sites have their own ways to bring libraries in.
+    if (runtime.filename() != "apptainer" && runtime.filename() != "singularity") return start;
+    const RuntimeConfig config(runtime, arguments, job);
+    const ApptainerCall call = read_call(arguments, job, config.oci_mode());
+    if (call.starts_program) start = with_cargo(std::move(start), offer, call, config, job);
+    record_what_gets_in(bare, call, start.environment);
     return start;
 }
 

@@ -20,6 +20,19 @@ constexpr std::array<std::string ContainerOffer::*, 4> offer_fields{&ContainerOf
                                                                     &ContainerOffer::required_network,
                                                                     &ContainerOffer::library_path};
 
+// The record of the settings has a name of its own, so that nothing takes it for that of a whole profile.
+constexpr std::string_view whole_record_name = "GPUENV_UNDO";
+constexpr std::string_view settings_record_name = "GPUENV_UNDO_SETTINGS";
+
+/// The parts of the record `from`, as parts of the record `to`.
+Environment renamed_record(const Environment& environment, std::string_view from, std::string_view to) {
+    Environment parts;
+    for (const auto& [name, value] : environment) {
+        if (name.starts_with(from)) parts[std::string(to) + name.substr(from.size())] = value;
+    }
+    return parts;
+}
+
 bool describes_host_software(std::string_view name) {
     constexpr std::array compilers{"CC", "CXX",     "CPP",         "FC",   "F77",       "F90",
                                    "LD", "CUDACXX", "CUDAHOSTCXX", "NVCC", "NVCC_CCBIN"};
@@ -70,34 +83,69 @@ bool is_plain_setting(const std::string& name, const Value& value, const UndoRec
     return is_setting && !describes_host_software(name) && !holds_path(name, value.value_or(""));
 }
 
+Environment settings_record(const Environment& bare, const Environment& inside) {
+    UndoRecord record;
+    record.changes = changes_between(bare, inside);
+    // pyxis keeps enroot's own directories out of the container.
+    std::erase_if(record.changes, [](const auto& change) {
+        return change.first.starts_with("ENROOT_") && change.first.ends_with("_PATH");
+    });
+    Environment parts;
+    if (!record.changes.empty()) write_record(record, parts);
+    return renamed_record(parts, whole_record_name, settings_record_name);
+}
+
+void erase_settings_record(Environment& environment) {
+    std::erase_if(environment, [](const auto& variable) { return variable.first.starts_with(settings_record_name); });
+}
+
+Environment without_container_settings(Environment job) {
+    const auto record = read_record(renamed_record(job, settings_record_name, whole_record_name));
+    if (!record) return job;
+    erase_settings_record(job);
+    Changes changes = record->changes;
+    // SingularityCE passes Apptainer's forms in like any other variable.
+    for (const auto& [name, change] : record->changes)
+        changes.emplace("APPTAINERENV_" + name, Change{std::nullopt, change.after});
+    return undo(changes, std::move(job));
+}
+
 ContainerSplit split_for_container(const Environment& job) {
-    if (!has_record(job)) return {without_bookkeeping(job), {}};
+    if (!has_record(job)) {
+        const Environment inside = without_bookkeeping(job);
+        return {inside, {}, without_container_settings(inside)};
+    }
     const UndoRecord record = read_record(job).value_or(UndoRecord());
     Environment unhooked = job;
     remove_bash_hook(unhooked);
-    EnvBuilder inside(without_bookkeeping(undo(record, unhooked)));
-    for (const auto& [name, change] : record.changes) {
-        if (const Value value = lookup(job, name); is_plain_setting(name, value, record)) inside.set(name, value);
-    }
+    Environment bare = without_bookkeeping(undo(record, unhooked));
     // The record knows nothing of a preload that was added for the runtime, or that the job has written with spaces.
-    Strings preload = words(text_of(inside.now(), "LD_PRELOAD"), ":");
+    Strings preload = words(text_of(bare, "LD_PRELOAD"), ":");
     if (std::erase_if(preload, [](const Path& entry) { return entry.filename() == installed_preload().filename(); }) >
         0)
-        inside.set("LD_PRELOAD", list_of(preload));
+        assign(bare, "LD_PRELOAD", list_of(preload));
+    Environment inside = bare;
+    for (const auto& [name, change] : record.changes) {
+        if (const Value value = lookup(job, name); is_plain_setting(name, value, record)) assign(inside, name, value);
+    }
+    inside.merge(settings_record(bare, inside));
 
-    if (text_of(job, "GPUENV_SHADOW") == "off") return {inside.now(), {}};
+    if (text_of(job, "GPUENV_SHADOW") == "off") return {inside, {}, bare};
     const bool has_chosen_plugin =
-        inside.now().contains(net_plugin_variable) &&
-        !Path(record.net_plugin).stem().native().ends_with("-" + text_of(inside.now(), net_plugin_variable));
-    return {inside.now(),
+        inside.contains(net_plugin_variable) &&
+        !Path(record.net_plugin).stem().native().ends_with("-" + text_of(inside, net_plugin_variable));
+    return {inside,
             {has_chosen_plugin ? "" : record.net_plugin, record.container_nccl,
-             is_network_required(record, job) ? record.required_network : "", text_of(job, "LD_LIBRARY_PATH")}};
+             is_network_required(record, job) ? record.required_network : "", text_of(job, "LD_LIBRARY_PATH")},
+            bare};
 }
 
 Patch container_leftovers(const Environment& job) {
-    if (!job.contains(net_libraries_variable) && !text_of(job, site_nccl_variable).starts_with(cargo_directory))
-        return {};
-    EnvBuilder builder(job);
+    const bool has_cargo =
+        job.contains(net_libraries_variable) || text_of(job, site_nccl_variable).starts_with(cargo_directory);
+    if (!has_cargo)
+        return job.contains(settings_record_name) ? difference(job, without_container_settings(job)) : Patch();
+    EnvBuilder builder(without_container_settings(job));
     if (mentions(text_of(job, "LD_PRELOAD"), preload_inside)) builder.remove("LD_PRELOAD", preload_inside);
     // The new job may have one node, or no profile and so no plugin.
     if (lookup(job, network_variable) == lookup(job, required_network_variable))

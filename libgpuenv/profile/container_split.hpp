@@ -25,7 +25,15 @@ struct ContainerOffer {
 struct ContainerSplit {
     Environment environment;  ///< The job's without its profile, and with the profile's plain settings.
     ContainerOffer offer;
+    Environment bare;  ///< Without those settings.
 };
+
+/// A container gets no full undo record, which holds the host's paths. These variables are a record of only the
+/// settings that lead from `bare` to `inside`, so that a job or a step that is started from there can take them off.
+Environment settings_record(const Environment& bare, const Environment& inside);
+void erase_settings_record(Environment& environment);
+/// Undoes that record, if there is one.
+Environment without_container_settings(Environment job);
 
 /// Whether a variable that the profile sets means the same inside any image.
 bool is_plain_setting(const std::string& name, const Value& value, const UndoRecord& record);
@@ -33,7 +41,8 @@ bool is_plain_setting(const std::string& name, const Value& value, const UndoRec
 /// Splits the profile that `job` has, if any. It reads no file, so it also works inside the container.
 ContainerSplit split_for_container(const Environment& job);
 
-/// Takes away what a job inherits if it is submitted from a container: variables that name that container's files.
+/// Takes away what a job inherits if it is submitted from a container: the profile's settings, and variables that
+/// name that container's files.
 Patch container_leftovers(const Environment& job);
 
 /// The offer as it travels from the plugin to enroot's hook, in the job's variables.

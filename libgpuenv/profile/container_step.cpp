@@ -81,14 +81,14 @@ Environment under_profile(const StepLaunch& launch, Notices& notices) {
 }  // namespace
 
 Environment before_container(const Environment& job) {
-    auto [inside, offer] = split_for_container(job);
+    auto [inside, offer, bare] = split_for_container(job);
     assign(inside, offer_variable, offer.is_empty() ? Value() : encode_offer(offer));
     return inside;
 }
 
 StepActivation activate_inside_container(const StepLaunch& launch) {
     Notices notices;
-    const auto [inside, offer] = split_for_container(under_profile(launch, notices));
+    const auto [inside, offer, bare] = split_for_container(under_profile(launch, notices));
     constexpr const char* cause =
         "because plugstack.conf lists pyxis before gpuenv; ask the admin to run `gpuenv validate --node`";
     if (!offer.net_plugin.empty() && !offer.required_network.empty()) {

@@ -17,6 +17,7 @@ SETTINGS = {
     "CUDAARCHS": "80",
 }
 ABOUT_PROFILE = {"GPUENV_PROFILE": "site", "GPUENV_CHOSEN_BY": "default"}
+RECORD = "GPUENV_UNDO_SETTINGS"
 
 
 @pytest.fixture
@@ -54,7 +55,7 @@ def from_batch(text):
 
 def added_to(without, variables):
     assert without.items() <= variables.items()
-    return {name: value for name, value in variables.items() if name not in without}
+    return {name: value for name, value in variables.items() if name not in without and name != RECORD}
 
 
 def test_only_the_plain_settings_get_in(site, runtime, image):
@@ -117,7 +118,7 @@ def test_a_projects_file_and_the_bookkeeping_stay_outside(runtime, image, projec
         assert variables["SITE_MARK"] == "project"
         assert [name for name, value in variables.items() if "hidden" in value or "remark" in value] == []
         ours = {name for name in variables if name.startswith(("GPUENV", "SLURM_GPUENV"))}
-        assert ours == {*ABOUT_PROFILE, "SLURM_GPUENV"}
+        assert ours == {*ABOUT_PROFILE, RECORD, "SLURM_GPUENV"}
 
 
 def test_a_job_that_is_submitted_from_a_container_keeps_the_projects_profile(apptainer, image, project, cluster):
