@@ -8,6 +8,7 @@
 #include "env/undo.hpp"
 #include "profile/apply_profile.hpp"
 #include "profile/bash_hook.hpp"
+#include "profile/container_split.hpp"
 #include "profile/following.hpp"
 #include "profile/frozen_project.hpp"
 #include "profile/job_python.hpp"
@@ -40,7 +41,7 @@ Environment without_profile(Environment job, Shell& shell, Notices& notices) {
         erase_record(job);
         job.erase("GPUENV_PROFILE");
     }
-    return job;
+    return without_container_settings(std::move(job));
 }
 
 /// It stays a choice for the jobs that the script submits, and when the profile is repaired.
@@ -133,7 +134,7 @@ Activation activate(const Config& config, const ProfileRequest& request, const E
 }
 
 Activation deactivate(const Environment& job) {
-    if (!has_record(job)) return {};
+    if (!has_record(job)) return {difference(job, without_container_settings(job)), {}, {}};
     const Deadline deadline(longest_activation(nullptr), default_file_timeout, from_node("undoing the profile", job));
     Shell shell(shell_timeout(nullptr));
     Activation activation;
