@@ -59,6 +59,33 @@ def test_it_holds_the_stack_and_the_output_but_no_secret(cluster, scratch, store
     assert (file.stat().st_uid, file.stat().st_mode & 0o77, store.stat().st_mode & 0o77) == (cluster.user.pw_uid, 0, 0)
 
 
+def test_secrets_are_known_by_their_names_and_inside_values(cluster, scratch, store):
+    secrets = dict.fromkeys(["DB_PASS", "GH_PAT", "MYSQL_PWD", "PGPASS", "AUTH_HEADER", "S3_ACCESSKEY"], "hunter2") | {
+        "REDIS_PW": "hunt",
+        "DB_URL": "postgres://u:hunter2@host/db",
+        "ODD_URL": "postgres://u:a/hunter2@host/db",
+        "INDEXES": "https://a/simple,https://hunter2@b/simple",
+        "HOOK": "https://host/in?user=u&token=hunter2",
+        "CONNECTION": "Server=db;Password=hunter2",
+        "XLA_FLAGS": "--xla_dump_to=ftp://u:hunter2@host",
+    }
+    harmless = {
+        "TOKENIZERS_PARALLELISM": "false",
+        "MAX_TOKENS": "4096",
+        "UCX_IB_PKEY": "0x8001",
+        "DATA_PATH": "/data/set",
+        "PROXY_BYPASS": "localhost",
+        "SOURCE": "https://host/repo@main",
+        "OTHER_URL": "postgres://u:${HOME}@host/db",
+    }
+    project = write(scratch / "env.json", json.dumps({"env": {"set": secrets | harmless}}))
+    job = output(cluster.run("srun", f"--gpuenv={project}", *JOB_ID))
+    [file] = store.iterdir()
+    assert "hunt" not in file.read_text()
+    shown = {setting["key"]: setting["value"] for setting in record(cluster, job)["settings"]}
+    assert shown == harmless | dict.fromkeys(secrets, "(not recorded)")
+
+
 def test_a_project_that_is_too_large_to_be_saved_leaves_no_secret_either(cluster, scratch, store):
     variables = {f"V{number}": "x" for number in range(1500)} | {"API_TOKEN": "hunter2"}
     project = write(scratch / "env.json", json.dumps({"env": {"set": variables}}))

@@ -1,11 +1,12 @@
 #include "jobs/record/job_start.hpp"
 
-#include <array>
 #include <ctime>
 
 #include "base/deadline.hpp"
+#include "config/config_reader.hpp"
 #include "env/list_variables.hpp"
 #include "jobs/record/details.hpp"
+#include "jobs/record/secrets.hpp"
 #include "jobs/record/srun_call.hpp"
 #include "jobs/record/store.hpp"
 #include "profile/frozen_project.hpp"
@@ -29,27 +30,27 @@ constexpr std::string_view recorded_variables =
     "NCCL_SOCKET_IFNAME GLOO_SOCKET_IFNAME FI_PROVIDER UCX_NET_DEVICES UCX_TLS GPUENV_NCCL GPUENV_INHERITED_NCCL "
     "GPUENV_LIBRARY_PATH";
 
-bool looks_secret(const std::string& text) {
-    constexpr std::array parts{"token", "secret", "passw", "_key", "apikey", "credential", "_auth"};
-    return has_any(parts, [lower = lowercase(text)](const char* part) { return mentions(lower, part); });
+bool is_secret_rule(const EnvRule& rule) {
+    return has_any(rule.values, [&](const std::string& value) { return is_secret(rule.name, value); });
+}
+
+bool project_has_secret(const JobRecord& record) {
+    const auto frozen = frozen_project({{frozen_project_variable, record.frozen_project}});
+    Strings problems;
+    return frozen && has_any(parse_project_profile(frozen->content, problems).env, is_secret_rule);
 }
 
 /// A step that joins the job needs the profile's own settings, so they cannot go by a list of names.
 void leave_out_secrets(JobRecord& record) {
-    // A profile that is too long to be saved has only its project's settings, which go whole or not at all.
-    if (record.saved_profile.empty() && looks_secret(record.frozen_project)) record.frozen_project.clear();
-    if (!looks_secret(record.saved_profile)) return;
+    // A project's settings go whole or not at all. They may hold more than the saved profile, which may be too long
+    // to be saved, and lacks what a partition's rule has replaced.
+    if (project_has_secret(record)) record.frozen_project.clear();
     auto config = saved_config({{saved_profile_variable, record.saved_profile}}, record.profile, record.partition);
     if (!config) return;
     std::erase_if(config->profiles.begin()->second.env, [&](const EnvRule& rule) {
-        const std::string value = join(rule.values, "");
-        const bool is_reference =
-            value.starts_with("${") && value.ends_with('}') && is_identifier(value.substr(2, value.size() - 3));
-        // Such as TOKENIZERS_PARALLELISM=false.
-        const bool is_secret =
-            looks_secret(rule.name) && !is_reference && value.size() > std::string_view("false").size();
-        if (is_secret) record.left_out.push_back(rule.name);
-        return is_secret;
+        if (!is_secret_rule(rule)) return false;
+        record.left_out.push_back(rule.name);
+        return true;
     });
     if (record.left_out.empty()) return;
     const bool is_default = config->partitions.front().default_profile.has_value();
@@ -81,7 +82,8 @@ JobRecord first_record(const std::string& id, bool may_be_in_array, const StepLa
     leave_out_secrets(record);
     record.modules = entries_of(job, "LOADEDMODULES");
     for (const std::string& name : words(recorded_variables)) {
-        if (const Value value = lookup(job, name)) record.variables[name] = value->substr(0, recorded_value_limit);
+        if (const Value value = lookup(job, name); value && !is_secret(name, *value))
+            record.variables[name] = value->substr(0, recorded_value_limit);
     }
     return record;
 }
