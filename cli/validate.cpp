@@ -1,6 +1,7 @@
 #include "base/message.hpp"
 #include "command.hpp"
 #include "config/config_reader.hpp"
+#include "gate/node_settings.hpp"
 #include "profile/read_only.hpp"
 #include "setup/node_check.hpp"
 
@@ -12,6 +13,7 @@ void validate(Invocation& invocation) {
     setup::NodeReport report;
     try {
         const Config config = invocation.config();
+        if (const Value warning = gate::broken_gate_warning(config)) report.warnings.push_back(*warning);
         if (!config.problems.empty()) throw ConfigError(config.problems);
         const ReadOnly read_only(config);
         if (on_node) report = setup::check_node(config, invocation.environment);

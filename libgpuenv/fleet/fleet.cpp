@@ -76,6 +76,7 @@ Fleet survey(const Config& config, const Environment& environment, UnixTime sile
         fleet.notices.emplace_back("gate.report_dir is not set, so this shows only what Slurm knows");
     if (!config.problems.empty())
         fleet.notices.push_back(fmt::format("a part of the config is broken: {}", ConfigError(config.problems).what()));
+    if (const Value warning = gate::broken_gate_warning(config)) fleet.notices.push_back(*warning);
     find_problems(silence, fleet);
     return fleet;
 }

@@ -84,7 +84,8 @@ private:
     }
 
     void note_broken_setting(const std::string& problem) {
-        outcome_.notices.push_back("the gate only observes, because the config is broken: " + problem);
+        outcome_.notices.push_back("the gate only observes, because the config is broken: " + problem +
+                                   "; it drains no node until that is fixed");
         has_broken_setting_ = true;
         may_be_enforced_ = true;  // An Xid must still count once the config is corrected.
     }

@@ -70,6 +70,17 @@ bool some_partition_enforces(const Config& config, const std::optional<Strings>&
            has_any(config.partitions, [](const PartitionRule& rule) { return rule.gate.mode == GateMode::enforce; });
 }
 
+Value broken_gate_warning(const Config& config) {
+    if (!config.gate.problem.empty()) return "the gate only observes, and drains no node until the config is fixed";
+    Strings partitions;
+    for (const PartitionRule& rule : config.partitions) {
+        if (!rule.gate.problem.empty()) partitions.insert(partitions.end(), rule.match.begin(), rule.match.end());
+    }
+    if (partitions.empty()) return std::nullopt;
+    return "the gate only observes in partition " + excerpt(join(partitions, ", "), 300) +
+           ", and drains no node there until the config is fixed";
+}
+
 std::set<Path> report_dirs(const Config& config) {
     std::set<Path> directories;
     if (config.gate.report_dir) directories.insert(tidy(*config.gate.report_dir));

@@ -23,6 +23,9 @@ bool some_partition_enforces(const Config& config, const std::optional<Strings>&
 /// The `report_dir` of the cluster, and of each partition that has its own.
 std::set<Path> report_dirs(const Config& config);
 
+/// Says where an error in the config keeps the gate from draining. Nothing if there is no such error.
+Value broken_gate_warning(const Config& config);
+
 /// False if the partition's rule or its default profile is broken. Either may tell NCCL to avoid a path between GPUs.
 bool knows_usual_environment(const Config& config, const std::string& partition);
 

@@ -79,7 +79,7 @@ def test_validate_gives_every_problem_with_its_file_and_ignores_editors_backups(
         write(scratch / "conf.d" / backup, "not JSON")
     result = host.run("gpuenv", "--config", main, "validate")
     places = [line.split(": ")[1] for line in result.stderr.splitlines()]
-    assert (result.returncode, places) == (2, [f"{main}:2", f"{main}:3", f"{drop_in}:1"])
+    assert (result.returncode, places) == (2, [f"{main}:2", f"{main}:3", f"{drop_in}:1", "warning"])
 
 
 def test_a_config_past_the_size_limit_or_that_is_no_file_is_refused(host, scratch):

@@ -217,4 +217,5 @@ def test_errors_in_the_config_cost_a_notice_and_no_report(fleet):
     fleet.configure({"profiles": {"p": {"cdua": "/x"}}, "gate": {"report_dir": fleet.reports, "levle": "deep"}})
     broken = survey(fleet)
     assert [(one["node"], one["verdict"]) for one in broken["nodes"]] == [(one["node"], "passed") for one in whole]
-    assert 'unknown key "cdua"' in broken["notices"][-1]
+    assert 'unknown key "cdua"' in broken["notices"][-2]
+    assert "drains no node" in broken["notices"][-1]

@@ -82,6 +82,21 @@ def test_a_broken_limit_in_another_partition_of_the_node_stops_a_jobs_drain(gate
     assert gated.node_states() == {"n1": "drain", "n2": "idle"}
 
 
+def test_the_gate_and_validate_say_that_a_mistyped_setting_stops_all_drains(gated):
+    node = gated.gpus["n1"]
+    node.configure(mdoe="enforce")
+    assert "drains no node" in report_of(health_check(gated, "n1", "--json", "--level", "passive", **JOB))["notices"][0]
+    for config, warning in [
+        ({"gate": {"mdoe": "enforce"}}, "drains no node until"),
+        ({"partitions": [{"match": "gpu", "gate": {"mdoe": "enforce"}}]}, "in partition gpu, and drains no node there"),
+    ]:
+        gated.configure(config)
+        assert warning in gated.cli("validate").stderr
+        assert warning in gated.cli("validate", "--node").stderr
+    gated.configure({"profiles": {"p": {"cdua": "/x"}}})
+    assert "drains" not in gated.cli("validate").stderr
+
+
 def test_a_healthy_job_asks_slurm_nothing_and_a_large_one_takes_turns(gated, tmp_path):
     calls = write(tmp_path / "calls", "")
     for name in ("sinfo", "squeue", "scontrol"):
