@@ -1,3 +1,4 @@
+#include "base/message.hpp"
 #include "command.hpp"
 #include "config/listing.hpp"
 
@@ -5,7 +6,9 @@ namespace gpuenv::cli {
 namespace {
 
 void list(const Invocation& invocation) {
-    const auto profiles = list_profiles(invocation.config(), invocation.partition);
+    const Config config = invocation.config();
+    const auto profiles = list_profiles(config, invocation.partition);
+    if (const Value warning = broken_rules_warning(config); warning && invocation.partition.empty()) tell(*warning);
     if (!invocation.json) {
         fmt::print("{}", format_listing(profiles));
         return;

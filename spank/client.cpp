@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/message.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "config/listing.hpp"
@@ -84,7 +85,9 @@ void forget_inherited_option() {
 }
 
 void list_and_exit(const Settings& settings) {
-    fmt::print("{}", format_listing(list_profiles(site_config(settings).config(), "")));
+    const Config config = site_config(settings).config();
+    if (const Value warning = broken_rules_warning(config)) tell(*warning);
+    fmt::print("{}", format_listing(list_profiles(config, "")));
     _exit(std::fflush(stdout) == 0 ? 0 : 1);
 }
 

@@ -72,6 +72,20 @@ std::string format_listing(const std::vector<ListedProfile>& profiles) {
     return text;
 }
 
+std::optional<std::string> broken_rules_warning(const Config& config) {
+    Strings partitions;
+    std::string problem;
+    for (const PartitionRule& rule : config.partitions) {
+        if (rule.problem.empty()) continue;
+        partitions.insert(partitions.end(), rule.match.begin(), rule.match.end());
+        keep_first_problem(problem, rule.problem);
+    }
+    if (problem.empty()) return std::nullopt;
+    return fmt::format(
+        "warning: no profile can be used in partition {}, because the config is broken: {}; tell the admin",
+        excerpt(join(partitions, ", "), 300), problem);
+}
+
 std::vector<ProfileSetting> settings_of(const Profile& profile) {
     std::vector<ProfileSetting> settings;
     for (const auto& [key, field] : path_settings) {

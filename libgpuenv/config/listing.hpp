@@ -21,6 +21,9 @@ std::vector<ListedProfile> list_profiles(const Config& config, const std::string
 /// What `--gpuenv=list` and `gpuenv list` print.
 std::string format_listing(const std::vector<ListedProfile>& profiles);
 
+/// One line about the broken partition rules, whose defaults the list of all profiles lacks. Nothing if there are none.
+std::optional<std::string> broken_rules_warning(const Config& config);
+
 struct ProfileSetting {
     std::string key;
     std::string value;

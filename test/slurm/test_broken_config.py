@@ -54,3 +54,12 @@ def test_the_commands_work_with_the_rest_and_validate_lists_every_error(cluster)
     assert output(cluster.run("srun", "--gpuenv=list")).count("[broken") == 2
     validated = cluster.cli("validate", "--json")
     assert (validated.returncode, len(json.loads(validated.stdout)["problems"])) == (2, 4)
+
+
+def test_the_list_names_the_partitions_whose_rule_is_broken(cluster):
+    for result in (cluster.cli("list"), cluster.run("srun", "--gpuenv=list")):
+        [line] = result.stderr.splitlines()
+        assert "partition first, second" in line
+        assert 'unknown key "defualt"' in line
+        assert "[default in gpu" in output(result)
+    assert cluster.cli("list", "-p", "gpu").stderr == ""
