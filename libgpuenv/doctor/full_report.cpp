@@ -222,7 +222,7 @@ FullReport suggest_build(const DoctorRequest& request, const std::string& framew
              {"cuda", build->cuda.release()},
              {"requirements", requirements},
              {"driver_needed", driver_for_cuda(build->cuda)},
-             {"command", Installer(owner, {}).install(requirements)}}};
+             {"command", Installer(owner, read_packages(owner)).install(requirements)}}};
 }
 
 }  // namespace gpuenv::doctor

@@ -49,6 +49,9 @@ def fill_index(index, work):
     wheel(work / "cpu", "torch", "2.11.0+cpu", torch_files(work, "2.11.0+cpu", None))
     for version, torch in (("0.25.0", "2.10.0"), ("0.26.0", "2.11.0")):
         wheel(index, "torchvision", version, extension_files(work, "torchvision", torch), [f"torch=={torch}"])
+    # As on PyPI, the newer one's metadata does not name torch.
+    for version, requires in (("2.10.0", ["torch==2.10.0"]), ("2.11.0", [])):
+        wheel(index, "torchaudio", version, extension_files(work, "torchaudio", version), requires)
     # Its wheel is for the older torch, and a build from its source is for the newer.
     wheel(index, "flash", "1.0", extension_files(work, "flash", "2.10.0"))
     rebuilt = wheel(work / "rebuilt", "flash", "1.0", extension_files(work, "flash", "2.11.0"))

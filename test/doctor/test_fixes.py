@@ -73,6 +73,23 @@ def test_a_torch_for_an_older_cuda_replaces_only_torch(install):
         assert install.works(code)
 
 
+@with_installer("pip", "uv project")
+def test_the_packages_that_pin_torch_change_with_it(install):
+    install.create("torch==2.11.0", "torchvision==0.26.0", "torchaudio==2.11.0")
+    unlocked = [] if install.tool == "pip" else ["nvidia_nccl_cu13-2.28.9"]
+    replaced = ["torch-2.11.0", "torchvision-0.26.0", "torchaudio-2.11.0", *unlocked]
+    code = "import torch, torchvision, torchaudio; assert torch.version.cuda == '12.8'"
+    install.cure("driver-too-old", code, replaced, OLD_DRIVER)
+
+
+def test_a_suggestion_keeps_torchaudio_from_a_release_that_does_not_name_its_torch(host, env):
+    env.add_torch()
+    for name, requirement in (("torchaudio", "torch==2.5.1"), ("accelerate", "torch>=2.0")):
+        write(env.site / f"{name}-2.5.1.dist-info/METADATA", f"Requires-Dist: {requirement}\n")
+    command = output(host.cli("suggest", "torch", "--gpu", "B200", "--driver", "570.86", env=env.variables))
+    assert " install torch==2.10.0 'torchaudio>2.5.1,<2.11'  #" in command
+
+
 def test_the_wheels_that_stay_from_another_cuda_are_no_problem(env, doctor, import_error):
     env.add_torch()
     write(

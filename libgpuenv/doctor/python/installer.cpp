@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "doctor/python/dependents.hpp"
+
 namespace gpuenv::doctor {
 namespace {
 
@@ -78,18 +80,20 @@ std::string Installer::locked_index(const Distribution& wheel) const {
 }
 
 std::string Installer::install(const Strings& requirements) const {
-    if (is_pixi()) return fmt::format("{} --pypi {}", in_project("add"), shell_words(requirements));
+    const Strings all = with_dependents(requirements, packages_);
+    if (is_pixi()) return fmt::format("{} --pypi {}", in_project("add"), shell_words(all));
     const std::string start =
         is_uv_project() ? in_project("add") : pip("install", packages_.named(name_in(requirements.front())));
-    return fmt::format("{} {}", start, shell_words(requirements));
+    return fmt::format("{} {}", start, shell_words(all));
 }
 
 std::string Installer::replace(const Strings& old_names, const Strings& requirements, bool shares_files) const {
     if (old_names.empty()) return install(requirements);
     const std::string& wanted = requirements.front();
     const Distribution* old = packages_.named(old_names.front());
-    Strings steps{python_.project.empty() ? pip("install", old) + " " + shell_words(requirements)
-                                          : install(requirements)};
+    Strings steps{python_.project.empty()
+                      ? pip("install", old) + " " + shell_words(with_dependents(requirements, packages_))
+                      : install(requirements)};
     Strings listed = listed_in_project(old_names);
     if (is_pixi()) {
         if (!listed.empty()) steps.push_back(fmt::format("{} --pypi {}", in_project("remove"), shell_words(listed)));

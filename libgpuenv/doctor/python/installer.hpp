@@ -14,6 +14,7 @@ public:
     explicit Installer(const Installed& installed) : python_(installed.python), packages_(installed.packages) {}
     Installer(const PythonInstall& python, const Packages& packages) : python_(python), packages_(packages) {}
 
+    /// The packages that pin a framework change with it.
     /// A project with a lock file gets the change too, or its next `uv run` would undo it.
     [[nodiscard]] std::string install(const Strings& requirements) const;
     /// The same, where the first requirement takes the place of packages of other names, as cupy-cuda12x does of
