@@ -38,6 +38,7 @@ def extension_files(work, name, torch):
 def fill_index(index, work):
     for major, version, symbols in [
         (11, "2.14.3", OLD_NCCL),
+        (12, "2.18.0", OLD_NCCL),
         (12, "2.27.5", NEW_NCCL),
         (13, "2.18.0", OLD_NCCL),
         (13, "2.28.9", NEW_NCCL),

@@ -62,6 +62,16 @@ def test_only_the_wheel_that_lacks_a_symbol_changes_its_version(install):
     install.cure("missing-symbol", replaced=["nvidia_nccl_cu13-2.18.0"])
 
 
+@with_installer("uv project", "pixi")
+def test_a_locked_version_is_restored_without_a_change_to_the_project(install):
+    install.create("torch==2.10.0", by_hand="nvidia-nccl-cu12==2.18.0")
+    project = {
+        file: file.read_text() for file in (install.directory / "pyproject.toml", *install.directory.glob("*.lock"))
+    }
+    install.cure("missing-symbol", replaced=["nvidia_nccl_cu12-2.18.0"])
+    assert {file: file.read_text() for file in project} == project
+
+
 @with_each_installer
 def test_a_torch_for_an_older_cuda_replaces_only_torch(install):
     # What only the old torch had brought into a lock file goes with it.

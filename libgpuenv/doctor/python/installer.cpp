@@ -7,6 +7,9 @@
 namespace gpuenv::doctor {
 namespace {
 
+constexpr std::size_t largest_lock = std::size_t{64} << 20U;
+constexpr std::string_view registry_source = "\"\nsource = { registry";
+
 std::string shell_words(Strings texts) {
     for (std::string& text : texts) text = shell_word(text);
     return join(texts, " ");
@@ -62,7 +65,7 @@ Strings Installer::listed_in_project(Strings names) const {
 }
 
 std::string Installer::uv_lock() const {
-    return is_uv_project() ? read_if_possible(python_.project / "uv.lock", std::size_t{64} << 20U) : "";
+    return is_uv_project() ? read_if_possible(python_.project / "uv.lock", largest_lock) : "";
 }
 
 std::string Installer::locked_index(const Distribution& wheel) const {
@@ -79,8 +82,46 @@ std::string Installer::locked_index(const Distribution& wheel) const {
                        shell_word(directory.native()));
 }
 
+Strings Installer::locked_versions(const std::string& name) const {
+    const std::string lock = is_pixi() ? read_if_possible(python_.project / "pixi.lock", largest_lock) : uv_lock();
+    const std::string entry =
+        is_pixi() ? fmt::format("\n  name: {}\n  version: ", name) : fmt::format("\nname = \"{}\"\nversion = \"", name);
+    Strings versions;
+    for (std::size_t at = 0; (at = lock.find(entry, at)) != std::string::npos;) {
+        at += entry.size();
+        const std::size_t end = std::min(lock.find_first_of("\"\n", at), lock.size());
+        if (is_pixi() || lock.compare(end, registry_source.size(), registry_source) == 0)
+            versions.push_back(join(words(lock.substr(at, end - at), "'"), ""));
+    }
+    return versions;
+}
+
+std::string Installer::restore_locked(const Strings& requirements) const {
+    const Distribution* present = packages_.named(name_in(requirements.front()));
+    if (present != nullptr && contains(locked_versions(present->name), present->version)) return "";
+    Strings indexes;
+    Strings wanted;
+    for (const std::string& text : requirements) {
+        const auto requirement = parse_requirement(text);
+        // The project may lack the extra.
+        if (!requirement || mentions(text, "[")) return "";
+        const Strings versions = locked_versions(requirement->name);
+        const std::string* version = find_first(versions, [&](const std::string& one) {
+            const auto number = leading_version(one);
+            return number && requirement->allows(*number);
+        });
+        if (version == nullptr) return "";
+        const Distribution locked{requirement->name, *version, {}};
+        if (const std::string index = locked_index(locked); !contains(indexes, index)) indexes.push_back(index);
+        wanted.push_back(is_pixi() ? locked.name : locked.pinned());
+    }
+    return fmt::format("{} {}", is_pixi() ? in_project("reinstall") : pip("install", present) + join(indexes, ""),
+                       shell_words(wanted));
+}
+
 std::string Installer::install(const Strings& requirements) const {
     const Strings all = with_dependents(requirements, packages_);
+    if (std::string restore = restore_locked(all); !restore.empty()) return restore;
     if (is_pixi()) return fmt::format("{} --pypi {}", in_project("add"), shell_words(all));
     const std::string start =
         is_uv_project() ? in_project("add") : pip("install", packages_.named(name_in(requirements.front())));

@@ -43,6 +43,11 @@ private:
     [[nodiscard]] Strings listed_in_project(Strings names) const;
     /// Empty outside a uv project.
     [[nodiscard]] std::string uv_lock() const;
+    /// The versions that the project's lock file has from an index.
+    [[nodiscard]] Strings locked_versions(const std::string& name) const;
+    /// Goes back to the lock file, if that meets the requirements and the environment has left it. Otherwise empty.
+    /// Adding them to the project instead would leave a pin that blocks later changes.
+    [[nodiscard]] std::string restore_locked(const Strings& requirements) const;
     /// The option for the index that uv.lock has the wheel from. Empty for PyPI.
     [[nodiscard]] std::string locked_index(const Distribution& wheel) const;
 
