@@ -50,7 +50,7 @@ std::string assignment(const Json& change) {
     return name + "=" + value;
 }
 
-void print_shown(const Json& shown) {
+void print_shown(const Json& shown, Exit status) {
     const auto line = [](const std::string& text) { fmt::print("{}\n", printable(text)); };
     const std::string description = shown["description"];
     line(shown["name"].get<std::string>() + (description.empty() ? "" : ": " + description));
@@ -72,7 +72,8 @@ void print_shown(const Json& shown) {
     if (!shown["notices"].empty()) fmt::print("\nNotices\n");
     for (const Json& notice : shown["notices"]) line("  " + notice.get<std::string>());
     if (shown["error"].is_null()) return;
-    fmt::print("\nIt cannot be applied on this machine\n");
+    fmt::print("\nIt cannot be applied {}\n",
+               status == Exit::unchecked ? "without your own scripts" : "on this machine");
     line("  " + shown["error"].get<std::string>());
 }
 
@@ -102,7 +103,7 @@ void show(Invocation& invocation) {
         shown["notices"].push_back(not_run_text(read_only.left_out()) + "; to see all changes, use `gpuenv env`");
         if (invocation.status == Exit::problem) invocation.status = Exit::unchecked;
     }
-    invocation.json ? print_json(shown) : print_shown(shown);
+    invocation.json ? print_json(shown) : print_shown(shown, invocation.status);
 }
 
 }  // namespace

@@ -61,9 +61,11 @@ Choice choose_profile(const JobContext& context, const JobPython& python) {
     const Framework* framework = installed.main_framework();
     std::optional<ProfileFit> best;
     Strings incompatibilities;
+    std::string why_default_is_unchecked;
     for (const std::string& name : catalog.allowed()) {
         ProfileFit fit = try_profile(name, context, installed, files);
         const auto rank = [&](const ProfileFit& one) { return rank_of(one, framework, catalog.default_name()); };
+        if (fit.is_unchecked && name == catalog.default_name()) why_default_is_unchecked = fit.incompatibility;
         if (!fit.incompatibility.empty()) {
             incompatibilities.push_back(fmt::format("{}: {}", name, excerpt(fit.incompatibility, 400)));
         } else if (!best || rank(fit) < rank(*best)) {
@@ -71,6 +73,9 @@ Choice choose_profile(const JobContext& context, const JobPython& python) {
         }
     }
     const std::string needs = describe_needs(framework, context.target) + ", in " + where;
+    if (!best && !why_default_is_unchecked.empty())
+        return default_because(fmt::format("no profile is known to be compatible ({})", why_default_is_unchecked),
+                               catalog);
     // Unlike a framework, such a package may be one that the job never imports.
     if (!best && framework == nullptr) return default_because("no profile is compatible with " + needs, catalog);
     if (!best)

@@ -7,6 +7,7 @@
 #include "gpu/drivers.hpp"
 #include "profile/activation.hpp"
 #include "profile/python_env.hpp"
+#include "profile/read_only.hpp"
 
 namespace gpuenv::doctor {
 namespace {
@@ -30,6 +31,7 @@ std::string why_toolkit_is_incompatible(const Version& cuda, const Framework* fr
 ProfileFit try_profile(const std::string& name, const JobContext& context, const Installed& installed,
                        ElfFiles& files) {
     ProfileFit fit{name};
+    const ReadOnly read_only(context.config);
     try {
         const Profile profile = select_profile(context.config, name, context.partition);
         fit.is_deprecated = profile.deprecated.has_value();
@@ -52,7 +54,8 @@ ProfileFit try_profile(const std::string& name, const JobContext& context, const
         });
         if (fatal != nullptr) fit.incompatibility = fatal->message;
     } catch (const Error& error) {
-        fit.incompatibility = error.what();
+        fit.is_unchecked = !read_only.left_out().empty() && error.status() != Exit::usage;
+        fit.incompatibility = fit.is_unchecked ? not_run_text(read_only.left_out()) : error.what();
     }
     return fit;
 }

@@ -21,6 +21,7 @@ struct ProfileFit {
     std::vector<Finding> findings{};
     std::optional<Version> cuda{};  ///< Of the profile's own toolkit.
     bool is_deprecated = false;
+    bool is_unchecked = false;  ///< It could not be applied without the user's scripts, and may work in a job.
 };
 
 ProfileFit try_profile(const std::string& name, const JobContext& context, const Installed& installed, ElfFiles& files);

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "env/list_variables.hpp"
+#include "profile/read_only.hpp"
 
 namespace gpuenv {
 namespace {
@@ -77,6 +78,14 @@ void forget_removals(UndoRecord& record) {
     }
 }
 
+/// A failed load does not show which directories its first modules added. One at a time, the script guard sees them,
+/// and notes a module that is missing only because it is the user's.
+void load_first_apart(ModuleRequest request, Shell& shell, const Environment& environment) {
+    const ModuleRequest rest{.init = request.init, .load = {request.load.begin() + 1, request.load.end()}};
+    request.load.resize(1);
+    if (const auto first = try_modules(request, shell, environment)) try_modules(rest, shell, first->environment);
+}
+
 }  // namespace
 
 Strings loaded_modules(const Environment& environment) {
@@ -140,6 +149,7 @@ ModuleResult load_modules(const ModuleRequest& request, Shell& shell, const Envi
         const ShellEffects effects = shell.effects_of(module_script, arguments, environment, describe(request));
         return {patched(environment, effects.patch), effects.notices};
     } catch (const ScriptFailed& error) {
+        if (ReadOnly::current() != nullptr && request.load.size() > 1) load_first_apart(request, shell, environment);
         if (!request.use.empty() || environment.contains("MODULEPATH")) throw;
         throw ScriptFailed(
             fmt::format("{}. This job has no MODULEPATH, so the admin may need to set modules.use", error.what()));

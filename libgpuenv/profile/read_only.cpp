@@ -38,6 +38,8 @@ ReadOnly::ReadOnly(const Config& site) : outer_(std::exchange(innermost(), this)
 
 ReadOnly::~ReadOnly() {
     innermost() = outer_;
+    if (outer_ == nullptr) return;
+    for (const std::string& script : left_out_) outer_->leave_out(script);
 }
 
 ReadOnly* ReadOnly::current() {

@@ -6,7 +6,7 @@
 namespace gpuenv {
 
 /// While one exists, trying a profile runs only the site's scripts, and none of the user's. It is for the commands
-/// that only read.
+/// that only read. An inner one tells what a single profile left out, and passes that on to the outer one.
 class ReadOnly {
 public:
     /// What `site` names is the site's, whoever owns it. What a project's profile names is the user's.

@@ -10,7 +10,8 @@
 namespace gpuenv {
 namespace {
 
-constexpr std::string_view nowhere = "/gpuenv-hidden";
+// A modulefile may create a directory that it misses, and under /proc not even root can.
+constexpr std::string_view nowhere = "/proc/gpuenv-hidden";
 // A relative entry can be empty or ".", which a module system would tidy away. So it gets a mark at each end.
 constexpr std::string_view relative_start = "/gpuenv-relative-";
 constexpr std::string_view relative_end = "-gpuenv-end";
@@ -121,8 +122,17 @@ void ScriptGuard::note_hidden_modules(const Strings& modules) const {
     }
 }
 
-Patch ScriptGuard::revealed(Patch patch) const {
+void ScriptGuard::note_failure(std::string_view errors) const {
+    if (read_only_ != nullptr && mentions(errors, nowhere))
+        read_only_->leave_out("a step of the profile that needs your own files");
+}
+
+Patch ScriptGuard::revealed(Patch patch) {
     if (read_only_ == nullptr) return patch;
+    // A site's module can add a directory of the user's, such as $HOME/privatemodules.
+    for (const std::string& directory : entries_of(patched({}, patch), "MODULEPATH")) {
+        if (directory.starts_with(nowhere)) hidden_module_directories_.push_back(directory.substr(nowhere.size()));
+    }
     for (auto& [variable, value] : patch) {
         if (!value) continue;
         for (const std::string_view mark : {nowhere, relative_start, relative_end}) {

@@ -14,7 +14,9 @@ public:
     ScriptGuard(Strings& arguments, Environment& environment);
 
     /// What the script did, with the paths as the job has them.
-    [[nodiscard]] Patch revealed(Patch patch) const;
+    [[nodiscard]] Patch revealed(Patch patch);
+    /// A script that failed at a hidden path may well work in a job.
+    void note_failure(std::string_view errors) const;
 
 private:
     [[nodiscard]] bool must_hide(const std::string& path) const;

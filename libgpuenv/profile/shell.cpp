@@ -134,7 +134,7 @@ ShellEffects Shell::effects_of(std::string_view script, const Strings& arguments
     environment.emplace("PATH", fallback_path);
 
     Strings passed = arguments;
-    const ScriptGuard guard(passed, environment);
+    ScriptGuard guard(passed, environment);
     Strings command{
         "/bin/bash", "--noprofile", "--norc", "-c", fmt::format("{}{}{}", before_script, script, after_script),
         "gpuenv"};
@@ -147,6 +147,7 @@ ShellEffects Shell::effects_of(std::string_view script, const Strings& arguments
     const std::string_view snapshots = outcome.output;
     const std::size_t middle = snapshots.find("\0\0"sv);
     if (!outcome.succeeded() || !snapshots.ends_with("\0\0"sv) || middle + 2 == snapshots.size()) {
+        guard.note_failure(outcome.errors);
         const std::string said = excerpt(without_colours(outcome.errors), 400);
         throw ScriptFailed(fmt::format("{} failed ({}); fix that, or choose another profile", action,
                                        said.empty() ? "the shell " + outcome.describe() : said));

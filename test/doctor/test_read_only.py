@@ -279,6 +279,43 @@ def test_a_module_that_the_user_has_loaded_is_not_run_again(host, traps, gpuenv,
     assert traps.marks() == []
 
 
+@pytest.fixture
+def private_modules(request, host, scratch, traps, module_init):
+    """The default loads a module from a directory of the user's, which a module of the site's adds."""
+    directory = scratch / "site/modules"
+    modulefile(
+        directory, "tools/own", "set own $env(HOME)/privatemodules", request.param, "prepend-path MODULEPATH $own"
+    )
+    modulefile(directory, "stack/1", "setenv STACK 1")
+    modulefile(traps.home / "privatemodules", "mine/1", traps.tcl("modulefile"))
+    host.configure(
+        {
+            "modules": {"init": module_init, "use": [directory]},
+            "profiles": {
+                "own": {"modules": {"load": ["tools/own", "stack/1", "mine"]}},
+                "typo": {"modules": {"load": ["tools/own", "stak"]}},
+            },
+            "partitions": [{"match": "gpu", "default": "own", "allow": ["own"]}],
+        }
+    )
+
+
+# Environment Modules' use.own creates the directory if it is missing.
+@pytest.mark.parametrize("private_modules", ["", "file mkdir $own"], ids=["adds", "creates"], indirect=True)
+def test_a_private_module_that_a_site_module_brings_is_not_called_unknown(traps, gpuenv, env, private_modules):
+    variables = env.add_torch().variables
+    assert "was not run" in unfollowed(gpuenv("doctor", "--profile", "own", "--json", **variables))["message"]
+    assert traps.marks() == []
+    assert 'auto chose "own"' in gpuenv("run", "auto", "-p", "gpu", "true", **variables).stderr
+    assert traps.marks() == ["modulefile"]
+
+
+@pytest.mark.parametrize("private_modules", [""], indirect=True)
+def test_a_mistyped_module_is_still_an_error_beside_a_private_one(traps, gpuenv, private_modules):
+    assert [gpuenv("show", profile).returncode for profile in ("own", "typo")] == [3, 1]
+    assert traps.marks() == []
+
+
 def test_a_directory_that_the_user_owns_is_the_users_outside_the_home_too(host, scratch, traps, gpuenv, site_modules):
     if os.getuid() != 0:
         pytest.skip("one account owns both the site's files and the user's")
