@@ -16,7 +16,8 @@ void validate(Invocation& invocation) {
         const ReadOnly read_only(config);
         if (on_node) report = setup::check_node(config, invocation.environment);
         if (!read_only.left_out().empty()) report.warnings.push_back(not_run_text(read_only.left_out()));
-        invocation.status = report.problems.empty() ? Exit::fine : Exit::problem;
+        if (report.has_unchecked_profile) invocation.status = Exit::unchecked;
+        if (!report.problems.empty()) invocation.status = Exit::problem;
     } catch (const ConfigError& error) {
         report.problems = error.problems();
         invocation.status = Exit::usage;
@@ -27,8 +28,9 @@ void validate(Invocation& invocation) {
     for (const std::string& problem : report.problems) tell(problem);
     for (const std::string& warning : report.warnings) tell("warning: " + warning);
     if (report.problems.empty()) {
-        fmt::print("{} is valid{}.\n", printable(invocation.config_path().native()),
-                   on_node ? ", and this node is set up for it" : "");
+        const char* node =
+            report.has_unchecked_profile ? ", but a profile could not be checked" : ", and this node is set up for it";
+        fmt::print("{} is valid{}.\n", printable(invocation.config_path().native()), on_node ? node : "");
     }
 }
 

@@ -8,8 +8,9 @@ namespace gpuenv::setup {
 struct NodeReport {
     Strings problems;
     Strings warnings;
-    std::vector<Path> used_by_root;     ///< What the checks came across that root reads or runs.
-    bool offers_to_containers = false;  ///< Whether any profile has a library for them.
+    std::vector<Path> used_by_root;      ///< What the checks came across that root reads or runs.
+    bool offers_to_containers = false;   ///< Whether any profile has a library for them.
+    bool has_unchecked_profile = false;  ///< One could not be applied without the caller's own scripts.
 };
 
 /// `gpuenv validate --node`: the checks below, in order.

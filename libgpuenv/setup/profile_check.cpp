@@ -5,6 +5,7 @@
 #include "config/layers.hpp"
 #include "env/expansion.hpp"
 #include "profile/activation.hpp"
+#include "profile/read_only.hpp"
 #include "setup/node_check.hpp"
 
 namespace gpuenv::setup {
@@ -44,6 +45,7 @@ void check_profiles(const Config& config, const SlurmSite& slurm, const Environm
             const Profile profile = catalog.resolve(name);
             if (profile.net_plugin || (profile.nccl && profile.nccl_in_containers == true))
                 report.offers_to_containers = true;
+            const ReadOnly read_only(config);
             try {
                 const Activation activation = activate(config, {name, partition}, bare);
                 if (const Value trouble = net_plugin_trouble(patched(bare, activation.patch)))
@@ -56,7 +58,10 @@ void check_profiles(const Config& config, const SlurmSite& slurm, const Environm
                 // It may be only this account that lacks, say, its own conda environment.
                 const bool needs_variable = dynamic_cast<const UnsetVariable*>(&error) != nullptr;
                 const bool is_personal = depends_on_job(profile) && (needs_variable || profile.python);
-                add_once(is_personal ? report.warnings : report.problems,
+                const bool is_unchecked =
+                    !is_personal && !read_only.left_out().empty() && error.status() != Exit::usage;
+                if (is_unchecked) report.has_unchecked_profile = true;
+                add_once(is_personal || is_unchecked ? report.warnings : report.problems,
                          fmt::format("{}: {}", profile.place, error.what()));
             }
         }

@@ -313,6 +313,9 @@ def test_a_private_module_that_a_site_module_brings_is_not_called_unknown(traps,
 @pytest.mark.parametrize("private_modules", [""], indirect=True)
 def test_a_mistyped_module_is_still_an_error_beside_a_private_one(traps, gpuenv, private_modules):
     assert [gpuenv("show", profile).returncode for profile in ("own", "typo")] == [3, 1]
+    report = json.loads(gpuenv("validate", "--node", "--json").stdout)
+    assert ["stak" in problem for problem in report["problems"] if "module load" in problem] == [True]
+    assert any("privatemodules/mine was not run" in warning for warning in report["warnings"])
     assert traps.marks() == []
 
 
