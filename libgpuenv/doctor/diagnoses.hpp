@@ -19,6 +19,7 @@ void missing_symbol(const Inspection& inspection, Findings& findings);
 void split_library(const Inspection& inspection, Findings& findings);
 void import_order(const Inspection& inspection, Findings& findings);
 void driver_too_old(const Inspection& inspection, Findings& findings);
+void nccl_too_new(const Inspection& inspection, Findings& findings);
 void no_gpu_code(const Inspection& inspection, Findings& findings);
 void missing_variant(const Inspection& inspection, Findings& findings);
 void unmet_requirement(const Inspection& inspection, Findings& findings);

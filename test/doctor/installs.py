@@ -61,9 +61,10 @@ def fill_index(index, work):
     for major in (12, 13):
         files = {"cupy/__init__.py": f"cuda = {major}\n".encode(), "cupy_backends/__init__.py": b""}
         wheel(index, f"cupy-cuda{major}x", "14.0.0", files)
-        plugin = library(work / "xla_cuda_plugin.so").read_bytes()
+        plugin = library(work / "xla_cuda_plugin.so", rpath="$ORIGIN/../../nvidia/nccl/lib").read_bytes()
         wheel(index, f"jax-cuda{major}-pjrt", "0.8.0", {f"jax_plugins/xla_cuda{major}/xla_cuda_plugin.so": plugin})
         extras.append(f"jax-cuda{major}-pjrt; extra == 'cuda{major}'")
+    extras.append("nvidia-nccl-cu12; extra == 'cuda12'")  # Otherwise JAX would get this machine's NCCL.
     wheel(index, "jax", "0.8.0", {"jax/__init__.py": b""}, extras, ["cuda12", "cuda13"])
     for name, version in (("numpy", "1.26.0"), ("numpy", "2.0.0"), ("bystander", "1.0"), ("bystander", "2.0")):
         wheel(index, name, version, {f"{name}.py": b""})

@@ -8,7 +8,7 @@ from test.doctor.installs import NCCL_FILE, SITE, TORCH_SYMBOLS, Install, extens
 from test.support import output, truncated
 from tools import deps
 from tools.files import write
-from tools.tiny_libraries import library
+from tools.tiny_libraries import library, nccl
 from tools.tiny_packages import source_tree, wheel
 
 OLD_DRIVER = "550.90.07"
@@ -98,6 +98,16 @@ def test_a_suggestion_keeps_torchaudio_from_a_release_that_does_not_name_its_tor
         write(env.site / f"{name}-2.5.1.dist-info/METADATA", f"Requires-Dist: {requirement}\n")
     command = output(host.cli("suggest", "torch", "--gpu", "B200", "--driver", "570.86", env=env.variables))
     assert " install torch==2.10.0 'torchaudio>2.5.1,<2.11'  #" in command
+
+
+@with_installer("uv")
+def test_an_nccl_for_a_newer_cuda_gives_way_to_the_frameworks_wheel(install, tmp_path):
+    install.create("torch==2.10.0").must(f"uv pip uninstall --python {install.python} nvidia-nccl-cu12")
+    install.variables["LD_LIBRARY_PATH"] = nccl(tmp_path / "system", "2.28.9+cuda13.0").parent
+    on_new_driver = install.shell(f"{install.gpuenv} doctor {install.prefix} --gpu H100 --driver 580.65.06")
+    assert (on_new_driver.returncode, "nccl-too-new" in on_new_driver.stdout) == (0, True)
+    code = f"import torch; assert '{NCCL_FILE}' in open('/proc/self/maps').read()"
+    assert "nvidia-nccl-cu12==2.27.5" in install.cure("nccl-too-new", code, driver=OLD_DRIVER)
 
 
 def test_the_wheels_that_stay_from_another_cuda_are_no_problem(env, doctor, import_error):
