@@ -70,6 +70,9 @@ std::string no_build_text(const std::string& framework, const GpuTarget& target)
 
 Strings requirements_of(const PackageBuild& build, const GpuTarget& target) {
     Strings requirements{std::string(build.requirement)};
+    if (build.framework == "torch" &&
+        leading_version(build.requirement.substr(build.requirement.rfind('=') + 1)) < first_torch_for_numpy_2)
+        requirements.emplace_back(numpy_1);
     // torch pins its cuDNN, and CuPy needs none.
     const bool takes_newest_cudnn =
         build.cuda.major == 12 && (build.framework == "jax" || build.framework == "tensorflow");

@@ -36,6 +36,10 @@ std::string no_build_text(const std::string& framework, const GpuTarget& target)
 /// What to ask pip for: the build, and limits on what it would bring along.
 Strings requirements_of(const PackageBuild& build, const GpuTarget& target);
 
+/// An older torch sets no limit on NumPy, and cannot exchange arrays with NumPy 2.
+inline constexpr Version first_torch_for_numpy_2{2, 3};
+inline constexpr const char* numpy_1 = "numpy<2";
+
 struct CondaBuild {
     std::string package;
     std::string cuda_override;  ///< For CONDA_OVERRIDE_CUDA, since conda chooses CPU builds where it sees no GPU.

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from test.support import output
+from tools.files import write
 
 
 @pytest.mark.parametrize(
@@ -34,3 +35,16 @@ def test_jax_for_cuda_11_is_not_offered_because_pypi_lacks_it(host):
     result = host.cli("suggest", "jax", "--gpu", "A100", "--driver", "470.57.02")
     assert (result.returncode, result.stdout) == (1, "")
     assert "look for a build for CUDA 11" in result.stderr
+
+
+@pytest.mark.parametrize(("driver", "limits"), [("470.57", ["numpy<2"]), ("550.90.07", [])])
+def test_only_an_old_torch_is_suggested_with_numpy_1(host, driver, limits):
+    report = json.loads(output(host.cli("suggest", "torch", "--gpu", "A100", "--driver", driver, "--json")))
+    assert report["requirements"][1:] == limits
+
+
+def test_the_fix_for_an_old_driver_takes_numpy_back_and_what_needs_numpy_2(env, doctor):
+    env.add_torch().record("numpy", "2.2.0")
+    write(env.site / "scipy-1.18.0.dist-info/METADATA", "Requires-Dist: numpy<2.7,>=2.0.0\n")
+    fix = doctor(env, "--gpu", "A100", "--driver", "470.57").only("driver-too-old", "error")
+    assert fix.endswith(" install torch==2.0.1 'numpy<2' 'scipy<1.18.0'")

@@ -50,10 +50,13 @@ Strings with_dependents(Strings requirements, const Packages& packages) {
             return parse_requirement(text).value_or(PackageRequirement()).name == name;
         });
     };
-    for (const std::string& text : Strings(requirements)) {
-        const auto wanted = parse_requirement(text);
-        if (!wanted || !contains(frameworks_with_builds(), wanted->name) || !changes_version(*wanted, packages))
-            continue;
+    for (std::size_t i = 0; i < requirements.size(); ++i) {
+        const auto wanted = parse_requirement(requirements[i]);
+        if (!wanted || !changes_version(*wanted, packages)) continue;
+        if (wanted->name != "numpy" && !contains(frameworks_with_builds(), wanted->name)) continue;
+        const bool is_old_torch = wanted->name == "torch" && oldest_allowed(*wanted) < first_torch_for_numpy_2 &&
+                                  !wanted->allows(first_torch_for_numpy_2);
+        if (is_old_torch && !is_listed("numpy")) requirements.emplace_back(numpy_1);
         for (const Distribution& user : packages.distributions) {
             // On an index, the name of the user's own package could be a stranger's.
             if (user.has_own_origin() || is_listed(user.name)) continue;
