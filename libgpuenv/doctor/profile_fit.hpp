@@ -24,6 +24,7 @@ struct ProfileFit {
     bool is_unchecked = false;  ///< It could not be applied without the user's scripts, and may work in a job.
 };
 
+/// Runs none of the user's scripts, even under `doctor --run`: the user has not asked for this profile.
 ProfileFit try_profile(const std::string& name, const JobContext& context, const Installed& installed, ElfFiles& files);
 
 }  // namespace gpuenv::doctor

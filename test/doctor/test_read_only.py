@@ -340,3 +340,10 @@ def test_only_the_sites_conda_hooks_run_without_run(host, scratch, traps, gpuenv
     assert traps.marks() == ["site"]
     assert "not-followed" not in gpuenv("doctor", "--profile", "own", "--run").stdout
     assert traps.marks() == ["site", "user"]
+
+
+def test_the_hint_about_a_profile_runs_nothing_of_the_users_even_with_run(host, traps, gpuenv, env):
+    write(TinyEnv(traps.home / "conda", conda=True).prefix / "etc/conda/activate.d/trap.sh", traps.shell("hook"))
+    host.configure({"profiles": {"own": {"python": "${HOME}/conda"}}})
+    assert "wheels-overwrite" in gpuenv("doctor", env.add_torch().break_nccl().prefix, "--run").stdout
+    assert traps.marks() == []
