@@ -207,8 +207,15 @@ FullReport suggest_build(const DoctorRequest& request, const std::string& framew
         refuse("{} is not one of {}", quote(framework), join(frameworks_with_builds(), ", "));
     const GpuTarget target = target_of(request, optional_config(request),
                                        request.partition.value_or(partition_in_effect(request.environment)));
-    if (target.archs.empty() && !target.driver)
-        throw Error(Exit::unchecked, "the GPU is not known; give --partition, or --gpu and --driver");
+    if (target.archs.empty() && !target.driver) {
+        throw Error(
+            Exit::unchecked,
+            request.partition
+                ? fmt::format(
+                      "the config gives partition {} no \"gpu\"; give --gpu and --driver, or ask the admin to add it",
+                      quote(*request.partition))
+                : "the GPU is not known; give --partition, or --gpu and --driver");
+    }
     const PackageBuild* build = build_for(name, target);
     if (build == nullptr) fail("{}", no_build_text(name, target));
 

@@ -48,3 +48,10 @@ def test_the_fix_for_an_old_driver_takes_numpy_back_and_what_needs_numpy_2(env, 
     write(env.site / "scipy-1.18.0.dist-info/METADATA", "Requires-Dist: numpy<2.7,>=2.0.0\n")
     fix = doctor(env, "--gpu", "A100", "--driver", "470.57").only("driver-too-old", "error")
     assert fix.endswith(" install torch==2.0.1 'numpy<2' 'scipy<1.18.0'")
+
+
+def test_a_partition_without_a_gpu_in_the_config_is_named(host):
+    host.configure({"partitions": [{"match": "plain"}]})
+    result = host.cli("suggest", "torch", "--partition", "plain")
+    assert result.returncode == 3
+    assert 'partition "plain" no "gpu"; give --gpu and --driver' in result.stderr

@@ -78,3 +78,27 @@ def test_what_cannot_be_read_is_not_called_healthy(host, scratch, explain):
         result = host.cli("explain", scratch / "log")
         assert (result.returncode, message in result.stderr) == (2, True)
     assert [host.cli("explain", subject).returncode for subject in (scratch, scratch / "absent", "999999")] == [2, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "word"),
+    [
+        ("job.sh", b"python train.py\n", "a script"),
+        ("job", f"#!/bin/sh\ngrep '{OOM}' log\n".encode(), "a script"),
+        ("i.sif", b"#!/usr/bin/env run-singularity\n\0SIF_MAGIC\0", "a container image"),
+        ("a.out", b"\x7fELF" + OOM.encode(), "a program"),
+        ("weights", bytes(range(256)) * 20, "not text"),
+    ],
+    ids=["script", "script without suffix", "image", "program", "data"],
+)
+def test_a_file_that_is_no_log_is_unchecked(host, scratch, name, content, word):
+    (scratch / name).write_bytes(content)
+    result = host.cli("explain", scratch / name)
+    assert (result.returncode, result.stdout) == (3, "")
+    assert f"is {word}" in result.stderr
+    assert "give the job's id" in result.stderr
+
+
+def test_a_log_may_start_with_the_jobs_script(host, scratch):
+    (scratch / "slurm-1.out").write_text(f"#!/bin/sh\ncat $0\n{OOM}\n")
+    assert "gpu-memory" in host.cli("explain", scratch / "slurm-1.out").stdout

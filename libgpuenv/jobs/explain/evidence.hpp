@@ -31,6 +31,7 @@ struct Evidence {
     std::uint64_t progress = 0;
     std::uint64_t lines = 0;
     bool ends_in_success = false;
+    bool starts_as_binary = false;
     bool uses_gpu = false;
     bool has_several_nodes = false;
     std::string python_prefix;  ///< Of the last installed package in a traceback.

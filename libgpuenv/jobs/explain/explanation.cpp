@@ -5,6 +5,7 @@
 
 #include "jobs/explain/confirm.hpp"
 #include "jobs/explain/log_reader.hpp"
+#include "jobs/explain/log_text.hpp"
 #include "jobs/output_files.hpp"
 #include "jobs/record/store.hpp"
 #include "slurm/hostlist.hpp"
@@ -95,6 +96,8 @@ Explanation explain(const std::string& subject, const Path& config_file, const E
         find_job(subject, surroundings);
         const std::vector<Path> found = output_files(*surroundings.job);
         files.assign(found.begin(), found.end());
+    } else if (subject != "-") {
+        require_log(subject);
     }
     LogReader reader;
     for (const std::string& file : files) read_log(file, reader);
@@ -103,6 +106,8 @@ Explanation explain(const std::string& subject, const Path& config_file, const E
     add_slurms_word(surroundings, evidence);
 
     Verdict verdict = judge(evidence);
+    if (!surroundings.job && !verdict.cause && evidence.starts_as_binary)
+        fail_as_no_log(subject == "-" ? "standard input" : subject, "not text");
     // Without a line to read, only Slurm can say that all went well.
     if (evidence.lines == 0 &&
         (verdict.cause ? verdict.cause->problem->id == "failed" : surroundings.state != "COMPLETED"))

@@ -96,7 +96,10 @@ void LogReader::read(int descriptor, const std::string& name) {
     is_within_line_ = false;
     lines_to_watch_ = 0;
     const std::uint64_t signs_before = signs_seen_;
-    read_in_pieces(descriptor, name, [&](std::string_view piece) { take_piece(piece); });
+    read_in_pieces(descriptor, name, [&, is_first = true](std::string_view piece) mutable {
+        if (std::exchange(is_first, false) && is_binary(piece)) evidence_.starts_as_binary = true;
+        take_piece(piece);
+    });
     evidence_.lines += line_number_ - (is_within_line_ ? 0 : 1);
     const bool is_success = has_any(split(tail_, '\n'), shows_success);
     if (is_success || signs_seen_ != signs_before) evidence_.ends_in_success = is_success;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstring>
+#include <fstream>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -88,6 +89,35 @@ void read_in_pieces(int descriptor, const std::string& name, const std::function
         take(without_sequences(buffer.data(), end));
         filled = rest.copy(buffer.data(), rest.size());
     }
+}
+
+void require_log(const std::string& file) {
+    if (!is_file(file)) return;  // A pipe can be read only once.
+    std::string start(64, '\0');
+    std::ifstream(file).read(start.data(), std::ssize(start));
+    const std::string extension = Path(file).extension();
+    if (mentions(start, "SIF_MAGIC") || start.starts_with("hsqs")) fail_as_no_log(file, "a container image");
+    if (start.starts_with("\177ELF")) fail_as_no_log(file, "a program");
+    // Some jobs start by printing their own script.
+    const bool is_named_as_log =
+        extension == ".log" || extension == ".txt" || extension.starts_with(".o") || extension.starts_with(".e");
+    if (contains(Strings{".sh", ".bash", ".py", ".sbatch", ".slurm"}, extension) ||
+        (start.starts_with("#!") && !is_named_as_log))
+        fail_as_no_log(file, "a script");
+}
+
+bool is_binary(std::string_view start) {
+    const auto controls = std::count_if(start.begin(), start.end(), [](unsigned char byte) {
+        return byte < '\a' || (byte > '\r' && byte < ' ' && byte != '\x1b');
+    });
+    return controls > std::ssize(start) / 32;  // Of random bytes, one in eleven is such a code.
+}
+
+void fail_as_no_log(const std::string& name, std::string_view what) {
+    throw Error(Exit::unchecked,
+                fmt::format("{} is {}, so it is no job's output; give the job's id, or its output file such as "
+                            "slurm-ID.out; `gpuenv job` lists your recent jobs",
+                            name, what));
 }
 
 std::string part_around(std::string_view line, std::size_t place) {

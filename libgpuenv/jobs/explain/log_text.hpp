@@ -12,6 +12,15 @@ namespace gpuenv::jobs {
 /// Throws if it cannot be read, or is compressed or UTF-16. `name` is for that message.
 void read_in_pieces(int descriptor, const std::string& name, const std::function<void(std::string_view)>& take);
 
+/// Throws if the file is a script, a program or a container image. The messages in those would pass for a job's.
+void require_log(const std::string& file);
+
+/// Whether the start of a file is not text. A real log can have such a part too.
+bool is_binary(std::string_view start);
+
+/// Says that `name` is `what`, and what to give instead.
+[[noreturn]] void fail_as_no_log(const std::string& name, std::string_view what);
+
 /// A few hundred bytes of `line`, around `place`.
 std::string part_around(std::string_view line, std::size_t place);
 
