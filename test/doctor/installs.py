@@ -38,6 +38,7 @@ def extension_files(work, name, torch):
 def fill_index(index, work):
     for major, version, symbols in [
         (11, "2.14.3", OLD_NCCL),
+        (12, "2.18.0", OLD_NCCL),
         (12, "2.27.5", NEW_NCCL),
         (13, "2.18.0", OLD_NCCL),
         (13, "2.28.9", NEW_NCCL),
@@ -49,6 +50,9 @@ def fill_index(index, work):
     wheel(work / "cpu", "torch", "2.11.0+cpu", torch_files(work, "2.11.0+cpu", None))
     for version, torch in (("0.25.0", "2.10.0"), ("0.26.0", "2.11.0")):
         wheel(index, "torchvision", version, extension_files(work, "torchvision", torch), [f"torch=={torch}"])
+    # As on PyPI, the newer one's metadata does not name torch.
+    for version, requires in (("2.10.0", ["torch==2.10.0"]), ("2.11.0", [])):
+        wheel(index, "torchaudio", version, extension_files(work, "torchaudio", version), requires)
     # Its wheel is for the older torch, and a build from its source is for the newer.
     wheel(index, "flash", "1.0", extension_files(work, "flash", "2.10.0"))
     rebuilt = wheel(work / "rebuilt", "flash", "1.0", extension_files(work, "flash", "2.11.0"))
@@ -57,9 +61,10 @@ def fill_index(index, work):
     for major in (12, 13):
         files = {"cupy/__init__.py": f"cuda = {major}\n".encode(), "cupy_backends/__init__.py": b""}
         wheel(index, f"cupy-cuda{major}x", "14.0.0", files)
-        plugin = library(work / "xla_cuda_plugin.so").read_bytes()
+        plugin = library(work / "xla_cuda_plugin.so", rpath="$ORIGIN/../../nvidia/nccl/lib").read_bytes()
         wheel(index, f"jax-cuda{major}-pjrt", "0.8.0", {f"jax_plugins/xla_cuda{major}/xla_cuda_plugin.so": plugin})
         extras.append(f"jax-cuda{major}-pjrt; extra == 'cuda{major}'")
+    extras.append("nvidia-nccl-cu12; extra == 'cuda12'")  # Otherwise JAX would get this machine's NCCL.
     wheel(index, "jax", "0.8.0", {"jax/__init__.py": b""}, extras, ["cuda12", "cuda13"])
     for name, version in (("numpy", "1.26.0"), ("numpy", "2.0.0"), ("bystander", "1.0"), ("bystander", "2.0")):
         wheel(index, name, version, {f"{name}.py": b""})

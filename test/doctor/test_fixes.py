@@ -8,7 +8,7 @@ from test.doctor.installs import NCCL_FILE, SITE, TORCH_SYMBOLS, Install, extens
 from test.support import output, truncated
 from tools import deps
 from tools.files import write
-from tools.tiny_libraries import library
+from tools.tiny_libraries import library, nccl
 from tools.tiny_packages import source_tree, wheel
 
 OLD_DRIVER = "550.90.07"
@@ -62,6 +62,16 @@ def test_only_the_wheel_that_lacks_a_symbol_changes_its_version(install):
     install.cure("missing-symbol", replaced=["nvidia_nccl_cu13-2.18.0"])
 
 
+@with_installer("uv project", "pixi")
+def test_a_locked_version_is_restored_without_a_change_to_the_project(install):
+    install.create("torch==2.10.0", by_hand="nvidia-nccl-cu12==2.18.0")
+    project = {
+        file: file.read_text() for file in (install.directory / "pyproject.toml", *install.directory.glob("*.lock"))
+    }
+    install.cure("missing-symbol", replaced=["nvidia_nccl_cu12-2.18.0"])
+    assert {file: file.read_text() for file in project} == project
+
+
 @with_each_installer
 def test_a_torch_for_an_older_cuda_replaces_only_torch(install):
     # What only the old torch had brought into a lock file goes with it.
@@ -71,6 +81,33 @@ def test_a_torch_for_an_older_cuda_replaces_only_torch(install):
     if install.tool != "pip":
         install.must("pixi install" if install.tool == "pixi" else "uv sync")
         assert install.works(code)
+
+
+@with_installer("pip", "uv project")
+def test_the_packages_that_pin_torch_change_with_it(install):
+    install.create("torch==2.11.0", "torchvision==0.26.0", "torchaudio==2.11.0")
+    unlocked = [] if install.tool == "pip" else ["nvidia_nccl_cu13-2.28.9"]
+    replaced = ["torch-2.11.0", "torchvision-0.26.0", "torchaudio-2.11.0", *unlocked]
+    code = "import torch, torchvision, torchaudio; assert torch.version.cuda == '12.8'"
+    install.cure("driver-too-old", code, replaced, OLD_DRIVER)
+
+
+def test_a_suggestion_keeps_torchaudio_from_a_release_that_does_not_name_its_torch(host, env):
+    env.add_torch()
+    for name, requirement in (("torchaudio", "torch==2.5.1"), ("accelerate", "torch>=2.0")):
+        write(env.site / f"{name}-2.5.1.dist-info/METADATA", f"Requires-Dist: {requirement}\n")
+    command = output(host.cli("suggest", "torch", "--gpu", "B200", "--driver", "570.86", env=env.variables))
+    assert " install torch==2.10.0 'torchaudio>2.5.1,<2.11'  #" in command
+
+
+@with_installer("uv")
+def test_an_nccl_for_a_newer_cuda_gives_way_to_the_frameworks_wheel(install, tmp_path):
+    install.create("torch==2.10.0").must(f"uv pip uninstall --python {install.python} nvidia-nccl-cu12")
+    install.variables["LD_LIBRARY_PATH"] = nccl(tmp_path / "system", "2.28.9+cuda13.0").parent
+    on_new_driver = install.shell(f"{install.gpuenv} doctor {install.prefix} --gpu H100 --driver 580.65.06")
+    assert (on_new_driver.returncode, "nccl-too-new" in on_new_driver.stdout) == (0, True)
+    code = f"import torch; assert '{NCCL_FILE}' in open('/proc/self/maps').read()"
+    assert "nvidia-nccl-cu12==2.27.5" in install.cure("nccl-too-new", code, driver=OLD_DRIVER)
 
 
 def test_the_wheels_that_stay_from_another_cuda_are_no_problem(env, doctor, import_error):
