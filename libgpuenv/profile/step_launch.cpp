@@ -113,7 +113,10 @@ StepActivation activate_on_host(const StepLaunch& launch) {
                                      ChosenBy::name, launch.command};
         if (auto kept = keep_profile(to_keep, launch.config_file, launch.job)) return {*kept, true};
 
-        config = selection.source == Source::named
+        // A step that names the job's default gets all of it, as it was when the job started.
+        const auto record = own_record(launch.job, launch.partition);
+        config = selection.source == Source::named && !(record && names_profile_of(*record, name, launch.config_file) &&
+                                                        chosen_by(launch.job) == ChosenBy::partition_default)
                      ? config_with_profile(launch.config_file, name, launch.partition, launch.job)
                      : inherited_config(launch, name);
         if (is_auto(name)) return newly_applied(ask_helper(launch, Catalog(config, launch.partition)), launch, config);

@@ -50,7 +50,7 @@ def test_the_multi_gpu_server_gives_jax_its_pinned_nccl_without_p2p(cluster, scr
     cudnn = library(scratch / "opt/cudnn-8.6.0/lib/libcudnn.so.8")
     site = nccl(scratch / "opt/nccl-2.15.1/lib", "2.15.1+cuda11.8")
     env = TinyEnv(scratch / "venv").add_jax()
-    nccl(env.wheel("nccl"), "2.21.5+cuda11.0")
+    nccl(env.wheel("nccl"), "2.14.3+cuda11.0")
     code = f"import jax, ctypes; ctypes.CDLL('libcudnn.so.8'); {PRINT_MAPS}"
     text = cluster.batch(f'echo P2P $NCCL_P2P_DISABLE; nvcc; {env.python} -c "{code}"', "-p", "gpu").output
     assert text.startswith("P2P 1\nCuda compilation tools, release 11.8")
