@@ -265,7 +265,7 @@ def test_the_deep_checks_end_before_slurm_would_kill_the_health_check(gated, res
 
     notice, after = check()
     assert ("the gate's time limit was reached" in notice, after) == (True, "drain")
-    write(conf, conf.read_text().replace("Timeout=12", "Timeout=30"))
+    write(conf, conf.read_text().replace("Timeout=12", "Timeout=57"))
     assert "did not pass within the last hour" in check()[0]
     gated.resume()
     break_and_repair(gated, NEEDS_RESET)
