@@ -160,7 +160,8 @@ def main() -> None:
         set_up(cluster)
         (cluster.root / "reports").mkdir()
         for node in nodes:
-            node.configure(report_dir=cluster.root / "reports")
+            # Simulated GPUs are slow on a busy machine, and must not pass for hung ones.
+            node.configure(report_dir=cluster.root / "reports", timeout_s=180)
         if wants_shell:
             open_shell(cluster)
             return
