@@ -16,7 +16,7 @@ gpuenv_layer(gpu gpu gpuenv_base)
 gpuenv_layer(config config gpuenv_env gpuenv_gpu)
 gpuenv_layer(slurm slurm gpuenv_config)
 target_compile_definitions(gpuenv_slurm PRIVATE GPUENV_SLURM_PREFIX="${GPUENV_SLURM_PREFIX}")
-gpuenv_layer(profile profile gpuenv_slurm)
+gpuenv_layer(profile profile gpuenv_slurm gpuenv_shadow_rules)
 gpuenv_layer(record jobs/record gpuenv_profile)  # The part of jobs/ that the plugin needs.
 gpuenv_layer(health "health;health/logbook;health/step" gpuenv_profile)
 gpuenv_layer(gate gate gpuenv_health)

@@ -32,7 +32,8 @@ gpuenv_install(spank_gpuenv ${GPUENV_PRIVATE_LIB} plugin)
 
 # For build-plugin: all of the C++ and its runtime as one object. RHEL 8's linker knows neither DWARF 5 nor the newer
 # property notes, so they are taken out.
-set(layers gpuenv_record gpuenv_profile gpuenv_slurm gpuenv_config gpuenv_env gpuenv_gpu gpuenv_base)
+set(layers gpuenv_record gpuenv_profile gpuenv_slurm gpuenv_config gpuenv_env gpuenv_gpu gpuenv_base
+           gpuenv_shadow_rules)
 list(TRANSFORM layers REPLACE .+ "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 add_custom_command(OUTPUT prebuilt.o DEPENDS gpuenv_hooks $<TARGET_OBJECTS:gpuenv_hooks> ${layers}
     COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -o prebuilt.o $<TARGET_OBJECTS:gpuenv_hooks>

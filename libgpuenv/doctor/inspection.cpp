@@ -8,6 +8,7 @@
 #include "elf/library_version.hpp"
 #include "env/search_paths.hpp"
 #include "gpu/library_names.hpp"
+#include "profile/preload.hpp"
 
 namespace gpuenv::doctor {
 namespace {
@@ -129,7 +130,7 @@ Inspection::Inspection(const Installed& own_files, const Environment& variables,
     : installed(own_files),
       environment(variables),
       target(std::move(own_target)),
-      search(elf_files, variables, own_files.python.program),
+      search(elf_files, keeping_linked_libraries(own_files.python.program, variables), own_files.python.program),
       toolkit(toolkit_for_builds(variables)),
       nvcc(toolkit ? toolkit_version(*toolkit, variables) : std::nullopt) {
     Loader bare = start_python();

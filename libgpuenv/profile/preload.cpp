@@ -4,6 +4,11 @@
 #include "base/install_tree.hpp"
 #include "env/list_variables.hpp"
 #include "gpu/library_names.hpp"
+#include "profile/choice.hpp"
+
+extern "C" {
+#include "shadow/displaced_libraries.h"
+}
 
 namespace gpuenv {
 namespace {
@@ -13,8 +18,8 @@ bool holds_cuda_library(const Path& directory) {
     return has_any(files, [](const Path& file) { return is_cuda_library(file.filename().native()); });
 }
 
-bool is_turned_off(const Environment& environment) {
-    return text_of(environment, "GPUENV_SHADOW") == "off";
+bool is_off(const Environment& environment) {
+    return is_turned_off(text_of(environment, "GPUENV_SHADOW").c_str());
 }
 
 }  // namespace
@@ -33,7 +38,7 @@ void use_preload(const std::optional<Path>& toolkit_libraries, bool must_give_wa
         return (contains(own, directory) && directory != toolkit_libraries) || !holds_cuda_library(directory);
     });
     const bool is_needed = !added.empty() || builder.now().contains(site_nccl_variable) || must_give_way;
-    if (!is_needed || is_turned_off(builder.now())) return;
+    if (!is_needed || is_off(builder.now())) return;
 
     const Path library = installed_preload();
     if (!is_file(library)) fail("the preload library {} is missing; tell the admin", library.native());
@@ -56,7 +61,19 @@ void replace_preload(const Path& old_library, EnvBuilder& builder) {
 
 bool is_preload_active(const Environment& environment) {
     return mentions(text_of(environment, "LD_PRELOAD"), installed_preload().filename().native()) &&
-           !is_turned_off(environment);
+           !is_off(environment);
+}
+
+Environment keeping_linked_libraries(const Path& program, Environment environment) {
+    if (!is_preload_active(environment) || chosen_by(environment) == ChosenBy::name) return environment;
+    const std::string usual = text_of(environment, "LD_LIBRARY_PATH");
+    const std::string profiles = text_of(environment, profile_directories_variable);
+    const job_settings job{usual.c_str(), profiles.c_str(), nullptr, nullptr};
+    std::vector<char> better(better_path_size(&job));
+    if (profiles.empty() || !write_better_path(better.data(), program.c_str(), &job, nullptr)) return environment;
+    environment[USUAL_PATH_VARIABLE] = usual;
+    environment["LD_LIBRARY_PATH"] = better.data();
+    return environment;
 }
 
 }  // namespace gpuenv

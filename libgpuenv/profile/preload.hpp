@@ -23,4 +23,8 @@ void replace_preload(const Path& old_library, EnvBuilder& builder);
 /// Whether the preload library would act in a process with this environment.
 bool is_preload_active(const Environment& environment);
 
+/// `environment` as `program` must start with it, so that a profile that nobody named displaces none of the libraries
+/// that the program was linked with. The preload library then puts LD_LIBRARY_PATH back.
+Environment keeping_linked_libraries(const Path& program, Environment environment);
+
 }  // namespace gpuenv

@@ -5,12 +5,14 @@
 #include "base/subprocess.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
+#include "env/search_paths.hpp"
 #include "profile/container_runtimes.hpp"
 #include "profile/container_split.hpp"
 #include "profile/container_step.hpp"
 #include "profile/default_table.hpp"
 #include "profile/frozen_project.hpp"
 #include "profile/kept_profile.hpp"
+#include "profile/preload.hpp"
 #include "profile/saved_profile.hpp"
 #include "profile/which_profile.hpp"
 
@@ -136,6 +138,11 @@ StepActivation activate_in_place(const StepLaunch& launch) {
         patch = difference(launch.job, before_container(patched(launch.job, patch)));
     } else if (!launch.command.empty() && is_runtime(launch.command.front())) {
         patch = difference(launch.job, watching_for_runtime(patched(launch.job, patch)));
+    } else if (!launch.command.empty()) {
+        const Environment job = patched(launch.job, patch);
+        const std::string& word = launch.command.front();
+        if (const auto program = mentions(word, "/") || !is_preload_active(job) ? Path(word) : find_program(word, job))
+            add_patch(patch, difference(job, keeping_linked_libraries(*program, job)));
     }
     return step;
 }

@@ -5,10 +5,10 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
     add_compile_options(-fno-stack-protector)  # Its guard is in glibc's loader there, which a musl program lacks.
 endif()
 
-# The part that only reads files, which `gpuenv doctor` shares.
+# The part that only reads files, which the plugin and `gpuenv doctor` share.
 add_library(gpuenv_shadow_rules STATIC elf_image.c loader_cache.c search.c nccl_settings.c net_plugin.c
-            nccl_compatibility.c rules.c)
-add_library(gpuenv_shadow MODULE brought_plugin.c entry.c linked_libraries.c lost_preload.c nccl_choice.c process.c
+            nccl_compatibility.c rules.c displaced_libraries.c)
+add_library(gpuenv_shadow MODULE brought_plugin.c entry.c linked_libraries.c nccl_choice.c next_program.c process.c
             redirect.c runtime_start.c say.c script_choices.c)
 # For brought_plugin.c. Unlike a RUNPATH, this comes before an image's LD_LIBRARY_PATH.
 target_link_options(gpuenv_shadow PRIVATE LINKER:--disable-new-dtags)

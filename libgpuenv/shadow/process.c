@@ -10,7 +10,8 @@
 
 #include "search.h"
 
-/* musl has neither. */
+/* musl has none of these. */
+#pragma weak dlvsym
 #pragma weak dladdr1
 #pragma weak gnu_get_libc_version
 
@@ -25,6 +26,15 @@ bool can_start_again(void) {
 
 void* next_definition(const char* name) {
     return dlsym(RTLD_NEXT, name);
+}
+
+void* next_spawn(const char* name) {
+    void* next = next_definition(name);
+#if defined(__x86_64__)
+    /* Before glibc 2.36 that is the old version, which gives any file that cannot be run to the shell. */
+    if (dlvsym != NULL && next == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5")) return dlvsym(RTLD_NEXT, name, "GLIBC_2.15");
+#endif
+    return next;
 }
 
 open_function real_dlopen(void) {

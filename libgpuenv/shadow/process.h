@@ -13,6 +13,8 @@ bool can_start_again(void);
 
 /* The function that this library's own of that name stands ahead of. */
 void* next_definition(const char* name);
+/* The same for posix_spawn and posix_spawnp, of which glibc has two versions. */
+void* next_spawn(const char* name);
 
 typedef void* (*open_function)(const char* file, int mode);
 open_function real_dlopen(void);

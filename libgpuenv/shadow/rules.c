@@ -9,6 +9,10 @@ bool is_named_profile(const char* chosen_by) {
     return chosen_by == NULL || strcmp(chosen_by, "name") == 0;
 }
 
+bool is_turned_off(const char* setting) {
+    return setting != NULL && strcmp(setting, "off") == 0;
+}
+
 bool has_site_nccl(const struct job_settings* job) {
     return job->site_nccl != NULL && *job->site_nccl != '\0';
 }

@@ -14,6 +14,9 @@ struct job_settings {
 /* Whether the user named this profile, going by the value of GPUENV_CHOSEN_BY. */
 bool is_named_profile(const char* chosen_by);
 
+/* Going by the value of GPUENV_SHADOW. */
+bool is_turned_off(const char* setting);
+
 bool has_site_nccl(const struct job_settings* job);
 
 /* Whether the site's NCCL may replace this name or path. */

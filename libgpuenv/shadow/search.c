@@ -51,45 +51,58 @@ bool is_in_listed_directory(const char* path, const char* list) {
            (is_listed((struct bytes){path, with_slash - 1}, list) || is_listed((struct bytes){path, with_slash}, list));
 }
 
-void write_entries(FILE* stream, const char* list, const char* except) {
+char* copy_entries(char* end, const char* list, const char* except) {
     for (struct bytes entry; next_entry(&list, &entry);) {
-        if (!is_listed(entry, except)) (void)fprintf(stream, "%.*s:", (int)entry.size, entry.start);
+        if (!is_listed(entry, except)) end = stpcpy(mempcpy(end, entry.start, entry.size), ":");
     }
+    return end;
 }
 
 /* `owner` gives $ORIGIN its meaning. */
-static char* find_in_list(const char* name, const char* list, const char* except, const char* owner) {
+static bool look_in_list(char found[PATH_MAX], const char* name, const char* list, const char* except,
+                         const char* owner) {
     for (struct bytes entry; next_entry(&list, &entry);) {
         if (entry.size == 0 || is_listed(entry, except)) continue;
         size_t token = starts_with(entry.start, "$ORIGIN") ? strlen("$ORIGIN") : 0;
         if (starts_with(entry.start, "${ORIGIN}")) token = strlen("${ORIGIN}");
         const int origin = token == 0 ? 0 : (int)(file_name_of(owner) - owner) - 1;
-        char* path = NULL;
-        if (origin < 0 ||
-            asprintf(&path, "%.*s%.*s/%s", origin, owner, (int)(entry.size - token), entry.start + token, name) < 0) {
-            continue;
-        }
-        if (access(path, R_OK) == 0) return path;
-        free(path);
+        if (origin < 0) continue;
+        const int size = snprintf(found, PATH_MAX, "%.*s%.*s/%s", origin, owner, (int)(entry.size - token),
+                                  entry.start + token, name);
+        if (size > 0 && size < PATH_MAX && access(found, R_OK) == 0) return true;
     }
-    return NULL;
+    return false;
+}
+
+bool look_in_directories(char found[PATH_MAX], const char* name, const char* list) {
+    return look_in_list(found, name, list, NULL, "");
+}
+
+bool look_for_own_copy(char found[PATH_MAX], const char* name, const struct requester* requester,
+                       const char* library_path, const char* profile_path) {
+    const char* runpath = elf_string(requester->image, DT_RUNPATH);
+    for (const struct requester* above = requester; runpath == NULL && above != NULL; above = above->parent) {
+        if (elf_string(above->image, DT_RUNPATH) == NULL &&
+            look_in_list(found, name, elf_string(above->image, DT_RPATH), NULL, above->path))
+            return true;
+    }
+    return look_in_list(found, name, library_path, profile_path, "") ||
+           look_in_list(found, name, runpath, NULL, requester->path);
+}
+
+static char* find_in_list(const char* name, const char* list, const char* except) {
+    char found[PATH_MAX];
+    return look_in_list(found, name, list, except, "") ? strdup(found) : NULL;
 }
 
 char* find_own_copy(const char* name, const struct requester* requester, const char* library_path,
                     const char* profile_path) {
-    const char* runpath = elf_string(requester->image, DT_RUNPATH);
-    char* found = NULL;
-    for (const struct requester* above = requester; runpath == NULL && above != NULL && found == NULL;
-         above = above->parent) {
-        if (elf_string(above->image, DT_RUNPATH) != NULL) continue;
-        found = find_in_list(name, elf_string(above->image, DT_RPATH), NULL, above->path);
-    }
-    if (found == NULL) found = find_in_list(name, library_path, profile_path, "");
-    return found != NULL ? found : find_in_list(name, runpath, NULL, requester->path);
+    char found[PATH_MAX];
+    return look_for_own_copy(found, name, requester, library_path, profile_path) ? strdup(found) : NULL;
 }
 
 char* find_in_system(const char* name) {
-    return find_in_list(name, "/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:/usr/lib64:/usr/lib", NULL, "");
+    return find_in_list(name, "/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:/usr/lib64:/usr/lib", NULL);
 }
 
 char* find_as_dlopen(const char* name, const struct requester* caller, const char* library_path,
@@ -113,7 +126,7 @@ bool is_same_file(const char* left, const char* right) {
 }
 
 char* find_jobs_choice(const char* name, const char* library_path, const char* profile_path) {
-    char* found = find_in_list(name, library_path, profile_path, "");
+    char* found = find_in_list(name, library_path, profile_path);
     char* in_system = found == NULL ? NULL : find_in_system(name);
     if (is_same_file(found, in_system)) {
         free(found);
@@ -124,14 +137,12 @@ char* find_jobs_choice(const char* name, const char* library_path, const char* p
 }
 
 char* find_in_directories(const char* name, const char* list) {
-    return find_in_list(name, list, NULL, "");
+    return find_in_list(name, list, NULL);
 }
 
 bool is_in_any_directory(const char* name, const char* list) {
-    char* path = find_in_directories(name, list);
-    const bool found = path != NULL;
-    free(path);
-    return found;
+    char found[PATH_MAX];
+    return look_in_directories(found, name, list);
 }
 
 static const char* packages_marker_in(const char* path) {

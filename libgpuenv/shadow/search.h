@@ -1,8 +1,8 @@
 /* Where a library would come from if the profile had added nothing to LD_LIBRARY_PATH. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
-#include <stdio.h>
 
 #include "elf_image.h"
 
@@ -34,13 +34,18 @@ char* packages_directory_of(const char* path);
 /* `pattern` is under `directory`, and may have wildcards in any part. */
 char* find_matching(const char* directory, const char* pattern);
 
+/* As `find_own_copy` and `find_in_directories`, for callers that must not allocate. */
+bool look_for_own_copy(char found[PATH_MAX], const char* name, const struct requester* requester,
+                       const char* library_path, const char* profile_path);
+bool look_in_directories(char found[PATH_MAX], const char* name, const char* list);
+
 bool is_same_file(const char* left, const char* right);
 bool is_in_wheels(const char* path);
 /* `list` has colons between its entries, and may be NULL. */
 bool is_in_any_directory(const char* name, const char* list);
 bool is_in_listed_directory(const char* path, const char* list);
-/* Each entry of `list` that is not in `except`, with a colon after it. */
-void write_entries(FILE* stream, const char* list, const char* except);
+/* Writes at `end` each entry of `list` that is not in `except`, with a colon after it. Returns the new end. */
+char* copy_entries(char* end, const char* list, const char* except);
 bool has_entry(const char* list, const char* wanted);
 bool starts_with(const char* text, const char* prefix);
 const char* file_name_of(const char* path);

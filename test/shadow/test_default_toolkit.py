@@ -1,17 +1,17 @@
 """A default's toolkit on LD_LIBRARY_PATH displaces none of the job's own libraries."""
 
-import subprocess
+import json
 
 import pytest
 
+from test.linked_program import linked_program, old_toolkit_profile
 from test.support import mapped, output
 from tools.files import write
-from tools.tiny_libraries import library, toolkit
 
 
 @pytest.fixture
 def old_toolkit(scratch):
-    return {"env": {"prepend": {"LD_LIBRARY_PATH": toolkit(scratch / "cuda", "12.2") / "lib64"}}}
+    return old_toolkit_profile(scratch)
 
 
 @pytest.mark.parametrize("shell", ["bash", "dash"])
@@ -31,32 +31,51 @@ def test_ld_preload_stays_as_the_script_wrote_it_where_no_default_needs_the_libr
     assert output(host.cli("run", "p", "sh", "-c", show)) == "libm.so.6"
 
 
-PROGRAM = """
-#include <stdio.h>
-#include <stdlib.h>
-void solve(void);
-int main(int count, char** words) {
-    solve();
-    printf("%s %s\\n", words[count - 1], getenv("LD_LIBRARY_PATH"));
-    fflush(stdout);
-    return system("set -f; grep -o /.* /proc/$PPID/maps | sort -u; env | grep -c USUAL; true");
-}
-"""
+def assert_kept(text, needs, scratch):
+    assert mapped(text, "libcublasLt") + mapped(text, "libnvJitLink") == needs
+    assert (text.splitlines()[0], text.splitlines()[-1]) == (f"a b {scratch}/cuda/lib64:/jobs", "0")
 
 
-def test_a_program_keeps_the_libraries_that_it_was_linked_with(host, scratch, under_default, old_toolkit):
-    """It finds a newer cublasLt through the RUNPATH of one of its libraries. Only the default has nvJitLink."""
-    site = scratch / "cuda/lib64"
-    own = library(scratch / "app/cuda/libcublasLt.so.12", ["cublasLtNew"])
-    source = "void cublasLtNew(void); void solve(void) { cublasLtNew(); }"
-    needs = [own, site / "libnvJitLink.so.12"]
-    solver = library(scratch / "app/libsolver.so", source=source, needs=needs, runpath="$ORIGIN/cuda")
-    program = scratch / "app/program"
-    link = [solver, f"-Wl,--enable-new-dtags,-rpath,$ORIGIN,-rpath-link,{own.parent}:{site}"]
-    subprocess.run(["cc", write(scratch / "program.c", PROGRAM), *link, "-o", program], check=True)
+def test_a_scripts_interpreter_keeps_the_libraries_that_it_was_linked_with(host, scratch, under_default, old_toolkit):
+    program, needs = linked_program(scratch, binds_at_start=False)
     script = write(scratch / "script", f"#!{program}\n", True)
-    for start in (program, script):
-        text = output(under_default(old_toolkit, start, "a b", LD_LIBRARY_PATH="/jobs"))
-        assert mapped(text, "libcublasLt") + mapped(text, "libnvJitLink") == needs
-        assert (text.splitlines()[0], text.splitlines()[-1]) == (f"a b {site}:/jobs", "0")
+    assert_kept(output(under_default(old_toolkit, script, "a b", LD_LIBRARY_PATH="/jobs")), needs, scratch)
     assert "undefined symbol: cublasLtNew" in host.cli("run", "p", program).stderr
+
+
+def in_python(call):
+    return ["/usr/bin/python3", "-c", f"import os, subprocess, sys; words = sys.argv[1:]; {call}"]
+
+
+@pytest.mark.parametrize(
+    ("starter", "name"),
+    [
+        (["bash", "-c", '"$@"; :', "bash"], "program"),
+        (["dash", "-c", 'LD_PRELOAD=libm.so.6 "$@"; :', "dash"], "program"),
+        (["env"], "program"),
+        (["env"], "./link"),
+        (in_python("subprocess.run(words)"), "program"),
+        (in_python("os.posix_spawn(words[0], words, os.environ); os.wait()"), "./link"),
+        (in_python("os.posix_spawnp(words[0], words, os.environ); os.wait()"), "program"),
+    ],
+)
+def test_a_program_that_binds_its_symbols_as_it_starts_keeps_them_too(
+    scratch, under_default, old_toolkit, starter, name
+):
+    program, needs = linked_program(scratch, binds_at_start=True)
+    (scratch / "link").symlink_to(program)
+    command = ["sh", "-c", f'cd {scratch}; PATH=$PATH:{program.parent} exec "$@"', "sh", *starter, name, "a b"]
+    assert_kept(output(under_default(old_toolkit, *command, LD_LIBRARY_PATH="/jobs")), needs, scratch)
+
+
+def test_doctor_knows_that_it_does(host, scratch, under_default, old_toolkit):
+    program, _ = linked_program(scratch, binds_at_start=True)
+    findings = json.loads(output(under_default(old_toolkit, "gpuenv", "doctor", "--json", program)))["findings"]
+    assert {finding["id"] for finding in findings} == {"skipped"}
+    assert "cublasLtNew" in host.cli("doctor", "--profile", "p", program).stdout
+
+
+def test_a_file_that_cannot_be_run_is_not_given_to_a_shell(scratch, under_default, old_toolkit):
+    text = write(scratch / "text", "true\n", True)
+    result = under_default(old_toolkit, *in_python("os.posix_spawn(words[0], words, os.environ)"), text)
+    assert "Exec format error" in result.stderr

@@ -70,16 +70,19 @@ def test_a_callers_runpath_errno_and_dlerror_are_unchanged_in_any_build(tmp_path
     assert run("libnccl.so.2", **active) == f"errno 33, dlerror none, file {tmp_path}/site/libnccl.so.2"
 
 
-def test_it_needs_only_an_old_libc_and_exports_five_names():
+def test_it_needs_only_an_old_libc_and_exports_only_its_wrappers():
     listing = subprocess.run(["objdump", "-pT", PRELOAD], capture_output=True, text=True).stdout
     assert set(re.findall(r"NEEDED +(\S+)", listing)) <= {"libc.so.6", "libdl.so.2", "ld-linux-aarch64.so.1"}
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", listing)) <= 17
     assert sorted(re.findall(r"\.text.* (\w+)\n", listing)) == [
         "__asan_default_options",
         "dlopen",
+        "execv",
         "execve",
         "execvp",
         "gpuenv_under_loader_lock",
+        "posix_spawn",
+        "posix_spawnp",
     ]
 
 

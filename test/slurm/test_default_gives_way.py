@@ -5,8 +5,9 @@ import re
 
 import pytest
 
+from test.linked_program import linked_program, old_toolkit_profile
 from test.slurm.module_site import ModuleSite
-from test.support import assert_refused, on_terminal, output
+from test.support import assert_refused, mapped, on_terminal, output
 from tools import deps
 from tools.files import write
 from tools.stand_ins import conda_env
@@ -165,3 +166,12 @@ def test_after_conda_init_an_interactive_shell_has_the_profiles_python(cluster, 
     assert "had base" in text
     assert f"got {prefix}/bin/python {prefix}" in text
     assert "then base" in text
+
+
+def test_a_program_that_srun_starts_keeps_the_libraries_that_it_was_linked_with(cluster, scratch):
+    with_default(cluster, old_toolkit_profile(scratch))
+    program, needs = linked_program(scratch, binds_at_start=True)
+    commands = f"srun -p gpu {program} x; PATH=$PATH:{program.parent} salloc -Q -p gpu srun program x"
+    text = output(cluster.run("bash", "-ec", commands))
+    assert sorted(set(mapped(text, "libcublasLt") + mapped(text, "libnvJitLink"))) == needs
+    assert text.splitlines().count(f"x {scratch}/cuda/lib64") == text.splitlines().count("0") == 2

@@ -1,0 +1,173 @@
+/* Under a profile that nobody named, two things are put right in the environment of a program that is about to start.
+ *
+ * - Many scripts write `export LD_PRELOAD=libtcmalloc.so`. That would drop this library and leave the profile's toolkit
+ *   on LD_LIBRARY_PATH, where it breaks the job's wheels. So the program gets this library after the script's.
+ * - It keeps the libraries that it was linked with. A missing symbol can stop it before any of this library runs there.
+ *
+ * This may run between vfork and exec, so it takes no lock and allocates only on the stack. */
+#include <alloca.h>
+#include <errno.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "displaced_libraries.h"
+#include "process.h"
+
+#define PRELOAD "LD_PRELOAD="
+#define LIBRARY_PATH "LD_LIBRARY_PATH="
+#define USUAL_PATH USUAL_PATH_VARIABLE "="
+
+typedef int (*exec_function)(const char* file, char* const arguments[], char* const environment[]);
+typedef int (*short_exec_function)(const char* file, char* const arguments[]);
+typedef int (*spawn_function)(pid_t* pid, const char* file, const posix_spawn_file_actions_t* actions,
+                              const posix_spawnattr_t* attributes, char* const arguments[], char* const environment[]);
+
+/* The next definitions may be a site's own wrappers, such as those of an audit log. */
+static struct {
+    exec_function execve;
+    short_exec_function execv, execvp;
+} real;
+static const char* own_entry; /* This library, as LD_PRELOAD names it. */
+
+/* Past this many bytes, the environment is left as it is. */
+enum { stack_limit = 64 << 10 };
+
+static int plain_execve(const char* file, char* const arguments[], char* const environment[]) {
+    return (int)syscall(SYS_execve, file, arguments, environment);
+}
+
+__attribute__((constructor)) static void prepare_to_start(void) {
+    if (real.execve != NULL) return;
+    real.execv = (short_exec_function)next_definition("execv");
+    real.execvp = (short_exec_function)next_definition("execvp");
+    real.execve = (exec_function)next_definition("execve");
+    if (real.execve == NULL) real.execve = plain_execve;
+    const char* path = loaded_at((const void*)&own_entry);
+    /* LD_PRELOAD takes a space for a separator. The profile has then put the directory on LD_LIBRARY_PATH. */
+    own_entry = path != NULL && strchr(path, ' ') != NULL ? file_name_of(path) : path;
+}
+
+/* One call of any of the wrapped functions. */
+struct start {
+    const char* file;
+    bool searches_path;
+    char* const* arguments;
+    char* const* environment;
+    short_exec_function short_exec; /* Serves only while the environment is the process's own. */
+    spawn_function spawn;
+    pid_t* pid;
+    const posix_spawn_file_actions_t* actions;
+    const posix_spawnattr_t* attributes;
+};
+
+static int start_with(const struct start* call, char* const environment[]) {
+    if (call->spawn != NULL)
+        return call->spawn(call->pid, call->file, call->actions, call->attributes, call->arguments, environment);
+    if (call->short_exec != NULL && environment == environ) return call->short_exec(call->file, call->arguments);
+    return (call->searches_path ? execvpe : real.execve)(call->file, call->arguments, environment);
+}
+
+/* `start` is a name and an equals sign. */
+static const char* value_in(char* const environment[], const char* start) {
+    for (; environment != NULL && *environment != NULL; ++environment) {
+        if (starts_with(*environment, start)) return *environment + strlen(start);
+    }
+    return NULL;
+}
+
+static bool find_better_path(char* better, const struct start* call, const struct job_settings* job) {
+    if (*job->library_path == '\0' || value_in(call->environment, USUAL_PATH) != NULL) return false;
+    if (!call->searches_path || strchr(call->file, '/') != NULL)
+        return write_better_path(better, call->file, job, NULL);
+    char* program = alloca(PATH_MAX);
+    return look_in_directories(program, call->file, value_in(environ, "PATH=")) &&
+           write_better_path(better, program, job, NULL);
+}
+
+static int start_mended(const struct start* call, const struct job_settings* job) {
+    const char* preload = value_in(call->environment, PRELOAD);
+    if (preload == NULL) preload = "";
+    size_t count = 0;
+    while (call->environment[count] != NULL) ++count;
+    const size_t preload_size = sizeof PRELOAD + strlen(preload) + 1 + strlen(own_entry);
+    const size_t better_size = sizeof LIBRARY_PATH + better_path_size(job);
+    const size_t usual_size = sizeof USUAL_PATH + strlen(job->library_path);
+    const size_t list_size = (count + 4) * sizeof(char*);
+    if (preload_size + better_size + usual_size + list_size > stack_limit) return start_with(call, call->environment);
+
+    char* better = alloca(better_size);
+    const int saved_errno = errno;
+    const bool is_displaced = find_better_path(stpcpy(better, LIBRARY_PATH), call, job);
+    errno = saved_errno;
+    const bool is_lost = strstr(preload, file_name_of(own_entry)) == NULL;
+    if (!is_displaced && !is_lost) return start_with(call, call->environment);
+
+    char** list = (char**)alloca(list_size);
+    char** next = list;
+    for (char* const* entry = call->environment; *entry != NULL; ++entry) {
+        if (!(is_lost && starts_with(*entry, PRELOAD)) && !(is_displaced && starts_with(*entry, LIBRARY_PATH)))
+            *next++ = *entry;
+    }
+    if (is_lost) {
+        *next = alloca(preload_size);
+        stpcpy(stpcpy(stpcpy(stpcpy(*next++, PRELOAD), preload), *preload == '\0' ? "" : ":"), own_entry);
+    }
+    if (is_displaced) {
+        *next++ = better;
+        *next = alloca(usual_size);
+        stpcpy(stpcpy(*next++, USUAL_PATH), job->library_path);
+    }
+    *next = NULL;
+    return start_with(call, list);
+}
+
+static int start_program(const struct start* call) {
+    char* const* environment = call->environment;
+    const char* library_path = value_in(environment, LIBRARY_PATH);
+    const struct job_settings job = {.library_path = library_path == NULL ? "" : library_path,
+                                     .profile_path = value_in(environment, "GPUENV_LIBRARY_PATH=")};
+    const bool is_watched = own_entry != NULL && job.profile_path != NULL && *job.profile_path != '\0' &&
+                            !is_turned_off(value_in(environment, "GPUENV_SHADOW=")) &&
+                            !is_named_profile(value_in(environment, "GPUENV_CHOSEN_BY="));
+    return is_watched ? start_mended(call, &job) : start_with(call, environment);
+}
+
+/* Each prepares first, since another library's constructor may run before this one's. */
+#define EXPORTED __attribute__((visibility("default")))
+
+/* Shells call this one. */
+EXPORTED int execve(const char* path, char* const argv[], char* const envp[]) {
+    prepare_to_start();
+    return start_program(&(struct start){.file = path, .arguments = argv, .environment = envp});
+}
+
+/* Python's subprocess. */
+EXPORTED int execv(const char* path, char* const argv[]) {
+    prepare_to_start();
+    return start_program(
+        &(struct start){.file = path, .arguments = argv, .environment = environ, .short_exec = real.execv});
+}
+
+/* env, time and numactl. */
+EXPORTED int execvp(const char* file, char* const argv[]) {
+    prepare_to_start();
+    return start_program(&(struct start){
+        .file = file, .searches_path = true, .arguments = argv, .environment = environ, .short_exec = real.execvp});
+}
+
+/* make, and newer Pythons. */
+EXPORTED int posix_spawn(pid_t* pid, const char* path, const posix_spawn_file_actions_t* file_actions,
+                         const posix_spawnattr_t* attrp, char* const argv[], char* const envp[]) {
+    prepare_to_start();
+    const spawn_function spawn = (spawn_function)next_spawn("posix_spawn");
+    return start_program(&(struct start){path, false, argv, envp, NULL, spawn, pid, file_actions, attrp});
+}
+
+EXPORTED int posix_spawnp(pid_t* pid, const char* file, const posix_spawn_file_actions_t* file_actions,
+                          const posix_spawnattr_t* attrp, char* const argv[], char* const envp[]) {
+    prepare_to_start();
+    const spawn_function spawn = (spawn_function)next_spawn("posix_spawnp");
+    return start_program(&(struct start){file, true, argv, envp, NULL, spawn, pid, file_actions, attrp});
+}
