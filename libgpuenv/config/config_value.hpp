@@ -93,4 +93,11 @@ private:
     std::vector<std::string_view> valid_keys_;
 };
 
+template <typename Read>
+Strings read_each(const ConfigValue& list, Read read) {
+    Strings found;
+    for (const ConfigValue& element : list.elements()) found.push_back(read(element));
+    return found;
+}
+
 }  // namespace gpuenv

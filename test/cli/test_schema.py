@@ -38,9 +38,8 @@ def verdicts(host, config):
 
 
 def test_both_have_the_same_keys_and_checks(host):
-    reader = (ROOT / "libgpuenv/config/config_reader.cpp").read_text() + (
-        ROOT / "libgpuenv/config/layers.hpp"
-    ).read_text()
+    sources = [*ROOT.glob("libgpuenv/config/*_reader.cpp"), ROOT / "libgpuenv/config/layers.hpp"]
+    reader = "".join(source.read_text() for source in sources)
     assert set(re.findall(r'(?:keys\[|env\[|pair\{|^ +\{)"([\w$]+)"', reader, re.MULTILINE)) == KEYS
     assert set(re.findall(r'"([\w$]+)":', json.dumps(EVERY_KEY))) >= KEYS
     assert verdicts(host, EVERY_KEY) == (True, True)

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "config/config.hpp"
+#include "config/config_value.hpp"
+
+namespace gpuenv {
+
+std::vector<EnvRule> read_env(const ConfigValue& value);
+/// The `modules` at the top of a file, which every profile starts from.
+void read_shared_modules(const ConfigValue& value, Config& config);
+/// `gate` is the section beside these profiles. A brace in the wrong place can put its settings among them.
+void read_profiles(const ConfigValue& value, Profiles& profiles, GateSettings& gate);
+
+}  // namespace gpuenv
