@@ -72,10 +72,15 @@ Environment undo(const Changes& changes, Environment environment) {
     return environment;
 }
 
+Changes not_set_by_script(const UndoRecord& record, Changes changes) {
+    std::erase_if(changes, [&](const auto& change) { return contains(record.set_by_script, change.first); });
+    return changes;
+}
+
 Environment undo(const UndoRecord& record, Environment environment) {
-    environment = undo(record.followed_changes, std::move(environment));
+    environment = undo(not_set_by_script(record, record.followed_changes), std::move(environment));
     erase_record(environment);
-    return undo(record.changes, std::move(environment));
+    return undo(not_set_by_script(record, record.changes), std::move(environment));
 }
 
 }  // namespace gpuenv

@@ -11,7 +11,10 @@ Changes changes_between(const Environment& before, const Environment& after);
 /// list that it edited loses only the entries that they added.
 Environment undo(const Changes& changes, Environment environment);
 
-/// The same for a whole profile, and its record goes too.
+/// `changes` without those to variables that the script has set, even if to the same value.
+Changes not_set_by_script(const UndoRecord& record, Changes changes);
+
+/// Takes a whole profile back, and its record goes too.
 Environment undo(const UndoRecord& record, Environment environment);
 
 }  // namespace gpuenv

@@ -28,6 +28,10 @@ ChosenBy chosen_by(const Environment& environment) {
     return ChosenBy::name;
 }
 
+bool is_under_default(const Environment& environment) {
+    return chosen_by(environment) == ChosenBy::partition_default;
+}
+
 Value name_given(const Value& option, const Environment& environment) {
     if (option) return option;
     const std::string variable = text_of(environment, "GPUENV");

@@ -22,6 +22,7 @@ inline constexpr const char* chosen_by_variable = "GPUENV_CHOSEN_BY";
 std::string text_of(ChosenBy how);
 /// By name, if the environment does not say.
 ChosenBy chosen_by(const Environment& environment);
+bool is_under_default(const Environment& environment);
 
 /// The name given by the option or, failing that, by the variable GPUENV.
 Value name_given(const Value& option, const Environment& environment);

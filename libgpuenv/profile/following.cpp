@@ -17,10 +17,6 @@ namespace {
 
 constexpr const char* no_toolkit = "none";
 
-bool is_default(const Environment& environment) {
-    return chosen_by(environment) == ChosenBy::partition_default;
-}
-
 /// The toolkit of the first nvcc on PATH, if the script has put that there and it is whole.
 std::optional<Toolkit> toolkit_put_first(const UndoRecord& record, const Environment& environment) {
     const auto nvcc = find_program("nvcc", environment);
@@ -65,7 +61,8 @@ Environment set_by_script(const UndoRecord& record, const Environment& environme
 std::optional<Toolkit> toolkit_now(const UndoRecord& record, const Environment& environment, const Environment& bare) {
     if (auto toolkit = toolkit_put_first(record, environment)) return toolkit;
     // A default's nvcc must not be mixed with the script's own CUDA_HOME.
-    const Value home = is_default(environment) ? lookup(set_by_script(record, environment), "CUDA_HOME") : Value();
+    const Value home =
+        is_under_default(environment) ? lookup(set_by_script(record, environment), "CUDA_HOME") : Value();
     if (auto toolkit = home ? find_toolkit(tidy(*home)) : std::nullopt; toolkit && toolkit->headers) return toolkit;
     if (const Strings added = except(loaded_modules(bare), split(record.first_loaded, ':')); !added.empty()) {
         const bool may_be_modules =
@@ -89,11 +86,6 @@ bool has_other_python(const UndoRecord& record, const Environment& environment) 
     });
 }
 
-Changes not_set_by_script(const UndoRecord& record, Changes changes) {
-    std::erase_if(changes, [&](const auto& change) { return contains(record.set_by_script, change.first); });
-    return changes;
-}
-
 /// `environment` without the parts of a default that have given way, as the record has them.
 Environment after_giving_way(const UndoRecord& record, const std::optional<Toolkit>& toolkit, Environment environment) {
     const Changes changes = not_set_by_script(record, record.changes);
@@ -110,7 +102,7 @@ void prepare_to_follow(UndoRecord& record, Environment& environment) {
     record.all_loaded = record.first_loaded = text_of(environment, "LOADEDMODULES");
     const bool may_give_way =
         record.changes.contains("CC") || record.changes.contains("VIRTUAL_ENV") || !record.modules.empty();
-    if (record.toolkit.empty() && !(may_give_way && is_default(environment))) return;
+    if (record.toolkit.empty() && !(may_give_way && is_under_default(environment))) return;
     const Environment bare = undo(record.toolkit_changes, environment);
     record.bare_nvcc = nvcc_outside_python(bare);
     record.bare_home = text_of(bare, "CUDA_HOME");
@@ -130,15 +122,15 @@ void follow_script(UndoRecord& record, Environment& environment) {
     const bool is_own = record.toolkit.empty() || (toolkit && same_file(toolkit->root, record.toolkit));
     const std::string followed = is_own ? "" : toolkit.value_or(Toolkit{no_toolkit, {}, {}}).root.native();
     Strings given_way;
-    if (is_default(plain) && record.changes.contains("CC") && has_other_gcc(record, plain))
+    if (is_under_default(plain) && record.changes.contains("CC") && has_other_gcc(record, plain))
         given_way.emplace_back("host_compiler");
-    if (is_default(plain) && has_other_python(record, plain)) given_way.emplace_back("python");
+    if (is_under_default(plain) && has_other_python(record, plain)) given_way.emplace_back("python");
 
     if (followed != record.followed || given_way != record.given_way) {
         record.followed = followed;
         record.given_way = given_way;
         const Environment& start = !is_own && is_unloaded(record, bare) ? bare : plain;
-        EnvBuilder builder(is_default(plain) ? after_giving_way(record, toolkit, start) : start);
+        EnvBuilder builder(is_under_default(plain) ? after_giving_way(record, toolkit, start) : start);
         if (toolkit) point_at_toolkit(*toolkit, set_by_script(record, plain), builder);
         environment = builder.now();
         record.followed_changes = is_own && given_way.empty() ? Changes() : changes_between(plain, environment);
@@ -179,8 +171,8 @@ Value purge_notice(const UndoRecord& record, const std::string& verb, const std:
                has_any(loaded, [&](const std::string& other) { return module_stem(other) == module_stem(module); });
     });
     // A script that has gone on to load modules of its own has no use for a default's.
-    const bool has_own_stack = is_default(environment) && !except(loaded, split(loaded_before, ':')).empty();
-    const bool has_toolkit_again = is_default(environment) && !record.toolkit.empty() &&
+    const bool has_own_stack = is_under_default(environment) && !except(loaded, split(loaded_before, ':')).empty();
+    const bool has_toolkit_again = is_under_default(environment) && !record.toolkit.empty() &&
                                    record.followed != no_toolkit && names_toolkit(except(record.modules, lost));
     if (lost.empty() || has_other_toolkit(record) || has_own_stack || has_toolkit_again) return std::nullopt;
     return fmt::format(

@@ -60,6 +60,13 @@ def test_what_the_script_set_stays_and_half_a_toolkit_is_not_followed(job, scrat
     assert job(shell, script) == [*named(own), "/mine", *named(other)[1:4], f"--a {named(other)[4]}"]
 
 
+def test_what_the_script_set_outlives_the_profile_even_if_gpuenv_had_set_the_same(job, toolkits):
+    script = f"""export PATH={toolkits[1]}/bin:$PATH
+        export CUDA_HOME={toolkits[1]}
+        gpuenv run none sh -c 'echo $CUDA_HOME ${{CUDA_PATH-unset}}'"""
+    assert job("bash", script) == [f"{toolkits[1]} unset"]
+
+
 def test_a_program_is_started_just_as_it_would_have_been(job, scratch, toolkits):
     text = '#!/bin/sh -e\nread -r line; echo "$0|$1|$2|$#|$line|$(cat /proc/$$/comm)|$CUDA_HOME"; exit 7\n'
     program = write(scratch / "tool", text, True)
