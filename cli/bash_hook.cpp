@@ -46,7 +46,8 @@ void serve_bash(const Invocation& invocation) {
     Environment wanted = invocation.environment;
     auto record = read_record(wanted);
     if (!record) return;
-    const Deadline deadline(longest_activation(nullptr), default_file_timeout, "following the script's choices");
+    const Deadline deadline(longest_activation(nullptr, chosen_by(wanted)), default_file_timeout,
+                            "following the script's choices");
     const std::string& event = invocation.name;
     const Strings& words = invocation.after_dashes;
     const bool is_after_module = event == "module" && !words.empty();

@@ -27,8 +27,7 @@ void before_module_system(const Strings& words, UndoRecord& record, Environment&
     if (syntax == shell_syntaxes.end()) return;
     const Environment before = environment;
     follow_script(record, environment);
-    if (chosen_by(environment) == ChosenBy::partition_default)
-        make_room({words.begin() + 1, words.end()}, record, environment);
+    if (is_under_default(environment)) make_room({words.begin() + 1, words.end()}, record, environment);
     fmt::print("{}", shell_code(difference(before, environment), before, syntax->second));
     (void)std::fflush(stdout);
 }
@@ -36,7 +35,8 @@ void before_module_system(const Strings& words, UndoRecord& record, Environment&
 Environment followed(const Strings& arguments, Environment environment) {
     auto record = read_record(environment);
     if (!record) return environment;
-    const Deadline deadline(longest_activation(nullptr), default_file_timeout, "following the script's choices");
+    const Deadline deadline(longest_activation(nullptr, chosen_by(environment)), default_file_timeout,
+                            "following the script's choices");
     if (const auto words = module_systems_arguments(arguments); words != arguments.end()) {
         before_module_system({words, arguments.end()}, *record, environment);
     } else {

@@ -34,7 +34,7 @@ void status(Invocation& invocation) {
     }
     const auto drift = record ? explain_drift(*record, invocation.environment) : std::vector<Drift>();
     UndoRecord shown = record.value_or(UndoRecord());
-    if (chosen_by(invocation.environment) == ChosenBy::partition_default) shown.left_out = parts_left_out(shown);
+    if (is_under_default(invocation.environment)) shown.left_out = parts_left_out(shown);
     invocation.status = drift.empty() ? Exit::fine : Exit::problem;
     if (!invocation.json) return print_status(profile, drift, shown);
 

@@ -29,6 +29,10 @@ Seconds shell_timeout(const Profile* profile) {
     return profile->modules->timeout.value_or(default_module_timeout);
 }
 
+int shell_rounds(ChosenBy how) {
+    return how == ChosenBy::partition_default ? rounds_for_trials : 1;
+}
+
 Environment without_profile(Environment job, Shell& shell, Notices& notices) {
     remove_bash_hook(job);
     if (auto record = read_record(job)) {
@@ -65,7 +69,7 @@ void check_sizes(const Patch& patch) {
 Activation activate_profile(const Config& config, Profile profile, const ProfileRequest& request,
                             const Environment& job) {
     Notices notices;
-    Shell shell(shell_timeout(&profile), request.chosen_by == ChosenBy::partition_default ? rounds_for_trials : 1);
+    Shell shell(shell_timeout(&profile), shell_rounds(request.chosen_by));
     const Environment bare = without_profile(job, shell, notices);
     const Notices left_out = leave_out_job_settings(profile, bare);
     notices.insert(notices.end(), left_out.begin(), left_out.end());
@@ -123,8 +127,8 @@ Activation activate(const Config& config, const ProfileRequest& request, const E
     if (auto kept = keep_profile(by_own_name, config.file, job)) return *kept;
 
     const std::string subject = fmt::format("profile \"{}\"", profile.name);
-    const Deadline deadline(longest_activation(&profile), config.modules.timeout.value_or(default_file_timeout),
-                            from_node(subject, job));
+    const Deadline deadline(longest_activation(&profile, request.chosen_by),
+                            config.modules.timeout.value_or(default_file_timeout), from_node(subject, job));
     try {
         return activate_profile(config, profile, request, job);
     } catch (Error& error) {
@@ -150,8 +154,8 @@ Environment bare_environment(const Environment& job) {
     return patched(job, deactivate(job).patch);
 }
 
-Seconds longest_activation(const Profile* profile) {
-    return shell_timeout(profile) * rounds_for_trials + 4 * version_timeout;  // nvcc and gcc may each be asked twice.
+Seconds longest_activation(const Profile* profile, ChosenBy how) {
+    return shell_timeout(profile) * shell_rounds(how) + 4 * version_timeout;  // nvcc and gcc may each be asked twice.
 }
 
 }  // namespace gpuenv

@@ -41,6 +41,6 @@ Environment bare_environment(const Environment& job);
 
 /// The longest that `activate` or `deactivate` can take while the file systems answer. `profile` is null for
 /// `deactivate`.
-Seconds longest_activation(const Profile* profile);
+Seconds longest_activation(const Profile* profile, ChosenBy how = ChosenBy::name);
 
 }  // namespace gpuenv

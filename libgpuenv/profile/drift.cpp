@@ -69,7 +69,7 @@ UndoRecord without_given_way(UndoRecord record, const Environment& environment) 
 }  // namespace
 
 std::vector<Drift> find_drift(const UndoRecord& applied, const Environment& job) {
-    const bool is_default = chosen_by(job) == ChosenBy::partition_default;
+    const bool is_default = is_under_default(job);
     const Environment environment = is_default ? undo(applied.followed_changes, job) : job;
     const UndoRecord record = is_default ? without_given_way(applied, environment) : applied;
     std::vector<Drift> drift;

@@ -69,8 +69,8 @@ _gpuenv_watch() {
     if [[ $- != *i* && -z ${_gpuenv_watches-} ]]; then
         _gpuenv_watches=300
         trap '{ [[ --_gpuenv_watches -gt 0 && $- != *v* && -z ${_gpuenv_purge-}${BASH_XTRACEFD-} &&
-            $BASH_COMMAND != *[CXEHT]=* && ${CUDA_HOME-}:${PATH-} == "${GPUENV_WATCHED_PATH-}" ]]; } 2>/dev/null ||
-            { _gpuenv_watch "$_"; } 9>&2 2>/dev/null || trap - DEBUG' DEBUG
+            $BASH_COMMAND != *[CXEHT]=* && ${CUDA_HOME-}:${PATH-} == "${GPUENV_WATCHED_PATH-${CUDA_HOME-}:${PATH-}}" ]]
+            } 2>/dev/null || { _gpuenv_watch "$_"; } 9>&2 2>/dev/null || trap - DEBUG' DEBUG
     fi
 } 2>/dev/null
 : "$_gpuenv_last_word"

@@ -21,7 +21,7 @@ bool is_wanted(const UndoRecord& record, const ProfileRequest& request, const Pa
     // "auto" chooses again once the script has moved to another Python.
     if (is_auto(request.name)) return record.chosen_for == job_python(request.command, job).program;
     // A default only fills gaps, which is less than what its name asks for.
-    if (request.chosen_by == ChosenBy::name && chosen_by(job) == ChosenBy::partition_default) return false;
+    if (request.chosen_by == ChosenBy::name && is_under_default(job)) return false;
     return names_profile_of(record, request.name, config_file) &&
            record.project == project_fingerprint(request.name, job);
 }
@@ -53,7 +53,7 @@ std::optional<Activation> keep_profile(const ProfileRequest& request, const Path
     auto record = own_record(job, request.partition);
     if (!record) return std::nullopt;
     const std::string subject = fmt::format("profile {}", quote(record->profile));
-    const Deadline deadline(longest_activation(nullptr), default_file_timeout, from_node(subject, job));
+    const Deadline deadline(longest_activation(nullptr, chosen_by(job)), default_file_timeout, from_node(subject, job));
     if (!is_wanted(*record, request, config_file, job)) return std::nullopt;
 
     Environment wanted = job;

@@ -63,7 +63,7 @@ public:
     Strings dependents_of_unloaded() {
         Strings unloaded = loaded_modules(now_);
         std::erase_if(unloaded, [&](const std::string& module) {
-            return !has_any(words_, [&](const std::string& word) { return (module + "/").starts_with(word + "/"); });
+            return !has_any(words_, [&](const std::string& word) { return is_meant_by(module, word); });
         });
         const Strings staying = except(ours_, unloaded);
         if (!has_verb(unload_verbs) || unloaded.empty() || staying.empty()) return {};
@@ -117,7 +117,7 @@ public:
     Environment room_without(Strings modules) {
         if (has_verb(swap_verbs) && words_.size() > 2) {
             const std::string& swapped = words_[words_.size() - 2];
-            std::erase_if(modules, [&](auto& module) { return (module + "/").starts_with(swapped + "/"); });
+            std::erase_if(modules, [&](auto& module) { return is_meant_by(module, swapped); });
         }
         return without(modules);
     }
@@ -263,7 +263,7 @@ void make_room(const Strings& arguments, UndoRecord& record, Environment& enviro
 
 void follow_with_modules(UndoRecord& record, Environment& environment) {
     follow_script(record, environment);
-    if (chosen_by(environment) != ChosenBy::partition_default || !has_other_toolkit(record) || record.modules.empty() ||
+    if (!is_under_default(environment) || !has_other_toolkit(record) || record.modules.empty() ||
         contains(record.left_out, toolkit_key))
         return;
     give_way({}, record, environment, [](RoomMaker& trial) { return trial.toolchain_modules(); });

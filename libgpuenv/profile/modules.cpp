@@ -92,6 +92,10 @@ Strings loaded_modules(const Environment& environment) {
     return words(text_of(environment, "LOADEDMODULES"), ":");
 }
 
+bool is_meant_by(const std::string& module, const std::string& name) {
+    return (module + "/").starts_with(name + "/");
+}
+
 std::string module_stem(const std::string& module) {
     return module.substr(0, module.find('/'));
 }
@@ -180,7 +184,7 @@ Strings modules_brought(const Strings& requested, const Environment& before, con
     Strings modules = entries_of(after, "LOADEDMODULES");
     std::erase_if(modules, [&](const std::string& module) {
         return contains(had, module) &&
-               !has_any(requested, [&](const std::string& name) { return (module + "/").starts_with(name + "/"); });
+               !has_any(requested, [&](const std::string& name) { return is_meant_by(module, name); });
     });
     return modules;
 }

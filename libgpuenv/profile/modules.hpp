@@ -24,6 +24,8 @@ struct ModuleResult {
 Strings loaded_modules(const Environment& environment);
 /// "cuda" for cuda/12.4.
 std::string module_stem(const std::string& module);
+/// Whether `module load NAME` could give this module, as "cuda" does cuda/12.4.
+bool is_meant_by(const std::string& module, const std::string& name);
 /// Whether `environment` has all of `modules`, from the same files as `reference` has them.
 bool has_modules(const Environment& environment, const Strings& modules, const Environment& reference);
 

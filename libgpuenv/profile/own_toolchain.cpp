@@ -13,7 +13,7 @@ std::string fix_for_clash(const std::string& variable, const Environment& enviro
     const bool is_profiles = record && record->changes.contains(variable) &&
                              record->changes.at(variable).after == lookup(environment, variable);
     if (!is_profiles) return "unset CUDA_HOME CUDA_PATH CUDACXX";
-    if (chosen_by(environment) == ChosenBy::partition_default) return R"sh(eval "$(gpuenv env)")sh";
+    if (is_under_default(environment)) return R"sh(eval "$(gpuenv env)")sh";
     return R"sh(eval "$(gpuenv env none)")sh";
 }
 

@@ -114,7 +114,7 @@ void ScriptGuard::forget_loaded_modules(Environment& environment) {
 void ScriptGuard::note_hidden_modules(const Strings& modules) const {
     for (const Path directory : hidden_module_directories_) {
         for (const std::string& module : modules) {
-            const std::string stem = module.substr(0, module.find('/'));
+            const std::string stem = module_stem(module);
             for (const Path& place : {directory / stem, directory / (stem + ".lua")}) {
                 if (!stem.empty() && is_present(place)) read_only_->leave_out(place);
             }

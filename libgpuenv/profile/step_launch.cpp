@@ -91,10 +91,9 @@ StepActivation newly_applied(Activation activation, const StepLaunch& launch, co
     if (!name || !has_record(job)) return step;
     step.ancestors = Catalog(config, launch.partition).resolve(*name).ancestors;
     if (!config.job_records) return step;
-    const Value saved =
-        step.activation.patch.contains(saved_profile_variable)
-            ? lookup(job, saved_profile_variable)
-            : save_profile(config, *name, launch.partition, chosen_by(job) == ChosenBy::partition_default);
+    const Value saved = step.activation.patch.contains(saved_profile_variable)
+                            ? lookup(job, saved_profile_variable)
+                            : save_profile(config, *name, launch.partition, is_under_default(job));
     step.to_record = {std::move(job), saved.value_or(""), is_jobs_own(*name, launch, config)};
     return step;
 }
@@ -118,7 +117,7 @@ StepActivation activate_on_host(const StepLaunch& launch) {
         // A step that names the job's default gets all of it, as it was when the job started.
         const auto record = own_record(launch.job, launch.partition);
         config = selection.source == Source::named && !(record && names_profile_of(*record, name, launch.config_file) &&
-                                                        chosen_by(launch.job) == ChosenBy::partition_default)
+                                                        is_under_default(launch.job))
                      ? config_with_profile(launch.config_file, name, launch.partition, launch.job)
                      : inherited_config(launch, name);
         if (is_auto(name)) return newly_applied(ask_helper(launch, Catalog(config, launch.partition)), launch, config);

@@ -94,7 +94,7 @@ Strings ModuleTrials::possible_prerequisites(const std::string& name, const std:
     const std::string where_it_is = mentions(error, "spider") ? output_of({}, {"spider", name}) : "";
     const std::string said = join({error, where_it_is}, " ");
     for (const std::string& word : words(said, "\"'`(),")) {
-        const auto is_it = [&](const std::string& module) { return (module + "/").starts_with(word + "/"); };
+        const auto is_it = [&](const std::string& module) { return is_meant_by(module, word); };
         if (!is_it(name) && has_any(names_, is_it) && !contains(found, word)) found.push_back(word);
     }
     return found;
