@@ -85,7 +85,9 @@ KINDS = ("modules", "paths")
 PROGRAMS = ("nvcc", "gcc", "mpicc", "h5cc", "python", "cmake", "icx", "gmx", "lmp", "legacy", "autoconf")
 LIBRARIES = ("libcudart.so", "libcudnn.so", "libnccl.so")
 # Slurm's, a shell's, and the records of the module systems and of conda.
-NOT_CHOSEN = re.compile(r"SLURM|SRUN_|BASH_|_|(SHLVL|PS1|OLDPWD|LOADEDMODULES|CONDA_SHLVL|CONDA_PREFIX_1)$|.*PATH$")
+NOT_CHOSEN = re.compile(
+    r"SLURM|SRUN_|BASH_|_|(SHLVL|PS1|OLDPWD|HOSTNAME|LOADEDMODULES|CONDA_SHLVL|CONDA_PREFIX_1)$|.*PATH$"
+)
 
 
 @pytest.fixture(scope="module", params=["lmod", "environment-modules"])
