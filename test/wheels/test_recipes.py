@@ -121,17 +121,28 @@ def assert_workers_have_the_profile(site, count, python_prefix):
         assert {name: report["env"].get(name) for name in wanted} == wanted
 
 
+def assert_nvcc_is_the_environments_until_the_script_asks(site, script, prefix):
+    write(site.home / "train.py", LOAD_NCCL + REPORT)
+    run_job(site, script)
+    (file,) = site.home.glob("report-*.json")
+    report = json.loads(file.read_text())
+    places = [Path(report["prefix"]), Path(report["nvcc"]).parents[1], Path(report["env"]["CUDA_HOME"])]
+    assert [place.resolve() for place in places] == [prefix.resolve()] * 3
+    assert report["nccl"] == [str(deps.site_nccl() / "lib/libnccl.so.2")]
+    file.unlink()
+    run_job(site, script.replace("srun ", 'eval "$(gpuenv env)"\nsrun '))
+    assert_workers_have_the_profile(site, 1, prefix)
+
+
 def assert_four_ranks_added_up(printed):
     assert sorted(re.findall(r"rank (\d): sum 4, profile cu124", printed)) == ["0", "1", "2", "3"], printed
 
 
-def test_conda_gives_its_python_and_the_profile_gives_nvcc(site, conda, conda_environment):
+def test_conda_gives_its_python_and_its_toolkit(site, conda, conda_environment):
     (site.home / "miniforge3").symlink_to(conda)
     output(site.run("mkdir", "-p", ".conda/envs"))
     (site.home / ".conda/envs/myenv").symlink_to(conda_environment)
-    write(site.home / "train.py", LOAD_NCCL + REPORT)
-    run_job(site, *recipe("conda", "sh"))
-    assert_workers_have_the_profile(site, 1, conda_environment)
+    assert_nvcc_is_the_environments_until_the_script_asks(site, *recipe("conda", "sh"), conda_environment)
 
 
 def test_uv_run_passes_the_profile_to_torch(site, torch_venv):
@@ -156,16 +167,14 @@ def pixi_environment(site, pixi_project):
     return site.home / ".pixi/envs/default"
 
 
-def test_pixi_gives_its_python_and_the_profile_gives_nvcc(site, pixi_environment):
-    write(site.home / "train.py", LOAD_NCCL + REPORT)
-    run_job(site, *recipe("pixi", "sh"))
-    assert_workers_have_the_profile(site, 1, pixi_environment)
+def test_pixi_gives_its_python_and_its_toolkit(site, pixi_environment):
+    assert_nvcc_is_the_environments_until_the_script_asks(site, *recipe("pixi", "sh"), pixi_environment)
 
 
-def test_pixi_run_keeps_the_profile_but_mixes_two_toolkits_as_the_page_warns(site, pixi_environment, cu124):
+def test_pixi_run_keeps_the_profile_and_has_one_toolkit(site, pixi_environment):
     show = ["sh", "-c", "printenv GPUENV_PROFILE CUDA_HOME; command -v nvcc"]
     printed = output(site.run("srun", "--gpuenv=cu124", "pixi", "run", "--as-is", *show))
-    assert printed.split() == ["cu124", str(cu124), str(pixi_environment / "bin/nvcc")]
+    assert printed.split() == ["cu124", str(pixi_environment), str(pixi_environment / "bin/nvcc")]
 
 
 def test_every_torchrun_worker_on_two_nodes_loads_the_sites_nccl(site, torch_venv):
