@@ -138,9 +138,14 @@ std::optional<Path> behind_wrapper(const Path& wrapper, const Environment& envir
     return behind_one_command(script, environment);
 }
 
-bool is_container_image(const Path& file) {
+std::string start_of(const Path& file) {
     std::string start(48, '\0');
     std::ifstream(file).read(start.data(), std::ssize(start));
+    return start;
+}
+
+bool is_container_image(const Path& file) {
+    const std::string start = start_of(file);
     return mentions(start, "SIF_MAGIC") || mentions(start, "run-singularity") || file.extension() == ".sif";
 }
 
@@ -181,6 +186,9 @@ Finding not_followed(const Path& program) {
         return note("is a container image, and doctor neither starts one nor looks inside it",
                     "run `gpuenv doctor` inside the container");
     }
+    if (!std::ifstream(program)) return note("cannot be read", "ask its owner for a copy that you may read");
+    if (start_of(program).starts_with("\177ELF"))
+        return note("is damaged, or is a program for another kind of machine", "build it or copy it again");
     return note("is a script, and doctor neither runs one nor reads its commands",
                 "load the script's modules and activate its environment, and then run `gpuenv doctor` without a path");
 }
