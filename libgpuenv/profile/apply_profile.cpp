@@ -65,6 +65,7 @@ public:
         if (profile_.shadow != Shadow::path) {
             use_preload(toolkit_ ? toolkit_->libraries : std::nullopt, is_default_ && !record_.modules.empty(),
                         builder_);
+            if (is_default_) name_header_directories(builder_);
         }
         prepare_for_containers();
         if (toolkit_) check_compilers(*toolkit_);

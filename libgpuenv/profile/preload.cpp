@@ -1,5 +1,7 @@
 #include "profile/preload.hpp"
 
+#include <array>
+
 #include "base/error.hpp"
 #include "base/install_tree.hpp"
 #include "env/list_variables.hpp"
@@ -50,6 +52,17 @@ void use_preload(const std::optional<Path>& toolkit_libraries, bool must_give_wa
     add_to_preload(library, builder);
 }
 
+void name_header_directories(EnvBuilder& builder) {
+    Strings added = except(builder.entries("CPATH"), entries_of(builder.job(), "CPATH"));
+    std::erase_if(added, [](const Path& directory) {
+        constexpr std::array headers{"cuda_runtime_api.h", "nccl.h", "cudnn.h"};
+        // Among the system's directories, one that has libc's headers would break those of the C++ library.
+        return is_file(directory / "stdlib.h") ||
+               !has_any(headers, [&](auto name) { return is_file(directory / name); });
+    });
+    if (!added.empty() && is_preload_active(builder.now())) builder.set("GPUENV_HEADER_PATH", join(added, ":"));
+}
+
 void replace_preload(const Path& old_library, EnvBuilder& builder) {
     const Strings entries = builder.entries("LD_PRELOAD");
     if (!contains(entries, old_library) && !contains(entries, old_library.filename())) return;
@@ -69,8 +82,13 @@ Environment keeping_linked_libraries(const Path& program, Environment environmen
     const std::string usual = text_of(environment, "LD_LIBRARY_PATH");
     const std::string profiles = text_of(environment, profile_directories_variable);
     const job_settings job{usual.c_str(), profiles.c_str(), nullptr, nullptr};
+    // Slurm looks on PATH, and then in the working directory.
+    std::array<char, PATH_MAX> on_path{};
+    const bool is_on_path = !program.has_parent_path() &&
+                            look_on_path(on_path.data(), program.c_str(), text_of(environment, "PATH").c_str());
+    const char* file = is_on_path ? on_path.data() : program.c_str();
     std::vector<char> better(better_path_size(&job));
-    if (profiles.empty() || !write_better_path(better.data(), program.c_str(), &job, nullptr)) return environment;
+    if (profiles.empty() || !write_better_path(better.data(), file, &job, nullptr)) return environment;
     environment[USUAL_PATH_VARIABLE] = usual;
     environment["LD_LIBRARY_PATH"] = better.data();
     return environment;

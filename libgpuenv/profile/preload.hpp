@@ -17,6 +17,9 @@ void add_to_preload(const Path& library, EnvBuilder& builder);
 /// `must_give_way` is for a default with modules: in any shell but bash, only that library sees `module` run.
 void use_preload(const std::optional<Path>& toolkit_libraries, bool must_give_way, EnvBuilder& builder);
 
+/// Tells the preload library which of CPATH's directories must give way to those that a build names itself.
+void name_header_directories(EnvBuilder& builder);
+
 /// Puts this install tree's preload library in place of another's, if the environment has that one.
 void replace_preload(const Path& old_library, EnvBuilder& builder);
 

@@ -5,7 +5,6 @@
 #include "base/subprocess.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
-#include "env/search_paths.hpp"
 #include "profile/container_runtimes.hpp"
 #include "profile/container_split.hpp"
 #include "profile/container_step.hpp"
@@ -139,9 +138,7 @@ StepActivation activate_in_place(const StepLaunch& launch) {
         patch = difference(launch.job, watching_for_runtime(patched(launch.job, patch)));
     } else if (!launch.command.empty()) {
         const Environment job = patched(launch.job, patch);
-        const std::string& word = launch.command.front();
-        if (const auto program = mentions(word, "/") || !is_preload_active(job) ? Path(word) : find_program(word, job))
-            add_patch(patch, difference(job, keeping_linked_libraries(*program, job)));
+        add_patch(patch, difference(job, keeping_linked_libraries(launch.command.front(), job)));
     }
     return step;
 }

@@ -8,8 +8,8 @@ endif()
 # The part that only reads files, which the plugin and `gpuenv doctor` share.
 add_library(gpuenv_shadow_rules STATIC elf_image.c loader_cache.c search.c nccl_settings.c net_plugin.c
             nccl_compatibility.c rules.c displaced_libraries.c)
-add_library(gpuenv_shadow MODULE brought_plugin.c entry.c linked_libraries.c nccl_choice.c next_program.c process.c
-            redirect.c runtime_start.c say.c script_choices.c)
+add_library(gpuenv_shadow MODULE brought_plugin.c entry.c linked_libraries.c build_tools.c nccl_choice.c
+            next_program.c process.c redirect.c runtime_start.c say.c script_choices.c)
 # For brought_plugin.c. Unlike a RUNPATH, this comes before an image's LD_LIBRARY_PATH.
 target_link_options(gpuenv_shadow PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(gpuenv_shadow PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)

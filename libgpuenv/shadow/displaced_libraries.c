@@ -1,8 +1,10 @@
 #include "displaced_libraries.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* Past these, the rest is left to the loader. Real programs stay far below them. */
 enum { own_directories_size = 2048, needs_size = 32 << 10, needs_depth = 16 };
@@ -62,6 +64,18 @@ static void walk_needs(struct needs_walk* walk, const char* path, const struct r
     elf_close(&image);
 }
 
+/* A script's first line names the program that is really started. */
+static const char* interpreter_or(const char* program, char line[PATH_MAX]) {
+    const int file = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const ssize_t size = file < 0 ? 0 : pread(file, line, 256, 0);
+    if (file >= 0) close(file);
+    line[size > 0 ? size : 0] = '\0';
+    if (!starts_with(line, "#!")) return program;
+    char* interpreter = line + 2 + strspn(line + 2, " \t");
+    interpreter[strcspn(interpreter, " \t\n")] = '\0';
+    return interpreter;
+}
+
 size_t better_path_size(const struct job_settings* job) {
     return strlen(job->library_path) + sizeof ":" + own_directories_size + strlen(job->profile_path);
 }
@@ -73,7 +87,8 @@ bool write_better_path(char* better, const char* program, const struct job_setti
     walk->job = job;
     walk->loaded = loaded;
     /* $ORIGIN is where the links end. */
-    if (realpath(program, walk->paths[0]) != NULL) walk_needs(walk, walk->paths[0], NULL, 1);
+    if (realpath(interpreter_or(program, walk->loaders_copy), walk->paths[0]) != NULL)
+        walk_needs(walk, walk->paths[0], NULL, 1);
     const bool is_displaced = *walk->own_directories != '\0';
     if (is_displaced) {
         char* end = copy_entries(better, job->library_path, job->profile_path);

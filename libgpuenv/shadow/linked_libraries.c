@@ -1,5 +1,5 @@
 /* The new program's half of displaced_libraries.h. It puts LD_LIBRARY_PATH back. If nothing had seen to the program's
- * libraries before it started, as for a script's interpreter, it starts the program again. */
+ * libraries before it started, as under `srun --multi-prog`, it starts the program again. */
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <unistd.h>

@@ -8,6 +8,7 @@
 #include <alloca.h>
 #include <errno.h>
 #include <spawn.h>
+#include <stdarg.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -26,7 +27,7 @@ typedef int (*spawn_function)(pid_t* pid, const char* file, const posix_spawn_fi
 
 /* The next definitions may be a site's own wrappers, such as those of an audit log. */
 static struct {
-    exec_function execve;
+    exec_function execve, execvpe;
     short_exec_function execv, execvp;
 } real;
 static const char* own_entry; /* This library, as LD_PRELOAD names it. */
@@ -42,6 +43,7 @@ __attribute__((constructor)) static void prepare_to_start(void) {
     if (real.execve != NULL) return;
     real.execv = (short_exec_function)next_definition("execv");
     real.execvp = (short_exec_function)next_definition("execvp");
+    real.execvpe = (exec_function)next_definition("execvpe");
     real.execve = (exec_function)next_definition("execve");
     if (real.execve == NULL) real.execve = plain_execve;
     const char* path = loaded_at((const void*)&own_entry);
@@ -66,7 +68,7 @@ static int start_with(const struct start* call, char* const environment[]) {
     if (call->spawn != NULL)
         return call->spawn(call->pid, call->file, call->actions, call->attributes, call->arguments, environment);
     if (call->short_exec != NULL && environment == environ) return call->short_exec(call->file, call->arguments);
-    return (call->searches_path ? execvpe : real.execve)(call->file, call->arguments, environment);
+    return (call->searches_path ? real.execvpe : real.execve)(call->file, call->arguments, environment);
 }
 
 /* `start` is a name and an equals sign. */
@@ -79,10 +81,15 @@ static const char* value_in(char* const environment[], const char* start) {
 
 static bool find_better_path(char* better, const struct start* call, const struct job_settings* job) {
     if (*job->library_path == '\0' || value_in(call->environment, USUAL_PATH) != NULL) return false;
+    /* ldd runs the loader, and names the program after its options. */
+    for (int i = 1; starts_with(file_name_of(call->file), "ld-linux") && call->arguments[i - 1] != NULL; ++i) {
+        if (call->arguments[i] != NULL && *call->arguments[i] != '-')
+            return write_better_path(better, call->arguments[i], job, NULL);
+    }
     if (!call->searches_path || strchr(call->file, '/') != NULL)
         return write_better_path(better, call->file, job, NULL);
     char* program = alloca(PATH_MAX);
-    return look_in_directories(program, call->file, value_in(environ, "PATH=")) &&
+    return look_on_path(program, call->file, value_in(environ, "PATH=")) &&
            write_better_path(better, program, job, NULL);
 }
 
@@ -156,6 +163,40 @@ EXPORTED int execvp(const char* file, char* const argv[]) {
     return start_program(&(struct start){
         .file = file, .searches_path = true, .arguments = argv, .environment = environ, .short_exec = real.execvp});
 }
+
+EXPORTED int execvpe(const char* file, char* const argv[], char* const envp[]) {
+    prepare_to_start();
+    return start_program(&(struct start){.file = file, .searches_path = true, .arguments = argv, .environment = envp});
+}
+
+/* For those that take a list, which a null pointer ends. Only execle has an environment after it. */
+static int start_listed(const char* file, const char* first, va_list rest, char variant) {
+    va_list counted;
+    va_copy(counted, rest);
+    size_t count = 1;
+    for (const char* word = first; word != NULL; word = va_arg(counted, const char*)) ++count;
+    va_end(counted);
+    char** arguments = (char**)alloca(count * sizeof *arguments);
+    arguments[0] = (char*)first;
+    for (size_t i = 1; i < count; ++i) arguments[i] = va_arg(rest, char*);
+    prepare_to_start();
+    return start_program(&(struct start){.file = file,
+                                         .searches_path = variant == 'p',
+                                         .arguments = arguments,
+                                         .environment = variant == 'e' ? va_arg(rest, char* const*) : environ});
+}
+
+#define WRAP_LISTED(name, variant)                                 \
+    EXPORTED int name(const char* path, const char* arg, ...) {    \
+        va_list rest;                                              \
+        va_start(rest, arg);                                       \
+        const int result = start_listed(path, arg, rest, variant); \
+        va_end(rest);                                              \
+        return result;                                             \
+    }
+WRAP_LISTED(execl, 'l')
+WRAP_LISTED(execle, 'e')
+WRAP_LISTED(execlp, 'p')
 
 /* make, and newer Pythons. */
 EXPORTED int posix_spawn(pid_t* pid, const char* path, const posix_spawn_file_actions_t* file_actions,

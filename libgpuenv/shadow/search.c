@@ -74,8 +74,15 @@ static bool look_in_list(char found[PATH_MAX], const char* name, const char* lis
     return false;
 }
 
-bool look_in_directories(char found[PATH_MAX], const char* name, const char* list) {
-    return look_in_list(found, name, list, NULL, "");
+bool look_on_path(char found[PATH_MAX], const char* name, const char* path) {
+    for (const char* entry = path; entry != NULL;) {
+        const int size = (int)strcspn(entry, ":"); /* An empty entry is the working directory. */
+        if (snprintf(found, PATH_MAX, "%.*s%s%s", size, entry, size == 0 ? "" : "/", name) > 0 &&
+            access(found, X_OK) == 0)
+            return true;
+        entry = entry[size] == '\0' ? NULL : entry + size + 1;
+    }
+    return false;
 }
 
 bool look_for_own_copy(char found[PATH_MAX], const char* name, const struct requester* requester,
@@ -142,7 +149,7 @@ char* find_in_directories(const char* name, const char* list) {
 
 bool is_in_any_directory(const char* name, const char* list) {
     char found[PATH_MAX];
-    return look_in_directories(found, name, list);
+    return look_in_list(found, name, list, NULL, "");
 }
 
 static const char* packages_marker_in(const char* path) {

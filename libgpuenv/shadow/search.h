@@ -34,10 +34,10 @@ char* packages_directory_of(const char* path);
 /* `pattern` is under `directory`, and may have wildcards in any part. */
 char* find_matching(const char* directory, const char* pattern);
 
-/* As `find_own_copy` and `find_in_directories`, for callers that must not allocate. */
+/* For callers that must not allocate: as `find_own_copy`, and the search for a program that execvp does. */
 bool look_for_own_copy(char found[PATH_MAX], const char* name, const struct requester* requester,
                        const char* library_path, const char* profile_path);
-bool look_in_directories(char found[PATH_MAX], const char* name, const char* list);
+bool look_on_path(char found[PATH_MAX], const char* name, const char* path);
 
 bool is_same_file(const char* left, const char* right);
 bool is_in_wheels(const char* path);

@@ -77,9 +77,7 @@ def test_it_needs_only_an_old_libc_and_exports_only_its_wrappers():
     assert sorted(re.findall(r"\.text.* (\w+)\n", listing)) == [
         "__asan_default_options",
         "dlopen",
-        "execv",
-        "execve",
-        "execvp",
+        *(f"exec{kind}" for kind in ("l", "le", "lp", "v", "ve", "vp", "vpe")),
         "gpuenv_under_loader_lock",
         "posix_spawn",
         "posix_spawnp",

@@ -172,6 +172,7 @@ def test_a_program_that_srun_starts_keeps_the_libraries_that_it_was_linked_with(
     with_default(cluster, old_toolkit_profile(scratch))
     program, needs = linked_program(scratch, binds_at_start=True)
     commands = f"srun -p gpu {program} x; PATH=$PATH:{program.parent} salloc -Q -p gpu srun program x"
+    commands += f"; cd {program.parent}; srun -p gpu program x"
     text = output(cluster.run("bash", "-ec", commands))
     assert sorted(set(mapped(text, "libcublasLt") + mapped(text, "libnvJitLink"))) == needs
-    assert text.splitlines().count(f"x {scratch}/cuda/lib64") == text.splitlines().count("0") == 2
+    assert text.splitlines().count(f"x {scratch}/cuda/lib64") == text.splitlines().count("0") == 3
