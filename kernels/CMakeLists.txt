@@ -28,18 +28,25 @@ list(SORT archs COMPARE NATURAL)
 list(JOIN archs " " archs)
 set(GPUENV_BUILT_FOR_CUDA "${release}, for ${archs}" PARENT_SCOPE)
 
+# An object library that has the compiled `source` as the symbol `name`.
 # "all" is code for each architecture and PTX for the newest. Uncompressed, since old drivers lack the new formats.
 # With _GNU_SOURCE, glibc 2.41 declares cospi in a way that clashes with CUDA 12's headers.
-set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/kernels.fatbin)
-file(GLOB device_sources CONFIGURE_DEPENDS device/*)
-add_custom_command(OUTPUT ${fatbin} DEPENDS ${device_sources} COMMENT "Compiling the kernels for ${archs}"
-    COMMAND ${GPUENV_NVCC} -fatbin -std=c++17 -U_GNU_SOURCE -arch=all --threads 0 --no-compress -Wno-deprecated-gpu-targets
-            -Xptxas=--warn-on-spills,--warn-on-local-memory-usage $<$<BOOL:${GPUENV_WERROR}>:--Werror=all-warnings>
-            ${GPUENV_CUDA_FLAGS} -I${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/device/kernels.cu -o ${fatbin}
-    COMMAND_EXPAND_LISTS)
-add_library(gpuenv_fatbin OBJECT fatbin.c ${fatbin})
-target_compile_definitions(gpuenv_fatbin PRIVATE GPUENV_FATBIN="${fatbin}")
-set_source_files_properties(fatbin.c PROPERTIES OBJECT_DEPENDS ${fatbin} SKIP_UNITY_BUILD_INCLUSION ON)
+function(gpuenv_fatbin name source architectures)
+    set(kernels ${PROJECT_SOURCE_DIR}/kernels)
+    cmake_path(GET source STEM stem)
+    set(fatbin ${CMAKE_CURRENT_BINARY_DIR}/${stem}.fatbin)
+    file(GLOB device_sources CONFIGURE_DEPENDS ${kernels}/device/*)
+    add_custom_command(OUTPUT ${fatbin} DEPENDS ${source} ${device_sources} COMMENT "Compiling ${source}"
+        COMMAND ${GPUENV_NVCC} -fatbin -std=c++17 -U_GNU_SOURCE -arch=${architectures} --threads 0 --no-compress
+                -Wno-deprecated-gpu-targets -Xptxas=--warn-on-spills,--warn-on-local-memory-usage
+                $<$<BOOL:${GPUENV_WERROR}>:--Werror=all-warnings> ${GPUENV_CUDA_FLAGS} -I${kernels}
+                ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${fatbin}
+        COMMAND_EXPAND_LISTS)
+    add_library(${name} OBJECT ${kernels}/fatbin.c ${fatbin})
+    target_compile_definitions(${name} PRIVATE GPUENV_FATBIN="${fatbin}" GPUENV_SYMBOL="${name}")
+    set_source_files_properties(${kernels}/fatbin.c PROPERTIES OBJECT_DEPENDS ${fatbin} SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+gpuenv_fatbin(gpuenv_fatbin device/kernels.cu all)
 
 add_library(gpuenv_nvidia_headers INTERFACE)
 target_include_directories(gpuenv_nvidia_headers SYSTEM INTERFACE

@@ -2,9 +2,10 @@
 __asm__(
     ".pushsection .nv_fatbin, \"a\"\n"
     ".balign 8\n"
-    ".global gpuenv_fatbin\n"
-    ".hidden gpuenv_fatbin\n"
-    "gpuenv_fatbin:\n"
+    ".global " GPUENV_SYMBOL
+    "\n"
+    ".hidden " GPUENV_SYMBOL "\n" GPUENV_SYMBOL
+    ":\n"
     ".incbin \"" GPUENV_FATBIN
     "\"\n"
     ".popsection\n");

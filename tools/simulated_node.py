@@ -43,7 +43,7 @@ class SimulatedNode:
 
     def describe(self, settings: Mapping[str, object]) -> None:
         """The keys are explained in test/simgpu/machine.hpp and test/simgpu/settings.txt."""
-        if unknown := [key for key in settings if re.sub(r"^(once )?(\d+\.)?", "", key) not in KEYS]:
+        if unknown := [key for key in settings if re.sub(r"^(once |loaded )?(\d+\.)?", "", key) not in KEYS]:
             raise KeyError(f"the simulator has no setting {unknown}")
         write(self.directory / "machine.txt", "".join(f"{key} {value}\n" for key, value in settings.items()))
         (self.directory / "first").unlink(missing_ok=True)

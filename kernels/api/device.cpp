@@ -17,6 +17,8 @@ Device::Device(const Cuda& cuda, int ordinal) : cuda_(cuda), ordinal_(ordinal) {
     cuda.must(cuda.cuEventCreate, &start_, CU_EVENT_DEFAULT);
     cuda.must(cuda.cuEventCreate, &end_, CU_EVENT_DEFAULT);
     (void)kernel("fill_memory");  // With lazy loading, this is when code that is incompatible with the GPU fails.
+    sm_count_ = static_cast<std::size_t>(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+    results_ = allocate(sm_count_ * most_blocks_per_sm * sizeof(device::Answer));
 }
 
 const Cuda& Device::cuda() const {
@@ -61,10 +63,23 @@ std::shared_ptr<void> Device::allocate_pinned(std::size_t size) const {
     return {memory, [&cuda = cuda_](void* pinned) { cuda.cuMemFreeHost(pinned); }};
 }
 
+bool Device::has_kernel(const char* name) const {
+    CUfunction function = nullptr;
+    const CUresult result = cuda().cuModuleGetFunction(&function, module_, name);
+    if (result != CUDA_ERROR_NOT_FOUND) cuda_.require(result, cuda_.cuModuleGetFunction.name());
+    return result == CUDA_SUCCESS;
+}
+
 CUfunction Device::kernel(const char* name) const {
     CUfunction function = nullptr;
     cuda().must(cuda_.cuModuleGetFunction, &function, module_, name);
     return function;
+}
+
+Buffer Device::fresh_results(std::size_t size) const {
+    if (size > results_.size) throw std::length_error("too many results for one launch");
+    clear(results_.part(0, size));
+    return results_.part(0, size);
 }
 
 void Device::clear(const Buffer& buffer) const {
@@ -77,6 +92,10 @@ void Device::upload(const Buffer& to, const void* from) const {
 
 void Device::download(void* to, const Buffer& from) const {
     cuda().must(cuda_.cuMemcpyDtoHAsync, to, from.address, from.size, stream_);
+}
+
+bool Device::has_crashed() const {
+    return cuda_.cuCtxSetCurrent(context_) != CUDA_SUCCESS || cuda_.cuStreamSynchronize(stream_) != CUDA_SUCCESS;
 }
 
 void Device::wait() const {

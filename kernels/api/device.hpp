@@ -19,7 +19,13 @@ struct Buffer {
     CUdeviceptr address = 0;
     std::size_t size = 0;
     std::shared_ptr<void> owner;
+
+    [[nodiscard]] Buffer part(std::size_t offset, std::size_t length) const {
+        return {address + offset, length, owner};
+    }
 };
+
+inline constexpr std::size_t most_blocks_per_sm = 128;
 
 /// One GPU with a context, a stream and the kernels. Each call first makes the context current on its thread.
 class Device {
@@ -34,12 +40,18 @@ public:
     [[nodiscard]] CUstream stream() const { return stream_; }
     [[nodiscard]] int attribute(CUdevice_attribute which) const;
 
+    [[nodiscard]] std::size_t sm_count() const { return sm_count_; }
+
+    /// Zeros for a kernel to report in: at most an answer for each of `most_blocks_per_sm`. It is the same memory each
+    /// time, since allocating is slow and waits for the GPU.
+    [[nodiscard]] Buffer fresh_results(std::size_t size) const;
     [[nodiscard]] std::size_t free_memory() const;
     /// Nothing if memory has run out.
     [[nodiscard]] std::optional<Buffer> try_allocate(std::size_t size) const;
     [[nodiscard]] Buffer allocate(std::size_t size) const;
     [[nodiscard]] std::shared_ptr<void> allocate_pinned(std::size_t size) const;
 
+    [[nodiscard]] bool has_kernel(const char* name) const;
     [[nodiscard]] CUfunction kernel(const char* name) const;
 
     // These queue work on the stream.
@@ -55,6 +67,8 @@ public:
 
     // These wait for it.
     void wait() const;
+    /// After a kernel's fault, the context refuses every call.
+    [[nodiscard]] bool has_crashed() const;
     template <typename T>
     [[nodiscard]] std::vector<T> read(const Buffer& buffer) const {
         std::vector<T> items(buffer.size / sizeof(T));
@@ -74,6 +88,8 @@ private:
     CUstream stream_ = nullptr;
     CUevent start_ = nullptr;
     CUevent end_ = nullptr;
+    std::size_t sm_count_ = 0;
+    Buffer results_;
 };
 
 }  // namespace gpuenv::probe

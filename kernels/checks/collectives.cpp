@@ -21,6 +21,7 @@ public:
         : nccl_(nccl),
           members_(std::move(members)),
           comms_(std::move(comms)),
+          has_first_rank_(first_rank == 0),
           ranks_(ranks),
           count_(std::max(gathered_elements / static_cast<std::size_t>(ranks), std::size_t{1})) {
         for (const Member& member : members_) {
@@ -68,15 +69,25 @@ public:
     /// "Bus bandwidth", as nccl-tests has it: the GB/s that each GPU sends in an all-reduce of `size` bytes.
     [[nodiscard]] double bus_bandwidth(std::size_t size, const Progress& progress) const {
         const std::vector<Buffer> buffers = allocate(size);
-        // No rank ends an all-reduce before all have joined it, so one GPU's clock is enough.
-        const double sent = 2.0 * (ranks_ - 1) / ranks_ * static_cast<double>(size);
-        const double speed = best_speed(*members_.front().device, sent, [&] {
+        std::vector<Verifier> verifiers;
+        verifiers.reserve(members_.size());
+        for (std::size_t m = 0; m < members_.size(); ++m) verifiers.emplace_back(*members_[m].device, buffers[m]);
+        device::Pattern pattern{};  // The same on every node.
+        const auto all_reduce = [&](void* in, void* out, ncclComm_t comm, CUstream stream) {
+            nccl_.must(nccl_.ncclAllReduce, in, out, size / sizeof(u32), ncclUint32, ncclSum, comm, stream);
+        };
+        const double speed = best_speed(2.0 * (ranks_ - 1) / ranks_ * static_cast<double>(size), [&] {
             progress();
-            on_each(buffers, buffers, [&](void* in, void* out, ncclComm_t comm, CUstream stream) {
-                nccl_.must(nccl_.ncclAllReduce, in, out, size / sizeof(u32), ncclUint32, ncclSum, comm, stream);
-            });
+            // One rank puts a pattern in and the others zeros, so that each GPU can verify the sum itself.
+            ++pattern.seed;
+            for (std::size_t m = 0; m < members_.size(); ++m) members_[m].device->clear(buffers[m]);
+            if (has_first_rank_) fill(*members_.front().device, buffers.front(), pattern);
+            // No rank ends an all-reduce before all have joined it, so one GPU's clock is enough.
+            const double seconds = members_.front().device->time([&] { on_each(buffers, buffers, all_reduce); });
+            for (std::size_t m = 0; m < members_.size(); ++m) verifiers[m].verify(buffers[m], pattern);
+            return seconds;
         });
-        for (const Member& member : members_) member.device->wait();
+        for (const Verifier& verifier : verifiers) verifier.require_clean(" after a large all-reduce");
         return speed;
     }
 
@@ -149,6 +160,7 @@ private:
     const Nccl& nccl_;
     std::vector<Member> members_;
     std::vector<ncclComm_t> comms_;
+    bool has_first_rank_;
     int ranks_;
     std::size_t count_;
     std::vector<Buffer> inputs_;
@@ -190,7 +202,12 @@ CheckOutcome check_nccl(const Nccl& nccl, const std::vector<Member>& members, co
 CheckOutcome check_nccl_bandwidth(const Nccl& nccl, const std::vector<Member>& members, const Progress& progress) {
     if (members.size() < 2) return {Status::skipped, "there is no second GPU"};
     const Communicator communicator = connect_alone(nccl, members);
-    const double speed = communicator.bus_bandwidth(communicator.room_here(256U << 20U), progress);
+    double speed = 0;
+    try {
+        speed = communicator.bus_bandwidth(communicator.room_here(256U << 20U), progress);
+    } catch (const StopCheck& stop) {
+        return {std::min(stop.status(), Status::warned), stop.what(), {}, stop.cause()};  // This check never drains.
+    }
     communicator.destroy();
     return {Status::passed,
             fmt::format("{:.1f} GB/s of bus bandwidth in an all-reduce over {} GPUs", speed, members.size()),

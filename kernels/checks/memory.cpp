@@ -6,71 +6,66 @@ namespace gpuenv::probe {
 namespace {
 
 constexpr double share_required = 0.95;
-constexpr std::size_t mebibyte = std::size_t{1} << 20U;
-// Few enough for a fast start, and each short enough for a display's watchdog.
-constexpr std::size_t largest_buffer = 8192 * mebibyte;
+constexpr std::size_t beyond_any_cache = std::size_t{1} << 30U;
 
 }  // namespace
 
-Sweep::Sweep(const Device& gpu) : gpu_(gpu), verifier_(gpu), free_(std::max<std::size_t>(gpu.free_memory(), 1)) {
-    if (gpu.attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED) != 0) {
-        throw StopCheck(Status::skipped, "this GPU shares the host's memory, which other jobs need");
-    }
-    // The driver loads kernels and grows its tables from the same memory.
-    const std::size_t wanted = free_ - std::min(free_ / 40, 256 * mebibyte);
-    const std::size_t smallest = std::max(wanted / 1024, pattern_unit);
-    for (std::size_t size = largest_buffer;
-         (size = std::min(size, wanted - bytes_) / pattern_unit * pattern_unit) >= smallest;) {
-        if (auto buffer = gpu.try_allocate(size)) {
-            bytes_ += size;
-            buffers_.push_back(std::move(*buffer));
-        } else {
-            size /= 2;
-        }
-    }
-    if (buffers_.empty()) throw cannot_run("the GPU is busy: none of its memory could be allocated");
+Sweep run_sweep(const Device& gpu, const std::vector<Buffer>& buffers) {
+    Verifier verifier(gpu, buffers.front());
+    const u64 seed = fresh_seed();
+    // A pass goes over all of it before the next starts, so that the caches hold none of it and aliases overwrite each
+    // other.
+    const auto pass = [&](const auto& queue) {
+        return gpu.time([&] { std::for_each(buffers.begin(), buffers.end(), queue); });
+    };
+    Sweep sweep;
+    for (const Buffer& buffer : buffers) sweep.bytes += static_cast<double>(buffer.size);
+    sweep.to_write = pass([&](const Buffer& buffer) { fill(gpu, buffer, {buffer.address, seed, 0}); });
+    sweep.to_invert =
+        pass([&](const Buffer& buffer) { verifier.verify_and_invert(buffer, {buffer.address, seed, 0}); });
+    sweep.to_read = pass([&](const Buffer& buffer) { verifier.verify(buffer, {buffer.address, seed, ~0ULL}); });
+    verifier.require_clean();
+    return sweep;
 }
 
-void Sweep::run(u64 seed) const {
-    for (const bool inverse : {false, true}) {
-        // All of it is written before any is read, so that the caches hold none of it and aliases overwrite each other.
-        for (const Buffer& buffer : buffers_) fill(gpu_, buffer, seed, inverse);
-        for (const Buffer& buffer : buffers_) verifier_.verify(buffer, buffer, seed, inverse);
-    }
-    verifier_.require_clean();
+double measure_copy(const Device& gpu, TestMemory& memory) {
+    const auto buffers = memory.samples(beyond_any_cache);
+    const Buffer& source = buffers.first;
+    const Buffer& copy = buffers.second;
+    Verifier verifier(gpu, copy);
+    return best_speed(2 * static_cast<double>(source.size), [&] {
+        const device::Pattern pattern = fresh_pattern(source);
+        fill(gpu, source, pattern);
+        const double seconds = gpu.time([&] {
+            gpu.cuda().must(gpu.cuda().cuMemcpyDtoDAsync, copy.address, source.address, source.size, gpu.stream());
+        });
+        verifier.verify(copy, pattern);
+        verifier.require_clean();
+        return seconds;
+    });
 }
 
-CheckOutcome check_memory(const Device& gpu) {
-    const Sweep sweep(gpu);
-    const auto bytes = static_cast<double>(sweep.bytes());
-    const double seconds = gpu.time([&] { sweep.run(fresh_seed()); });
-    const bool enough = sweep.share_of_free() >= share_required;
+CheckOutcome check_memory(const Device& gpu, TestMemory& memory, std::optional<Sweep>& sweep) {
+    sweep = run_sweep(gpu, memory.all());
+    const bool enough = memory.share_of_free() >= share_required;
     return {
         enough ? Status::passed : Status::warned,
-        fmt::format("{} MiB read back correctly, {}{:.1f}% of the free memory", sweep.bytes() / mebibyte,
-                    enough ? "" : "but that is only ", 100 * sweep.share_of_free()),
-        {{"bytes", bytes}, {"share_of_free", sweep.share_of_free()}, {"sweep_gb_per_s", 4 * bytes / seconds / 1e9}}};
+        fmt::format("{:.0f} MiB read back correctly, {}{:.1f}% of the free memory", std::floor(sweep->bytes / 0x1p20),
+                    enough ? "" : "but that is only ", 100 * memory.share_of_free()),
+        {{"bytes", sweep->bytes}, {"share_of_free", memory.share_of_free()}, {"sweep_gb_per_s", sweep->gb_per_s()}}};
 }
 
-CheckOutcome check_memory_bandwidth(const Device& gpu) {
-    const std::size_t size = sample_size(gpu, 2048 * mebibyte);  // Far above any cache.
-    const Buffer source = gpu.allocate(size);
-    const Buffer copy = gpu.allocate(size);
-    const Verifier verifier(gpu);
-    const u64 seed = fresh_seed();
-    const double traffic = 2 * static_cast<double>(size);  // Written and read.
-    const double sweep = best_speed(gpu, traffic, [&] {
-        fill(gpu, source, seed);
-        verifier.verify(source, source, seed);
-    });
-    const double copying = best_speed(gpu, traffic, [&] {
-        gpu.cuda().must(gpu.cuda().cuMemcpyDtoDAsync, copy.address, source.address, size, gpu.stream());
-    });
-    verifier.verify(copy, source, seed);
-    verifier.require_clean();
+CheckOutcome check_memory_bandwidth(const Device& gpu, TestMemory& memory, const std::optional<Sweep>& sweep) {
+    double speed = sweep ? sweep->plain_gb_per_s() : 0;
+    // A sample is over in a moment, so one try could meet clocks that are still asleep.
+    for (int attempt = 0; !sweep && attempt < 3; ++attempt) {
+        const auto [first, second] = memory.samples(beyond_any_cache);
+        speed = std::max(speed, run_sweep(gpu, {first, second}).plain_gb_per_s());
+    }
+    const double copying = measure_copy(gpu, memory);
     return {Status::passed,
-            fmt::format("{:.0f} GB/s; the driver's copy reaches {:.0f}", sweep, copying),
-            {{"gb_per_s", sweep}, {"copy_gb_per_s", copying}}};
+            fmt::format("{:.0f} GB/s; the driver's copy reaches {:.0f}", speed, copying),
+            {{"gb_per_s", speed}, {"copy_gb_per_s", copying}}};
 }
 
 }  // namespace gpuenv::probe

@@ -1,31 +1,30 @@
 #pragma once
 
 #include "checks/outcome.hpp"
-#include "checks/patterns.hpp"
+#include "checks/test_memory.hpp"
 
 namespace gpuenv::probe {
 
-/// Nearly all of a GPU's free memory, held for as long as this lives.
-class Sweep {
-public:
-    explicit Sweep(const Device& gpu);
+/// What the march test took.
+struct Sweep {
+    double bytes = 0;
+    double to_write = 0, to_invert = 0, to_read = 0;  ///< In seconds.
 
-    /// Writes a pattern everywhere and reads it back, then the same with its inverse. Throws StopCheck for a wrong
-    /// word.
-    void run(u64 seed) const;
-    [[nodiscard]] std::size_t bytes() const { return bytes_; }
-    [[nodiscard]] double share_of_free() const { return static_cast<double>(bytes_) / static_cast<double>(free_); }
-
-private:
-    const Device& gpu_;
-    Verifier verifier_;
-    std::size_t free_;
-    std::size_t bytes_ = 0;
-    std::vector<Buffer> buffers_;
+    [[nodiscard]] double gb_per_s() const { return 4 * bytes / (to_write + to_invert + to_read) / 1e9; }
+    /// Of plain writing and reading, which is what the baselines hold.
+    [[nodiscard]] double plain_gb_per_s() const { return 2 * bytes / (to_write + to_read) / 1e9; }
 };
 
-CheckOutcome check_memory(const Device& gpu);
-/// The sweep's kernels beside the driver's own copy.
-CheckOutcome check_memory_bandwidth(const Device& gpu);
+/// Writes a pattern everywhere, reads it back while it writes the inverse, and reads that back. Throws StopCheck for a
+/// wrong word.
+Sweep run_sweep(const Device& gpu, const std::vector<Buffer>& buffers);
+
+/// GB/s, read plus written, of the driver's own copy. Each copy is verified.
+double measure_copy(const Device& gpu, TestMemory& memory);
+
+/// `sweep` gets the timing.
+CheckOutcome check_memory(const Device& gpu, TestMemory& memory, std::optional<Sweep>& sweep);
+/// The speed of that sweep beside the driver's own copy. If there was none, it sweeps a sample.
+CheckOutcome check_memory_bandwidth(const Device& gpu, TestMemory& memory, const std::optional<Sweep>& sweep);
 
 }  // namespace gpuenv::probe

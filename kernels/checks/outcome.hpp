@@ -12,7 +12,7 @@ struct CheckOutcome {
     std::string message;
     std::map<std::string, double> measures{};
     Cause cause = Cause::other;
-    std::string software{};
+    health::NcclSoftware software{};
 };
 
 /// Tells the caller that a check is alive, and what it does next.

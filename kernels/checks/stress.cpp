@@ -3,49 +3,43 @@
 #include <fmt/format.h>
 
 #include "base/time.hpp"
-#include "checks/compute.hpp"
 #include "checks/memory.hpp"
+#include "checks/sm_run.hpp"
+#include "config/checks.hpp"
 
 namespace gpuenv::probe {
 namespace {
 
-/// Long kernels with full SMs, so that the GPU does not rest between launches.
-constexpr u32 stress_effort = 32;
-constexpr u32 stress_blocks_per_sm = 8;
-
-std::vector<KnownAnswer> heavy_work(const Device& gpu) {
-    std::vector<KnownAnswer> work;
-    for (const Unit unit : {Unit::integer, Unit::fp32, Unit::fp64, Unit::shared, Unit::tensor, Unit::bf16}) {
-        try {
-            work.emplace_back(gpu, unit, stress_effort);
-        } catch (const StopCheck& stop) {
-            if (stop.status() != Status::skipped || stop.cause() != Cause::other) throw;
-        }
+/// `stress` can drain a node, so it takes no kernel that is on trial.
+std::vector<SmRun> heavy_work(const Device& gpu, TestMemory& memory) {
+    std::vector<SmRun> work;
+    for (SmTest test : all_sm_tests()) {
+        if (find_check(test.check)->policy.is_on_trial || !gpu.has_kernel(test.kernel)) continue;
+        test.blocks_per_sm = 8;  // Full SMs.
+        work.emplace_back(gpu, memory, test).calibrate();
     }
     return work;
 }
 
 }  // namespace
 
-CheckOutcome check_stress(const Device& gpu, double seconds, const Progress& progress) {
+CheckOutcome check_stress(const Device& gpu, TestMemory& memory, double seconds, const Progress& progress) {
     const Stopwatch watch;
     const auto elapsed = [&] { return watch.elapsed().count(); };
-    const std::vector<KnownAnswer> work = heavy_work(gpu);
-    const Sweep sweep(gpu);
+    std::vector<SmRun> work = heavy_work(gpu, memory);
     int rounds = 0;
     for (double next_report = 0; rounds == 0 || elapsed() < seconds; ++rounds) {
         const double before = elapsed();
-        sweep.run(fresh_seed());
+        run_sweep(gpu, memory.all());
         const double until = 2 * elapsed() - before;  // As long on arithmetic as on memory.
         do {
-            for (const KnownAnswer& piece : work) {
-                CheckOutcome outcome = piece.run(stress_blocks_per_sm);
-                if (outcome.status != Status::passed) return outcome;
+            for (SmRun& piece : work) {
+                piece.repeat();
                 progress();
             }
         } while (elapsed() < until);
         if (elapsed() >= next_report) {
-            progress(fmt::format("{:.0f} of {:g} s, and no error so far", elapsed(), seconds));
+            progress(fmt::format("{:.0f} of {:.0f} s, and no error so far", elapsed(), seconds));
             next_report = elapsed() + std::max(seconds / 10, 1.0);
         }
     }

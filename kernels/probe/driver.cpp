@@ -31,7 +31,7 @@ class DriverChecks {
 public:
     DriverChecks(const health::ProbeRequest& request, Driver& driver) : request_(request), driver_(driver) {}
 
-    CheckOutcome check_driver(const Progress& progress) {
+    CheckOutcome check_driver(const Progress& progress, const std::function<void()>& meanwhile) {
         open_nvml(progress);
         const Inventory& inventory = driver_.inventory;
         const bool chosen_here =
@@ -44,7 +44,16 @@ public:
             setenv("CUDA_DEVICE_ORDER", "PCI_BUS_ID", 1);
             setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1);
         }
-        const std::vector<FoundGpu> from_cuda = open_cuda(progress);
+        load_cuda(progress);
+        const auto is_unknown = [](const FoundGpu& target) { return !target.problem && target.own == nullptr; };
+        const bool nvml_has_all = chosen_here && driver_.nvml && !has_any(driver_.targets, is_unknown);
+        if (nvml_has_all && !needs_cuda()) {
+            is_left_to_nvml_ = true;
+            return {Status::passed, versions() + "; CUDA was not started"};
+        }
+        progress.starting(driver_.seconds_to_start);
+        if (nvml_has_all) meanwhile();
+        const std::vector<FoundGpu> from_cuda = start_cuda();
         if (chosen_here) match_with_cuda(driver_.targets, from_cuda);
         if (!chosen_here) driver_.targets = match_with_nvml(from_cuda, inventory);
         if (from_cuda.empty()) return {chosen_here ? Status::skipped : absence(), "CUDA shows no GPU"};
@@ -56,6 +65,8 @@ public:
     /// CUDA cannot start without the module, and root's attempt loads it where it can be loaded.
     [[nodiscard]] CheckOutcome check_uvm() const {
         if (cuda_works_) return {Status::passed, "nvidia-uvm works"};
+        if (is_left_to_nvml_ && is_dir("/sys/module/nvidia_uvm")) return {Status::passed, "nvidia-uvm is loaded"};
+        if (is_left_to_nvml_) return {Status::skipped, "CUDA was not started"};
         if (is_dir("/sys/module/nvidia") && !is_dir("/sys/module/nvidia_uvm") && unexplained_) {
             return {absence(), "the kernel module nvidia-uvm is not loaded"};
         }
@@ -115,14 +126,38 @@ private:
         }
     }
 
-    std::vector<FoundGpu> open_cuda(const Progress& progress) {
+    /// False if starting CUDA could show nothing that the request asks for and that NVML cannot tell.
+    [[nodiscard]] bool needs_cuda() const {
+        int release = 0;
+        if (request_.needs_context() || request_.starts_cuda ||
+            driver_.cuda->cuDriverGetVersion(&release) != CUDA_SUCCESS)
+            return true;
+        // Root's attempt loads the module and makes its device.
+        if (is_dir("/sys/module/nvidia") && !(is_dir("/sys/module/nvidia_uvm") && is_present("/dev/nvidia-uvm")))
+            return true;
+        const Nvml& nvml = *driver_.nvml;
+        const std::string file = resolved(driver_.cuda->library.file()).filename();
+        if (file != "libcuda.so.1" && file != "libcuda.so." + driver_version(nvml)) return true;
+        // Before Hopper, only CUDA knows whether the fabric manager has set the switches up.
+        const auto hides_its_fabric = [&](const FoundGpu& target) {
+            nvmlGpuFabricInfo_t fabric{};
+            return !request_.wants("fabric") || !nvml.can(nvml.nvmlDeviceGetGpuFabricInfo, target.board, &fabric) ||
+                   fabric.state == NVML_GPU_FABRIC_STATE_NOT_SUPPORTED;
+        };
+        return !matching_entries("/proc/driver/nvidia-nvswitch/devices", "*").empty() &&
+               has_any(driver_.targets, hides_its_fabric);
+    }
+
+    void load_cuda(const Progress& progress) {
         try {
             progress.loading_library();
             driver_.cuda.emplace(request_.library_path);
         } catch (const LibraryNotFound& stop) {
             throw without_libcuda(std::string("no CUDA driver: ") + stop.what());
         }
-        progress.starting(driver_.seconds_to_start);
+    }
+
+    std::vector<FoundGpu> start_cuda() {
         const Cuda& cuda = *driver_.cuda;
         CUresult result = CUDA_SUCCESS;
         driver_.insist_unless_busy(driver_.targets, [&] {
@@ -165,6 +200,7 @@ private:
     const health::ProbeRequest& request_;
     Driver& driver_;
     bool cuda_works_ = false;
+    bool is_left_to_nvml_ = false;
     bool unexplained_ = false;
 };
 
@@ -228,10 +264,15 @@ void list_gpus(const health::ProbeRequest& request, Reporter& reporter) {
     }
 }
 
-void open_driver(const health::ProbeRequest& request, Reporter& reporter, Driver& driver) {
+void open_driver(const health::ProbeRequest& request, Reporter& reporter, Driver& driver,
+                 const std::function<void()>& meanwhile) {
     DriverChecks checks(request, driver);
-    const CheckOutcome opened =
-        reporter.run("driver", {}, [&](const Progress& progress) { return checks.check_driver(progress); });
+    const auto announce_first = [&] {
+        for (const FoundGpu& target : driver.targets) reporter.announce(target.gpu);
+        meanwhile();
+    };
+    const CheckOutcome opened = reporter.run(
+        "driver", {}, [&](const Progress& progress) { return checks.check_driver(progress, announce_first); });
     if (opened.status != Status::passed) driver.cuda.reset();
     for (const FoundGpu& board : driver.inventory.boards) {
         if (!board.problem) reporter.announce_board(board.gpu);

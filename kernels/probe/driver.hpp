@@ -26,7 +26,9 @@ struct Driver {
 /// Announces each GPU that NVML shows, with its architecture and the driver's version.
 void list_gpus(const health::ProbeRequest& request, Reporter& reporter);
 
-/// The checks `driver`, `uvm` and `present`. They create no context.
-void open_driver(const health::ProbeRequest& request, Reporter& reporter, Driver& driver);
+/// The checks `driver`, `uvm` and `present`. They create no context. If NVML has found the targets, `meanwhile` is
+/// called just before CUDA starts, which is slow. It may start threads that call `board_of` with a copy of one.
+void open_driver(const health::ProbeRequest& request, Reporter& reporter, Driver& driver,
+                 const std::function<void()>& meanwhile);
 
 }  // namespace gpuenv::probe

@@ -41,6 +41,8 @@ struct Policy {
     bool reports_events = false;
     /// It runs more than the GPU's driver, so a hang or a crash proves nothing about the GPUs.
     bool beyond_driver = false;
+    /// Its kernels have not run on real hardware. So it runs last and only warns, and a crash or a hang turns it off.
+    bool is_on_trial = false;
     /// The check that it extends. Turning that one off turns this one off too.
     std::string_view extends{};
     Baseline baseline{};
@@ -58,6 +60,12 @@ struct Check {
 inline constexpr std::string_view reset_gpu =
     "reset the GPU (nvidia-smi -r) or reboot; if the fault comes back, replace the GPU";
 inline constexpr std::string_view diagnose_gpu = "confirm with `gpuenv check --level deep`, then replace the GPU";
+inline constexpr std::string_view confirm_elsewhere =
+    "this check is not proven on real GPUs; run it on another GPU of this model, and confirm with `dcgmi diag -r 3`";
+inline constexpr std::string_view test_the_check =
+    "this shows no fault of the GPU; run `gpuenv check` on the idle node, and send its report to gpuenv's authors if "
+    "it "
+    "says the same";
 inline constexpr std::string_view check_cooling = "check the node's cooling and power supplies";
 inline constexpr std::string_view compare_clocks =
     "compare its clocks with those of the other GPUs (nvidia-smi -q -d CLOCK)";
@@ -170,15 +178,14 @@ inline constexpr auto all_checks = std::to_array<Check>({
      "clean, reseat or replace the port's cable",
      {.beyond_driver = true}},
     {"context", Level::quick, SubjectKind::gpu, reset_gpu, {.essential = true, .reset_cures = true}},
-    {"memory", Level::quick, SubjectKind::gpu, diagnose_gpu, {.own_hardware = true}},
-    {"memory-bandwidth", Level::quick, SubjectKind::gpu, compare_clocks, {.baseline = usual_memory_speed}},
     {"sm-integer", Level::quick, SubjectKind::gpu, diagnose_gpu, {.own_hardware = true}},
     {"sm-fp32", Level::quick, SubjectKind::gpu, diagnose_gpu, {.own_hardware = true}},
     {"sm-fp64", Level::quick, SubjectKind::gpu, diagnose_gpu, {.own_hardware = true}},
     {"sm-shared", Level::quick, SubjectKind::gpu, diagnose_gpu, {.own_hardware = true}},
     {"sm-tensor", Level::quick, SubjectKind::gpu, diagnose_gpu, {.own_hardware = true}},
-    {"sm-bf16", Level::deep, SubjectKind::gpu, diagnose_gpu, {.own_hardware = true, .extends = "sm-tensor"}},
     {"sm-speed", Level::quick, SubjectKind::gpu, compare_clocks, {.baseline = usual_arithmetic_speed}},
+    {"memory", Level::quick, SubjectKind::gpu, diagnose_gpu, {.own_hardware = true}},
+    {"memory-bandwidth", Level::quick, SubjectKind::gpu, compare_clocks, {.baseline = usual_memory_speed}},
     {"stress",
      Level::deep,
      SubjectKind::gpu,
@@ -192,6 +199,12 @@ inline constexpr auto all_checks = std::to_array<Check>({
      SubjectKind::pair,
      check_peer_path,
      {.extends = "peer", .baseline = watched_link_speed}},
+    {"sm-bf16", Level::quick, SubjectKind::gpu, confirm_elsewhere, {.is_on_trial = true, .extends = "sm-tensor"}},
+    {"sm-matrix", Level::quick, SubjectKind::gpu, confirm_elsewhere, {.is_on_trial = true, .extends = "sm-tensor"}},
+    {"sm-math", Level::quick, SubjectKind::gpu, confirm_elsewhere, {.is_on_trial = true}},
+    {"sm-exchange", Level::quick, SubjectKind::gpu, confirm_elsewhere, {.is_on_trial = true}},
+    {"sm-registers", Level::quick, SubjectKind::gpu, confirm_elsewhere, {.is_on_trial = true}},
+    {"cache", Level::quick, SubjectKind::gpu, confirm_elsewhere, {.is_on_trial = true}},
     {"nccl", Level::quick, SubjectKind::node, debug_nccl, {.beyond_driver = true}},
     {"nccl-bandwidth",
      Level::deep,

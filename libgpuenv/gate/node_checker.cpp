@@ -81,6 +81,7 @@ void NodeChecker::open_state() {
 
 Plan NodeChecker::plan() const {
     Plan plan = plan_with(settings);
+    plan.may_reuse_nccl = plan.level == Level::quick;
     // These could fail on a path that the site knows to be bad, and that its jobs avoid.
     if (has_any(partitions_, [&](const std::string& name) { return !knows_usual_environment(config, name); })) {
         for (const char* check : {"peer", "nccl"})

@@ -8,6 +8,7 @@
 #include "health/logbook/keeping.hpp"
 #include "health/metrics.hpp"
 #include "health/nccl_record.hpp"
+#include "health/trials.hpp"
 
 namespace gpuenv::health {
 namespace {
@@ -15,11 +16,13 @@ namespace {
 /// One plan being carried out: a run of the probe, and further ones where the first leaves doubt.
 class CheckRun {
 public:
-    CheckRun(const Plan& plan, const StateDirectory& state) : plan_(plan), state_(state) {}
+    CheckRun(Plan plan, const StateDirectory& state) : plan_(std::move(plan)), state_(state) {}
 
     CheckResults run() {
-        const Stopwatch watch;
+        plan_.setup.since_first_check = {};
         report_.level = plan_.level;
+        apply_history();
+        if (plan_.request.wants("xid")) log_before_ = kernel_log_.read().value_or(KernelLog()).last_position;
         probe(plan_.request);
         if (!cut_short_ && plan_.request.wants("port-state")) {
             for (const Result& port : missing_ports(report_, history_)) report_.put(port);
@@ -31,13 +34,36 @@ public:
         compare_with_history();
         check_kernel_log();
         add_skipped_checks(plan_, cut_short_, report_);
-        report_.seconds = watch.elapsed().count();
+        report_.seconds = plan_.setup.since_first_check.elapsed().count();
         results_.is_cut_short = cut_short_.has_value();
         return results_;
     }
 
 private:
     using End = ProbeRun::End;
+
+    void apply_history() {
+        for (const std::string& check : checks_broken_down(history_, results_.time.boot)) turn_off(check);
+        if (plan_.may_reuse_nccl) plan_.request.nccl_passed_alone = nccl_passed_alone(history_, results_.time.boot);
+        plan_.request.starts_cuda = plan_.level > Level::passive || has_cuda_failed();
+    }
+
+    [[nodiscard]] bool has_cuda_failed() const {
+        return has_any(history_, [](const auto& entry) {
+            return has_any(entry.second.statuses, [](const auto& last) {
+                return contains(std::array{"driver", "uvm", "present"}, last.first) &&
+                       last.second == status_name(Status::failed);
+            });
+        });
+    }
+
+    void turn_off(const std::string& check) {
+        plan_.skip(check, "it crashed or hung on this node, so it is off until the next boot");
+    }
+
+    [[nodiscard]] bool has_broken_down() const {
+        return has_any(report_.results, [](const Result& result) { return result.cause == Cause::broke_down; });
+    }
 
     [[nodiscard]] ProbeRequest request_for(std::vector<Gpu> gpus, Strings checks) const {
         ProbeRequest request = plan_.request;
@@ -59,17 +85,28 @@ private:
     void probe(const ProbeRequest& request) {
         ProbeRun run = run_probe(request, plan_.setup);
         // One crash proves little. Whatever was found before it still stands.
-        const bool try_again = run.end == End::crashed && run.report.with_status(Status::failed).empty();
+        const bool try_again =
+            run.end == End::crashed && run.report.with_status(Status::failed).empty() && !run.last_trial;
         if (try_again) run = run_probe(request, plan_.setup);
         if (run.uuids) results_.uuids = run.uuids;
         if (!run.boards.empty()) results_.boards = run.boards;
         for (const Gpu& gpu : run.report.gpus) report_.put(gpu);
         for (const Result& result : run.report.results) {
             if (request.wants(result.check) || result.status == Status::failed) report_.put(result);
+            if (result.cause == Cause::broke_down) turn_off(result.check);
         }
         if (run.end == End::finished) return;
         cut_short_ = run.end == End::stopped ? run.cause : "the probe did not get this far";
-        if (run.end != End::stopped) blame(run, request);
+        if (run.end == End::stopped) return;
+        run.last_trial ? blame_trial(run) : blame(run, request);
+    }
+
+    /// Everything that can drain the node had passed by then, so whatever was under way, a trial is the suspect.
+    void blame_trial(const ProbeRun& run) {
+        const bool is_under_way = run.unfinished && find_check(run.unfinished->check)->policy.is_on_trial;
+        if (!is_under_way && has_broken_down()) return;
+        const Result& blamed = is_under_way ? *run.unfinished : *run.last_trial;
+        report_.put({blamed.check, blamed.subject, Status::warned, run.cause + off_until_boot, {}, Cause::broke_down});
     }
 
     void blame(const ProbeRun& run, const ProbeRequest& request) {
@@ -155,8 +192,10 @@ private:
     [[nodiscard]] Result retest(Result slow) const {
         std::vector gpus{*report_.find_gpu(slow.subject.gpu)};
         if (const Gpu* peer = report_.find_gpu(slow.subject.peer)) gpus.push_back(*peer);
-        const ProbeRun run =
-            cut_short_ ? ProbeRun() : run_probe(request_for(gpus, {"processes", slow.check}), plan_.setup);
+        Strings checks{"processes", slow.check};
+        // The driver is still scrubbing what the first probe held. Allocating it all again waits for that.
+        if (plan_.request.wants("memory")) checks.emplace_back("memory");
+        const ProbeRun run = cut_short_ ? ProbeRun() : run_probe(request_for(gpus, checks), plan_.setup);
         const Result* second = run.report.find(slow.check, slow.subject.gpu);
         if (second == nullptr || second->status == Status::skipped || second->could_not_run()) {
             slow.status = Status::warned;
@@ -170,10 +209,13 @@ private:
 
     void check_kernel_log() {
         if (!plan_.request.wants("xid")) return;
-        const auto& log = results_.log = read_kernel_log();
+        const auto& log = results_.log = kernel_log_.read();
+        if (log) results_.excused = excuse_xids(report_, cut_short_.has_value(), *log, log_before_);
         // A place in the log that cannot move on would blame one line for ever. Only root could move it.
         const auto record = [&](const std::string& key) {
-            return state_.is_writable || geteuid() != 0 ? record_in(history_, key) : GpuHistory();
+            GpuHistory known = state_.is_writable || geteuid() != 0 ? record_in(history_, key) : GpuHistory();
+            if (results_.excused.contains(key)) known.excused = results_.excused.at(key);
+            return known;
         };
         const auto unread = [&](const char* check, const std::string& gpu) -> Result {
             // Many containers never have it.
@@ -188,12 +230,14 @@ private:
         if (plan_.request.wants("sxid")) report_.put(log ? check_sxids(*log, record("node")) : unread("sxid", ""));
     }
 
-    const Plan& plan_;
+    Plan plan_;
     const StateDirectory& state_;
     const History& history_ = state_.history;
     CheckResults results_;
     Report& report_ = results_.report;
     std::optional<std::string> cut_short_;
+    KernelLogReader kernel_log_;
+    std::int64_t log_before_ = -1;  ///< Its last line before the probe started.
 };
 
 void mark_xids_as_read(const Report& report, const KernelLog& log, XidsUsed used, History& history) {
@@ -218,7 +262,9 @@ void save_results(const CheckResults& results, const StateDirectory& state, Xids
     update_history(state.path, Seconds(results.is_cut_short ? 0.5 : history_patience.count()), [&](History& history) {
         remember_measurements(results.report, history);
         remember_counters(results.report, results.time, history);
-        remember_nccl(results.report, history);
+        remember_nccl(results.report, results.time.boot, history);
+        remember_breakdowns(results.report, results.time.boot, history);
+        for (const auto& [bus, excused] : results.excused) history[bus].excused = excused;
         remember_statuses(results.report, history);
         if (results.uuids) forget_statuses_of_other_gpus(*results.uuids, history);
         if (results.log) mark_xids_as_read(results.report, *results.log, used, history);

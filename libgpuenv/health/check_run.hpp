@@ -11,8 +11,9 @@ struct CheckResults {
     Report report;
     Moment time = Moment::now();
     std::optional<KernelLog> log{};
-    std::optional<Strings> uuids{};  ///< Of all the node's GPUs and slices, if they could all be seen.
-    std::vector<Gpu> boards{};       ///< The whole GPUs that answered, checked or not.
+    std::optional<Strings> uuids{};                ///< Of all the node's GPUs and slices, if they could all be seen.
+    std::vector<Gpu> boards{};                     ///< The whole GPUs that answered, checked or not.
+    std::map<std::string, ExcusedXids> excused{};  ///< By PCI address.
     bool is_cut_short = false;
     /// A job interrupted the checks, or someone ran them by hand. So one that could not run is no problem of the node.
     bool may_have_gaps = false;

@@ -9,18 +9,19 @@ struct CounterLimit {
     const char* what;
     double least;  ///< A smaller rise is never too fast.
     double per_minute;
+    double least_under_load = 0;  ///< In place of `least`, for the time in which the checks' own kernels ran.
     /// The same counter of the other GPUs. If it is given, a rise must also be three times theirs.
     const char* of_siblings = nullptr;
 };
 
 // The rates for PCIe replays and for NVLink's CRC errors are DCGM's, the former for 16 lanes of PCIe 5.
 constexpr auto counter_limits = std::to_array<CounterLimit>({
-    {"ecc-rate", "corrected_errors", "corrected ECC errors", 100, 10},
-    {"slowdown", "slowdown_s", "seconds of slowdown from heat or the power brake", 30, 0.6, "siblings_slowdown_s"},
-    {"pcie-replays", "replays", "PCIe replays", 100, 31},
-    {"nvlink-errors", "crc_errors", "NVLink CRC errors", 1000, 6000},
-    {"nvlink-errors", "replays", "NVLink replays", 100, 10},
-    {"nvlink-errors", "recoveries", "NVLink recoveries", 1, 0},
+    {"ecc-rate", "corrected_errors", "corrected ECC errors", 100, 10, 1},
+    {"slowdown", "slowdown_s", "seconds of slowdown from heat or the power brake", 30, 0.6, 0, "siblings_slowdown_s"},
+    {"pcie-replays", "replays", "PCIe replays", 100, 31, 8},
+    {"nvlink-errors", "crc_errors", "NVLink CRC errors", 1000, 6000, 100},
+    {"nvlink-errors", "replays", "NVLink replays", 100, 10, 8},
+    {"nvlink-errors", "recoveries", "NVLink recoveries", 1, 0, 1},
     {"port-errors", "link_errors", "link errors", 100, 2},
     {"port-errors", "dropped_packets", "dropped packets", 10000, 1000},
     // A switch that reboots takes each of its links down once or twice.
@@ -39,9 +40,23 @@ const CounterReading* earlier_reading(const GpuHistory& record, const Result& re
     return is_valid ? &found->second : nullptr;
 }
 
+std::optional<Result> judge_rise_under_load(Result result) {
+    for (const CounterLimit& limit : counter_limits) {
+        const auto rise = result.measures.find(limit.measure + std::string(rise_under_load));
+        if (limit.check != result.check || rise == result.measures.end() || result.status != Status::passed) continue;
+        const double minutes = result.measures[seconds_under_load] / 60;
+        if (rise->second < std::max(limit.least_under_load, limit.per_minute * minutes)) continue;
+        result.status = Status::warned;
+        result.message = fmt::format("{} rose by {:.0f} while the checks ran", limit.what, rise->second);
+        return result;
+    }
+    return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Result> judge_counters(const Result& result, const GpuHistory& record, const Moment& now) {
+    if (auto judged = judge_rise_under_load(result)) return judged;
     const auto rise_of = [&](const char* measure) {
         const CounterReading* earlier = earlier_reading(record, result, measure, now);
         return result.measures.at(measure) - (earlier == nullptr ? 0 : earlier->value);
@@ -71,6 +86,7 @@ void remember_counters(const Report& report, const Moment& now, History& history
         const bool has_counters = has_any(counter_limits, [&](auto& limit) { return limit.check == result.check; });
         if (!has_counters || key.empty()) continue;
         for (const auto& [measure, value] : result.measures) {
+            if (measure.ends_with(rise_under_load) || measure == seconds_under_load) continue;
             const CounterReading* earlier = earlier_reading(history[key], result, measure, now);
             const bool is_kept = earlier != nullptr && result.status == Status::passed &&
                                  now.since_boot - earlier->time.since_boot < shortest_interval;

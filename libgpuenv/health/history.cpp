@@ -13,6 +13,7 @@ namespace gpuenv::health {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Moment, boot, since_boot)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterReading, value, time)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExcusedXids, boot, after_position, until)
 
 // A release ignores the fields that it does not know, so format 1 can gain fields as long as they may be absent.
 
@@ -27,6 +28,9 @@ void to_json(nlohmann::json& json, const GpuHistory& record) {
     if (!record.counters.empty()) json["counters"] = record.counters;
     if (!record.nccl_partners.empty())
         json.update({{"nccl_software", record.nccl_software}, {"nccl_partners", record.nccl_partners}});
+    if (!record.nccl_alone.empty()) json["nccl_alone"] = record.nccl_alone;
+    if (!record.broken_down.empty()) json["broken_down"] = record.broken_down;
+    if (!record.excused.boot.empty()) json["excused"] = record.excused;
 }
 
 void from_json(const nlohmann::json& json, GpuHistory& record) {
@@ -39,7 +43,10 @@ void from_json(const nlohmann::json& json, GpuHistory& record) {
               json.value("best", record.best),
               json.value("counters", record.counters),
               json.value("nccl_software", ""),
-              json.value("nccl_partners", record.nccl_partners)};
+              json.value("nccl_partners", record.nccl_partners),
+              json.value("nccl_alone", ""),
+              json.value("broken_down", record.broken_down),
+              json.value("excused", record.excused)};
 }
 
 namespace {

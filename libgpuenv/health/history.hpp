@@ -25,6 +25,13 @@ struct CounterReading {
     Moment time;
 };
 
+/// The part of the kernel log in which a check that broke down may have raised an Xid.
+struct ExcusedXids {
+    std::string boot;
+    std::int64_t after_position = 0;
+    double until = 0;  ///< In seconds since the boot.
+};
+
 /// What is remembered of one GPU, one port or the node.
 struct GpuHistory {
     std::string name;
@@ -39,6 +46,9 @@ struct GpuHistory {
     std::map<std::string, CounterReading> counters;
     std::string nccl_software;            ///< With which the `nccl` check last passed,
     std::set<std::string> nccl_partners;  ///< and the UUIDs of all GPUs that it has passed with.
+    std::string nccl_alone;               ///< The boot and the software in which it passed on this GPU alone.
+    std::map<std::string, std::string> broken_down;  ///< The checks that did so on the node, each with the boot.
+    ExcusedXids excused;
 
     void remember(const std::string& kind, double sample);
     /// The best median so far, once there are `needed` measurements. So a slow decline cannot take it along.

@@ -20,19 +20,32 @@ bool nccl_has_passed_before(const Result& result, const Report& report, const Hi
     return !members.empty() && std::all_of(members.begin(), members.end(), [&](const std::string& uuid) {
         const GpuHistory& record = record_in(history, uuid);
         const auto& partners = record.nccl_partners;
-        return record.nccl_software == result.software &&
+        return record.nccl_software == result.software.description &&
                std::includes(partners.begin(), partners.end(), members.begin(), members.end());
     });
 }
 
-void remember_nccl(const Report& report, History& history) {
+std::map<std::string, std::string> nccl_passed_alone(const History& history, const std::string& boot) {
+    std::map<std::string, std::string> passed;
+    for (const auto& [uuid, record] : history) {
+        if (record.nccl_alone.starts_with(boot + " ")) passed[uuid] = record.nccl_alone.substr(boot.size() + 1);
+    }
+    return passed;
+}
+
+void remember_nccl(const Report& report, const std::string& boot, History& history) {
     const Result* result = report.find("nccl", "");
-    if (result == nullptr || result->status != Status::passed) return;
+    if (result == nullptr) return;
     const std::set<std::string> members = nccl_members(report);
     for (const std::string& uuid : members) {
         GpuHistory& record = history[uuid];
-        if (std::exchange(record.nccl_software, result->software) != result->software) record.nccl_partners.clear();
+        // A GPU that failed another check may be reset or repaired without a boot.
+        if (result->status > Status::skipped || report.verdict() == Exit::problem) record.nccl_alone.clear();
+        if (result->status != Status::passed) continue;
+        const std::string& software = result->software.description;
+        if (std::exchange(record.nccl_software, software) != software) record.nccl_partners.clear();
         record.nccl_partners.insert(members.begin(), members.end());
+        if (members.size() == 1) record.nccl_alone = boot + " " + result->software.whole();
     }
 }
 

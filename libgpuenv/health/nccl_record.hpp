@@ -10,6 +10,9 @@ namespace gpuenv::health {
 /// Whether the software of this `nccl` result has passed on all of the report's GPUs together.
 bool nccl_has_passed_before(const Result& result, const Report& report, const History& history);
 
-void remember_nccl(const Report& report, History& history);
+/// For `ProbeRequest`.
+std::map<std::string, std::string> nccl_passed_alone(const History& history, const std::string& boot);
+
+void remember_nccl(const Report& report, const std::string& boot, History& history);
 
 }  // namespace gpuenv::health

@@ -18,6 +18,7 @@ struct Plan {
     Strings turned_off;                               ///< The checks in `gate.skip`.
     Strings wanted_elsewhere;                         ///< Those of them that another partition of the node may run.
     Path state_dir;
+    bool may_reuse_nccl = false;  ///< On one GPU, a pass since the last boot with the same software will do.
 
     /// Takes a check out of the request.
     void skip(const std::string& check, const std::string& reason);

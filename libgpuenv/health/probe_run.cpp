@@ -73,12 +73,29 @@ private:
         if (event.kind == Kind::nccl_id && setup_.pass_on_id) return setup_.pass_on_id(event.nccl_id);
         if (event.kind == Kind::inventory) run_.uuids = event.uuids;
         std::erase_if(open_, [&](const Work& work) { return work.what.is_same_work(result); });
-        if (event.kind == Kind::result) run_.report.put(result);
+        if (event.kind == Kind::begin) start_of(result);
+        if (event.kind == Kind::result) take_result(result);
+        if (event.kind == Kind::begin && find_check(result.check)->policy.is_on_trial) run_.last_trial = result;
         if (event.kind == Kind::begin || event.kind == Kind::progress)
             open_.push_back({result, event.phase, setup_.timeout + Seconds(result.seconds)});
         if (event.kind == Kind::progress && !result.message.empty() && setup_.show_progress) {
             setup_.show_progress(run_.report.describe(result));
         }
+    }
+
+    /// When the work was first heard of.
+    double start_of(const Result& result) {
+        const auto is_same = [&](const Result& other) { return other.is_same_work(result); };
+        if (const Result* known = find_first(begun_, is_same)) return known->started;
+        return begun_.emplace_back(result).started = setup_.since_first_check.elapsed().count();
+    }
+
+    /// A counter is read again after the load. Its result has the time of all readings.
+    void take_result(Result result) {
+        result.started = start_of(result);
+        const auto is_same = [&](const Result& other) { return other.is_same_work(result); };
+        if (const Result* earlier = find_first(run_.report.results, is_same)) result.seconds += earlier->seconds;
+        run_.report.put(result);
     }
 
     ProbeRun ended(ProbeRun::End end, std::string cause) {
@@ -90,6 +107,7 @@ private:
     const ProbeSetup& setup_;
     ProbeRun run_;
     std::vector<Work> open_;
+    std::vector<Result> begun_;
     Work between_checks_{{}, Phase::loading_library, setup_.timeout};
     bool done_ = false;
     bool stopped_ = false;

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "base/subprocess.hpp"
+#include "base/time.hpp"
 #include "env/environment.hpp"
 #include "health/report.hpp"
 
@@ -18,6 +19,7 @@ struct ProbeSetup {
     std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
     /// Gets the id while the probe that made it waits for the other ranks.
     std::function<void(const NcclId&)> pass_on_id{};
+    Stopwatch since_first_check{};
 };
 
 struct ProbeRun {
@@ -30,9 +32,10 @@ struct ProbeRun {
     std::optional<Result> unfinished{};
     Phase phase =
         Phase::loading_library;  ///< How far that work had come. With no event at all, the probe itself was loading.
-    std::optional<Strings> uuids{};  ///< Of all the node's GPUs and slices, if the probe could see them all.
-    std::vector<Gpu> boards{};       ///< The whole GPUs that answered, by NVML's numbers.
-    std::string log{};               ///< The start of what the libraries printed.
+    std::optional<Result> last_trial{};  ///< The last check on trial that began, and its subject.
+    std::optional<Strings> uuids{};      ///< Of all the node's GPUs and slices, if the probe could see them all.
+    std::vector<Gpu> boards{};           ///< The whole GPUs that answered, by NVML's numbers.
+    std::string log{};                   ///< The start of what the libraries printed.
 };
 
 /// Returns within the timeout of the last sign of progress, even if the probe cannot be killed.

@@ -21,12 +21,17 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Event::Kind, {{Event::Kind::progress, "progress"},
                                            {Event::Kind::result, "result"},
                                            {Event::Kind::done, "done"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeRequest, scope, gpus, numbering, gpus_expected, at_least, checks, library_path,
-                                   nccl, stress_seconds, isolates_nccl, peers_need_nvlink, caller, group)
+                                   nccl, stress_seconds, isolates_nccl, peers_need_nvlink, caller, group, starts_cuda,
+                                   nccl_passed_alone)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Event, kind, gpu, result, phase, uuids, nccl_id)
 
 std::string Gpu::title() const {
     constexpr std::size_t short_uuid = 12;
     return uuid.empty() ? "GPU " + label : fmt::format("GPU {} ({})", label, uuid.substr(0, short_uuid));
+}
+
+bool ProbeRequest::needs_context() const {
+    return has_any(checks, [](const std::string& id) { return find_check(id)->level > Level::passive; });
 }
 
 std::string status_name(Status status) {

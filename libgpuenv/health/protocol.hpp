@@ -42,6 +42,22 @@ enum class Cause {
     may_be_shared,     ///< A failure that they can share, whatever its check's policy says.
     fabric_not_ready,  ///< The same, and it is normal just after a boot.
     nccl_error,        ///< NCCL gave up. That counts as `could_not_run`, unless it has worked on these GPUs before.
+    broke_down,        ///< A check that is on trial crashed or hung. That counts as `could_not_run`.
+};
+
+/// Ends the message of a check that broke down.
+inline constexpr const char* off_until_boot = "; the check itself may be at fault, so it is off until the next boot";
+
+/// A counter that rose while the kernels ran gives these measures: its own name with this ending, and the time.
+inline constexpr const char* rise_under_load = "_under_load";
+inline constexpr const char* seconds_under_load = "load_s";
+
+/// All that decides whether NCCL works, other than the hardware.
+struct NcclSoftware {
+    std::string description;  ///< Which library ran, on which driver and with which settings.
+    std::string file_stamp;
+
+    [[nodiscard]] std::string whole() const { return description + " " + file_stamp; }
 };
 
 /// What a result is about. For the whole node, all three are empty.
@@ -61,9 +77,12 @@ struct Result {
     std::map<std::string, double> measures{};
     Cause cause = Cause::other;
     double seconds = 0;
-    std::string software{};  ///< For `nccl`: which library ran, on which driver and with which settings.
+    NcclSoftware software{};
+    double started = -1;  ///< Seconds after the first check. Negative if it did not run.
 
-    [[nodiscard]] bool could_not_run() const { return cause == Cause::could_not_run || cause == Cause::nccl_error; }
+    [[nodiscard]] bool could_not_run() const {
+        return cause == Cause::could_not_run || cause == Cause::nccl_error || cause == Cause::broke_down;
+    }
     [[nodiscard]] bool is_same_work(const Result& other) const {
         return check == other.check && subject == other.subject;
     }
@@ -101,7 +120,11 @@ struct ProbeRequest {
     bool peers_need_nvlink = false;  ///< The site keeps NCCL from copying between GPUs over PCIe.
     int caller = 0;                  ///< A process whose use of a GPU does not make it busy.
     NcclGroup group{};               ///< For `nccl-nodes`.
+    bool starts_cuda = false;        ///< Even if no kernel is to run, and NVML can answer.
+    /// By UUID, the software with which `nccl` need not be tried again on that GPU alone.
+    std::map<std::string, std::string> nccl_passed_alone{};
 
+    [[nodiscard]] bool needs_context() const;
     [[nodiscard]] bool wants(std::string_view check) const { return contains(checks, check); }
 };
 

@@ -15,6 +15,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Status, {{Status::skipped, "skipped"},
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, label, uuid, name, bus, deferred, arch, driver, serial, part_number, vbios)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NcclGroup, first_rank, ranks, id, extra_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Subject, gpu, peer, port)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, check, subject, status, message, measures, cause, seconds, software)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NcclSoftware, description, file_stamp)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, check, subject, status, message, measures, cause, seconds, software, started)
 
 }  // namespace gpuenv::health

@@ -83,7 +83,13 @@ std::string Report::summary() const {
 }
 
 std::string next_step(const Result& result) {
-    return result.status >= Status::warned ? std::string(find_check(result.check)->next_step) : "";
+    if (result.status < Status::warned) return "";
+    const Check& check = *find_check(result.check);
+    // A kernel's wrong result is a failure. Its warning only says that the check fell short.
+    const bool doubts_the_check = result.could_not_run() || (check.policy.own_hardware && check.level > Level::passive);
+    const bool would_blame_gpu = check.policy.is_on_trial || mentions(check.next_step, "replace");
+    const bool is_no_evidence = result.status == Status::warned && doubts_the_check && would_blame_gpu;
+    return std::string(is_no_evidence ? test_the_check : check.next_step);
 }
 
 }  // namespace gpuenv::health

@@ -12,7 +12,7 @@ std::string section(const Report& report, const std::string& heading, const std:
         for (const Result& result : report.results) {
             if (result.check != check.id || result.subject.gpu != gpu) continue;
             const std::string port = result.subject.port.empty() ? "" : result.subject.port + ": ";
-            text += check_line(result.status, check, port + result.message);
+            text += check_line(result, port + result.message);
         }
     }
     return text;
@@ -31,9 +31,10 @@ const char* verdict_name(Exit verdict) {
     return verdict == Exit::fine ? "passed" : "unchecked";
 }
 
-std::string check_line(Status status, const Check& check, const std::string& message) {
-    const std::string line = fmt::format("  {:8} {:17} {}\n", status_name(status), check.id, printable(message));
-    return status >= Status::warned ? line + fmt::format("  {:26} next: {}\n", "", check.next_step) : line;
+std::string check_line(const Result& result, const std::string& message) {
+    const std::string line =
+        fmt::format("  {:8} {:17} {}\n", status_name(result.status), result.check, printable(message));
+    return result.status >= Status::warned ? line + fmt::format("  {:26} next: {}\n", "", next_step(result)) : line;
 }
 
 Json to_json(const Report& report) {
@@ -59,6 +60,7 @@ Json to_json(const Report& report) {
                           {"could_not_run", result.could_not_run()},
                           {"message", result.message},
                           {"next_step", next_step(result)},
+                          {"started_s", result.started < 0 ? Json() : Json(result.started)},
                           {"seconds", result.seconds},
                           {"measures", result.measures}});
     }

@@ -11,6 +11,6 @@ std::string to_text(const Report& report);
 /// "passed", "failed" or "unchecked"
 const char* verdict_name(Exit verdict);
 /// One result in a text report, with the next step if it needs one.
-std::string check_line(Status status, const Check& check, const std::string& message);
+std::string check_line(const Result& result, const std::string& message);
 
 }  // namespace gpuenv::health

@@ -119,27 +119,41 @@ KernelLog parse_kernel_log(std::string_view records) {
     return log;
 }
 
-std::optional<KernelLog> read_kernel_log() {
-    const Descriptor device(open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-    if (!device) return std::nullopt;
+KernelLogReader::KernelLogReader() : device_(open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
+    log_.boot = Moment::now().boot;
+}
+
+std::optional<KernelLog> KernelLogReader::read() {
+    if (!device_) return std::nullopt;
     constexpr std::size_t size_limit = std::size_t{64} << 20U;  // A flood of messages must not keep this reading.
     std::string records;
     std::array<char, 16384> block{};
     while (records.size() < size_limit) {
-        const ssize_t count = read(device.get(), block.data(), block.size());
+        const ssize_t count = ::read(device_.get(), block.data(), block.size());
         if (count < 0 && errno == EPIPE) continue;  // The kernel overwrote the record that was next.
         if (count <= 0) break;
         records.append(block.data(), static_cast<std::size_t>(count));
     }
-    KernelLog log = parse_kernel_log(records);
-    log.boot = Moment::now().boot;
-    return log;
+    const KernelLog news = parse_kernel_log(records);
+    log_.last_position = std::max(log_.last_position, news.last_position);
+    log_.xids.insert(log_.xids.end(), news.xids.begin(), news.xids.end());
+    log_.sxids.insert(log_.sxids.end(), news.sxids.begin(), news.sxids.end());
+    return log_;
 }
 
 Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& record) {
     std::vector<Xid> own = log.xids;
     std::erase_if(own, [&](const Xid& xid) { return xid.bus != gpu.bus; });
-    return judge_xids({"xid", {gpu.label}, Status::passed, ""}, "Xid", own, log, record);
+    Result of_all = judge_xids({"xid", {gpu.label}, Status::passed, ""}, "Xid", own, log, record);
+    const ExcusedXids& excused = record.excused;
+    if (of_all.status != Status::failed || excused.boot != log.boot) return of_all;
+    std::erase_if(
+        own, [&](const Xid& xid) { return xid.position > excused.after_position && xid.since_boot <= excused.until; });
+    if (judge_xids(of_all, "Xid", own, log, record).status == Status::failed) return of_all;
+    of_all.status = Status::warned;
+    of_all.message = of_all.message.substr(0, of_all.message.find(" since")) +
+                     " came when a check that is on trial crashed or hung, and that check may be the cause";
+    return of_all;
 }
 
 Result check_sxids(const KernelLog& log, const GpuHistory& record) {

@@ -35,8 +35,17 @@ struct KernelLog {
 /// `records` is in the format of /dev/kmsg.
 KernelLog parse_kernel_log(std::string_view records);
 
-/// Nothing if this user may not read it.
-std::optional<KernelLog> read_kernel_log();
+class KernelLogReader {
+public:
+    KernelLogReader();
+
+    /// The whole log, of which it reads only what is new. Nothing if this user may not read it.
+    std::optional<KernelLog> read();
+
+private:
+    Descriptor device_;
+    KernelLog log_;
+};
 
 /// The `xid` check. `record` says how far the log had been read for this GPU.
 Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& record);

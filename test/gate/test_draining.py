@@ -104,7 +104,7 @@ def test_a_healthy_job_asks_slurm_nothing_and_a_large_one_takes_turns(gated, tmp
         write(tmp_path / name, script, executable=True)
     job = JOB | {"PATH": str(tmp_path), "SLURM_NODELIST": "other[1-40],n1"}
     assert (health_check(gated, "n1", "--level", "passive", **job).wait(), calls.read_text()) == (0, "")
-    gated.gpus["n1"].describe(BAD_DRIVER)
+    gated.gpus["n1"].describe(BAD_DRIVER | {"nvmlInit": 18})
     start = time.time()
     assert health_check(gated, "n1", "--level", "passive", **job).wait() == 1
     first, when = calls.read_text().split()[:2]

@@ -25,16 +25,6 @@ def test_every_pair_of_gpus_is_tried(node):
     assert (verdict.status, verdict.item("peer-pairs", "0", peer="2")["subject"]) == (1, "pair")
 
 
-def test_one_wrong_bit_in_bf16_is_found(node):
-    node.describe({"1.bad_part": "bf16", "1.bad_sm": 2, "2.arch": 75})
-    verdict = deep(node, "0,1,2")
-    assert [verdict.check("sm-bf16", gpu) for gpu in "012"] == [
-        "passed: correct on 4 of 4 SMs",
-        "failed: wrong answer from 1 of 4 SMs: SM 2",
-        "skipped: this GPU has no BF16 tensor cores",
-    ]
-
-
 def test_nccls_bandwidth_is_compared_with_that_of_the_same_gpus(node):
     for _ in range(3):
         assert "GB/s of bus bandwidth in an all-reduce over 2 GPUs" in deep(node).check("nccl-bandwidth")
@@ -43,3 +33,10 @@ def test_nccls_bandwidth_is_compared_with_that_of_the_same_gpus(node):
     assert (verdict.status, verdict.check("nccl-bandwidth")[:28]) == (0, "warned: bandwidth is too low")
     assert deep(node, "2,3").check("nccl-bandwidth").startswith("passed")
     assert deep(node, "2").check("nccl-bandwidth") == "skipped: there is no second GPU"
+
+
+def test_the_large_all_reduce_is_verified_and_only_warns(node):
+    node.describe({"corrupt": "ncclAllReduce", "corrupt_from_bytes": 600_000, "memory_mib": 8})
+    verdict = deep(node)
+    assert (verdict.status, verdict.check("nccl")[:6]) == (0, "passed")
+    assert verdict.check("nccl-bandwidth").startswith("warned: 3 words read back wrong after a large all-reduce")

@@ -115,7 +115,7 @@ def test_a_missing_driver_under_an_allocated_gpu_drains(node):
 def test_on_one_gpu_nccl_sends_to_itself_and_the_result_is_verified(node):
     assert "all-gather and send correct over 1 rank" in node.gate(gpus="2").check("nccl")
     node.describe({"corrupt": "ncclRecv"})
-    assert "send to itself left 1 of" in node.gate(gpus="2").check("nccl")
+    assert "send to itself left 1 of" in node.gate(gpus="3").check("nccl")
 
 
 @pytest.mark.parametrize(

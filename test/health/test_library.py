@@ -64,5 +64,5 @@ def test_the_gpu_test_program_passes_on_a_sound_gpu_only(node):
     assert "Simulated GPU: sweep" in sound.stdout
     broken = run({"bad_part": "tensor", "bad_sm": 1})
     assert broken.returncode == 1
-    assert "FAILED  wrong answer from 1 of 2 SMs" in broken.stdout
+    assert "FAILED  sm-tensor (FP16) agrees with the host: wrong answer from 1 of 2 SMs" in broken.stdout
     assert run({"gpus": 0}).returncode == 3

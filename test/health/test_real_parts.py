@@ -68,17 +68,45 @@ def test_no_kernel_spills_or_uses_a_stack():
     assert set(usage) == {("0", "0")}
 
 
-@pytest.mark.parametrize("arch", ["sm_61", "sm_70", "sm_90", "sm_120"])
+# Each kernel's instructions, and the first architecture that has them.
+INSTRUCTIONS = [
+    ("fp32", 50, ["FFMA"]),
+    ("fp64", 50, ["DFMA"]),
+    ("shared", 50, ["LDS", "STS"]),
+    ("tensor", 70, ["HMMA"]),
+    ("bf16", 80, [r"HMMA\S*BF16"]),
+    ("dense_fp16", 70, ["HMMA"]),
+    ("dense_bf16", 80, [r"HMMA\S*BF16"]),
+    ("dense_tf32", 80, [r"HMMA\S*TF32"]),
+    ("dense_int8", 75, ["IMMA"]),
+    ("dense_fp64", 80, ["DMMA"]),
+    ("halves", 50, ["HFMA2", "F2I", "I2F", r"F2F\.F32\.F64"]),
+    ("halves", 80, [r"HFMA2\S*BF16", r"F2FP\.BF16"]),
+    ("special", 50, [f"MUFU.{name}" for name in ("EX2", "LG2", "SIN", "COS", "RCP", "RSQ")]),
+    ("special", 75, ["MUFU.TANH"]),
+    ("shuffles", 50, ["SHFL.IDX", "SHFL.BFLY", "SHFL.UP", "SHFL.DOWN", "VOTE"]),
+    ("atomics", 50, ["ATOMS.ADD", "ATOMS.XOR", "ATOMS.MAX"]),
+    ("l1", 70, [r"LD\S*128.STRONG.(SM|CTA)"]),
+    ("l2", 70, [r"LD\S*128.STRONG.GPU"]),
+]
+
+
+@pytest.mark.parametrize("arch", [61, 70, 80, 89, 90, 120])
 def test_the_compiled_code_has_16_byte_accesses_and_each_units_instruction(arch):
-    pieces = cuobjdump("--dump-sass", "--gpu-architecture", arch, PROBE).split("Function : ")[1:]
+    pieces = cuobjdump("--dump-sass", "--gpu-architecture", f"sm_{arch}", PROBE).split("Function : ")[1:]
     code = {piece.split()[0]: piece for piece in pieces}
     assert [".128" in store for store in re.findall(r"STG\S*", code["fill_memory"])] == [True] * 4
-    assert sum(".128" in load for load in re.findall(r"LDG\S*", code["verify_memory"])) == 4
-    assert "FFMA" in code["compute_fp32"]
-    assert "DFMA" in code["compute_fp64"]
-    assert "LDS" in code["compute_shared"]
-    assert arch == "sm_61" or "HMMA" in code["compute_tensor"]
-    assert arch in ("sm_61", "sm_70") or re.search(r"HMMA\S*BF16", code["compute_bf16"])
+    for kernel, kind in (("verify_memory", "LDG"), ("invert_memory", "LDG"), ("invert_memory", "STG")):
+        assert sum(".128" in access for access in re.findall(rf"{kind}\S*", code[kernel])) == 4
+    for kernel, first, patterns in INSTRUCTIONS:
+        assert arch < first or [name for name in patterns if not re.search(name, code[f"compute_{kernel}"])] == []
+    assert ("QMMA" in code.get("compute_dense_fp8", "")) == ("compute_dense_fp8" in code) == (arch in (89, 120))
+
+
+def test_one_block_takes_an_sms_whole_register_file():
+    usage = re.findall(r"compute_registers:\s+REG:(\d+)", cuobjdump("--dump-resource-usage", PROBE))
+    # They are given out in eights, and two of the smallest GPUs allow a block only half.
+    assert sorted((int(count) + 7) // 8 * 8 for count in usage) == [128] * 2 + [256] * (len(usage) - 2)
 
 
 def test_the_kernels_and_the_probe_compile_with_cuda_13(cu130, tmp_path):

@@ -12,7 +12,7 @@ from tools.installation import Installation
 
 COULD_NOT_RUN = [
     ({"1.cuMemAlloc": 2}, "memory", "1"),
-    ({"1.verify_memory": "killed"}, "sm-fp32", "1"),
+    ({"1.verify_memory": "killed"}, "host-link", "1"),
     ({"1.compute_fp64": 701}, "sm-fp64", "1"),
     ({"1.cuMemAllocHost": 2}, "host-link", "1"),
     ({"1.cuMemcpyPeerAsync": 2}, "peer", "1"),

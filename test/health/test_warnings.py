@@ -17,7 +17,7 @@ FROM_THE_START = [
     ({"power_limit_w": 233}, "power-limit", "the power limit is 233 W, which is under half"),
     ({"1.fabric_health": 0xA9}, "fabric-health", "the fabric reports degraded bandwidth"),
     ({"1.fabric_health": 0xA6}, "fabric-health", "the fabric is recovering a route"),
-    ({"throttle_under_load": 0x80}, "load-throttle", "the clocks were throttled under load"),
+    ({"loaded throttle": 0x80}, "load-throttle", "the clocks were throttled under load"),
 ]
 # A counter's key, a rise that is harmless, one that is not, and the check.
 COUNTERS = [

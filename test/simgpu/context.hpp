@@ -23,6 +23,7 @@ struct CUctx_st {
     std::set<CUcontext> peers{};
     CUresult sticky_error = CUDA_SUCCESS;  ///< After a kernel's fault, every call fails.
     double seconds = 0;
+    int bad_copies = 0;
     std::chrono::steady_clock::time_point born = std::chrono::steady_clock::now();
 
     [[nodiscard]] bool owns(CUstream stream) const;

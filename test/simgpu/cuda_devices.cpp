@@ -72,6 +72,7 @@ int simgpu::most_shared_bytes(int gpu) {
 }
 
 CUresult cuInit(unsigned flags) {
+    note("cuInit");
     if (const int error = injected(whole_node, "cuInit")) return static_cast<CUresult>(error);
     if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
     if (find_visible().empty()) return CUDA_ERROR_NO_DEVICE;
@@ -140,6 +141,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
             {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, whole_setting(unit.gpu, "sms", 4)},
             {CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, whole_setting(unit.gpu, "compute_mode")},
             {CU_DEVICE_ATTRIBUTE_INTEGRATED, whole_setting(unit.gpu, "integrated")},
+            {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 64 * 1024},
             {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, usual_shared_bytes},
             {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, most_shared_bytes(unit.gpu)}};
         if (known.contains(attribute)) *value = known.at(attribute);

@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <sstream>
 #include <string_view>
 #include <utility>
 
 #include "context.hpp"
+#include "device/layout.hpp"
 #include "executor.hpp"
 
 using namespace simgpu;
@@ -55,15 +57,50 @@ std::string_view code_for(const char* fatbin, int arch) {
     return best;
 }
 
-void run_kernel(CUctx_st& context, const Kernel& kernel, Launch launch) {
+LaneFault lane_fault_of(int gpu) {
+    static const std::map<std::string, MultiplyUnit> units{{"", MultiplyUnit::none},
+                                                           {"fp32", MultiplyUnit::fp32},
+                                                           {"fp64", MultiplyUnit::fp64},
+                                                           {"fp16", MultiplyUnit::fp16},
+                                                           {"bf16", MultiplyUnit::bf16}};
+    LaneFault fault;
+    std::string unit;
+    std::istringstream(text_setting(gpu, "bad_lane")) >> unit >> fault.stuck_port >> fault.stuck_bit >> fault.stuck_at;
+    fault.unit = units.at(unit);
+    if (fault.stuck_port == 0) fault.is_wrong_on = [](auto a, auto b) { return is_rare_pair(a, b, 1); };
+    return fault;
+}
+
+void run_kernel(CUctx_st& context, const Kernel& kernel, const Launch& launch) {
     has_run_a_kernel = true;
+    const int gpu = context.unit.gpu;
     const double age = std::chrono::duration<double>(std::chrono::steady_clock::now() - context.born).count();
-    launch.faults_show = age >= setting(launch.gpu, "faults_after_s");
-    context.sticky_error = static_cast<CUresult>(injected(launch.gpu, kernel.name));
-    if (!execute(kernel, launch)) context.sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
-    if (launch.faults_show) context.memory.apply_faults();
+    const bool faults_show = age >= setting(gpu, "faults_after_s");
+    if (!std::string_view(kernel.name).starts_with("sweep_"))
+        context.sticky_error = static_cast<CUresult>(injected(gpu, kernel.name));
+
+    const std::string_view name = kernel.name;
+    const auto rounds =
+        kernel.bytes_per_block > 0 ? 0 : read_at<gpuenv::device::Task>(launch.parameters.back().data()).rounds;
+    const LaneFault fault = lane_fault_of(gpu);
+    const std::string silent = text_setting(gpu, "silent");
+    const bool is_silent = silent == "all" || silent == name;
+    const bool is_broken = name == "compute_" + text_setting(gpu, "bad_part");
+    const double slowdown = name == "compute_" + text_setting(gpu, "slow_part") ? setting(gpu, "slowdown", 2) : 1;
+    const bool is_fast = name == "compute_" + text_setting(gpu, "fast_part");
+    const double nanoseconds = rounds * (is_fast ? 400 : 2e7);
+    const int bad_sm = whole_setting(gpu, "bad_sm", -1);
+    const int sms = whole_setting(gpu, "reachable_sms", whole_setting(gpu, "sms", 4));
+    const unsigned blocks_in_a_row = whole_setting(gpu, "blocks_in_a_row", 1);
+    const bool is_in_range = execute(kernel, launch, [&](unsigned block) -> Sm {
+        const unsigned sm = block / blocks_in_a_row % sms;
+        if (!faults_show || (bad_sm >= 0 && static_cast<int>(sm) != bad_sm))
+            return {.number = sm, .nanoseconds = static_cast<unsigned long long>(nanoseconds)};
+        return {sm, is_silent, is_broken, &fault, static_cast<unsigned long long>(nanoseconds * slowdown)};
+    });
+    if (!is_in_range) context.sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
+    if (faults_show) context.memory.apply_faults();
     if (kernel.bytes_per_block > 0) return context.spend(kernel.bytes_per_block * launch.blocks, "memory_speed", 3000);
-    const auto rounds = read_at<unsigned>(launch.parameters.back().data());
     context.spend(std::size_t{launch.blocks} * launch.threads * rounds, "compute_speed", 500);
 }
 
@@ -132,7 +169,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
         if (grid_y != 1 || grid_z != 1 || block_y != 1 || block_z != 1) return CUDA_ERROR_NOT_SUPPORTED;
         // As on a GPU, the launch copies its parameters and succeeds. A later call reports any fault.
         const Kernel& kernel = *function->kernel;
-        const Launch launch{context.unit.gpu, grid_x, block_x, shared_bytes, kernel.copy_parameters(parameters)};
+        const Launch launch{grid_x, block_x, shared_bytes, kernel.copy_parameters(parameters)};
         context.queued[stream].emplace_back([&context, &kernel, launch] { run_kernel(context, kernel, launch); });
         return CUDA_SUCCESS;
     });

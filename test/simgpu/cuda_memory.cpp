@@ -29,7 +29,9 @@ CUresult transfer(CUctx_st& context, CUstream stream, const Route& route, void* 
         std::memmove(to, from, size);
         const bool corrupts = route.corrupts || whole_setting(context.unit.gpu, route.path + "_corrupts") != 0;
         // Only large ones, as a marginal link would: the small ones carry the checks' own results.
-        if (size >= 16384 && corrupts) ++static_cast<char*>(to)[size / 2];
+        const bool is_hit = size >= 16384 && corrupts &&
+                            (++context.bad_copies == 1 || whole_setting(context.unit.gpu, "only_first_corrupts") == 0);
+        if (is_hit) ++static_cast<char*>(to)[size / 2];
         context.memory.apply_faults();
         context.spend(size, (route.path + "_speed").c_str(), route.usual_speed);
     });
@@ -62,6 +64,7 @@ CUresult cuMemAlloc(CUdeviceptr* address, std::size_t size) {
 
 CUresult cuMemFree(CUdeviceptr address) {
     return in_context("cuMemFree", [&](CUctx_st& context) {
+        note("freed");
         // The real call waits for the GPU first.
         for (const auto& entry : context.queued) context.finish(entry.first);
         return valid_if(context.memory.release(pointer_to(address)));

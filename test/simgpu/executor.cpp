@@ -1,16 +1,13 @@
 #include "executor.hpp"
 
-#include <ucontext.h>
-
 #include <csetjmp>
 #include <csignal>
-#include <map>
-#include <memory>
 
+#include "fibers.hpp"
 #include "language.hpp"
-#include "machine.hpp"
 // The product's own kernels.
-#include "device/kernels.cu"  // NOLINT(bugprone-suspicious-include)
+#include "device/kernels.cu"
+#include "sweep_choices.cu"
 
 namespace gpuenv::device {
 // Longer than any launch may ask for, so that a write past the end can be seen.
@@ -33,74 +30,49 @@ void call_with(void (*kernel)(Types...), const Parameters& parameters, std::inde
     kernel(*reinterpret_cast<const Types*>(parameters[indices].data())...);
 }
 
-template <auto kernel, std::size_t arity>
-constexpr Kernel kernel_entry(const char* name, bool has_barriers, std::size_t bytes_per_block = 0) {
-    using Each = std::make_index_sequence<arity>;
+template <typename... Types>
+std::index_sequence_for<Types...> indices_of(void (*kernel)(Types...));
+
+template <auto kernel>
+constexpr Kernel kernel_entry(const char* name, bool has_barriers, std::size_t bytes_per_block = 0,
+                              unsigned threads = real::block_threads) {
+    using Each = decltype(indices_of(kernel));
     const auto copy = [](void** parameters) { return copy_for(kernel, parameters, Each()); };
     const auto run = [](const Parameters& parameters) { call_with(kernel, parameters, Each()); };
-    return {name, copy, run, has_barriers, bytes_per_block, real::block_threads};
+    return {name, copy, run, has_barriers, bytes_per_block, threads};
 }
 
+#define KERNEL(name, ...) kernel_entry<real::name>(#name, __VA_ARGS__)
+// Its three passes move each byte four times.
+#define SWEEP(threads, cells, is_streaming)                                                                     \
+    KERNEL(sweep_##threads##_##cells##_##is_streaming, false, sizeof(real::Cell) * (threads) * (cells) * 4 / 3, \
+           threads),
+
 constexpr std::size_t block_bytes = real::cells_per_block * sizeof(real::Cell);
-constexpr std::array all_kernels{
-    kernel_entry<real::fill_memory, 2>("fill_memory", false, block_bytes),
-    kernel_entry<real::verify_memory, 3>("verify_memory", false, block_bytes),
-    kernel_entry<real::compute_integer, 3>("compute_integer", false),
-    kernel_entry<real::compute_fp32, 3>("compute_fp32", false),
-    kernel_entry<real::compute_fp64, 3>("compute_fp64", false),
-    kernel_entry<real::compute_shared, 3>("compute_shared", true),
-    kernel_entry<real::compute_tensor, 3>("compute_tensor", true),
-    kernel_entry<real::compute_bf16, 3>("compute_bf16", true),
-};
-
-/// A block whose threads wait for each other. Each has a stack of its own, and runs up to its next barrier in turn.
-class Fibers {
-public:
-    Fibers(const Kernel& kernel, const Launch& launch)
-        : kernel_(kernel), launch_(launch), fibers_(new Fiber[launch.threads]) {}
-
-    Fibers(const Fibers&) = delete;
-    Fibers& operator=(const Fibers&) = delete;
-    ~Fibers() { running = nullptr; }
-
-    void run_block() {
-        running = this;
-        for (unsigned thread = 0; thread < launch_.threads; ++thread) prepare(fibers_[thread]);
-        for (finished_ = 0; finished_ < launch_.threads;) {
-            for (place.thread.x = 0; place.thread.x < launch_.threads; ++place.thread.x) {
-                swapcontext(&scheduler_, &fibers_[place.thread.x].context);
-            }
-            if (place.broken == Part::shared) real::shared_words[launch_.shared_bytes / sizeof(real::u32) - 1] |= 4U;
-        }
-    }
-
-    static void wait_at_barrier() { swapcontext(&running->fibers_[place.thread.x].context, &running->scheduler_); }
-
-private:
-    struct Fiber {
-        ucontext_t context;
-        std::array<char, 32768> stack;
-    };
-
-    void prepare(Fiber& fiber) {
-        if (getcontext(&fiber.context) != 0) std::abort();
-        fiber.context.uc_stack = {fiber.stack.data(), 0, fiber.stack.size()};
-        fiber.context.uc_link = &scheduler_;
-        makecontext(&fiber.context, run_fiber, 0);
-    }
-
-    static void run_fiber() {
-        running->kernel_.run_thread(running->launch_.parameters);
-        ++running->finished_;
-    }
-
-    static inline thread_local Fibers* running = nullptr;
-    const Kernel& kernel_;
-    const Launch& launch_;
-    std::unique_ptr<Fiber[]> fibers_;  // NOLINT(modernize-avoid-c-arrays): a vector would touch every stack page.
-    ucontext_t scheduler_{};
-    unsigned finished_ = 0;
-};
+constexpr std::array all_kernels{KERNEL(fill_memory, false, block_bytes),
+                                 KERNEL(invert_memory, false, 2 * block_bytes),
+                                 KERNEL(verify_memory, false, block_bytes),
+                                 KERNEL(compute_integer, false),
+                                 KERNEL(compute_fp32, false),
+                                 KERNEL(compute_fp64, false),
+                                 KERNEL(compute_speed_test, false),
+                                 KERNEL(compute_shared, true),
+                                 KERNEL(compute_tensor, true),
+                                 KERNEL(compute_bf16, true),
+                                 KERNEL(compute_dense_fp16, false),
+                                 KERNEL(compute_dense_bf16, false),
+                                 KERNEL(compute_dense_tf32, false),
+                                 KERNEL(compute_dense_int8, false),
+                                 KERNEL(compute_dense_fp64, false),
+                                 KERNEL(compute_dense_fp8, false),
+                                 KERNEL(compute_halves, false),
+                                 KERNEL(compute_special, false),
+                                 KERNEL(compute_shuffles, true),
+                                 KERNEL(compute_atomics, true),
+                                 KERNEL(compute_registers, false),
+                                 KERNEL(compute_l1, false),
+                                 KERNEL(compute_l2, false),
+                                 GPUENV_SWEEP_CHOICES(SWEEP)};
 
 thread_local sigjmp_buf* way_out = nullptr;
 
@@ -109,29 +81,22 @@ void on_bad_access(int signal) {
     (void)std::signal(signal, SIG_DFL);
 }
 
-/// `bad_part` breaks only the kernel of that name, so that a test can tell which check found it.
-Part broken_part(const Kernel& kernel, const Launch& launch) {
-    static const std::map<std::string, Part> parts{{"integer", Part::integer}, {"fp32", Part::fp32},
-                                                   {"fp64", Part::fp64},       {"shared", Part::shared},
-                                                   {"tensor", Part::tensor},   {"bf16", Part::tensor}};
-    const std::string name = text_setting(launch.gpu, "bad_part");
-    return launch.faults_show && kernel.name == "compute_" + name ? parts.at(name) : Part::none;
-}
-
-bool run_blocks(const Kernel& kernel, const Launch& launch, Fibers& fibers) {
-    const Part broken = broken_part(kernel, launch);
-    const int bad_sm = whole_setting(launch.gpu, "bad_sm", -1);
-    const int sms = whole_setting(launch.gpu, "reachable_sms", whole_setting(launch.gpu, "sms", 4));
-    const unsigned blocks_in_a_row = whole_setting(launch.gpu, "blocks_in_a_row", 1);
+bool run_blocks(const Kernel& kernel, const Launch& launch, const std::function<Sm(unsigned)>& sm_of) {
     real::u32* past_shared = real::shared_words + launch.shared_bytes / sizeof(real::u32);
     *past_shared = 0;
-    for (place.block.x = 0; place.block.x < launch.blocks; ++place.block.x) {
-        place.sm = place.block.x / blocks_in_a_row % sms;
-        place.broken = bad_sm < 0 || static_cast<int>(place.sm) == bad_sm ? broken : Part::none;
-        if (kernel.has_barriers) fibers.run_block();
-        for (place.thread.x = 0; !kernel.has_barriers && place.thread.x < launch.threads; ++place.thread.x) {
-            kernel.run_thread(launch.parameters);
+    const auto run_thread = [&] { kernel.run_thread(launch.parameters); };
+    for (unsigned block = 0; block < launch.blocks; ++block) {
+        const Sm sm = sm_of(block);
+        if (sm.is_silent) continue;
+        const bool has_stuck_word = sm.is_broken && launch.shared_bytes > 0;
+        place = {{}, {block}, sm.number, sm.is_broken && !has_stuck_word, sm.fault, sm.nanoseconds};
+        if (kernel.has_barriers) {
+            run_with_barriers(launch.threads, run_thread, [&] {
+                if (has_stuck_word) past_shared[-1] |= 4U;
+            });
         }
+        for (place.thread.x = 0; !kernel.has_barriers && place.thread.x < launch.threads; ++place.thread.x)
+            run_thread();
     }
     return *past_shared == 0;
 }
@@ -144,18 +109,13 @@ const Kernel* find_kernel(std::string_view name) {
     return found == all_kernels.end() ? nullptr : found;
 }
 
-bool execute(const Kernel& kernel, const Launch& launch) {
+bool execute(const Kernel& kernel, const Launch& launch, const std::function<Sm(unsigned)>& sm_of) {
     (void)std::signal(SIGSEGV, on_bad_access);
-    Fibers fibers(kernel, launch);
     sigjmp_buf here;
     way_out = &here;
-    const bool in_range = sigsetjmp(here, 1) == 0 && run_blocks(kernel, launch, fibers);
+    const bool in_range = sigsetjmp(here, 1) == 0 && run_blocks(kernel, launch, sm_of);
     way_out = nullptr;
     return in_range;
 }
 
 }  // namespace simgpu
-
-void __syncthreads() {  // NOLINT(bugprone-reserved-identifier)
-    simgpu::Fibers::wait_at_barrier();
-}

@@ -4,6 +4,7 @@
 #include <sysexits.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdio>
@@ -34,13 +35,19 @@ std::map<std::string, std::string> read_settings() {
     std::map<std::string, std::string> settings;
     std::ifstream file(beside_library("machine.txt"));
     for (std::string key, value; file >> key;) {
+        const bool is_for_load = key == "loaded" && file >> key;
         const bool applies = key != "once" || (file >> key && is_first_process());
         std::getline(file >> std::ws, value);
         const std::size_t digits = key.find_first_not_of("0123456789");
         require_known(digits > 0 && key.at(digits) == '.' ? key.substr(digits + 1) : key);
-        if (applies) settings[key] = value;
+        if (applies) settings[is_for_load ? "loaded " + key : key] = value;
     }
     return settings;
+}
+
+bool has_been_loaded() {
+    void* cuda = dlopen(beside_library("libcuda.so.1").c_str(), RTLD_NOW | RTLD_NOLOAD);
+    return cuda != nullptr && reinterpret_cast<bool (*)()>(dlsym(cuda, "simgpu_has_run_a_kernel"))();
 }
 
 std::string two_hex_digits(const char* digits, int number) {
@@ -59,7 +66,14 @@ std::string beside_library(const char* name) {
 std::string text_setting(int gpu, const std::string& key, const std::string& fallback) {
     static const auto settings = read_settings();
     require_known(key);
-    auto found = settings.find(std::to_string(gpu) + "." + key);
+    static const bool has_lines_for_load =
+        std::ranges::any_of(settings, [](const auto& entry) { return entry.first.starts_with("loaded "); });
+    const std::string own = std::to_string(gpu) + "." + key;
+    for (const std::string& name : {own, key}) {
+        const auto found = has_lines_for_load ? settings.find("loaded " + name) : settings.end();
+        if (found != settings.end() && has_been_loaded()) return found->second;
+    }
+    auto found = settings.find(own);
     if (found == settings.end()) found = settings.find(key);
     return found == settings.end() ? fallback : found->second;
 }
@@ -82,6 +96,7 @@ int injected(int gpu, const std::string& call) {
         note("wedged " + std::to_string(getpid()));
     }
     if (action == "hang" || action == "wedge") {
+        note("hangs " + call);
         sleep(300);
         _exit(1);
     }

@@ -2,7 +2,8 @@
 
 // The simulated node. It is described by `machine.txt` beside the library, since the gate's probe inherits no variable.
 // Each line is "KEY VALUE" for the node, or "N.KEY VALUE" for the Nth GPU in PCI order. After "once ", a line holds
-// only for the first process that reads it. `settings.txt` lists the keys, and any other ends the process.
+// only for the first process that reads it, and after "loaded ", only once a kernel has run. `settings.txt` lists the
+// keys, and any other ends the process.
 
 #include <string>
 #include <vector>

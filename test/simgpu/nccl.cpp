@@ -113,7 +113,8 @@ Words input_of(const Operation& operation) {
 }
 
 void deliver(const Operation& operation, Words words, std::uint32_t slowdown) {
-    if (text_setting(whole_node, "corrupt") == operation.name) words.back() ^= 1U << 9U;
+    const bool is_large_enough = static_cast<double>(words.size() * 4) >= setting(whole_node, "corrupt_from_bytes");
+    if (text_setting(whole_node, "corrupt") == operation.name && is_large_enough) words.back() ^= 1U << 9U;
     must(cuCtxSetCurrent(operation.comm->context));
     const Words& kept = operation.comm->results.emplace_back(std::move(words));
     for (std::uint32_t copy = 0; copy < slowdown; ++copy) {

@@ -1,6 +1,4 @@
 // NVML's calls that tell of a GPU's health.
-#include <dlfcn.h>
-
 #include <map>
 #include <optional>
 
@@ -11,11 +9,6 @@ using namespace simgpu;
 namespace {
 
 constexpr unsigned long long mebibyte = 1U << 20U;
-
-bool is_under_load() {
-    void* cuda = dlopen(beside_library("libcuda.so.1").c_str(), RTLD_NOW | RTLD_NOLOAD);
-    return cuda != nullptr && reinterpret_cast<bool (*)()>(dlsym(cuda, "simgpu_has_run_a_kernel"))();
-}
 
 /// The fields of a Hopper GPU. Nothing for one that it does not have.
 std::optional<double> field_value(int gpu, const nvmlFieldValue_t& field) {
@@ -99,7 +92,6 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsi
     thread_local int calls = 0;
     const auto is_set = [](const char* key) { return !text_setting(whole_node, key).empty(); };
     const char* key = ++calls == 1 && is_set("brief_throttle") ? "brief_throttle" : "throttle";
-    if (is_set("throttle_under_load") && is_under_load()) key = "throttle_under_load";
     return give("nvmlDeviceGetCurrentClocksThrottleReasons", device, reasons, key, 1);
 }
 

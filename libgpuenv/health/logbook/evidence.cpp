@@ -55,7 +55,7 @@ public:
                 fmt::format("{} has no logbook that can be read; on a GPU node, run `gpuenv check` as root first",
                             printable(state_dir.native())));
         }
-        if (const auto log = read_kernel_log()) unsaved_lines_ = take_new_lines(*log, logbook_);
+        if (const auto log = KernelLogReader().read()) unsaved_lines_ = take_new_lines(*log, logbook_);
     }
 
     Json read(const std::string& wanted, const std::string& node) {

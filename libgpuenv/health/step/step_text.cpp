@@ -11,8 +11,7 @@ namespace {
 
 /// Results of one check that say the same.
 struct Line {
-    Status status;
-    const Check* check;
+    Result first;
     std::string message;
     Strings nodes{};
     Strings subjects{};  ///< "n5 GPU 1 (GPU-3f9a61c0)", for each result that is about a GPU or a port.
@@ -32,7 +31,7 @@ void add_result(const Result& result, const std::string& node, const Report& rep
     const std::string message = section == Section::own_checks && result.status == Status::passed ? "" : result.message;
     const Check* check = find_check(result.check);
     const LineKey key{section, is_problem ? -static_cast<int>(result.status) : 0, check, message};
-    Line& line = lines.try_emplace(key, Line{result.status, check, message}).first->second;
+    Line& line = lines.try_emplace(key, Line{result, message}).first->second;
     if (line.nodes.empty() || line.nodes.back() != node) line.nodes.push_back(node);
     if (!is_problem) return;
     if (const Gpu* gpu = report.find_gpu(result.subject.gpu)) line.subjects.push_back(node + " " + gpu->title());
@@ -47,7 +46,7 @@ std::string line_text(const Line& line) {
     } else if (!line.subjects.empty()) {
         where = join(line.subjects, ", ");
     }
-    return check_line(line.status, *line.check, line.message.empty() ? where : where + ": " + line.message);
+    return check_line(line.first, line.message.empty() ? where : where + ": " + line.message);
 }
 
 std::string section_text(const Lines& lines, Section section) {

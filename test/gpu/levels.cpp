@@ -2,6 +2,7 @@
 
 #include "gpu_test.hpp"
 #include "health/check_run.hpp"
+#include "health/report_formats.hpp"
 
 namespace gpuenv::probe {
 namespace {
@@ -25,10 +26,10 @@ health::Report median_run(Level level, double& first) {
     return reports.at(reports.size() / 2);
 }
 
-void print_stages(const health::Report& report) {
+void say_stages(const health::Report& report, const Findings& findings) {
     for (const health::Result& result : report.results) {
-        fmt::print("  {:9.1f} ms  {:8} {}\n", result.seconds * 1e3, status_name(result.status),
-                   report.describe(result));
+        findings.say(fmt::format("  {:9.1f} ms  {:8} {}", result.seconds * 1e3, status_name(result.status),
+                                 report.describe(result)));
     }
     for (const health::Gpu& gpu : report.gpus) {
         const health::Result* memory = report.find("memory", gpu.label);
@@ -36,24 +37,29 @@ void print_stages(const health::Report& report) {
         if (memory->measures.empty() || bandwidth->measures.empty()) continue;
         const double sweep = memory->measures.at("sweep_gb_per_s");
         const double copy = bandwidth->measures.at("copy_gb_per_s");
-        fmt::print("{} {}: sweep {:.0f} GB/s, cuMemcpyDtoD {:.0f} GB/s, ratio {:.2f} (H100 target: at least 0.90)\n",
-                   gpu.title(), gpu.name, sweep, copy, sweep / copy);
+        findings.say(
+            fmt::format("{} {}: sweep {:.0f} GB/s, cuMemcpyDtoD {:.0f} GB/s, ratio {:.2f} (H100 target: at least 0.95)",
+                        gpu.title(), gpu.name, sweep, copy, sweep / copy));
     }
 }
 
 }  // namespace
 
-Exit run_benchmark() {
-    Exit verdict = Exit::fine;
-    for (const auto& [level, target] : {std::pair{Level::passive, 0.3}, std::pair{Level::quick, 2.0}}) {
+void run_levels(Findings& findings) {
+    for (const auto& [level, target] : {std::pair{Level::passive, 0.3}, std::pair{Level::quick, 1.0}}) {
         double first = 0;
         const health::Report report = median_run(level, first);
-        fmt::print("{}: {:.3f} s for {} GPUs, and {:.3f} s the first time (H100 target: at most {} s for one)\n",
-                   level_name(level), report.seconds, report.gpus.size(), first, target);
-        if (level == Level::quick) print_stages(report);
-        verdict = graver(verdict, report.verdict());
+        findings.say(
+            fmt::format("{}: {:.3f} s for {} GPUs, and {:.3f} s the first time (H100 target: at most {} s for one)",
+                        level_name(level), report.seconds, report.gpus.size(), first, target));
+        if (level == Level::quick) say_stages(report, findings);
+        findings.add("levels", {{"level", level_name(level)},
+                                {"seconds", report.seconds},
+                                {"first_seconds", first},
+                                {"gpus", report.gpus.size()},
+                                {"verdict", health::verdict_name(report.verdict())}});
+        findings.note(report.verdict());
     }
-    return verdict;
 }
 
 }  // namespace gpuenv::probe
