@@ -20,6 +20,7 @@ FREEZER = Path("/sys/fs/cgroup/freezer")
 # Slurm wants a character device for each GPU, and never opens it.
 GPU_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random")
 
+# The GPU kit fills this in too.
 SLURM_CONF = """\
 ClusterName=gpuenv
 SlurmctldHost={host}(127.0.0.1)
@@ -45,13 +46,12 @@ SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1,nohold_on_prolog_fail
 ReturnToService=2
 KillWait=2
-# Spelled in an unusual way that Slurm takes, so that the gate is seen to read it as Slurm does.
-GresTypes = gpu,\\
-shard
 {nodes}
 PartitionName=DEFAULT Nodes=ALL State=UP
 PartitionName=plain Default=YES
 """
+# Spelled in an unusual way that Slurm takes, so that the gate is seen to read it as Slurm does.
+GRES_TYPES = "GresTypes = gpu,\\\nshard\n"
 NODE_LINE = "NodeName={} NodeAddr=127.0.0.1 Port={} CPUs=32 Gres=gpu:4,shard:8"
 
 
@@ -93,7 +93,7 @@ class Cluster(Installation):
             (root / directory).mkdir(parents=True)
         admin = pwd.getpwuid(os.getuid()).pw_name
         port, *node_ports = free_ports(1 + len(nodes))
-        lines = "\n".join(map(NODE_LINE.format, nodes, node_ports))
+        lines = GRES_TYPES + "\n".join(map(NODE_LINE.format, nodes, node_ports))
         host = socket.gethostname().split(".")[0]
         tracking = "cgroup" if cgroups else "linuxproc"
         conf = SLURM_CONF.format(host=host, port=port, nodes=lines, admin=admin, root=root, tracking=tracking)
