@@ -3,6 +3,7 @@ add_dependencies(demo_parts installed_parts)
 if(TARGET gpuenv-probe)
     add_subdirectory(simgpu)
     add_dependencies(demo_parts simgpu)
+    add_subdirectory(gpu_kit)
 endif()
 
 add_compile_options(-O0)  # The tests' own code takes longer to optimize than to run.

@@ -7,10 +7,10 @@ sources() { find cli docs etc kernels libgpuenv spank test tools -type f -regext
 
 # clang-format changes its mind between releases, so it is pinned like the Python tools.
 sources 'c|h|cpp|hpp|cu|cuh' | xargs -0 "$python_tools/clang-format" --dry-run --Werror
-sources 'sh|bash' | xargs -0 shellcheck --external-sources run .ci/run etc/prolog
+sources 'sh|bash' | xargs -0 shellcheck --external-sources run .ci/run etc/prolog test/gpu_kit/slurm/prolog
 "$python_tools/ruff" check --quiet
 "$python_tools/ruff" format --quiet --check
-"$python_tools/mypy" --no-error-summary tools test/bench etc/examples/check.py libgpuenv/doctor/python/trial.py
+"$python_tools/mypy" --no-error-summary tools test/bench test/gpu_kit/kit etc/examples/check.py libgpuenv/doctor/python/trial.py
 
 # Each entry is a whole target, as the build compiles it. The kernels come in through the simulator's.
 sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/compile_commands.json | sort -u |
