@@ -32,6 +32,16 @@ package() {
     ls "$packages"/*.{deb,rpm}
 }
 
+# The plugin is for this machine's Slurm, which the kit carries.
+gpu_kit() {
+    local processor libelf
+    processor=$(uname -m)
+    need_packages "${build_packages[@]}" "${cluster_packages[@]}"
+    portable_build "$processor" lib installed_parts slurm_launcher only_loopback
+    libelf=$(dependency "libelf-$processor")
+    GPUENV_BUILD=$PWD/build/portable/$processor "$tools_venv/bin/python" -m tools.gpu_kit build/gpu-kit "$libelf/lib"
+}
+
 # Debian's libelf needs Debian's libc, so the tests run on that, and not on the one that they were built against.
 unit_tests_on_aarch64() {
     local libelf

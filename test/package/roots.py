@@ -87,21 +87,28 @@ def add_conda_slurm(top):
     write(top / "etc/ld.so.preload", "/other-daemons.so\n")
 
 
-def like_rhel_8(directory):
-    """RHEL 8's glibc is the only libc in it. The other programs, Slurm among them, are conda-forge's."""
+def bare_glibc_2_28(directory):
+    """RHEL 8's glibc is the only libc in it. Its shell, tools and Python are conda-forge's."""
     root = Root(directory)
     top = root.changes
     shutil.copytree(glibc_2_28() / "lib64", top / "usr/lib64", symlinks=True)
-    link_into(
-        top / "usr/lib64", (deps.dependency("libelf-x86_64") / "lib" / f"lib{name}.so.1" for name in ("elf", "z"))
-    )
     link_into(top / "usr/bin", (deps.dependency("base-system") / "bin").iterdir())
     link_into(top / "usr/bin", (glibc_2_28() / "usr/bin").iterdir())
-    add_conda_slurm(top)
     (top / "usr/bin/sh").symlink_to("bash")
     for name in ("bin", "lib64"):
         (top / name).symlink_to(Path("usr", name))
+    write(top / "etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n")
+    return root
+
+
+def like_rhel_8(directory):
+    """With libelf and Slurm, which are conda-forge's too."""
+    root = bare_glibc_2_28(directory)
+    top = root.changes
+    link_into(
+        top / "usr/lib64", (deps.dependency("libelf-x86_64") / "lib" / f"lib{name}.so.1" for name in ("elf", "z"))
+    )
+    add_conda_slurm(top)
     # conda-forge has none. The cluster uses it only to end its daemons, which here end with their namespace.
     write(top / "usr/bin/setpriv", '#!/bin/sh\nshift\nexec "$@"\n', executable=True)
-    write(top / "etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n")
     return root
