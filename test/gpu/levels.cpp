@@ -59,6 +59,9 @@ void run_levels(Findings& findings) {
                                 {"gpus", report.gpus.size()},
                                 {"verdict", health::verdict_name(report.verdict())}});
         findings.note(report.verdict());
+        for (const health::Result& result : report.with_status(Status::warned)) {
+            if (find_check(result.check)->policy.is_on_trial) findings.note(Exit::problem);
+        }
     }
 }
 

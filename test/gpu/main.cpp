@@ -41,6 +41,9 @@ int run_program(int count, char** arguments) {
     Findings findings(is_json);
     try {
         run_parts(parts, is_small, findings);
+    } catch (const StopCheck& stop) {
+        findings.note_error(stop.what());
+        if (stop.status() == Status::failed) findings.note(Exit::problem);
     } catch (const std::exception& error) {
         findings.note_error(error.what());
     }

@@ -25,6 +25,13 @@ def test_a_bad_gpu_fails_its_stages_with_the_values_and_the_kit_goes_on(rehearsa
     assert uuid(0)[:12] not in "".join(results.files.values())
 
 
+def test_a_check_that_the_gate_turns_off_after_a_crash_fails_every_run(rehearsal):
+    rehearsal.gpus.describe({"compute_special": 700})
+    results = rehearsal.run(3)
+    assert results.verdicts == {3: "FAILED"}
+    assert "quick: 0 of " in results.stage(3)
+
+
 def test_a_hung_stage_is_ended_with_the_processes_that_left_its_session(rehearsal):
     rehearsal.gpus.describe({"fill_memory": "wedge"})
     results = rehearsal.run(3, 5, "--stage-seconds", 5)

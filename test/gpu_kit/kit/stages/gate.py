@@ -75,8 +75,14 @@ def spread_beside_limits(runs: list[Run], remark: str = "") -> Iterator[Finding]
             yield Finding(Status.FIGURE, text)
 
 
+def verdict_of_run(run: Run) -> str:
+    """The gate turns a check off after a crash, and then passes. Such a crash is what the kit looks for."""
+    has_lost_a_check = any("off until the next boot" in check["message"] for check in run.report["checks"])
+    return "failed" if has_lost_a_check else str(run.report["verdict"])
+
+
 def times(level: str, runs: list[Run]) -> Finding:
-    verdicts = [run.report["verdict"] for run in runs]
+    verdicts = [verdict_of_run(run) for run in runs]
     status = Status.FAILED if "failed" in verdicts else Status.SKIPPED if "unchecked" in verdicts else Status.PASSED
     # The first run starts the history, and with one GPU only it tries NCCL.
     later = [run.seconds for run in runs[1:] or runs]
@@ -104,7 +110,7 @@ def run(context: Context) -> Iterator[Finding]:
         few = max(context.options.runs // 4, 1)
         run_gate(context, "passive", few, {"level": "passive"}, passive)
         run_gate(context, "quick", context.options.runs, {"level": "quick"}, quick)
-        # The driver scrubs the memory that `memory` has freed, which could slow the check after it.
+        # Without `memory`, the bandwidth comes from a sample, and both must fit one baseline.
         run_gate(context, "no-memory", few, {"level": "quick", "skip": ["memory", "nccl"]}, unswept)
         yield from ()
 
