@@ -27,7 +27,8 @@ constexpr auto passive_checks = std::to_array<std::pair<const char*, CheckOutcom
     {"leaked-memory", check_leaked_memory},
 });
 
-constexpr std::array checks_of_counters{"ecc", "ecc-rate", "remap", "pcie-replays", "nvlink-errors"};
+constexpr std::array checks_after_load{"ecc",      "ecc-rate",     "ecc-sram", "remap",
+                                       "recovery", "pcie-replays", "nvlink",   "nvlink-errors"};
 
 /// It only warns, whatever it finds.
 CheckOutcome on_trial(CheckOutcome outcome, const Device& gpu) {
@@ -150,12 +151,15 @@ CheckOutcome GpuUnderTest::measure_peer(GpuUnderTest& other) {
 }
 
 void GpuUnderTest::look_back() {
+    // Also after a wrong result, which the counters may explain.
+    if (!memory_) return;
     for (const auto& check : passive_checks) {
         const auto before = state_.find(check.first);
         if (before == state_.end() || before->second.status != Status::passed ||
-            !contains(checks_of_counters, before->first))
+            !contains(checks_after_load, before->first))
             continue;
-        run(check.first, [&](auto&) {
+        if (has_run_trials_ && before->first == "recovery") continue;  // A kernel's crash can lead to that.
+        const CheckOutcome after = reporter_.run(check.first, {gpu().label}, [&](auto&) {
             CheckOutcome outcome = check.second(driver_.board_of(target_));
             for (const auto& [counter, earlier] : before->second.measures) {
                 if (!outcome.measures.contains(counter) || outcome.measures.at(counter) <= earlier) continue;
@@ -165,21 +169,22 @@ void GpuUnderTest::look_back() {
             if (outcome.status == Status::failed) outcome.message += ", found after the checks' load";
             return outcome;
         });
+        is_faulty_ = is_faulty_ || after.status == Status::failed;
+        if (after.status == Status::failed) return;
     }
     run("load-throttle", [&](auto&) { return clocks_.outcome(); });
 }
 
 void GpuUnderTest::run_trials() {
-    bool has_run = false;
     for (const Check& check : all_checks) {
         if (!check.policy.is_on_trial || !request_.wants(check.id) || !is_usable()) continue;
         const double seconds = check.id == "sm-matrix" ? seconds_of_dense_load() : 0;
         run_loaded(std::string(check.id), [&](const Progress& progress) {
             return check_sms(check.id, *device_, *memory_, seconds, progress);
         });
-        has_run = true;
+        has_run_trials_ = true;
     }
-    if (has_run) look_back();
+    if (has_run_trials_) look_back();
 }
 
 }  // namespace gpuenv::probe

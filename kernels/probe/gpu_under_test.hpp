@@ -57,6 +57,7 @@ private:
     std::optional<TestMemory> memory_;
     LoadWatch clocks_;
     bool is_faulty_ = false;
+    bool has_run_trials_ = false;
 };
 
 }  // namespace gpuenv::probe

@@ -3,11 +3,34 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
+
 #include "base/time.hpp"
 
 namespace gpuenv::probe {
 
 using Kind = health::Event::Kind;
+
+namespace {
+
+/// What to send if this thread crashes. It is made beforehand, since a signal's handler must not allocate.
+struct LastWords {
+    int fd = -1;
+    std::string_view line;
+};
+thread_local LastWords last_words;
+
+void say_last_words(int signal) {
+    [[maybe_unused]] const ssize_t sent = write(last_words.fd, last_words.line.data(), last_words.line.size());
+    (void)std::signal(signal, SIG_DFL);
+    (void)std::raise(signal);
+}
+
+}  // namespace
+
+Reporter::Reporter(int fd) : fd_(fd) {
+    for (const int signal : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV}) (void)std::signal(signal, say_last_words);
+}
 
 CheckOutcome outcome_of(const std::function<CheckOutcome()>& work) {
     try {
@@ -56,7 +79,10 @@ CheckOutcome Reporter::run(const std::string& check, const health::Subject& subj
     const Progress progress{[&](health::Phase phase, double extra_seconds, const std::string& text) {
         send({Kind::progress, {}, {check, subject, Status::skipped, text, {}, Cause::other, extra_seconds}, phase});
     }};
+    const std::string if_it_crashes = encode(health::Event{Kind::crash, {}, {check, subject, Status::skipped, ""}});
+    last_words = {fd_, if_it_crashes};
     CheckOutcome outcome = outcome_of([&] { return work(progress); });
+    last_words = {};
     report(check, subject, outcome, watch.elapsed().count());
     return outcome;
 }

@@ -12,7 +12,7 @@ CheckOutcome outcome_of(const std::function<CheckOutcome()>& work);
 /// Sends events to gpuenv, from any thread.
 class Reporter {
 public:
-    explicit Reporter(int fd) : fd_(fd) {}
+    explicit Reporter(int fd);
 
     void announce(const health::Gpu& gpu);
     void announce_board(const health::Gpu& board);

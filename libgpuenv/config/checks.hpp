@@ -63,9 +63,8 @@ inline constexpr std::string_view diagnose_gpu = "confirm with `gpuenv check --l
 inline constexpr std::string_view confirm_elsewhere =
     "this check is not proven on real GPUs; run it on another GPU of this model, and confirm with `dcgmi diag -r 3`";
 inline constexpr std::string_view test_the_check =
-    "this shows no fault of the GPU; run `gpuenv check` on the idle node, and send its report to gpuenv's authors if "
-    "it "
-    "says the same";
+    "this need not be a fault of the GPU; run `gpuenv-gpu-test` on it and on another of its model, and tell gpuenv's "
+    "authors if both fail";
 inline constexpr std::string_view check_cooling = "check the node's cooling and power supplies";
 inline constexpr std::string_view compare_clocks =
     "compare its clocks with those of the other GPUs (nvidia-smi -q -d CLOCK)";
@@ -183,7 +182,12 @@ inline constexpr auto all_checks = std::to_array<Check>({
     {"sm-fp64", Level::quick, SubjectKind::gpu, diagnose_gpu, {.own_hardware = true}},
     {"sm-shared", Level::quick, SubjectKind::gpu, diagnose_gpu, {.own_hardware = true}},
     {"sm-tensor", Level::quick, SubjectKind::gpu, diagnose_gpu, {.own_hardware = true}},
-    {"sm-speed", Level::quick, SubjectKind::gpu, compare_clocks, {.baseline = usual_arithmetic_speed}},
+    {"sm-speed",
+     Level::quick,
+     SubjectKind::gpu,
+     "if it is slow, compare its clocks with those of the other GPUs (nvidia-smi -q -d CLOCK); if it is wrong, run "
+     "`gpuenv check --level deep`",
+     {.baseline = usual_arithmetic_speed}},
     {"memory", Level::quick, SubjectKind::gpu, diagnose_gpu, {.own_hardware = true}},
     {"memory-bandwidth", Level::quick, SubjectKind::gpu, compare_clocks, {.baseline = usual_memory_speed}},
     {"stress",

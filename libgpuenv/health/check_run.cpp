@@ -97,6 +97,7 @@ private:
         }
         if (run.end == End::finished) return;
         cut_short_ = run.end == End::stopped ? run.cause : "the probe did not get this far";
+        has_hung_ = run.end == End::hung;
         if (run.end == End::stopped) return;
         run.last_trial ? blame_trial(run) : blame(run, request);
     }
@@ -210,7 +211,7 @@ private:
     void check_kernel_log() {
         if (!plan_.request.wants("xid")) return;
         const auto& log = results_.log = kernel_log_.read();
-        if (log) results_.excused = excuse_xids(report_, cut_short_.has_value(), *log, log_before_);
+        if (log) results_.excused = excuse_xids(report_, has_hung_, *log, log_before_);
         // A place in the log that cannot move on would blame one line for ever. Only root could move it.
         const auto record = [&](const std::string& key) {
             GpuHistory known = state_.is_writable || geteuid() != 0 ? record_in(history_, key) : GpuHistory();
@@ -236,6 +237,7 @@ private:
     CheckResults results_;
     Report& report_ = results_.report;
     std::optional<std::string> cut_short_;
+    bool has_hung_ = false;
     KernelLogReader kernel_log_;
     std::int64_t log_before_ = -1;  ///< Its last line before the probe started.
 };

@@ -35,17 +35,20 @@ std::map<std::string, std::string> nccl_passed_alone(const History& history, con
 
 void remember_nccl(const Report& report, const std::string& boot, History& history) {
     const Result* result = report.find("nccl", "");
-    if (result == nullptr) return;
+    // A GPU that failed another check may be reset or repaired without a boot.
+    const bool had_trouble =
+        report.verdict() == Exit::problem || (result != nullptr && result->status > Status::skipped);
+    for (const Gpu& gpu : report.gpus) {
+        if (had_trouble && history.contains(gpu.uuid)) history.at(gpu.uuid).nccl_alone.clear();
+    }
+    if (result == nullptr || result->status != Status::passed) return;
     const std::set<std::string> members = nccl_members(report);
     for (const std::string& uuid : members) {
         GpuHistory& record = history[uuid];
-        // A GPU that failed another check may be reset or repaired without a boot.
-        if (result->status > Status::skipped || report.verdict() == Exit::problem) record.nccl_alone.clear();
-        if (result->status != Status::passed) continue;
         const std::string& software = result->software.description;
         if (std::exchange(record.nccl_software, software) != software) record.nccl_partners.clear();
         record.nccl_partners.insert(members.begin(), members.end());
-        if (members.size() == 1) record.nccl_alone = boot + " " + result->software.whole();
+        if (members.size() == 1 && !had_trouble) record.nccl_alone = boot + " " + result->software.whole();
     }
 }
 

@@ -25,6 +25,9 @@ public:
 
     ProbeRun finish(const Outcome& outcome) {
         using End = ProbeRun::End;
+        // Other GPUs are at work at the same time, and are not to be blamed.
+        const auto has_crashed = [&](const Work& work) { return crashed_ && work.what.is_same_work(*crashed_); };
+        if (has_any(open_, has_crashed)) std::erase_if(open_, std::not_fn(has_crashed));
         const Work& overdue = most_overdue();
         if (!open_.empty()) run_.unfinished = overdue.what;
         run_.phase = overdue.phase;
@@ -71,6 +74,10 @@ private:
         if (event.kind == Kind::gpu) return run_.report.put(event.gpu);
         if (event.kind == Kind::board) return run_.boards.push_back(event.gpu);
         if (event.kind == Kind::nccl_id && setup_.pass_on_id) return setup_.pass_on_id(event.nccl_id);
+        if (event.kind == Kind::crash) {
+            crashed_ = result;
+            return;
+        }
         if (event.kind == Kind::inventory) run_.uuids = event.uuids;
         std::erase_if(open_, [&](const Work& work) { return work.what.is_same_work(result); });
         if (event.kind == Kind::begin) start_of(result);
@@ -108,6 +115,7 @@ private:
     ProbeRun run_;
     std::vector<Work> open_;
     std::vector<Result> begun_;
+    std::optional<Result> crashed_;
     Work between_checks_{{}, Phase::loading_library, setup_.timeout};
     bool done_ = false;
     bool stopped_ = false;

@@ -18,6 +18,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Event::Kind, {{Event::Kind::progress, "progress"},
                                            {Event::Kind::inventory, "inventory"},
                                            {Event::Kind::nccl_id, "nccl_id"},
                                            {Event::Kind::begin, "begin"},
+                                           {Event::Kind::crash, "crash"},
                                            {Event::Kind::result, "result"},
                                            {Event::Kind::done, "done"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeRequest, scope, gpus, numbering, gpus_expected, at_least, checks, library_path,

@@ -137,8 +137,8 @@ enum class Phase { starting, loading_library, working };
 
 struct Event {
     /// `board` comes for each whole GPU that answers, checked or not. `inventory` follows, if those are all that the
-    /// node has.
-    enum class Kind { gpu, board, inventory, nccl_id, begin, progress, result, done };
+    /// node has. `crash` names the work of the thread that has crashed.
+    enum class Kind { gpu, board, inventory, nccl_id, begin, progress, crash, result, done };
 
     Kind kind = Kind::done;
     Gpu gpu{};

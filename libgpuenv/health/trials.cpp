@@ -17,7 +17,7 @@ void remember_breakdowns(const Report& report, const std::string& boot, History&
     }
 }
 
-std::map<std::string, ExcusedXids> excuse_xids(const Report& report, bool is_cut_short, const KernelLog& log,
+std::map<std::string, ExcusedXids> excuse_xids(const Report& report, bool has_hung, const KernelLog& log,
                                                std::int64_t before) {
     // The driver may need this long to give up on a kernel that was killed. The log's clock can run ahead of ours.
     constexpr double aftermath = 60;
@@ -27,8 +27,7 @@ std::map<std::string, ExcusedXids> excuse_xids(const Report& report, bool is_cut
     std::map<std::string, ExcusedXids> excused;
     for (const Result& result : report.results) {
         for (const Gpu& gpu : report.gpus) {
-            const bool is_suspect =
-                result.cause == Cause::broke_down && (is_cut_short || gpu.label == result.subject.gpu);
+            const bool is_suspect = result.cause == Cause::broke_down && (has_hung || gpu.label == result.subject.gpu);
             if (is_suspect && !gpu.bus.empty()) excused[gpu.bus] = {log.boot, before, now + aftermath};
         }
     }

@@ -8,6 +8,8 @@ import pytest
     [
         ("ecc_uncorrected", 1, "ecc", "failed: 1 uncorrected ECC errors since the driver was loaded, found after"),
         ("remap_pending", 1, "remap", "failed: a bad row of memory is waiting for a reset to be remapped, found after"),
+        ("recovery_action", 1, "recovery", "failed: the driver asks for a GPU reset"),
+        ("sram_threshold", 1, "ecc-sram", "failed: uncorrected SRAM errors"),
         ("ecc_corrected", 43, "ecc-rate", "warned: corrected ECC errors rose by 3 while"),
         ("pcie_replays", 90, "pcie-replays", "warned: PCIe replays rose by 50 while"),
         ("pcie_replays", 41, "pcie-replays", "passed"),
@@ -26,3 +28,8 @@ def test_what_the_load_brings_out_is_in_the_same_report(node, key, value, check,
 def test_a_trial_that_hangs_does_not_hide_it(node):
     node.describe({"loaded 1.ecc_uncorrected": 1, "compute_bf16": "hang"})
     assert node.gate("--timeout", "3").having("failed") == {("ecc", "1")}
+
+
+def test_nor_does_a_wrong_result(node):
+    node.describe({"loaded ecc_uncorrected": 1, "bad_part": "fp32", "bad_sm": 1})
+    assert node.gate(gpus="0").having("failed") == {("sm-fp32", "0"), ("ecc", "0")}

@@ -71,9 +71,10 @@ def test_nccl_on_one_gpu_is_tried_again_only_when_something_has_changed(node):
     assert node.check(CUDA_VISIBLE_DEVICES="0").check("nccl").startswith("passed")
 
 
-def test_or_when_the_gpu_has_had_trouble_since(node):
+@pytest.mark.parametrize("trouble", [{"ncclCommInitAll": 1}, {"ecc_uncorrected": 1}])
+def test_or_when_the_gpu_has_had_trouble_since(node, trouble):
     node.gate(gpus="0")
-    node.describe({"ncclCommInitAll": 1})
+    node.describe(trouble)
     node.gate(gpus="0,1")
     node.describe({})
     assert tries_nccl(node)

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from test.health.lone_node import OF_THE_REAL_MACHINE
+
 TRIALS = ["sm-bf16", "sm-matrix", "sm-math", "sm-exchange", "sm-registers", "cache"]
 
 
@@ -121,3 +123,14 @@ def test_none_is_blamed_for_another_checks_crash(node):
     assert node.gate(gpus="0").check("sm-bf16", "0") == "skipped: an earlier kernel has crashed on this GPU"
     node.describe({"sms": 1})
     assert node.gate(gpus="0").check("sm-bf16", "0").startswith("passed")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "check", "status"), [("fp64", "sm-fp64", "failed"), ("dense_fp16", "sm-matrix", "warned")]
+)
+def test_a_crash_is_put_down_to_its_own_gpu_while_others_are_at_work(node, kernel, check, status):
+    for _ in range(5):
+        node.reset()
+        node.describe({"0.sms": 12, "1.sms": 12, "2.sms": 1, f"2.compute_{kernel}": "crash"})
+        found = node.gate(gpus="0,1,2").having(status)
+        assert {(name, gpu) for name, gpu in found if name not in OF_THE_REAL_MACHINE} == {(check, "2")}
