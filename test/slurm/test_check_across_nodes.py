@@ -133,7 +133,7 @@ def test_a_bad_gpu_is_reported_with_its_node(site):
 
 
 def test_nodes_with_different_amounts_of_free_memory_agree_on_a_size(site):
-    site.describe(n2={"memory_mib": 1})
+    site.describe(n2={"memory_mib": 1.25})
     assert site.report(srun=["-N2", "--gres=gpu:1"])["verdict"] == "passed"
 
 
