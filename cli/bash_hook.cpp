@@ -11,6 +11,7 @@
 #include "base/message.hpp"
 #include "command.hpp"
 #include "env/shell_code.hpp"
+#include "env/variables.h"
 #include "profile/activation.hpp"
 #include "profile/following.hpp"
 #include "profile/making_room.hpp"

@@ -10,9 +10,9 @@
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "doctor/switching.hpp"
-#include "profile/choice.hpp"
 #include "profile/saved_profile.hpp"
 #include "profile/usage_line.hpp"
+#include "slurm/job_partition.hpp"
 
 namespace gpuenv::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include "base/message.hpp"
 #include "command.hpp"
 #include "env/shell_code.hpp"
-#include "profile/choice.hpp"
+#include "profile/chosen_by.hpp"
 #include "profile/following.hpp"
 #include "profile/making_room.hpp"
 

@@ -3,6 +3,7 @@
 #include "config/listing.hpp"
 #include "env/env_builder.hpp"
 #include "env/shell_code.hpp"
+#include "env/variables.h"
 #include "profile/activation.hpp"
 #include "profile/frozen_project.hpp"
 #include "profile/modules.hpp"

@@ -11,7 +11,9 @@
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "config/listing.hpp"
+#include "env/variables.h"
 #include "jobs/record/srun_call.hpp"
+#include "profile/choice.hpp"
 #include "profile/sbatch_copies.hpp"
 #include "profile/submission.hpp"
 

@@ -4,11 +4,14 @@
 
 #include "base/error.hpp"
 #include "base/message.hpp"
+#include "env/variables.h"
 #include "jobs/record/job_start.hpp"
 #include "jobs/record/srun_call.hpp"
+#include "profile/choice.hpp"
 #include "profile/default_table.hpp"
 #include "profile/sbatch_copies.hpp"
 #include "profile/step_launch.hpp"
+#include "slurm/job_partition.hpp"
 #include "slurm_api.h"
 #include "usage_log.hpp"
 

@@ -6,6 +6,7 @@
 #include "container/apptainer_call.hpp"
 #include "container/cargo.hpp"
 #include "env/search_paths.hpp"
+#include "env/variables.h"
 #include "profile/nccl_network.hpp"
 
 namespace gpuenv::container {

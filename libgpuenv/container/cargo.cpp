@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/install_tree.hpp"
 #include "base/message.hpp"
+#include "env/variables.h"
 #include "profile/nccl_network.hpp"
 #include "profile/preload.hpp"
 

@@ -5,6 +5,7 @@
 #include "base/install_tree.hpp"
 #include "container/cargo.hpp"
 #include "elf/elf_file.hpp"
+#include "env/variables.h"
 #include "profile/nccl_network.hpp"
 
 namespace gpuenv::container {

@@ -19,6 +19,7 @@
 #include "profile/python_env.hpp"
 #include "profile/read_only.hpp"
 #include "profile/which_profile.hpp"
+#include "slurm/job_partition.hpp"
 #include "slurm/slurm_site.hpp"
 
 namespace gpuenv::doctor {

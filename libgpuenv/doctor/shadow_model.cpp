@@ -8,6 +8,7 @@
 #include "profile/preload.hpp"
 
 extern "C" {
+#include "env/variables.h"
 #include "shadow/nccl_compatibility.h"
 #include "shadow/rules.h"
 }

@@ -1,4 +1,5 @@
 #include "env/shell_code.hpp"
+#include "env/variables.h"
 
 #include <fmt/format.h>
 

@@ -21,8 +21,6 @@ std::string function_variable(std::string_view function);
 /// The function that a variable holds, if it holds one.
 Value exported_function(std::string_view variable);
 
-/// bash code that defines the functions that are not exported, because /bin/sh would complain of their names.
-inline constexpr const char* unexported_functions_variable = "GPUENV_FUNCTIONS";
 /// The functions that such code defines.
 Strings functions_defined_by(std::string_view code);
 

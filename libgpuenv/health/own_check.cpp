@@ -1,10 +1,10 @@
 #include "health/own_check.hpp"
 
 #include "config/config_files.hpp"
+#include "env/variables.h"
 #include "health/check_run.hpp"
-#include "profile/choice.hpp"
-#include "profile/preload.hpp"
 #include "slurm/hostlist.hpp"
+#include "slurm/job_partition.hpp"
 
 namespace gpuenv::health {
 namespace {

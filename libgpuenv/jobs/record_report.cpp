@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "config/listing.hpp"
+#include "env/variables.h"
 #include "jobs/output_files.hpp"
 #include "jobs/record/store.hpp"
 #include "profile/saved_profile.hpp"

@@ -6,7 +6,7 @@
 #include "config/config.hpp"
 #include "env/environment.hpp"
 #include "env/notice.hpp"
-#include "profile/choice.hpp"
+#include "profile/chosen_by.hpp"
 
 namespace gpuenv {
 

@@ -20,7 +20,7 @@ Strings default_partition(const SlurmSite& slurm) {
 
 Admission admit_profile(const std::string& given, const Strings& partitions, const Environment& environment) {
     const SlurmSite slurm(environment);
-    const auto plugin = find_plugin_line(slurm);
+    const auto plugin = find_plugin_line(slurm, default_config_file);
     Config config;
     std::string name;
     try {

@@ -7,6 +7,7 @@
 #include "config/catalog.hpp"
 #include "env/search_paths.hpp"
 #include "env/undo.hpp"
+#include "env/variables.h"
 #include "profile/container_runtimes.hpp"
 #include "profile/env_rules.hpp"
 #include "profile/fitting_default.hpp"

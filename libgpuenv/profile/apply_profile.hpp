@@ -2,7 +2,7 @@
 
 #include "config/config.hpp"
 #include "env/env_builder.hpp"
-#include "profile/choice.hpp"
+#include "profile/chosen_by.hpp"
 #include "profile/shell.hpp"
 
 namespace gpuenv {

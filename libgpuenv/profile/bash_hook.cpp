@@ -2,6 +2,7 @@
 
 #include "base/install_tree.hpp"
 #include "env/shell_code.hpp"
+#include "env/variables.h"
 #include "profile/modules.hpp"
 
 namespace gpuenv {

@@ -9,10 +9,6 @@ namespace gpuenv {
 //
 // None of this is in the undo record, because a job's bash may have done the wrapping.
 
-/// "$CUDA_HOME:$PATH" as gpuenv last saw it. While it is set, the preload library and the bash hook watch for the
-/// script's choices.
-inline constexpr const char* watched_path_variable = "GPUENV_WATCHED_PATH";
-
 /// Does nothing if the job has no use for the hook, or has it already.
 void add_bash_hook(const UndoRecord& record, Environment& environment);
 void remove_bash_hook(Environment& environment);

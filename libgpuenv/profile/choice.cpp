@@ -1,36 +1,10 @@
 #include "profile/choice.hpp"
 
-#include <array>
-
 #include "env/percent_code.hpp"
+#include "env/variables.h"
+#include "slurm/job_partition.hpp"
 
 namespace gpuenv {
-namespace {
-
-constexpr std::array<std::string_view, 3> chosen_by_texts{"name", "default", "auto"};
-
-/// After `-p a,b`, Slurm before 24.11.3 gives steps the whole list. It moves the partition that runs the job to the
-/// front, and relies on that itself when slurmctld restarts.
-std::string running_partition(const std::string& list) {
-    return list.substr(0, list.find(','));
-}
-
-}  // namespace
-
-std::string text_of(ChosenBy how) {
-    return std::string(chosen_by_texts.at(static_cast<std::size_t>(how)));
-}
-
-ChosenBy chosen_by(const Environment& environment) {
-    for (const ChosenBy how : {ChosenBy::partition_default, ChosenBy::automatic}) {
-        if (text_of(environment, chosen_by_variable) == text_of(how)) return how;
-    }
-    return ChosenBy::name;
-}
-
-bool is_under_default(const Environment& environment) {
-    return chosen_by(environment) == ChosenBy::partition_default;
-}
 
 Value name_given(const Value& option, const Environment& environment) {
     if (option) return option;
@@ -66,28 +40,6 @@ Value inherited_name(const Environment& environment, const std::string& partitio
 bool names_profile_of(const UndoRecord& record, std::string_view name, const Path& config_file) {
     const auto is_name = [&](const std::string& known) { return equal_ignoring_case(known, name); };
     return record.config == config_file && (is_name(record.profile) || has_any(record.aliases, is_name));
-}
-
-std::string partition_of(const std::string& job_id, const Environment& environment) {
-    // In a heterogeneous step, the plain variable is the last component's. srun still uses the older word, "pack".
-    for (const std::string group : {"_HET_GROUP_", "_PACK_GROUP_"}) {
-        for (int number = 0;; ++number) {
-            const std::string suffix = group + std::to_string(number);
-            const Value id = lookup(environment, "SLURM_JOB_ID" + suffix);
-            if (!id) break;
-            const Value partition = lookup(environment, "SLURM_JOB_PARTITION" + suffix);
-            if (id == job_id && partition) return running_partition(*partition);
-        }
-    }
-    return running_partition(text_of(environment, "SLURM_JOB_PARTITION"));
-}
-
-std::string partition_in_effect(const Environment& environment) {
-    // The record has the real partition, where in a heterogeneous step Slurm's variable may be another component's.
-    const auto record = read_record(environment);
-    return record && record->job == text_of(environment, "SLURM_JOB_ID")
-               ? record->partition
-               : running_partition(text_of(environment, "SLURM_JOB_PARTITION"));
 }
 
 }  // namespace gpuenv

@@ -12,17 +12,7 @@ namespace gpuenv {
 //
 // Slurm's own way of passing an option on does not serve: nested commands cannot tell an inherited value from a typed
 // one, the children of a step go back to the job's value, and `sbatch --export=NONE` loses it. So the name travels in
-// this variable, which Slurm exports whatever --export says, because of its prefix. "NAME@PARTITION" holds only there.
-inline constexpr const char* profile_name_variable = "SLURM_GPUENV";
-
-/// How a job came to have its profile.
-enum class ChosenBy { name, partition_default, automatic };
-
-inline constexpr const char* chosen_by_variable = "GPUENV_CHOSEN_BY";
-std::string text_of(ChosenBy how);
-/// By name, if the environment does not say.
-ChosenBy chosen_by(const Environment& environment);
-bool is_under_default(const Environment& environment);
+// `profile_name_variable`. "NAME@PARTITION" holds only in that partition.
 
 /// The name given by the option or, failing that, by the variable GPUENV.
 Value name_given(const Value& option, const Environment& environment);
@@ -31,7 +21,7 @@ Value name_given(const Value& option, const Environment& environment);
 /// a step in an existing job.
 Patch pass_on_name(const Value& option, const Environment& environment, bool starts_job);
 
-/// `name` as that variable holds it. A project's path may have an "@" of its own.
+/// `name` as the variable holds it. A project's path may have an "@" of its own.
 std::string carried_name(const std::string& name);
 
 /// The name that the enclosing job or step passed on, if it holds in this partition.
@@ -39,12 +29,5 @@ Value inherited_name(const Environment& environment, const std::string& partitio
 
 /// Whether `name` asks for the profile that the record is about, as the config in `config_file` has it.
 bool names_profile_of(const UndoRecord& record, std::string_view name, const Path& config_file);
-
-/// The partition of the job, or of the component of a heterogeneous job, that has this id. Slurm's variables tell it,
-/// so slurmctld is never asked.
-std::string partition_of(const std::string& job_id, const Environment& environment);
-
-/// The partition that this environment's job runs in. Empty if there is none.
-std::string partition_in_effect(const Environment& environment);
 
 }  // namespace gpuenv

@@ -6,12 +6,10 @@
 #include "env/env_builder.hpp"
 #include "env/percent_code.hpp"
 #include "env/undo.hpp"
+#include "env/variables.h"
 #include "profile/bash_hook.hpp"
-#include "profile/choice.hpp"
-#include "profile/frozen_project.hpp"
 #include "profile/nccl_network.hpp"
 #include "profile/preload.hpp"
-#include "profile/saved_profile.hpp"
 
 namespace gpuenv {
 namespace {

@@ -7,10 +7,6 @@ namespace gpuenv {
 /// Nothing that is brought in is on any search path of a container, so only the preload library leads to it.
 inline constexpr const char* cargo_directory = "/.gpuenv";
 inline constexpr const char* preload_inside = "/.gpuenv/lib/libgpuenv_shadow.so";
-inline constexpr const char* net_libraries_variable = "GPUENV_NET_LIBRARIES";
-inline constexpr const char* net_need_variable = "GPUENV_NET_NEED";
-/// In a container, the NCCL_NET that the profile has set and the job has not chosen.
-inline constexpr const char* required_network_variable = "GPUENV_NET_REQUIRED";
 
 /// What a profile offers a container, besides variables.
 struct ContainerOffer {
@@ -45,8 +41,6 @@ ContainerSplit split_for_container(const Environment& job);
 /// name that container's files.
 Patch container_leftovers(const Environment& job);
 
-/// The offer as it travels from the plugin to enroot's hook, in the job's variables.
-inline constexpr const char* offer_variable = "GPUENV_CONTAINER_OFFER";
 std::string encode_offer(const ContainerOffer& offer);
 ContainerOffer decode_offer(std::string_view text);
 

@@ -5,6 +5,7 @@
 #include "config/config_files.hpp"
 #include "env/expansion.hpp"
 #include "env/undo.hpp"
+#include "env/variables.h"
 #include "profile/apply_profile.hpp"
 #include "profile/bash_hook.hpp"
 #include "profile/container_split.hpp"

@@ -1,6 +1,7 @@
 #include "profile/default_table.hpp"
 
 #include "config/catalog.hpp"
+#include "env/variables.h"
 
 namespace gpuenv {
 namespace {

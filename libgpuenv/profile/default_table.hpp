@@ -6,11 +6,9 @@
 namespace gpuenv {
 
 // A node that cannot read the config cannot tell a job that should have a default profile from one that must be left
-// alone. So srun and sbatch send along which partitions have a default. Slurm exports this variable whatever --export
-// says, and the node takes it out again.
-inline constexpr const char* default_table_variable = "SLURM_GPUENV_DEFAULTS";
+// alone. So srun and sbatch send along which partitions have a default, and the node takes that out again.
 
-/// The variable's value. Nothing if no partition has a default.
+/// The value for `default_table_variable`. Nothing if no partition has a default.
 Value default_table(const Config& config);
 
 /// The default that the job's table gives to `partition`, if there is one.

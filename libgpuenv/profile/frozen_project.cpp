@@ -3,6 +3,7 @@
 #include "config/catalog.hpp"
 #include "config/project_profile.hpp"
 #include "env/percent_code.hpp"
+#include "env/variables.h"
 #include "profile/saved_profile.hpp"
 
 namespace gpuenv {

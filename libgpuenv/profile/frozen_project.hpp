@@ -7,10 +7,8 @@
 
 namespace gpuenv {
 
-// A project's file is read once, by the command that it is given to. Its settings then travel in this variable, so
-// no node reads the file, and a later edit reaches no job. Slurm exports the variable whatever --export says. The
-// settings may hold secrets, so they go only where their profile goes.
-inline constexpr const char* frozen_project_variable = "SLURM_GPUENV_PROJECT";
+// A project's file is read once, by the command that it is given to. Its settings then travel with the job, so no node
+// reads the file, and a later edit reaches no job. They may hold secrets, so they go only where their profile goes.
 
 struct FrozenProject {
     ConfigText content;

@@ -4,6 +4,7 @@
 
 #include "env/search_paths.hpp"
 #include "env/undo.hpp"
+#include "env/variables.h"
 #include "gpu/gpu_arch.hpp"
 #include "profile/host_compiler.hpp"
 #include "profile/modules.hpp"

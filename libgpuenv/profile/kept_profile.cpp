@@ -5,6 +5,7 @@
 #include "base/install_tree.hpp"
 #include "config/catalog.hpp"
 #include "profile/bash_hook.hpp"
+#include "profile/choice.hpp"
 #include "profile/drift.hpp"
 #include "profile/frozen_project.hpp"
 #include "profile/job_python.hpp"

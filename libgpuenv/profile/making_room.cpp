@@ -5,7 +5,7 @@
 #include "config/config.hpp"
 #include "env/shell_code.hpp"
 #include "env/undo.hpp"
-#include "profile/choice.hpp"
+#include "profile/chosen_by.hpp"
 #include "profile/following.hpp"
 #include "profile/giving_up.hpp"
 #include "profile/module_conflicts.hpp"

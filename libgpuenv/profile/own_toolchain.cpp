@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "env/search_paths.hpp"
-#include "profile/choice.hpp"
+#include "profile/chosen_by.hpp"
 
 namespace gpuenv {
 namespace {

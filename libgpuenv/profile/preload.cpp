@@ -6,9 +6,10 @@
 #include "base/install_tree.hpp"
 #include "env/list_variables.hpp"
 #include "gpu/library_names.hpp"
-#include "profile/choice.hpp"
 
 extern "C" {
+#include "env/variables.h"
+#include "profile/chosen_by.hpp"
 #include "shadow/displaced_libraries.h"
 }
 

@@ -5,11 +5,6 @@
 
 namespace gpuenv {
 
-// What a profile tells the preload library.
-inline constexpr const char* site_nccl_variable = "GPUENV_NCCL";
-inline constexpr const char* inherited_nccl_variable = "GPUENV_INHERITED_NCCL";
-inline constexpr const char* profile_directories_variable = "GPUENV_LIBRARY_PATH";
-
 void add_to_preload(const Path& library, EnvBuilder& builder);
 
 /// Adds the preload library if the profile has an NCCL, or has put CUDA libraries on LD_LIBRARY_PATH, from where they

@@ -4,6 +4,7 @@
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "env/percent_code.hpp"
+#include "env/variables.h"
 #include "profile/frozen_project.hpp"
 
 namespace nlohmann {

@@ -6,11 +6,9 @@
 namespace gpuenv {
 
 // Some steps have to apply their job's profile anew: those of salloc, and those under --export=NONE. So does a repair.
-// The job therefore carries what the config said of its profile, and outlives any edit of the config. Slurm exports
-// this variable whatever --export says.
-inline constexpr const char* saved_profile_variable = "SLURM_GPUENV_SAVED";
+// The job therefore carries what the config said of its profile, and outlives any edit of the config.
 
-/// The variable's value for a job that has this profile in this partition. Nothing if it would be too long.
+/// `saved_profile_variable` for a job that has this profile in this partition. Nothing if it would be too long.
 Value save_profile(const Config& config, const std::string& name, const std::string& partition, bool is_default);
 /// The same where the partition is not known yet.
 Value save_profile_for_any_partition(const Config& config, const std::string& name);

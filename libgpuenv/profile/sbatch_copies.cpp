@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "profile/choice.hpp"
+#include "env/variables.h"
 #include "profile/default_table.hpp"
 #include "profile/frozen_project.hpp"
 #include "profile/saved_profile.hpp"

@@ -8,6 +8,7 @@
 #include "env/list_variables.hpp"
 #include "env/search_paths.hpp"
 #include "env/shell_code.hpp"
+#include "env/variables.h"
 #include "profile/bash_hook.hpp"
 #include "profile/script_guard.hpp"
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "env/search_paths.hpp"
+#include "env/variables.h"
 #include "profile/preload.hpp"
 
 namespace gpuenv {

@@ -5,6 +5,8 @@
 #include "base/subprocess.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
+#include "env/variables.h"
+#include "profile/choice.hpp"
 #include "profile/container_runtimes.hpp"
 #include "profile/container_split.hpp"
 #include "profile/container_step.hpp"

@@ -2,9 +2,12 @@
 
 #include "config/catalog.hpp"
 #include "config/config_reader.hpp"
+#include "env/variables.h"
+#include "profile/choice.hpp"
 #include "profile/default_table.hpp"
 #include "profile/frozen_project.hpp"
 #include "profile/saved_profile.hpp"
+#include "slurm/job_partition.hpp"
 
 namespace gpuenv {
 

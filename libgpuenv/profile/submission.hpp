@@ -3,7 +3,6 @@
 #include <functional>
 
 #include "config/config.hpp"
-#include "profile/choice.hpp"
 
 namespace gpuenv {
 

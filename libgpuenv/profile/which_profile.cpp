@@ -1,6 +1,7 @@
 #include "profile/which_profile.hpp"
 
 #include "config/catalog.hpp"
+#include "profile/choice.hpp"
 
 namespace gpuenv {
 

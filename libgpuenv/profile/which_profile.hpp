@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "config/config.hpp"
-#include "profile/choice.hpp"
+#include "profile/chosen_by.hpp"
 
 namespace gpuenv {
 

@@ -45,7 +45,8 @@ void check_plugin(const PluginLine& line, const Path& plugstack, const Config& c
 void check_plugstack(const Config& config, const SlurmSite& slurm, NodeReport& report) {
     const Path plugstack = plugstack_file(slurm);
     report.used_by_root.push_back(plugstack);
-    if (const auto line = find_plugin_line(slurm)) return check_plugin(*line, plugstack, config, slurm, report);
+    if (const auto line = find_plugin_line(slurm, default_config_file))
+        return check_plugin(*line, plugstack, config, slurm, report);
     report.problems.push_back(fmt::format("{}: the plugin is not listed; add the line: required {}", plugstack.native(),
                                           installed_plugin().native()));
 }

@@ -1,7 +1,6 @@
 #include "slurm/plugstack_file.hpp"
 
 #include "base/install_tree.hpp"
-#include "config/config.hpp"
 #include "slurm/plugstack.hpp"
 
 namespace gpuenv {
@@ -11,11 +10,11 @@ Path plugstack_file(const SlurmSite& slurm) {
     return slurm.conf().parent_path() / (named.empty() ? "plugstack.conf" : named);
 }
 
-std::optional<PluginLine> find_plugin_line(const SlurmSite& slurm) {
+std::optional<PluginLine> find_plugin_line(const SlurmSite& slurm, const Path& default_config) {
     for (const std::string& text : read_slurm_lines(plugstack_file(slurm))) {
         const Strings line = words(text);
         if (line.size() < 2 || Path(line[1]).filename() != installed_plugin().filename()) continue;
-        PluginLine found{line[1], default_config_file};
+        PluginLine found{line[1], default_config};
         for (const std::string& argument : line) found.config = config_in_argument(argument).value_or(found.config);
         return found;
     }

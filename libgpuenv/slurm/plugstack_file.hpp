@@ -14,6 +14,6 @@ struct PluginLine {
     Path config;
 };
 
-std::optional<PluginLine> find_plugin_line(const SlurmSite& slurm);
+std::optional<PluginLine> find_plugin_line(const SlurmSite& slurm, const Path& default_config);
 
 }  // namespace gpuenv

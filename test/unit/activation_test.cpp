@@ -7,6 +7,7 @@
 #include "env/expansion.hpp"
 #include "env/percent_code.hpp"
 #include "env/undo_record.hpp"
+#include "env/variables.h"
 #include "profile/choice.hpp"
 #include "profile/saved_profile.hpp"
 #include "profile/which_profile.hpp"

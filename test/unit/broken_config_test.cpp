@@ -1,6 +1,7 @@
 // What one error in the config breaks, and what it leaves.
 #include "config/catalog.hpp"
 #include "config/listing.hpp"
+#include "env/variables.h"
 #include "gate/node_settings.hpp"
 #include "profile/default_table.hpp"
 #include "support.hpp"

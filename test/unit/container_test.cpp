@@ -1,5 +1,6 @@
 #include "container/apptainer_call.hpp"
 #include "env/percent_code.hpp"
+#include "env/variables.h"
 #include "profile/container_split.hpp"
 #include "profile/saved_profile.hpp"
 #include "support.hpp"

@@ -3,6 +3,7 @@
 
 #include "doctor/diagnoses.hpp"
 #include "doctor/shadow_model.hpp"
+#include "env/variables.h"
 #include "profile/preload.hpp"
 
 namespace gpuenv::doctor {

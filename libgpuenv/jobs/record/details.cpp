@@ -6,6 +6,7 @@
 #include <set>
 
 #include "env/search_paths.hpp"
+#include "env/variables.h"
 #include "profile/host_compiler.hpp"
 #include "profile/job_python.hpp"
 #include "profile/node_gpus.hpp"

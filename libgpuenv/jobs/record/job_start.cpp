@@ -5,6 +5,7 @@
 #include "base/deadline.hpp"
 #include "config/config_reader.hpp"
 #include "env/list_variables.hpp"
+#include "env/variables.h"
 #include "jobs/record/details.hpp"
 #include "jobs/record/secrets.hpp"
 #include "jobs/record/srun_call.hpp"

@@ -4,9 +4,6 @@
 
 namespace gpuenv::jobs {
 
-/// What only srun knows, and the job's first node needs for the record. The task removes it.
-inline constexpr const char* srun_note_variable = "SLURM_GPUENV_SRUN";
-
 struct SrunNote {
     bool starts_job = false;  ///< If not, the step joins a job from outside.
     Strings output;           ///< As Slurm's file name patterns.

@@ -1,0 +1,32 @@
+#pragma once
+
+// The variables in which a job carries gpuenv's state. This is C, so that the preload library can use it too.
+
+// From srun and sbatch to the nodes. Slurm exports these whatever --export says, because of their prefix.
+static const char* const profile_name_variable = "SLURM_GPUENV";
+static const char* const default_table_variable = "SLURM_GPUENV_DEFAULTS";
+static const char* const saved_profile_variable = "SLURM_GPUENV_SAVED";
+static const char* const frozen_project_variable = "SLURM_GPUENV_PROJECT";
+/// What only srun knows, and the job's first node needs for the job's record. The task removes it.
+static const char* const srun_note_variable = "SLURM_GPUENV_SRUN";
+
+// In a job that has a profile.
+static const char* const chosen_by_variable = "GPUENV_CHOSEN_BY";
+/// bash code that defines the functions that are not exported, because /bin/sh would complain of their names.
+static const char* const unexported_functions_variable = "GPUENV_FUNCTIONS";
+/// "$CUDA_HOME:$PATH" as gpuenv last saw it. While it is set, the preload library and the bash hook watch for the
+/// script's choices.
+static const char* const watched_path_variable = "GPUENV_WATCHED_PATH";
+
+// From a profile to the preload library.
+static const char* const site_nccl_variable = "GPUENV_NCCL";
+static const char* const inherited_nccl_variable = "GPUENV_INHERITED_NCCL";
+static const char* const profile_directories_variable = "GPUENV_LIBRARY_PATH";
+
+// Into a container.
+/// What the plugin offers to enroot's hook.
+static const char* const offer_variable = "GPUENV_CONTAINER_OFFER";
+static const char* const net_libraries_variable = "GPUENV_NET_LIBRARIES";
+static const char* const net_need_variable = "GPUENV_NET_NEED";
+/// The NCCL_NET that the profile has set and the job has not chosen.
+static const char* const required_network_variable = "GPUENV_NET_REQUIRED";
