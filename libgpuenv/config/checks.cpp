@@ -2,20 +2,15 @@
 
 namespace gpuenv {
 
-Strings level_names() {
-    return {"passive", "quick", "deep"};
-}
-
-std::string level_name(Level level) {
-    return level_names().at(static_cast<std::size_t>(level));
-}
-
-std::optional<Level> parse_level(std::string_view name) {
-    for (const Level level : {Level::passive, Level::quick, Level::deep}) {
-        if (equal_ignoring_case(name, level_name(level))) return level;
-    }
-    return std::nullopt;
-}
+static_assert(
+    [] {
+        const auto* listed = optional_check_ids.begin();
+        for (const Check& check : all_checks) {
+            if (!check.policy.essential && (listed == optional_check_ids.end() || *listed++ != check.id)) return false;
+        }
+        return listed == optional_check_ids.end();
+    }(),
+    "optional_check_ids must list the checks that are not essential, in the table's order");
 
 const Check* find_check(std::string_view id) {
     return find_first(all_checks, [&](const Check& check) { return check.id == id; });

@@ -1,19 +1,11 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <string_view>
 
-#include "base/text.hpp"
+#include "config/check_names.hpp"
 
 namespace gpuenv {
-
-/// Each level holds the checks of those before it.
-enum class Level { passive, quick, deep };
-
-Strings level_names();
-std::optional<Level> parse_level(std::string_view name);
-std::string level_name(Level level);
 
 /// What one result of a check is about. A pair is two GPUs, and a port belongs to a network card.
 enum class SubjectKind { node, gpu, pair, port };

@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "base/version.hpp"
-#include "config/checks.hpp"
+#include "config/check_names.hpp"
 #include "gpu/gpu_arch.hpp"
 
 namespace gpuenv {

@@ -12,11 +12,7 @@ std::string read_absolute(const ConfigValue& value) {
 }
 
 std::string read_optional_check(const ConfigValue& value) {
-    Strings ids;
-    for (const Check& check : all_checks) {
-        if (!check.policy.essential) ids.emplace_back(check.id);
-    }
-    return value.one_of(ids);
+    return value.one_of({optional_check_ids.begin(), optional_check_ids.end()});
 }
 
 /// `setting` is what `value` was read as.
