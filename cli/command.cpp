@@ -9,6 +9,7 @@
 #include "base/system_log.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
+#include "doctor/auto_choice.hpp"
 #include "doctor/switching.hpp"
 #include "profile/saved_profile.hpp"
 #include "profile/usage_line.hpp"
@@ -81,7 +82,8 @@ void print_table(const std::vector<Strings>& rows) {
 }
 
 Patch switch_to(const ProfileRequest& request, const Invocation& invocation) {
-    const Activation activation = doctor::switch_profile(request, invocation.config_path(), invocation.environment);
+    const Activation activation =
+        switch_profile(request, invocation.config_path(), invocation.environment, activate_auto);
     for (const std::string& line : lines_to_tell(activation.notices, invocation.environment)) tell(line);
     const Environment wanted = patched(invocation.environment, activation.patch);
     if (activation.patch.contains("GPUENV_PROFILE") && wanted.contains("GPUENV_PROFILE"))

@@ -2,6 +2,7 @@
 
 #include "base/message.hpp"
 #include "command.hpp"
+#include "doctor/auto_choice.hpp"
 #include "doctor/full_report.hpp"
 #include "doctor_text.hpp"
 #include "gpu/gpu_models.hpp"
@@ -39,6 +40,7 @@ doctor::DoctorRequest request_from(const Invocation& invocation) {
         .driver = driver ? std::optional(read_driver(*driver)) : std::nullopt,
         .ignored = split(text_of(invocation.options, "ignore"), ','),
         .run = invocation.option("run").has_value(),
+        .activate_auto = activate_auto,
         .show_notice = tell,
         .show_progress =
             [watch = Stopwatch()](std::string_view step) {

@@ -3,10 +3,21 @@
 #include "base/error.hpp"
 #include "base/file_memory.hpp"
 #include "config/catalog.hpp"
+#include "doctor/profile_fit.hpp"
+#include "doctor/target.hpp"
+#include "env/undo_record.hpp"
+#include "profile/job_python.hpp"
 #include "profile/read_only.hpp"
 
-namespace gpuenv::doctor {
+namespace gpuenv {
 namespace {
+
+using namespace doctor;
+
+struct Choice {
+    std::optional<std::string> profile;  ///< Nothing means none.
+    std::string reason;                  ///< A line for the user.
+};
 
 /// Lower is better.
 auto rank_of(const ProfileFit& fit, const Framework* framework, const std::optional<std::string>& default_name) {
@@ -43,8 +54,6 @@ Choice default_because(const std::string& reason, const Catalog& catalog) {
     return {name, fmt::format("auto chose {}: {}, and {}", name ? quote(*name) : "no profile", reason,
                               name ? "that is the partition's default" : "there is no default here")};
 }
-
-}  // namespace
 
 Choice choose_profile(const JobContext& context, const JobPython& python) {
     const Catalog catalog(context.config, context.partition);
@@ -85,4 +94,25 @@ Choice choose_profile(const JobContext& context, const JobPython& python) {
                                     best->cuda ? "its CUDA " + best->cuda->release() : "it", needs)};
 }
 
-}  // namespace gpuenv::doctor
+}  // namespace
+
+Activation activate_auto(const Config& config, ProfileRequest request, const Environment& job) {
+    // A repair keeps the job's choice, unless the script has moved to another Python since.
+    request.chosen_by = ChosenBy::automatic;
+    const auto had = own_record(job, request.partition);
+    if (had && had->chosen_for == job_python(request.command, job).program) {
+        request.name = had->profile;
+        return activate(config, request, job);
+    }
+    Catalog(config, request.partition).require_whole_rule();
+    const Environment bare = bare_environment(job);
+    const Choice choice =
+        choose_profile({config, request.partition, bare, local_target(config, request.partition, bare)},
+                       job_python(request.command, bare));
+    request.name = choice.profile.value_or("");
+    Activation activation = choice.profile ? activate(config, request, job) : deactivate(job);
+    activation.notices.insert(activation.notices.begin(), {Notice::Kind::about_job, choice.reason});
+    return activation;
+}
+
+}  // namespace gpuenv

@@ -1,17 +1,11 @@
 #pragma once
 
-#include "doctor/profile_fit.hpp"
-#include "profile/job_python.hpp"
+#include "profile/activation.hpp"
 
-namespace gpuenv::doctor {
+namespace gpuenv {
 
-struct Choice {
-    std::optional<std::string> profile;  ///< Nothing means none.
-    std::string reason;                  ///< A line for the user.
-};
+/// `--gpuenv=auto`: applies the profile that fits the job's Python and the node's GPUs, so identical nodes agree.
+/// Throws with each profile's reason if none fits.
+Activation activate_auto(const Config& config, ProfileRequest request, const Environment& job);
 
-/// `--gpuenv=auto`. It depends only on the context, so identical nodes agree. Throws with each profile's reason if none
-/// fits.
-Choice choose_profile(const JobContext& context, const JobPython& python);
-
-}  // namespace gpuenv::doctor
+}  // namespace gpuenv

@@ -10,7 +10,6 @@
 #include "doctor/python/trial_run.hpp"
 #include "doctor/python/wrappers.hpp"
 #include "doctor/summary.hpp"
-#include "doctor/switching.hpp"
 #include "doctor/target.hpp"
 #include "env/search_paths.hpp"
 #include "gpu/drivers.hpp"
@@ -71,8 +70,8 @@ Environment environment_of(const DoctorRequest& request, const Config& config, c
     const Selection selection =
         which_profile(Purpose::preview_job, request.profile, partition, now, [&]() -> const Config& { return config; });
     if (!selection.name) return now;
-    const Activation activation =
-        switch_profile({*selection.name, partition, false, selection.chosen_by}, request.config_file, now);
+    const Activation activation = switch_profile({*selection.name, partition, false, selection.chosen_by},
+                                                 request.config_file, now, request.activate_auto);
     for (const std::string& line : lines_to_tell(activation.notices, now)) request.show_notice(line);
     lacks_software =
         has_any(activation.notices, [](auto& notice) { return notice.kind == Notice::Kind::lacks_software; });

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "doctor/inspection.hpp"
+#include "doctor/switching.hpp"
 
 namespace gpuenv::doctor {
 
@@ -12,15 +13,16 @@ namespace gpuenv::doctor {
 struct DoctorRequest {
     Path config_file;
     Environment environment;
-    Value partition;
-    Value profile;
-    Value path;  ///< A Python, an environment, a project's directory or a native program.
-    std::optional<std::vector<GpuArch>> archs;
-    std::optional<Version> driver;
-    Strings ignored;   ///< The ids of findings to leave out.
-    bool run = false;  ///< Also import each GPU package, and compute.
-    std::function<void(std::string_view)> show_notice;
-    std::function<void(std::string_view)> show_progress;
+    Value partition{};
+    Value profile{};
+    Value path{};  ///< A Python, an environment, a project's directory or a native program.
+    std::optional<std::vector<GpuArch>> archs{};
+    std::optional<Version> driver{};
+    Strings ignored{};               ///< The ids of findings to leave out.
+    bool run = false;                ///< Also import each GPU package, and compute.
+    AutoActivation activate_auto{};  ///< Needed with a `partition` or a `profile`.
+    std::function<void(std::string_view)> show_notice = [](std::string_view) {};
+    std::function<void(std::string_view)> show_progress = [](std::string_view) {};
 };
 
 struct FullReport {

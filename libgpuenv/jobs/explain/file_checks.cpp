@@ -78,18 +78,10 @@ void ask_doctor(const Sign& cause, const Evidence& evidence, const Surroundings&
     const auto* ids = find_first(doctors_ids, [&](const auto& row) { return row.first == cause.problem->id; });
     const Value python = python_of_job(evidence, *surroundings.job);
     if (ids == nullptr || !python) return;
-    const auto ignore = [](std::string_view) {};
-    const Json report = doctor::full_report({surroundings.config_file,
-                                             environment_of_job(surroundings),
-                                             {},
-                                             {},
-                                             python,
-                                             {},
-                                             parse_version(surroundings.job->details.driver),
-                                             {},
-                                             false,
-                                             ignore,
-                                             ignore})
+    const Json report = doctor::full_report({.config_file = surroundings.config_file,
+                                             .environment = environment_of_job(surroundings),
+                                             .path = python,
+                                             .driver = parse_version(surroundings.job->details.driver)})
                             .json;
     for (const Json& finding : report["findings"]) {
         const std::string id = finding["id"];
