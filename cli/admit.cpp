@@ -3,7 +3,7 @@
 
 #include "base/message.hpp"
 #include "command.hpp"
-#include "profile/admission.hpp"
+#include "launch/admission.hpp"
 
 namespace gpuenv::cli {
 namespace {

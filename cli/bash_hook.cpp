@@ -12,9 +12,9 @@
 #include "command.hpp"
 #include "env/shell_code.hpp"
 #include "env/variables.h"
-#include "profile/activation.hpp"
-#include "profile/following.hpp"
-#include "profile/making_room.hpp"
+#include "launch/activation.hpp"
+#include "profile/defaults/following.hpp"
+#include "profile/defaults/making_room.hpp"
 
 namespace gpuenv::cli {
 namespace {

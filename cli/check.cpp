@@ -2,9 +2,9 @@
 #include "base/message.hpp"
 #include "doctor/inspection.hpp"
 #include "doctor/shadow_model.hpp"
-#include "health/step/layout.hpp"
+#include "health/across_nodes/layout.hpp"
 #include "health_call.hpp"
-#include "profile/job_python.hpp"
+#include "profile/python/job_python.hpp"
 
 namespace gpuenv::cli {
 namespace {

@@ -4,15 +4,15 @@
 
 #include <cerrno>
 
+#include "auto/auto_choice.hpp"
 #include "base/message.hpp"
 #include "base/subprocess.hpp"
 #include "base/system_log.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
-#include "doctor/auto_choice.hpp"
-#include "doctor/switching.hpp"
-#include "profile/saved_profile.hpp"
-#include "profile/usage_line.hpp"
+#include "launch/saved_profile.hpp"
+#include "launch/switching.hpp"
+#include "launch/usage_line.hpp"
 #include "slurm/job_partition.hpp"
 
 namespace gpuenv::cli {

@@ -7,7 +7,7 @@
 #include "base/json.hpp"
 #include "config/config.hpp"
 #include "env/environment.hpp"
-#include "profile/activation.hpp"
+#include "launch/activation.hpp"
 
 namespace gpuenv::cli {
 

@@ -6,10 +6,10 @@
 #include <fstream>
 
 #include "command.hpp"
-#include "container/apptainer.hpp"
-#include "container/enroot.hpp"
-#include "container/plugin_libraries.hpp"
-#include "profile/container_runtimes.hpp"
+#include "container/runtimes/apptainer.hpp"
+#include "container/runtimes/enroot.hpp"
+#include "container/runtimes/plugin_libraries.hpp"
+#include "profile/runtime_links.hpp"
 
 namespace gpuenv::cli {
 namespace {

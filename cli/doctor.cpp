@@ -1,8 +1,8 @@
 #include <unistd.h>
 
+#include "auto/auto_choice.hpp"
 #include "base/message.hpp"
 #include "command.hpp"
-#include "doctor/auto_choice.hpp"
 #include "doctor/full_report.hpp"
 #include "doctor_text.hpp"
 #include "gpu/gpu_models.hpp"

@@ -1,7 +1,7 @@
 #include "base/message.hpp"
 #include "command.hpp"
 #include "env/shell_code.hpp"
-#include "profile/which_profile.hpp"
+#include "launch/which_profile.hpp"
 
 namespace gpuenv::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "command.hpp"
-#include "jobs/explain/explanation.hpp"
+#include "explain/explanation.hpp"
 
 namespace gpuenv::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include "command.hpp"
 #include "env/shell_code.hpp"
 #include "profile/chosen_by.hpp"
-#include "profile/following.hpp"
-#include "profile/making_room.hpp"
+#include "profile/defaults/following.hpp"
+#include "profile/defaults/making_room.hpp"
 
 namespace gpuenv::cli {
 namespace {

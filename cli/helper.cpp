@@ -4,9 +4,9 @@
 #include <iostream>
 #include <iterator>
 
+#include "auto/auto_choice.hpp"
 #include "command.hpp"
 #include "config/catalog.hpp"
-#include "doctor/auto_choice.hpp"
 
 namespace gpuenv::cli {
 namespace {

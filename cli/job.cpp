@@ -1,8 +1,8 @@
 #include <fmt/chrono.h>
 
 #include "command.hpp"
-#include "jobs/record/store.hpp"
-#include "jobs/record_report.hpp"
+#include "record/record_report.hpp"
+#include "record/store.hpp"
 
 namespace gpuenv::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include "base/install_tree.hpp"
 #include "base/message.hpp"
 #include "command.hpp"
-#include "profile/container_runtimes.hpp"
+#include "profile/runtime_links.hpp"
 #include "setup/plugin_build.hpp"
 
 namespace gpuenv::cli {

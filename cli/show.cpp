@@ -4,10 +4,10 @@
 #include "env/env_builder.hpp"
 #include "env/shell_code.hpp"
 #include "env/variables.h"
-#include "profile/activation.hpp"
-#include "profile/frozen_project.hpp"
-#include "profile/modules.hpp"
-#include "profile/read_only.hpp"
+#include "launch/activation.hpp"
+#include "launch/frozen_project.hpp"
+#include "profile/modules/modules.hpp"
+#include "profile/scripts/read_only.hpp"
 
 namespace gpuenv::cli {
 namespace {

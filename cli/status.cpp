@@ -1,6 +1,6 @@
 #include "command.hpp"
+#include "profile/defaults/following.hpp"
 #include "profile/drift.hpp"
-#include "profile/following.hpp"
 
 namespace gpuenv::cli {
 namespace {

@@ -2,7 +2,7 @@
 #include "command.hpp"
 #include "config/config_reader.hpp"
 #include "gate/node_settings.hpp"
-#include "profile/read_only.hpp"
+#include "profile/scripts/read_only.hpp"
 #include "setup/node_check.hpp"
 
 namespace gpuenv::cli {

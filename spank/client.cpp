@@ -12,10 +12,10 @@
 #include "config/config_files.hpp"
 #include "config/listing.hpp"
 #include "env/variables.h"
-#include "jobs/record/srun_call.hpp"
-#include "profile/choice.hpp"
-#include "profile/sbatch_copies.hpp"
-#include "profile/submission.hpp"
+#include "launch/profile_name.hpp"
+#include "launch/sbatch_copies.hpp"
+#include "launch/submission.hpp"
+#include "record/srun_call.hpp"
 
 namespace gpuenv::spank {
 namespace {

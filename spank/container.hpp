@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "profile/step_launch.hpp"
+#include "launch/step_launch.hpp"
 #include "slurm_api.h"
 
 namespace gpuenv::spank {

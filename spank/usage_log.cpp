@@ -1,8 +1,8 @@
 #include "usage_log.hpp"
 
 #include "base/system_log.hpp"
-#include "env/undo_record.hpp"
-#include "profile/usage_line.hpp"
+#include "env/active_profile.hpp"
+#include "launch/usage_line.hpp"
 
 namespace gpuenv::spank {
 

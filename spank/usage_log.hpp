@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profile/step_launch.hpp"
+#include "launch/step_launch.hpp"
 #include "slurm_api.h"
 
 namespace gpuenv::spank {

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "base/time.hpp"
+#include "checks/checks.hpp"
 #include "checks/memory.hpp"
 #include "checks/sm_run.hpp"
-#include "config/checks.hpp"
 
 namespace gpuenv::probe {
 namespace {

@@ -1,9 +1,9 @@
 #include "probe/gpu_under_test.hpp"
 
+#include "checks/checks.hpp"
 #include "checks/compute.hpp"
 #include "checks/links.hpp"
 #include "checks/stress.hpp"
-#include "config/checks.hpp"
 
 namespace gpuenv::probe {
 namespace {

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "doctor/inspection.hpp"
-#include "doctor/switching.hpp"
+#include "launch/switching.hpp"
 
 namespace gpuenv::doctor {
 

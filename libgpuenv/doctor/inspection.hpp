@@ -3,7 +3,7 @@
 #include "doctor/python/installed.hpp"
 #include "doctor/python/variants.hpp"
 #include "gpu/gpu_target.hpp"
-#include "profile/toolkit.hpp"
+#include "profile/toolchain/toolkit.hpp"
 
 namespace gpuenv::doctor {
 

@@ -1,7 +1,7 @@
 #include "doctor/preview.hpp"
 
 #include "base/error.hpp"
-#include "profile/read_only.hpp"
+#include "profile/scripts/read_only.hpp"
 
 namespace gpuenv::doctor {
 

@@ -5,9 +5,9 @@
 #include "doctor/diagnoses.hpp"
 #include "doctor/driver_in_use.hpp"
 #include "gpu/drivers.hpp"
-#include "profile/activation.hpp"
-#include "profile/python_env.hpp"
-#include "profile/read_only.hpp"
+#include "launch/activation.hpp"
+#include "profile/python/python_env.hpp"
+#include "profile/scripts/read_only.hpp"
 
 namespace gpuenv::doctor {
 namespace {

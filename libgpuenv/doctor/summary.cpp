@@ -6,7 +6,7 @@
 #include "doctor/shadow_model.hpp"
 #include "elf/fatbin.hpp"
 #include "elf/library_version.hpp"
-#include "profile/host_compiler.hpp"
+#include "profile/toolchain/host_compiler.hpp"
 
 namespace gpuenv::doctor {
 namespace {

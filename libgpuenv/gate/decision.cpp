@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "config/checks.hpp"
+#include "checks/checks.hpp"
 #include "health/fabric_start.hpp"
 
 namespace gpuenv::gate {

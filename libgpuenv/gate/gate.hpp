@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gate/news.hpp"
+#include "gate/worker_messages.hpp"
 #include "health/check_request.hpp"
 
 namespace gpuenv::gate {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "config/config_files.hpp"
-#include "gate/news.hpp"
+#include "gate/worker_messages.hpp"
 #include "health/check_request.hpp"
-#include "health/logbook/keeping.hpp"
+#include "health/logbook/logbook_update.hpp"
 #include "slurm/gres.hpp"
 #include "slurm/slurm_site.hpp"
 

@@ -1,6 +1,6 @@
 #include "gate/resume_rules.hpp"
 
-#include "config/checks.hpp"
+#include "checks/checks.hpp"
 #include "gate/drain.hpp"
 
 namespace gpuenv::gate {

@@ -5,9 +5,9 @@
 #include "base/time.hpp"
 #include "health/baseline.hpp"
 #include "health/counter_rates.hpp"
-#include "health/logbook/keeping.hpp"
+#include "health/logbook/logbook_update.hpp"
 #include "health/metrics.hpp"
-#include "health/nccl_record.hpp"
+#include "health/nccl_history.hpp"
 #include "health/trials.hpp"
 
 namespace gpuenv::health {

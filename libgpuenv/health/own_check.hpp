@@ -1,7 +1,7 @@
 #pragma once
 
+#include "health/across_nodes/task.hpp"
 #include "health/check_request.hpp"
-#include "health/step/task.hpp"
 
 namespace gpuenv::health {
 

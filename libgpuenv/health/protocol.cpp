@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "config/checks.hpp"
+#include "checks/checks.hpp"
 #include "health/protocol_json.hpp"
 
 namespace gpuenv {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "config/checks.hpp"
+#include "checks/checks.hpp"
 #include "env/environment.hpp"
 #include "health/protocol.hpp"
 

@@ -8,15 +8,15 @@
 #include "env/search_paths.hpp"
 #include "env/undo.hpp"
 #include "env/variables.h"
-#include "profile/container_runtimes.hpp"
+#include "profile/defaults/fitting_default.hpp"
+#include "profile/defaults/giving_up.hpp"
 #include "profile/env_rules.hpp"
-#include "profile/fitting_default.hpp"
-#include "profile/giving_up.hpp"
 #include "profile/nccl_network.hpp"
 #include "profile/preload.hpp"
-#include "profile/python_env.hpp"
+#include "profile/python/python_env.hpp"
+#include "profile/runtime_links.hpp"
 #include "profile/site_library.hpp"
-#include "profile/toolchain.hpp"
+#include "profile/toolchain/toolchain.hpp"
 
 namespace gpuenv {
 namespace {

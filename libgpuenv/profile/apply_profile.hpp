@@ -3,7 +3,7 @@
 #include "config/config.hpp"
 #include "env/env_builder.hpp"
 #include "profile/chosen_by.hpp"
-#include "profile/shell.hpp"
+#include "profile/scripts/shell.hpp"
 
 namespace gpuenv {
 

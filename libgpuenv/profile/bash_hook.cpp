@@ -3,7 +3,7 @@
 #include "base/install_tree.hpp"
 #include "env/shell_code.hpp"
 #include "env/variables.h"
-#include "profile/modules.hpp"
+#include "profile/modules/modules.hpp"
 
 namespace gpuenv {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "env/undo_record.hpp"
+#include "env/active_profile.hpp"
 
 namespace gpuenv {
 

@@ -10,12 +10,12 @@
 #include "env/undo.hpp"
 #include "env/variables.h"
 #include "profile/chosen_by.hpp"
-#include "profile/following.hpp"
-#include "profile/giving_up.hpp"
-#include "profile/modules.hpp"
-#include "profile/own_toolchain.hpp"
-#include "profile/python_env.hpp"
-#include "profile/toolchain.hpp"
+#include "profile/defaults/following.hpp"
+#include "profile/defaults/giving_up.hpp"
+#include "profile/modules/modules.hpp"
+#include "profile/python/python_env.hpp"
+#include "profile/toolchain/own_toolchain.hpp"
+#include "profile/toolchain/toolchain.hpp"
 
 namespace gpuenv {
 namespace {

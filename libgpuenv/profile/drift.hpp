@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "env/undo_record.hpp"
+#include "env/active_profile.hpp"
 
 namespace gpuenv {
 

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "base/files.hpp"
+#include "env/active_profile.hpp"
 #include "env/env_builder.hpp"
-#include "env/undo_record.hpp"
 
 namespace gpuenv {
 

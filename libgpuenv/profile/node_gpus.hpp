@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "config/config.hpp"
 #include "env/environment.hpp"
-#include "profile/toolkit.hpp"
+#include "profile/toolchain/toolkit.hpp"
 
 namespace gpuenv {
 

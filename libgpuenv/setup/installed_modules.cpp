@@ -3,7 +3,7 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "profile/toolchain.hpp"
+#include "profile/toolchain/toolchain.hpp"
 #include "setup/installed_stacks.hpp"
 #include "setup/module_trials.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/version.hpp"
-#include "profile/host_compiler.hpp"
+#include "profile/toolchain/host_compiler.hpp"
 
 namespace gpuenv::setup {
 

@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "config/config.hpp"
-#include "profile/activation.hpp"
-#include "profile/modules.hpp"
+#include "launch/activation.hpp"
+#include "profile/modules/modules.hpp"
 
 namespace gpuenv::setup {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "base/error.hpp"
 #include "base/install_tree.hpp"
-#include "container/plugin_libraries.hpp"
+#include "container/runtimes/plugin_libraries.hpp"
+#include "env/active_profile.hpp"
 #include "env/search_paths.hpp"
-#include "env/undo_record.hpp"
 #include "setup/node_check.hpp"
 #include "slurm/plugstack_file.hpp"
 

@@ -4,8 +4,8 @@
 #include "config/catalog.hpp"
 #include "config/layers.hpp"
 #include "env/expansion.hpp"
-#include "profile/activation.hpp"
-#include "profile/read_only.hpp"
+#include "launch/activation.hpp"
+#include "profile/scripts/read_only.hpp"
 #include "setup/node_check.hpp"
 
 namespace gpuenv::setup {

@@ -1,6 +1,6 @@
 #include "slurm/job_partition.hpp"
 
-#include "env/undo_record.hpp"
+#include "env/active_profile.hpp"
 
 namespace gpuenv {
 namespace {

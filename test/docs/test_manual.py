@@ -64,7 +64,7 @@ def test_every_link_leads_to_a_file():
 @pytest.mark.parametrize(
     ("page", "sources", "pattern"),
     [
-        ("health.md", "libgpuenv/config/checks.hpp", r'\{"([a-z0-9-]+)", Level::'),
+        ("health.md", "libgpuenv/checks/checks.hpp", r'\{"([a-z0-9-]+)", Level::'),
         ("doctor.md", "libgpuenv/doctor/**/*.cpp", r'\{"([a-z-]+)",\s[^"]*?Severity::'),
         ("explain.md", "libgpuenv/jobs/explain/problems/*.cpp", r'Problem\{"([a-z-]+)", Blame::(?!none)'),
         ("config.md", "libgpuenv/config/*_reader.cpp", r'keys\["(\w+)"\]'),

@@ -23,7 +23,7 @@ def test_the_kit_ends_within_nine_minutes_even_if_every_stage_hangs_and_cannot_b
 
 
 def test_the_limits_in_the_summary_are_the_gates():
-    source = (ROOT / "libgpuenv/config/checks.hpp").read_text()
+    source = (ROOT / "libgpuenv/checks/checks.hpp").read_text()
     speeds = {
         name: (measure, float(share), "drains" if fails == "true" else "warns")
         for name, measure, share, fails in re.findall(r'Baseline (\w+)\{\s*"(\w+)",\s+(0\.\d+),\s+(\w+)', source)

@@ -1,16 +1,16 @@
-#include "profile/activation.hpp"
+#include "launch/activation.hpp"
 
 #include <random>
 
 #include "base/json.hpp"
 #include "config/catalog.hpp"
+#include "env/active_profile.hpp"
 #include "env/expansion.hpp"
 #include "env/percent_code.hpp"
-#include "env/undo_record.hpp"
 #include "env/variables.h"
-#include "profile/choice.hpp"
-#include "profile/saved_profile.hpp"
-#include "profile/which_profile.hpp"
+#include "launch/profile_name.hpp"
+#include "launch/saved_profile.hpp"
+#include "launch/which_profile.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;

@@ -1,8 +1,8 @@
-#include "container/apptainer_call.hpp"
+#include "container/container_split.hpp"
+#include "container/runtimes/apptainer_call.hpp"
 #include "env/percent_code.hpp"
 #include "env/variables.h"
-#include "profile/container_split.hpp"
-#include "profile/saved_profile.hpp"
+#include "launch/saved_profile.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;

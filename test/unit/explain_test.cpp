@@ -1,7 +1,7 @@
 #include <random>
 
-#include "jobs/explain/pattern_set.hpp"
-#include "jobs/explain/problem.hpp"
+#include "explain/pattern_set.hpp"
+#include "explain/problem.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;

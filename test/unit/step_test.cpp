@@ -1,9 +1,9 @@
 #include <sys/socket.h>
 
-#include "health/step/connection.hpp"
-#include "health/step/pairs.hpp"
-#include "health/step/sockets.hpp"
-#include "health/step/step_report.hpp"
+#include "health/across_nodes/connection.hpp"
+#include "health/across_nodes/pairs.hpp"
+#include "health/across_nodes/sockets.hpp"
+#include "health/across_nodes/step_report.hpp"
 #include "slurm/hostlist.hpp"
 #include "support.hpp"
 

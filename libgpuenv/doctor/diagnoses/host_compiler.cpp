@@ -1,5 +1,5 @@
 // A compiler that nvcc refuses.
-#include "profile/host_compiler.hpp"
+#include "profile/toolchain/host_compiler.hpp"
 
 #include <fmt/format.h>
 

@@ -6,7 +6,7 @@
 #include "env/flags.hpp"
 #include "env/search_paths.hpp"
 #include "gpu/package_builds.hpp"
-#include "profile/toolchain.hpp"
+#include "profile/toolchain/toolchain.hpp"
 
 namespace gpuenv::doctor {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "doctor/python/requirements.hpp"
-#include "profile/python_install.hpp"
+#include "profile/python/python_install.hpp"
 
 namespace gpuenv {
 

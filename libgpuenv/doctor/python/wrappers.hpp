@@ -1,7 +1,7 @@
 #pragma once
 
 #include "doctor/finding.hpp"
-#include "profile/python_install.hpp"
+#include "profile/python/python_install.hpp"
 
 namespace gpuenv::doctor {
 

@@ -1,0 +1,174 @@
+#include "container/container_split.hpp"
+
+#include <array>
+
+#include "base/install_tree.hpp"
+#include "env/env_builder.hpp"
+#include "env/percent_code.hpp"
+#include "env/undo.hpp"
+#include "env/variables.h"
+#include "profile/bash_hook.hpp"
+#include "profile/nccl_network.hpp"
+#include "profile/preload.hpp"
+
+namespace gpuenv {
+namespace {
+
+constexpr std::array<std::string ContainerOffer::*, 4> offer_fields{&ContainerOffer::net_plugin, &ContainerOffer::nccl,
+                                                                    &ContainerOffer::required_network,
+                                                                    &ContainerOffer::library_path};
+
+// The record of the settings has a name of its own, so that nothing takes it for that of a whole profile.
+constexpr std::string_view whole_record_name = "GPUENV_UNDO";
+constexpr std::string_view settings_record_name = "GPUENV_UNDO_SETTINGS";
+
+/// The parts of the record `from`, as parts of the record `to`.
+Environment renamed_record(const Environment& environment, std::string_view from, std::string_view to) {
+    Environment parts;
+    for (const auto& [name, value] : environment) {
+        if (name.starts_with(from)) parts[std::string(to) + name.substr(from.size())] = value;
+    }
+    return parts;
+}
+
+bool describes_host_software(std::string_view name) {
+    constexpr std::array compilers{"CC", "CXX",     "CPP",         "FC",   "F77",       "F90",
+                                   "LD", "CUDACXX", "CUDAHOSTCXX", "NVCC", "NVCC_CCBIN"};
+    constexpr std::array endings{"_CC", "_CXX", "_FC", "_VERSION"};
+    return contains(compilers, name) || is_flag_list(name) || is_search_path(name) ||
+           has_any(endings, [&](const char* ending) { return name.ends_with(ending); });
+}
+
+bool holds_path(std::string_view name, std::string_view value) {
+    // Such as NCCL_TOPO_FILE, which sites mount in every container, and which NCCL does without if it is missing.
+    // NCCL fails without its NCCL_GRAPH_FILE.
+    if (name.starts_with("NCCL_") && name.ends_with("_FILE") && name != "NCCL_GRAPH_FILE") return false;
+    // Not a slash in the middle of a word, as in 10.1.0.0/16 or Europe/Berlin.
+    constexpr std::array starts{"/", "~/", "./", "../", "-I/", "-L/"};
+    return !mentions(value, "://") && has_any(words(value, " :;,=\"'"), [&](const std::string& word) {
+        return has_any(starts, [&](const char* start) { return word.starts_with(start); });
+    });
+}
+
+/// These are for the runtime itself, which reads them on the host.
+bool configures_runtime(std::string_view name, const Value& value) {
+    // An older release set this one, and so emptied the image's own list.
+    if (name.ends_with("ENV_LD_PRELOAD") && value == "") return false;
+    constexpr std::array prefixes{"APPTAINER_", "APPTAINERENV_", "SINGULARITY_", "SINGULARITYENV_", "ENROOT_"};
+    return has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+/// These hold the host's paths, and a project's settings may hold secrets. A job that is submitted from the container
+/// needs only its profile's name.
+Environment without_bookkeeping(Environment job) {
+    for (const char* name : {frozen_project_variable, saved_profile_variable, "GPUENV_COMMAND", "GPUENV_WATCHED_PATH"})
+        job.erase(name);
+    return job;
+}
+
+}  // namespace
+
+bool is_plain_setting(const std::string& name, const Value& value, const UndoRecord& record) {
+    if (name == "GPUENV_PROFILE" || name == chosen_by_variable || configures_runtime(name, value)) return true;
+    // A module may name a plugin that stays outside. Inside, NCCL finds the one that is offered without any name.
+    if (name == net_plugin_variable) return value == "none";
+    if (name == network_variable) {
+        return value == record.required_network || !record.net_plugin.empty() || value == "IB" || value == "Socket";
+    }
+    constexpr std::array prefixes{"NCCL_", "OFI_NCCL_", "FI_", "UCX_", "TORCH_CUDA_ARCH_LIST", "CUDAARCHS"};
+    const bool is_setting = contains(record.settings, name) ||
+                            has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+    return is_setting && !describes_host_software(name) && !holds_path(name, value.value_or(""));
+}
+
+Environment settings_record(const Environment& bare, const Environment& inside) {
+    UndoRecord record;
+    record.changes = changes_between(bare, inside);
+    // pyxis keeps enroot's own directories out of the container.
+    std::erase_if(record.changes, [](const auto& change) {
+        return change.first.starts_with("ENROOT_") && change.first.ends_with("_PATH");
+    });
+    Environment parts;
+    if (!record.changes.empty()) write_record(record, parts);
+    return renamed_record(parts, whole_record_name, settings_record_name);
+}
+
+void erase_settings_record(Environment& environment) {
+    std::erase_if(environment, [](const auto& variable) { return variable.first.starts_with(settings_record_name); });
+}
+
+Environment without_container_settings(Environment job) {
+    const auto record = read_record(renamed_record(job, settings_record_name, whole_record_name));
+    if (!record) return job;
+    erase_settings_record(job);
+    Changes changes = record->changes;
+    // SingularityCE passes Apptainer's forms in like any other variable.
+    for (const auto& [name, change] : record->changes)
+        changes.emplace("APPTAINERENV_" + name, Change{std::nullopt, change.after});
+    return undo(changes, std::move(job));
+}
+
+ContainerSplit split_for_container(const Environment& job) {
+    if (!has_record(job)) {
+        const Environment inside = without_bookkeeping(job);
+        return {inside, {}, without_container_settings(inside)};
+    }
+    const UndoRecord record = read_record(job).value_or(UndoRecord());
+    Environment unhooked = job;
+    remove_bash_hook(unhooked);
+    Environment bare = without_bookkeeping(undo(record, unhooked));
+    // The record knows nothing of a preload that was added for the runtime, or that the job has written with spaces.
+    Strings preload = words(text_of(bare, "LD_PRELOAD"), ":");
+    if (std::erase_if(preload, [](const Path& entry) { return entry.filename() == installed_preload().filename(); }) >
+        0)
+        assign(bare, "LD_PRELOAD", list_of(preload));
+    Environment inside = bare;
+    for (const auto& [name, change] : record.changes) {
+        if (const Value value = lookup(job, name); is_plain_setting(name, value, record)) assign(inside, name, value);
+    }
+    inside.merge(settings_record(bare, inside));
+
+    if (text_of(job, "GPUENV_SHADOW") == "off") return {inside, {}, bare};
+    const bool has_chosen_plugin =
+        inside.contains(net_plugin_variable) &&
+        !Path(record.net_plugin).stem().native().ends_with("-" + text_of(inside, net_plugin_variable));
+    return {inside,
+            {has_chosen_plugin ? "" : record.net_plugin, record.container_nccl,
+             is_network_required(record, job) ? record.required_network : "", text_of(job, "LD_LIBRARY_PATH")},
+            bare};
+}
+
+Patch container_leftovers(const Environment& job) {
+    const bool has_cargo =
+        job.contains(net_libraries_variable) || text_of(job, site_nccl_variable).starts_with(cargo_directory);
+    if (!has_cargo)
+        return job.contains(settings_record_name) ? difference(job, without_container_settings(job)) : Patch();
+    EnvBuilder builder(without_container_settings(job));
+    if (mentions(text_of(job, "LD_PRELOAD"), preload_inside)) builder.remove("LD_PRELOAD", preload_inside);
+    // The new job may have one node, or no profile and so no plugin.
+    if (lookup(job, network_variable) == lookup(job, required_network_variable))
+        builder.set(network_variable, std::nullopt);
+    // SingularityCE passes Apptainer's forms in like any other variable.
+    for (const std::string prefix : {"", "APPTAINERENV_"}) {
+        for (const char* name :
+             {net_libraries_variable, net_need_variable, required_network_variable, site_nccl_variable})
+            builder.set(prefix + name, std::nullopt);
+    }
+    return difference(job, builder.now());
+}
+
+std::string encode_offer(const ContainerOffer& offer) {
+    Strings fields;
+    for (const auto field : offer_fields) fields.push_back(percent_encode(offer.*field));
+    return join(fields, "@");
+}
+
+ContainerOffer decode_offer(std::string_view text) {
+    Strings fields = split(text, '@');
+    fields.resize(offer_fields.size());
+    ContainerOffer offer;
+    for (std::size_t i = 0; i < fields.size(); ++i) offer.*offer_fields.at(i) = percent_decode(fields[i]).value_or("");
+    return offer;
+}
+
+}  // namespace gpuenv

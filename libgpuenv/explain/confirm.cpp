@@ -1,0 +1,97 @@
+#include "explain/confirm.hpp"
+
+#include <fmt/format.h>
+
+#include "explain/file_checks.hpp"
+#include "explain/log_text.hpp"
+#include "gate/drain.hpp"
+#include "slurm/hostlist.hpp"
+
+namespace gpuenv::jobs {
+namespace {
+
+struct StateMeaning {
+    std::string_view state;
+    std::string_view problem;
+    Role role;
+};
+
+constexpr std::array<StateMeaning, 8> state_meanings{{
+    {"TIMEOUT", "time-limit", Role::kill},
+    {"DEADLINE", "time-limit", Role::kill},
+    {"OUT_OF_MEMORY", "host-memory", Role::cause},
+    {"PREEMPTED", "preempted", Role::kill},
+    {"NODE_FAIL", "node-failure", Role::kill},
+    {"BOOT_FAIL", "node-failure", Role::kill},
+    {"CANCELLED", "cancelled", Role::ending},
+    {"FAILED", "failed", Role::ending},
+}};
+
+const StateMeaning* meaning_of_state(const std::string& state) {
+    return find_first(state_meanings, [&](const StateMeaning& meaning) { return meaning.state == state; });
+}
+
+void check_with_gate(Verdict& verdict, const Surroundings& surroundings, Confirmation& confirmation) {
+    Sign& cause = *verdict.cause;
+    const std::string_view id = cause.problem->id;
+    const bool may_be_gpu = cause.problem->blame == Blame::gpu || id == "cuda-error" || id == "library-error" ||
+                            id == "no-gpu-seen" || (id == "kernel-fault" && cause.role == Role::likely);
+    if (!may_be_gpu && cause.problem->blame != Blame::unknown && cause.problem->blame != Blame::network &&
+        id != "node-failure")
+        return;
+    const auto drains = drains_since(*surroundings.job, SlurmSite(surroundings.environment));
+    if (!drains || drains->empty()) {
+        if (may_be_gpu)
+            confirmation.checked.emplace_back(
+                drains ? "None of the job's nodes is drained by the gate now."
+                       : "Slurm did not say whether the gate has drained one of the job's nodes.");
+        return;
+    }
+    const bool names_its_node = contains(expand_hostlist(surroundings.job->nodes), cause.speaker.node);
+    for (const auto& [node, reason] : *drains) {
+        confirmation.checked.push_back(fmt::format("The gate has drained {} since the job started: {}", node, reason));
+        if (!may_be_gpu || confirmation.is_confirmed || (names_its_node && node != cause.speaker.node)) continue;
+        confirmation.is_confirmed = true;
+        confirmation.fix =
+            fmt::format("Submit the job again. {} is out of service, so the job will get another node.", node);
+        cause.speaker.node = node;
+        if (cause.problem->blame != Blame::gpu) cause.problem = &problem_called("gate-failed");
+    }
+}
+
+}  // namespace
+
+void add_slurms_word(const Surroundings& surroundings, Evidence& evidence) {
+    const auto add = [&](std::string_view id, Role role, const std::string& line) {
+        const std::uint64_t order = evidence.signs.empty() ? 1 : evidence.signs.back().order + 1;
+        evidence.signs.push_back({.problem = &problem_called(id),
+                                  .role = role,
+                                  .line = quotable(line),
+                                  .order = order,
+                                  .progress_before = evidence.progress});
+    };
+    if (surroundings.state == "COMPLETED") evidence.ends_in_success = true;
+    // A job that was requeued for the fault, and then ran, has output.
+    if (const std::size_t note = surroundings.comment.find(gate::reason_prefix);
+        note != std::string::npos && evidence.lines == 0 && surroundings.state != "COMPLETED")
+        add("gate-failed", Role::cause, surroundings.comment.substr(note));
+    if (const StateMeaning* meaning = meaning_of_state(surroundings.state)) {
+        evidence.ends_in_success = false;
+        add(meaning->problem, meaning->role, "Slurm gives the job's state as " + surroundings.state);
+    }
+}
+
+Confirmation confirm(Verdict& verdict, const Evidence& evidence, const Surroundings& surroundings) {
+    Confirmation confirmation;
+    if (!surroundings.state.empty())
+        confirmation.checked.push_back(fmt::format("Slurm gives the job's state as {}.", surroundings.state));
+    if (!verdict.cause) return confirmation;
+    const StateMeaning* meaning = meaning_of_state(surroundings.state);
+    confirmation.is_confirmed =
+        meaning != nullptr && meaning->role != Role::ending && meaning->problem == verdict.cause->problem->id;
+    if (surroundings.job) check_with_gate(verdict, surroundings, confirmation);
+    if (verdict.blame() == Blame::environment) check_with_files(*verdict.cause, evidence, surroundings, confirmation);
+    return confirmation;
+}
+
+}  // namespace gpuenv::jobs

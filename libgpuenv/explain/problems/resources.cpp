@@ -1,0 +1,159 @@
+#include "explain/line_facts.hpp"
+
+namespace gpuenv::jobs {
+namespace {
+
+// clang-format off
+constexpr std::array resources_table{
+    Problem{"gpu-memory", Blame::resources,
+        "The GPU ran out of memory.",
+        "Use a smaller batch or model, or a GPU with more memory. Check that no two processes share one GPU.",
+        {{{Role::cause, R"(
+            CUDA out of memory
+            CUDA*out of memory
+            Cuda*out of memory
+            cuda*out of memory
+            CUDA_ERROR_OUT_OF_MEMORY
+            cudaErrorMemoryAllocation
+            OutOfMemoryError:
+            Failed to CUDA calloc
+            Failed to CUDA malloc
+            _STATUS_ALLOC_FAILED
+            DEVICE_ALLOCATION_FAILED
+            CUFFT_ALLOC_FAILED
+            OOM when allocating tensor
+            ResourceExhaustedError:
+            RESOURCE_EXHAUSTED:*memory
+            RESOURCE_EXHAUSTED:*allocat
+            Out of memory while trying to allocate
+            Out of memory allocating
+            GPUassert: out of memory
+            out_of_memory: CUDA error
+            No available memory for the cache blocks
+            larger than the maximum number of tokens that can be stored in KV cache
+            larger than the available KV cache memory
+            is less than desired GPU memory utilization
+            Dst tensor is not initialized
+            Insufficient memory on accelerator
+        )"}, {Role::likely, R"(
+            out of memory
+            Unable to find a valid cuDNN algorithm
+        )"}}}},
+    Problem{"host-memory", Blame::resources,
+        "The job ran out of main memory.",
+        "Ask for more with --mem, or use fewer data-loader workers. `sacct -o JobID,MaxRSS` shows what the job "
+        "used.",
+        {{{Role::cause, R"(
+            oom-kill event
+            oom_kill event
+            task*: Out Of Memory
+            exceeded memory limit
+            exceeded virtual memory limit
+            Exceeded job memory limit
+            Exceeded step memory limit
+            Out of memory: Kill
+            DataLoader worker*killed by signal: Killed
+            can't allocate memory
+            DefaultCPUAllocator: not enough memory
+            [Errno 12] Cannot allocate memory
+            fork: Cannot allocate memory
+            ArrayMemoryError:
+            instance of 'std::bad_alloc'
+            insufficient virtual memory
+            due to the node running low on memory
+            killed due to memory pressure
+            Memory cgroup out of memory
+            HOST_ALLOCATION_FAILED
+        )"}, {Role::exception, R"(
+            MemoryError
+        )", is_raised}, {Role::likely, R"(
+            std::bad_alloc
+            Cannot allocate memory
+        )"}}}},
+    Problem{"time-limit", Blame::resources,
+        "The job reached its time limit.",
+        "Ask for more time with --time, or save checkpoints and continue in a new job.",
+        {{{Role::kill, R"(
+            DUE TO TIME LIMIT
+            has exceeded its time limit
+            this job is timed-out
+        )"}}}},
+    Problem{"preempted", Blame::resources,
+        "Slurm took the nodes back, for another job or at an admin's request.",
+        "Submit the job again. Use --requeue and checkpoints, or a partition without preemption.",
+        {{{Role::kill, R"(
+            DUE TO PREEMPTION
+            DUE TO JOB REQUEUE
+            this job is preempted
+        )"}}}},
+    Problem{"node-failure", Blame::resources,
+        "One of the job's nodes failed, or stopped answering Slurm. The job did not cause that.",
+        "Submit the job again. If it happens again on the same node, tell the admin.",
+        {{{Role::kill, R"(
+            DUE TO NODE FAILURE
+        )"}, {Role::cause, R"(
+            error: Node failure on
+            UNCORRECTABLE MEMORY ERROR AT
+        )"}}}},
+    Problem{"disk-full", Blame::resources,
+        "A disk is full, or a quota is used up.",
+        "Free some space, or write somewhere else. Check caches such as ~/.cache and /tmp too.",
+        {{{Role::cause, R"(
+            No space left on device
+            Disk quota exceeded
+            Disk quota has been exceeded
+            Not enough disk space
+            database or disk is full
+        )"}, {Role::likely, R"(
+            PytorchStreamWriter failed
+            unexpected pos * vs
+            File size limit exceeded
+        )"}}}},
+    Problem{"file-system", Blame::resources,
+        "A file system failed while the job used it.",
+        "Submit the job again. If it happens again, tell the admin which path it was.",
+        {{{Role::likely, R"(
+            Stale file handle
+            [Errno 5] Input/output error
+            Transport endpoint is not connected:
+            Cannot send after transport endpoint shutdown
+            Remote I/O error
+        )"}}}},
+    Problem{"shared-memory", Blame::resources,
+        "The job ran out of shared memory in /dev/shm.",
+        "Ask for more with --mem, or use fewer data-loader workers. In a container, make /dev/shm larger.",
+        {{{Role::cause, R"(
+            insufficient shared memory
+            out of shared memory
+            DataLoader worker*killed by signal: Bus error
+            unable to write to file </torch_
+            unable to allocate shared memory
+            Error while creating shared memory segment
+            failed to extend /dev/shm
+            Call to posix_fallocate failed
+        )"}}}},
+    Problem{"process-limit", Blame::resources,
+        "The job reached a limit on open files, threads or locked memory.",
+        "Check `ulimit -a` inside a job. Raise the limit, or use fewer workers and threads.",
+        {{{Role::cause, R"(
+            Too many open files
+            too many open files
+            received 0 items of ancdata
+            can't start new thread
+            Thread creation failed
+            pthread_create failed
+            fork: retry: Resource temporarily unavailable
+            fork: Resource temporarily unavailable
+            Please set max locked memory
+            ibv_*failed with error Cannot allocate memory
+        )"}}}},
+};
+// clang-format on
+
+}  // namespace
+
+std::span<const Problem> resource_problems() {
+    return resources_table;
+}
+
+}  // namespace gpuenv::jobs

@@ -1,0 +1,214 @@
+#include "base/text.hpp"
+#include "explain/line_facts.hpp"
+
+namespace gpuenv::jobs {
+namespace {
+
+/// An interactive shell, and dash, print only this word.
+bool is_whole_line(const MatchedLine& line) {
+    const std::string_view before = trimmed(line.text.substr(0, line.start));
+    return trimmed(line.text.substr(line.end)).empty() &&
+           (before.empty() || before.ends_with(':') || before.ends_with(']'));
+}
+
+/// Such as "test error: 0.12" or "0 FAILED".
+bool is_no_measurement(const MatchedLine& line) {
+    const std::string_view rest = trimmed(line.text.substr(line.end));
+    return number_after(rest.substr(rest.starts_with('-') || rest.starts_with(':') ? 1 : 0), "").empty() &&
+           !rest.starts_with(": 0") && !line.text.substr(0, line.start).ends_with(" 0 ");
+}
+
+// clang-format off
+constexpr std::array unexplained_table{
+    Problem{"cuda-error", Blame::unknown,
+        "CUDA or one of its libraries reported an error that can have many causes.",
+        "Run the job again with CUDA_LAUNCH_BLOCKING=1. If it fails on only one node, run `gpuenv check` there.",
+        {{{Role::likely, R"(
+            unspecified launch failure
+            LAUNCH_FAILED
+            the launch timed out and was terminated
+            CUDA error: unknown error
+            CUDA_ERROR_UNKNOWN
+            busy or unavailable
+            an illegal instruction was encountered
+        )"}, {Role::symptom, R"(
+            CUDA error
+            CUDA Error
+            Cuda failure
+            CUDA failure
+            CUDA_ERROR_
+            unhandled cuda error
+            CUDA driver initialization failed
+            No devices were found
+        )"}}}},
+    Problem{"library-error", Blame::unknown,
+        "cuDNN or cuBLAS failed. Common causes are a full GPU, an earlier error in a kernel, and mixed library "
+        "versions.",
+        "Try a smaller batch, set CUDA_LAUNCH_BLOCKING=1, and run `gpuenv doctor`.",
+        {{{Role::symptom, R"(
+            CUBLAS_STATUS_
+            CUDNN_STATUS_
+            CUSOLVER_STATUS_
+            CUFFT_INTERNAL_ERROR
+            Failed to get convolution algorithm
+        )"}}}},
+    Problem{"crashed", Blame::unknown,
+        "A process crashed. The log does not show whether its own code or a library is at fault.",
+        "Run `gpuenv doctor`. Then get a stack trace, with PYTHONFAULTHANDLER=1 or gdb.",
+        {{{Role::likely, R"(
+            Segmentation fault
+            segmentation fault
+            SIGSEGV
+            exitcode: -11)
+            exits with return code = -11
+            Bus error
+            SIGBUS
+            exitcode: -7)
+        )"}}}},
+    Problem{"killed", Blame::unknown,
+        "A process was killed with SIGKILL. Most often, the job has run out of main memory.",
+        "Look at `sacct -o JobID,State,MaxRSS -j ID`. If the job was near its limit, ask for more with --mem.",
+        {{{Role::likely, R"(
+            line *: * Killed
+            task*: Killed
+            exitcode: -9)
+            exits with return code = -9
+            Signal 9 (SIGKILL)
+            signal 9 (Killed)
+            terminated with signal SIGKILL
+            Exited with exit code 137
+        )"}, {Role::ending, R"(
+            Killed
+        )", is_whole_line}}}},
+    Problem{"waited-for-peer", Blame::unknown,
+        "A rank waited too long for the others. It is usually a victim of a rank that hung or died.",
+        "Look for the rank that reports no timeout, and read its last lines. NCCL_DEBUG=INFO and `srun --label` "
+        "show more.",
+        {{{Role::stall, R"(
+            Watchdog caught collective operation timeout
+            watchdog got stuck for
+            Timed out waiting*operation to complete
+            Timed out initializing process group
+            seconds waiting for clients
+            Socket Timeout
+            wait timeout after
+            RendezvousTimeoutError
+            DEADLINE_EXCEEDED
+            failed to pass monitoredBarrier
+        )"}}}},
+    Problem{"lost-peer", Blame::unknown,
+        "A process lost its connection to another. It is usually a victim of a process that died first.",
+        "Look for an earlier error in the output of the other ranks and nodes.",
+        {{{Role::symptom, R"(
+            Connection reset by peer
+            Connection closed by
+            Connection refused
+            Connection was likely closed
+            Broken pipe
+            remote process exited
+            ncclRemoteError
+            communicator was aborted
+            RendezvousConnectionError
+            DataLoader worker*exited unexpectedly
+            DataLoader worker*killed by signal
+            died unexpectedly
+            BrokenProcessPool
+        )"}}}},
+    Problem{"nccl-error", Blame::unknown,
+        "NCCL reported an error, but not its cause.",
+        "Run the job again with NCCL_DEBUG=WARN, and explain that log.",
+        {{{Role::symptom, R"(
+            NCCL error
+            NCCL Error
+            NCCL failure
+            ncclSystemError
+            ncclInternalError
+            ncclInvalidUsage
+            unhandled system error
+        )"}, {Role::alarm, R"(
+            NCCL WARN
+        )"}}}},
+    Problem{"cancelled", Blame::unknown,
+        "The job was cancelled or interrupted, and the log shows no reason.",
+        "`sacct -o JobID,State%30 -j ID` shows who cancelled it.",
+        {{{Role::ending, R"(
+            CANCELLED AT
+            KeyboardInterrupt
+            got signal: 15
+            got signal: 1
+            has been revoked
+        )"}}}},
+    Problem{"failed", Blame::unknown,
+        "A process failed, but no rule knows why.",
+        "Read the lines above this one. If the job has a separate file for its errors, explain that file.",
+        {{{Role::ending, R"(
+            Exited with exit code
+            srun: error:
+            srun: fatal:
+            failed (exitcode:
+            ChildFailedError
+            exits with return code
+            exited on signal
+            exited with non-zero status
+            BAD TERMINATION
+            unable to reliably start one or more daemons
+            (core dumped)
+            FAILED (non-zero exit code
+        )"}, {Role::alarm, R"(
+            Traceback (most recent call last)
+            terminate called
+            Check failed:
+            SIGABRT
+            Aborting
+            panicked at
+            Aborted
+            exit code 1
+            exit status 1
+            with status 1
+        )"}}}},
+    Problem{"unknown-error", Blame::unknown,
+        "The log has an error that no rule knows.",
+        "Read this line, and those above it.",
+        {{{Role::alarm, R"(
+            Error:
+            error:
+            ERROR:
+            [ERROR
+            [error]
+            ERROR *
+            FATAL *
+            - ERROR
+            | ERROR
+            FATAL:
+            [FATAL
+            fatal:
+            Fatal error
+            CRITICAL
+            Exception:
+            FAILED
+            failed with
+            No such file or directory
+            Permission denied
+            Failed to
+            failed to
+            Unable to
+            unable to
+            Could not
+            could not
+            not found
+            timed out
+        )", is_no_measurement}}}},
+    Problem{"no-output", Blame::unknown,
+        "There is no output to read.",
+        "Give the file that the job wrote to: gpuenv explain FILE",
+        {{}}},
+};
+// clang-format on
+
+}  // namespace
+
+std::span<const Problem> unexplained_problems() {
+    return unexplained_table;
+}
+
+}  // namespace gpuenv::jobs

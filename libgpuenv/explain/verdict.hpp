@@ -1,0 +1,19 @@
+#pragma once
+
+#include "explain/evidence.hpp"
+
+namespace gpuenv::jobs {
+
+struct Verdict {
+    /// The first cause. If the blame is unknown, this is the first sign of trouble. Nothing if there is none.
+    std::optional<Sign> cause;
+    std::vector<Sign> warnings;      ///< Problems that the job went on after.
+    std::vector<Sign> consequences;  ///< What the cause probably led to.
+
+    [[nodiscard]] Blame blame() const { return cause ? cause->problem->blame : Blame::none; }
+};
+
+/// Chooses the first cause. It goes only by the signs' roles, blames and order, and never by their words.
+Verdict judge(const Evidence& evidence);
+
+}  // namespace gpuenv::jobs

@@ -1,0 +1,66 @@
+#pragma once
+
+// What the leader of a step learns from its tasks, before anything is judged.
+
+#include "health/across_nodes/layout.hpp"
+#include "health/across_nodes/nccl_log.hpp"
+#include "health/report.hpp"
+
+namespace gpuenv::health {
+
+/// What one task found by itself.
+struct TaskFacts {
+    Report report{};
+    Strings fast_ports{};      ///< The network ports that can do better than TCP.
+    bool has_no_gres = false;  ///< The job has asked Slurm for no GPU here.
+
+    /// The GPUs on which NCCL has worked. Each becomes one rank.
+    [[nodiscard]] std::vector<Gpu> working_gpus() const;
+};
+
+enum class Presence { present, absent, left };
+
+struct NodeFacts {
+    std::string name;
+    Presence presence = Presence::present;  ///< The worst of its tasks'.
+    std::map<int, TaskFacts> tasks{};       ///< Those that have reported, by their number.
+
+    /// The first task that NCCL does not work for, or null.
+    [[nodiscard]] const TaskFacts* task_without_nccl() const;
+    [[nodiscard]] bool can_take_part() const { return presence == Presence::present && task_without_nccl() == nullptr; }
+};
+
+/// What one task saw of a trial.
+struct Attempt {
+    Result result{};
+    Network network{};
+};
+
+/// One communicator over all GPUs of some nodes.
+struct Trial {
+    int round = 0;  ///< 0 for the trial of all nodes, and then from 1 for pairs.
+    std::vector<int> nodes;
+    int fewest_gpus = 0;  ///< On any of its nodes.
+    std::map<TaskId, Attempt> attempts{};
+
+    /// Whether every task got the right data, at any speed.
+    [[nodiscard]] bool is_correct() const;
+    /// The lowest GB/s that a task measured, or 0.
+    [[nodiscard]] double speed() const;
+    /// For a pair.
+    [[nodiscard]] int partner_of(int node) const { return nodes.front() == node ? nodes.back() : nodes.front(); }
+};
+
+struct StepFacts {
+    std::vector<NodeFacts> nodes;
+    std::vector<Trial> trials{};  ///< The first has all nodes that could take part.
+    int leader = 0;
+    bool tests_nccl = true;
+    std::string required_network{};  ///< NCCL_NET
+
+    [[nodiscard]] std::vector<int> nodes_taking_part() const;
+    /// The one that NCCL first chose on a node.
+    [[nodiscard]] Network network_of(int node) const;
+};
+
+}  // namespace gpuenv::health

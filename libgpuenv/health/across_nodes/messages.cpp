@@ -1,0 +1,57 @@
+#include "health/across_nodes/messages.hpp"
+
+#include "health/protocol_json.hpp"
+
+namespace gpuenv::health {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskId, node, task)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Network, name, provider)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, step, task)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, step)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskFacts, report.level, report.gpus, report.results, fast_ports, has_no_gres)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RoundBegins, round)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MadeId, id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attempt, result, network)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Conclusion, verdict, results)
+
+namespace {
+
+/// The alternative of StepMessage that has the number `kind`.
+template <std::size_t Kind = 0>
+std::optional<StepMessage> read_body(std::size_t kind, const nlohmann::json& body) {
+    if constexpr (Kind == std::variant_size_v<StepMessage>) {
+        return std::nullopt;
+    } else {
+        if (kind != Kind) return read_body<Kind + 1>(kind, body);
+        return body.get<std::variant_alternative_t<Kind, StepMessage>>();
+    }
+}
+
+bool makes_sense(const StepMessage& message) {
+    const auto is_unknown = [](const Result& result) { return find_check(result.check) == nullptr; };
+    if (const auto* facts = std::get_if<TaskFacts>(&message)) return !has_any(facts->report.results, is_unknown);
+    if (const auto* conclusion = std::get_if<Conclusion>(&message)) {
+        return !has_any(conclusion->results, is_unknown) &&
+               contains(std::array{Exit::fine, Exit::problem, Exit::unchecked}, conclusion->verdict);
+    }
+    return true;
+}
+
+}  // namespace
+
+std::string encode_step_message(const StepMessage& message) {
+    const auto body = std::visit([](const auto& content) { return nlohmann::json(content); }, message);
+    return json_text(nlohmann::json{{"kind", message.index()}, {"body", body}}) + "\n";
+}
+
+std::optional<StepMessage> decode_step_message(std::string_view line) {
+    try {
+        const auto json = nlohmann::json::parse(line);
+        auto message = read_body(json.at("kind").get<std::size_t>(), json.at("body"));
+        return message && makes_sense(*message) ? message : std::nullopt;
+    } catch (const nlohmann::json::exception&) {
+        return std::nullopt;
+    }
+}
+
+}  // namespace gpuenv::health

@@ -1,0 +1,109 @@
+#include "health/across_nodes/task.hpp"
+
+#include <future>
+
+#include "health/across_nodes/leader.hpp"
+#include "health/across_nodes/pairs.hpp"
+#include "health/across_nodes/sockets.hpp"
+#include "slurm/hostlist.hpp"
+
+namespace gpuenv::health {
+namespace {
+
+StepLimits limits_for(const Plan& plan) {
+    // A node's own checks can hang, be tried again, and hang again. The minute is for a driver that starts slowly.
+    const Seconds stress(plan.request.wants("stress") ? plan.request.stress_seconds : 0);
+    return {2 * plan.setup.timeout, Seconds(60) + 8 * plan.setup.timeout + 2 * stress};
+}
+
+/// Each trial has a new probe, since only ending the process gets NCCL out of a hang.
+Attempt attempt_trial(const Plan& plan, const std::vector<Gpu>& gpus, NcclGroup group, Connection& leader) {
+    ProbeRequest request = plan.request;
+    request.scope = ProbeRequest::Scope::listed;
+    request.gpus = gpus;
+    request.checks = {"nccl-nodes"};
+    group.extra_seconds = std::clamp(group.extra_seconds, 0.0, limits_for(plan).work.count() / 2);
+    request.group = std::move(group);
+
+    ProbeSetup setup{plan.setup.environment, plan.setup.timeout};
+    setup.environment.erase("NCCL_COMM_ID");  // With it, every trial would meet at the same address.
+    log_network_choice(setup.environment);
+    setup.pass_on_id = [&](const NcclId& id) { leader.send(MadeId{id}); };
+
+    const ProbeRun run = run_probe(request, setup);
+    for (const std::string& line : wanted_log_lines(run.log, plan.setup.environment)) {
+        if (plan.setup.show_progress) plan.setup.show_progress(printable(line));
+    }
+    const Result* result = run.report.find("nccl-nodes", "");
+    // After a crash, the cause ends with the start of the log, which says nothing.
+    const std::string cause = run.end == ProbeRun::End::crashed ? "the probe crashed" : run.cause;
+    const Result unfinished{"nccl-nodes", {}, Status::failed, cause.empty() ? "its GPUs could not be used" : cause};
+    return {result != nullptr ? *result : unfinished, read_network(run.log)};
+}
+
+/// Nothing if the leader goes away first.
+std::optional<Conclusion> follow(Connection& leader, const TaskFacts& facts, const Plan& plan) {
+    const StepLimits limits = limits_for(plan);
+    leader.send(facts);
+    int messages = 0;
+    while (const auto message = leader.receive(2 * limits.arrival + limits.work)) {
+        if (const auto* conclusion = message_as<Conclusion>(message)) return *conclusion;
+        if (const auto* group = message_as<NcclGroup>(message)) {
+            leader.send(attempt_trial(plan, facts.working_gpus(), *group, leader));
+        } else if (message_as<RoundBegins>(message) == nullptr) {
+            leader.close();
+        }
+        // Each round has two messages at most.
+        if (++messages > 2 * (1 + most_pair_rounds)) leader.close();
+    }
+    return std::nullopt;
+}
+
+std::string no_leader_text(const StepLayout& step) {
+    const Strings tried(step.nodes.begin(), step.nodes.begin() + step.possible_leaders());
+    return fmt::format("{} found no leader of its step on {}, at the TCP ports {} to {}", step.nodes.at(step.own.node),
+                       compress_hostlist(tried), step.first_port, step.first_port + ports_per_step - 1);
+}
+
+}  // namespace
+
+TaskOutcome check_with_step(const Plan& plan, const StepLayout& step, const std::function<TaskFacts()>& check_own) {
+    const Stopwatch watch;
+    const StepLimits limits = limits_for(plan);
+    TaskOutcome outcome;
+    // Before `role`, so that an exception closes the connection first, and the thread does not wait for this task.
+    std::future<StepReport> leading;
+    Role role = find_role(step, limits, plan.setup.environment);
+    if (role.listener) {
+        auto [near_end, far_end] = socket_pair();
+        role.to_leader = Connection(std::move(near_end));
+        const auto lead = [&](Descriptor listener, Connection own_task) {
+            outcome.followers = gather_followers(std::move(listener), std::move(own_task), step, limits);
+            return lead_step(outcome.followers, step, limits, plan);
+        };
+        leading = std::async(std::launch::async, lead, std::move(role.listener), Connection(std::move(far_end)));
+    }
+    const std::string if_alone =
+        role.to_leader ? "the task that leads the step ended or stopped answering" : no_leader_text(step);
+
+    const TaskFacts facts = check_own();
+    const auto conclusion = follow(role.to_leader, facts, plan);
+    outcome.own = facts.report;
+    outcome.own.seconds = watch.elapsed().count();
+    if (!conclusion) outcome.own.put(Result{"nccl-nodes", {}, Status::failed, if_alone});
+    for (const Result& result : conclusion ? conclusion->results : std::vector<Result>()) outcome.own.put(result);
+    outcome.verdict = conclusion ? conclusion->verdict : Exit::problem;
+
+    if (leading.valid()) {
+        outcome.whole = leading.get();
+        outcome.whole->heading = outcome.own;
+        outcome.whole->heading.gpus.clear();
+        outcome.whole->heading.results.clear();
+    } else if (conclusion) {
+        outcome.is_reported_elsewhere = true;
+        role.to_leader.receive(Seconds(2));
+    }
+    return outcome;
+}
+
+}  // namespace gpuenv::health

@@ -1,0 +1,48 @@
+#include "launch/sbatch_copies.hpp"
+
+#include <array>
+
+#include "base/error.hpp"
+#include "env/variables.h"
+#include "launch/default_table.hpp"
+#include "launch/frozen_project.hpp"
+#include "launch/saved_profile.hpp"
+
+namespace gpuenv {
+namespace {
+
+constexpr std::array copied_variables{"GPUENV", profile_name_variable, frozen_project_variable, saved_profile_variable,
+                                      default_table_variable};
+
+// The prolog gets the copies too. It could not be started with a variable of 128 KiB, and Slurm would drain the node.
+constexpr std::size_t copy_size_limit = 120'000;
+
+}  // namespace
+
+Environment copies_to_send(const Patch& patch, const Environment& environment) {
+    Environment copies;
+    // A job that has nothing to do with gpuenv gets no copies.
+    if (!environment.contains(profile_name_variable) && !environment.contains(default_table_variable)) return copies;
+    for (const char* name : copied_variables) {
+        if (!environment.contains(name) && !patch.contains(name)) continue;
+        copies[name] = text_of(environment, name);
+        if (copies[name].size() > copy_size_limit) refuse("{} is too long; unset it, and submit the job again", name);
+    }
+    // This one is the user's, who decides whether it is exported. Only its loss to the option has to arrive.
+    if (environment.contains("GPUENV")) copies.erase("GPUENV");
+    return copies;
+}
+
+Patch restore_copies(const Environment& job) {
+    Patch patch;
+    for (const char* name : copied_variables) {
+        const std::string copy = std::string("SLURM_SPANK_") + name;
+        const Value value = lookup(job, copy);
+        if (!value) continue;
+        patch[copy] = std::nullopt;
+        patch[name] = value->empty() ? Value() : value;
+    }
+    return patch;
+}
+
+}  // namespace gpuenv

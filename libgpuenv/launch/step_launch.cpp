@@ -1,0 +1,174 @@
+#include "launch/step_launch.hpp"
+
+#include "base/install_tree.hpp"
+#include "base/message.hpp"
+#include "base/subprocess.hpp"
+#include "config/catalog.hpp"
+#include "config/config_files.hpp"
+#include "container/container_split.hpp"
+#include "env/variables.h"
+#include "launch/container_step.hpp"
+#include "launch/default_table.hpp"
+#include "launch/frozen_project.hpp"
+#include "launch/kept_profile.hpp"
+#include "launch/profile_name.hpp"
+#include "launch/saved_profile.hpp"
+#include "launch/which_profile.hpp"
+#include "profile/preload.hpp"
+#include "profile/runtime_links.hpp"
+
+namespace gpuenv {
+
+namespace {
+
+/// Each allowed profile is tried, but the sum of their limits would be hours.
+Seconds longest_choice(const Catalog& catalog) {
+    Seconds longest = longest_activation(nullptr);
+    for (const std::string& name : catalog.allowed()) {
+        const Profile profile = catalog.resolve(name);
+        longest = std::max(longest, longest_activation(&profile));
+    }
+    return 5 * longest;
+}
+
+/// The helper starts with an empty environment, and reads the job's as data.
+Activation ask_helper(const StepLaunch& launch, const Catalog& catalog) {
+    Strings helper{installed_command(), "--config", launch.config_file, "helper", "--", launch.partition};
+    helper.insert(helper.end(), launch.command.begin(), launch.command.end());
+    const Outcome outcome = run({helper, {}, longest_choice(catalog), serialize(launch.job)});
+    if (outcome.end == Outcome::End::exited && !outcome.succeeded() && !outcome.errors.empty()) {
+        fail("{}", excerpt(outcome.errors, 8000));
+    }
+    if (!outcome.succeeded()) {
+        fail("the helper {} {}; if the job was not cancelled, tell the admin", installed_command().native(),
+             outcome.describe());
+    }
+    for (const std::string& line : split(outcome.errors, '\n')) {
+        if (!line.empty()) tell(line);
+    }
+    return {parse_patch(outcome.output), {}, {}};
+}
+
+Activation with_profile(const StepLaunch& launch, const Config& config, const std::string& name, ChosenBy how) {
+    Activation activation = activate(config, {name, launch.partition, false, how}, launch.job);
+    activation.patch[saved_profile_variable] = save_profile(config, name, launch.partition, how != ChosenBy::name);
+    return activation;
+}
+
+Activation with_default(const StepLaunch& launch, const Config& config, const Value& name) {
+    Activation activation =
+        name ? with_profile(launch, config, *name, ChosenBy::partition_default) : deactivate(launch.job);
+    if (const PartitionRule* rule = rule_for(config, launch.partition); rule != nullptr && !rule->problem.empty())
+        activation.notices = without_config(launch, std::nullopt, ConfigError({rule->problem})).notices;
+    // An old copy of the config on one node would give the job two stacks.
+    const Value expected = default_in_table(launch.job, launch.partition);
+    if (expected && expected != name && launch.has_several_nodes) {
+        activation.notices.push_back(
+            {Notice::Kind::about_node,
+             fmt::format("warning: the default profile is {} here, but was {} where the job was submitted; ask the "
+                         "admin whether every node has the same config",
+                         quote(name.value_or(no_profile)), quote(*expected))});
+    }
+    return activation;
+}
+
+/// For a step that names no profile itself, the job's saved copy comes first.
+Config inherited_config(const StepLaunch& launch, const Value& name) {
+    auto saved = saved_config(launch.job, name, launch.partition);
+    return saved ? std::move(*saved) : with_frozen_project(load_config(launch.config_file), name, launch.job);
+}
+
+bool is_jobs_own(const std::string& profile, const StepLaunch& launch, const Config& config) {
+    if (!name_given(launch.option, launch.job)) return true;
+    if (launch.job.contains(saved_profile_variable))
+        return saved_config(launch.job, profile, launch.partition).has_value();
+    return Catalog(config, launch.partition).default_name().value_or(profile) == profile;
+}
+
+StepActivation newly_applied(Activation activation, const StepLaunch& launch, const Config& config) {
+    StepActivation step{std::move(activation)};
+    Environment job = patched(launch.job, step.activation.patch);
+    const Value name = lookup(job, "GPUENV_PROFILE");
+    if (!name || !has_record(job)) return step;
+    step.ancestors = Catalog(config, launch.partition).resolve(*name).ancestors;
+    if (!config.job_records) return step;
+    const Value saved = step.activation.patch.contains(saved_profile_variable)
+                            ? lookup(job, saved_profile_variable)
+                            : save_profile(config, *name, launch.partition, is_under_default(job));
+    step.to_record = {std::move(job), saved.value_or(""), is_jobs_own(*name, launch, config)};
+    return step;
+}
+
+StepActivation activate_on_host(const StepLaunch& launch) {
+    using Source = Selection::Source;
+    static Config config;  // Freeing a large one takes a while, and the task is about to exec.
+    Selection selection;
+    try {
+        selection = which_profile(Purpose::start_step, launch.option, launch.partition, launch.job,
+                                  [&]() -> const Config& { return config = inherited_config(launch, std::nullopt); });
+        if (selection.source == Source::partition_default)
+            return newly_applied(with_default(launch, config, selection.name), launch, config);
+
+        const std::string& name = *selection.name;
+        if (is_none(name)) return {deactivate(launch.job)};
+        const ProfileRequest to_keep{selection.source == Source::active ? "" : name, launch.partition, false,
+                                     ChosenBy::name, launch.command};
+        if (auto kept = keep_profile(to_keep, launch.config_file, launch.job)) return {*kept, true};
+
+        // A step that names the job's default gets all of it, as it was when the job started.
+        const auto record = own_record(launch.job, launch.partition);
+        config = selection.source == Source::named && !(record && names_profile_of(*record, name, launch.config_file) &&
+                                                        is_under_default(launch.job))
+                     ? config_with_profile(launch.config_file, name, launch.partition, launch.job)
+                     : inherited_config(launch, name);
+        if (is_auto(name)) return newly_applied(ask_helper(launch, Catalog(config, launch.partition)), launch, config);
+        return newly_applied(with_profile(launch, config, name, ChosenBy::name), launch, config);
+    } catch (const ConfigError& error) {
+        return {without_config(launch, selection.name, error)};
+    }
+}
+
+StepActivation activate_in_place(const StepLaunch& launch) {
+    const bool is_inside = launch.container == Container::entered;
+    StepActivation step = is_inside ? activate_inside_container(launch) : activate_on_host(launch);
+    Patch& patch = step.activation.patch;
+    if (!step.is_kept) add_patch(patch, drop_other_project(patched(launch.job, patch)));
+    if (is_inside) return step;
+    if (launch.container == Container::still_to_enter) {
+        patch = difference(launch.job, before_container(patched(launch.job, patch)));
+    } else if (!launch.command.empty() && is_runtime(launch.command.front())) {
+        patch = difference(launch.job, watching_for_runtime(patched(launch.job, patch)));
+    } else if (!launch.command.empty()) {
+        const Environment job = patched(launch.job, patch);
+        add_patch(patch, difference(job, keeping_linked_libraries(launch.command.front(), job)));
+    }
+    return step;
+}
+
+}  // namespace
+
+Activation without_config(const StepLaunch& launch, const Value& name, const ConfigError& error) {
+    if (name) refuse("cannot apply profile {}, because the config is broken: {}", quote(*name), error.what());
+    if (const Value expected = default_in_table(launch.job, launch.partition)) {
+        refuse(
+            "cannot apply the partition's default profile {}, because the config is broken on this node: {}; tell "
+            "the admin, or use --gpuenv=none",
+            quote(*expected), error.what());
+    }
+    const std::string warning =
+        fmt::format("warning: no profile is applied, because the config is broken: {}", error.what());
+    return {{}, {{Notice::Kind::about_node, warning}}, {}};
+}
+
+StepActivation activate_step(StepLaunch launch) {
+    // Slurm passes the option on as it was typed. The client has made a file's name absolute.
+    if (launch.option && looks_like_file(*launch.option))
+        launch.option = inherited_name(launch.job, launch.partition).value_or(*launch.option);
+    const Patch leftovers = container_leftovers(launch.job);
+    launch.job = patched(std::move(launch.job), leftovers);
+    StepActivation step = activate_in_place(launch);
+    step.activation.patch.insert(leftovers.begin(), leftovers.end());
+    return step;
+}
+
+}  // namespace gpuenv

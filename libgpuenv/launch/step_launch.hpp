@@ -1,0 +1,44 @@
+#pragma once
+
+#include "config/config_reader.hpp"
+#include "launch/activation.hpp"
+
+namespace gpuenv {
+
+/// Whether the step runs in a container of pyxis, which enters it before or after gpuenv by the order of
+/// plugstack.conf.
+enum class Container { none, still_to_enter, entered };
+
+/// A step that is starting on this node.
+struct StepLaunch {
+    Path config_file;
+    Value option;  ///< The step's --gpuenv, unchecked.
+    Environment job;
+    std::string partition;
+    bool has_several_nodes = false;
+    Strings command{};
+    Container container = Container::none;
+    Path host_root = "/";  ///< What leads to the node's own files once the container is entered.
+};
+
+/// A profile that a step has just been given, for the job's record.
+struct NewProfile {
+    Environment environment;  ///< As on the host, even if the step goes into a container.
+    std::string saved;        ///< What the config said of it.
+    bool is_jobs_own;         ///< False if the step has named it, and the job may have another.
+};
+
+struct StepActivation {
+    Activation activation;
+    bool is_kept = false;  ///< The job had the profile already.
+    std::optional<NewProfile> to_record{};
+    Strings ancestors{};  ///< The profiles that a new one extends.
+};
+
+/// Refuses a step that is to have a profile, and warns any other. `name` is the profile that it asks for.
+Activation without_config(const StepLaunch& launch, const Value& name, const ConfigError& error);
+
+/// What the plugin does to the step's environment. Throws if the step must not start.
+StepActivation activate_step(StepLaunch launch);
+
+}  // namespace gpuenv

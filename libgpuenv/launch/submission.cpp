@@ -1,0 +1,93 @@
+#include "launch/submission.hpp"
+
+#include "config/catalog.hpp"
+#include "config/config_reader.hpp"
+#include "env/variables.h"
+#include "launch/default_table.hpp"
+#include "launch/frozen_project.hpp"
+#include "launch/profile_name.hpp"
+#include "launch/saved_profile.hpp"
+#include "slurm/job_partition.hpp"
+
+namespace gpuenv {
+
+namespace {
+
+/// A job that names no profile must not fail here, and should not wait long: its node will report the trouble.
+Value default_table_for(const Submission& submission) try {
+    return default_table(submission.read_config(Seconds(1)));
+} catch (const ConfigError&) {
+    return std::nullopt;
+}
+
+bool names_a_profile(const std::string& name) {
+    return !is_none(name) && !is_auto(name);
+}
+
+Environment enclosing_job(const Submission& submission) {
+    return submission.starts_job ? Environment() : submission.environment;
+}
+
+}  // namespace
+
+Patch freeze_project(Submission& submission) {
+    Environment& environment = submission.environment;
+    const Value asked = name_given(submission.option, environment);
+    // After `gpuenv env FILE` in a shell, the job gets the file as it is now.
+    const auto frozen = frozen_project(environment);
+    Value given = !asked && frozen && !frozen->is_submitted ? inherited_name(environment, "") : asked;
+    // A container has the file's name, and not its settings.
+    const Value active = lookup(environment, "GPUENV_PROFILE");
+    if (!asked && !frozen && active == inherited_name(environment, partition_in_effect(environment))) given = active;
+    if (!given || !looks_like_file(*given)) return {};
+    auto [name, patch, description] = take_name(*given, submission.starts_job ? Reader::new_job : Reader::step,
+                                                environment, [&] { return submission.read_config(config_timeout); });
+    if (submission.option) {
+        submission.option = name;
+    } else if (asked) {
+        patch["GPUENV"] = name;
+    }
+    environment = patched(environment, patch);
+    submission.read_config = [site = submission.read_config, own_name = name, environment](Seconds timeout) {
+        return with_frozen_project(site(timeout), own_name, environment);
+    };
+    return patch;
+}
+
+std::string checked_name(const std::string& name, const Submission& submission) {
+    if (!names_a_profile(name)) return name;
+    const Environment job = enclosing_job(submission);
+    const std::string partition = partition_in_effect(job);
+    const auto record = own_record(job, partition);
+    if (record && names_profile_of(*record, name, submission.config_file)) return record->profile;
+    const auto saved = saved_config(job, name, partition);
+    const Config config = saved ? *saved : submission.read_config(config_timeout);
+    const std::string& own_name = known_name(config, name);
+    if (const std::string problem = problem_everywhere(config, own_name); !problem.empty())
+        refuse_broken_profile(own_name, problem);
+    return own_name;
+}
+
+Patch patch_for_submission(const Submission& submission) {
+    const Value asked = name_given(submission.option, submission.environment);
+    Patch patch = pass_on_name(submission.option, submission.environment, submission.starts_job);
+    // A request with another profile must not bring a project's settings to slurmctld, or to salloc's shell.
+    if (const auto frozen = frozen_project(submission.environment); frozen && patch.contains(profile_name_variable)) {
+        const std::string carried = patch.at(profile_name_variable).value_or("");
+        if (carried.substr(0, carried.find('@')) != carried_name(frozen->content.file))
+            patch[frozen_project_variable] = std::nullopt;
+    }
+    // salloc starts no task, so it has to save the profile itself, and nothing would take the table out again.
+    if (submission.starts_job) {
+        patch[saved_profile_variable] =
+            submission.is_salloc && asked && names_a_profile(*asked)
+                ? save_profile_for_any_partition(submission.read_config(config_timeout), *asked)
+                : Value();
+    }
+    const Environment job = enclosing_job(submission);
+    const bool has_profile = asked || has_record(job) || job.contains(saved_profile_variable);
+    patch[default_table_variable] = has_profile || submission.is_salloc ? Value() : default_table_for(submission);
+    return patch;
+}
+
+}  // namespace gpuenv

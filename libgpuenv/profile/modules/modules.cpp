@@ -1,0 +1,214 @@
+#include "profile/modules/modules.hpp"
+
+#include <array>
+
+#include "base/error.hpp"
+#include "env/list_variables.hpp"
+#include "profile/scripts/read_only.hpp"
+
+namespace gpuenv {
+namespace {
+
+// The arguments are the init script, then pairs of a verb and its operand.
+constexpr std::string_view module_script = R"sh(
+. "${gpuenv_arguments[0]}"
+# A site's script may skip its work when it sees its own variables, though the function was lost on the way here.
+if ! declare -F module >/dev/null && [ -r "${MODULESHOME-}/init/bash" ]; then . "$MODULESHOME/init/bash"; fi
+gpuenv_load=() gpuenv_unload=() gpuenv_words=()
+for ((gpuenv_i = 1; gpuenv_i < ${#gpuenv_arguments[@]}; gpuenv_i += 2)); do
+    declare -F module >/dev/null || { echo "${gpuenv_arguments[0]} defines no module function"; exit 1; }
+    gpuenv_operand=${gpuenv_arguments[gpuenv_i + 1]}
+    case ${gpuenv_arguments[gpuenv_i]} in
+        # Environment Modules calls it a failure that a sticky module stays.
+        purge) module purge >/dev/null 2>&1 || : ;;
+        use) module use "$gpuenv_operand" || exit ;;
+        load) gpuenv_load+=("$gpuenv_operand") ;;
+        unload) gpuenv_unload+=("$gpuenv_operand") ;;
+        word) gpuenv_words+=("$gpuenv_operand") ;;
+    esac
+done
+if ((${#gpuenv_words[@]})); then module "${gpuenv_words[@]}" || export GPUENV_FAILED=1; fi
+if ((${#gpuenv_unload[@]})); then module unload "${gpuenv_unload[@]}" || :; fi
+# Environment Modules skips a module that is loaded, but the functions that it defined were left in the login shell.
+gpuenv_again=()
+for gpuenv_operand in "${gpuenv_load[@]}"; do
+    [[ -n ${LMOD_CMD-} || :${LOADEDMODULES-}: != *:"$gpuenv_operand"[:/]* ]] || gpuenv_again+=("$gpuenv_operand")
+done
+if ((${#gpuenv_again[@]})); then
+    eval "$({ module unload --force "${gpuenv_again[@]}"; module load "${gpuenv_again[@]}"; } >/dev/null 2>&1; declare -f)"
+fi
+if ((${#gpuenv_load[@]})); then module load "${gpuenv_load[@]}" || exit; fi
+# A modulefile can decline to load without an error. Asking costs as much as loading, so only in doubt.
+for gpuenv_operand in "${gpuenv_load[@]}"; do
+    case $gpuenv_operand in [-+~@]* | *=*) continue ;; esac
+    case :${LOADEDMODULES-}: in *:"$gpuenv_operand"[:/.]*) continue ;; esac
+    module is-loaded "$gpuenv_operand" || { echo "$gpuenv_operand is not loaded after module load"; exit 1; }
+done
+)sh";
+
+void add_steps(const char* verb, const Strings& operands, Strings& arguments) {
+    for (const std::string& operand : operands) arguments.insert(arguments.end(), {verb, operand});
+}
+
+std::string describe(const ModuleRequest& request) {
+    if (!request.load.empty()) return fmt::format("`module load {}`", join(request.load, " "));
+    if (!request.unload.empty()) return fmt::format("`module unload {}`", excerpt(join(request.unload, " "), 200));
+    return "running " + request.init.native();
+}
+
+/// In a hierarchy, one name stands for a different file under each compiler.
+TextMap module_files(const Environment& environment) {
+    const Strings modules = loaded_modules(environment);
+    Strings files = entries_of(environment, "_LMFILES_");
+    files.resize(modules.size());
+    TextMap by_module;
+    for (std::size_t i = 0; i < modules.size(); ++i) by_module[modules[i]] = files[i];
+    return by_module;
+}
+
+/// What the profile's modules displaced must not come back as bare paths, which no `module` command could remove.
+void forget_removals(UndoRecord& record) {
+    std::erase_if(record.changes, [](const auto& entry) { return !entry.second.after; });
+    for (auto& [name, change] : record.changes) {
+        if (!is_search_path(name)) continue;
+        const Strings after = entries_of(change.after);
+        Strings kept = entries_of(change.before);
+        std::erase_if(kept, [&](const std::string& entry) { return !contains(after, entry); });
+        change.before = list_of(kept);
+    }
+}
+
+/// A failed load does not show which directories its first modules added. One at a time, the script guard sees them,
+/// and notes a module that is missing only because it is the user's.
+void load_first_apart(ModuleRequest request, Shell& shell, const Environment& environment) {
+    const ModuleRequest rest{.init = request.init, .load = {request.load.begin() + 1, request.load.end()}};
+    request.load.resize(1);
+    if (const auto first = try_modules(request, shell, environment)) try_modules(rest, shell, first->environment);
+}
+
+}  // namespace
+
+Strings loaded_modules(const Environment& environment) {
+    return words(text_of(environment, "LOADEDMODULES"), ":");
+}
+
+bool is_meant_by(const std::string& module, const std::string& name) {
+    return (module + "/").starts_with(name + "/");
+}
+
+std::string module_stem(const std::string& module) {
+    return module.substr(0, module.find('/'));
+}
+
+bool has_modules(const Environment& environment, const Strings& modules, const Environment& reference) {
+    const TextMap files = module_files(environment);
+    const TextMap wanted = module_files(reference);
+    return !has_any(modules,
+                    [&](const std::string& module) { return lookup(files, module) != lookup(wanted, module); });
+}
+
+bool is_module_bookkeeping(std::string_view name) {
+    constexpr std::array prefixes{"LOADEDMODULES",
+                                  "_LMFILES_",
+                                  "_ModuleTable",
+                                  "MODULE",
+                                  "__MODULES_",
+                                  "LMOD_",
+                                  "__LMOD_",
+                                  "BASH_FUNC_module",
+                                  "BASH_FUNC__module",
+                                  "BASH_FUNC_ml%%",
+                                  "BASH_FUNC_clearMT",
+                                  "BASH_FUNC_clearLmod",
+                                  "BASH_FUNC_xSetTitleLmod"};
+    return name.ends_with("_modshare") ||
+           has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+Path find_module_init(const Environment& environment) {
+    const Strings homes{text_of(environment, "MODULESHOME"), "/usr/share/lmod/lmod", "/opt/apps/lmod/lmod",
+                        "/usr/share/modules", "/usr/share/Modules"};
+    for (const Path home : homes) {
+        if (home.is_absolute() && is_file(home / "init/bash")) return home / "init/bash";
+    }
+    fail("neither Lmod nor Environment Modules was found; ask the admin to set modules.init");
+}
+
+Path running_module_init(const Environment& environment, const Path& otherwise) {
+    const Path init = Path(text_of(environment, "MODULESHOME")) / "init/bash";
+    return init.is_absolute() && is_file(init) ? init : otherwise;
+}
+
+ModuleResult load_modules(const ModuleRequest& request, Shell& shell, const Environment& environment) {
+    if (!is_file(request.init)) {
+        fail("the module init script {} is missing; ask the admin to check modules.init", request.init.native());
+    }
+    Strings arguments{request.init};
+    if (request.purge) add_steps("purge", {""}, arguments);
+    // Each `module use` goes to the front, and the first one listed should win.
+    add_steps("use", {request.use.rbegin(), request.use.rend()}, arguments);
+    add_steps("unload", {request.unload.rbegin(), request.unload.rend()}, arguments);
+    add_steps("load", request.load, arguments);
+    try {
+        const ShellEffects effects = shell.effects_of(module_script, arguments, environment, describe(request));
+        return {patched(environment, effects.patch), effects.notices};
+    } catch (const ScriptFailed& error) {
+        if (ReadOnly::current() != nullptr && request.load.size() > 1) load_first_apart(request, shell, environment);
+        if (!request.use.empty() || environment.contains("MODULEPATH")) throw;
+        throw ScriptFailed(
+            fmt::format("{}. This job has no MODULEPATH, so the admin may need to set modules.use", error.what()));
+    }
+}
+
+std::optional<ModuleResult> try_modules(const ModuleRequest& request, Shell& shell,
+                                        const Environment& environment) try {
+    return load_modules(request, shell, environment);
+} catch (const ScriptFailed&) {
+    return std::nullopt;
+}
+
+CommandResult try_module_command(const Path& init, const Strings& arguments, Shell& shell,
+                                 const Environment& environment) try {
+    Strings words{init};
+    add_steps("word", arguments, words);
+    const std::string action = fmt::format("`module {}`", excerpt(join(arguments, " "), 200));
+    Patch patch = shell.effects_of(module_script, words, environment, action).patch;
+    const bool succeeded = patch.erase("GPUENV_FAILED") == 0;
+    return {patched(environment, patch), succeeded};
+} catch (const ScriptFailed&) {
+    return {environment, false};
+}
+
+Strings modules_brought(const Strings& requested, const Environment& before, const Environment& after) {
+    const Strings had = entries_of(before, "LOADEDMODULES");
+    Strings modules = entries_of(after, "LOADEDMODULES");
+    std::erase_if(modules, [&](const std::string& module) {
+        return contains(had, module) &&
+               !has_any(requested, [&](const std::string& name) { return is_meant_by(module, name); });
+    });
+    return modules;
+}
+
+Strings modules_lost(const UndoRecord& record, const Strings& loaded) {
+    Strings lost = record.modules;
+    std::erase_if(lost, [&](const std::string& module) { return contains(loaded, module); });
+    return lost;
+}
+
+void unload_modules_if_changed(UndoRecord& record, Shell& shell, Environment& environment) {
+    const auto change = record.changes.find("LOADEDMODULES");
+    if (change == record.changes.end() || lookup(environment, "LOADEDMODULES") == change->second.after) return;
+
+    const Strings before = entries_of(change->second.before);
+    const Strings after = entries_of(change->second.after);
+    Strings ours = entries_of(environment, "LOADEDMODULES");
+    std::erase_if(ours, [&](const std::string& name) { return contains(before, name) || !contains(after, name); });
+    if (!ours.empty() && is_file(record.module_init))
+        environment = load_modules({.init = record.module_init, .unload = ours}, shell, environment).environment;
+    if (has_any(before, [&](const std::string& name) { return !contains(after, name); })) {
+        forget_removals(record);
+    }
+    std::erase_if(record.changes, [](const auto& entry) { return is_module_bookkeeping(entry.first); });
+}
+
+}  // namespace gpuenv

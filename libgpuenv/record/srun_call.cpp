@@ -1,0 +1,162 @@
+#include "record/srun_call.hpp"
+
+#include <unistd.h>
+
+#include "base/deadline.hpp"
+#include "base/message.hpp"
+#include "config/catalog.hpp"
+#include "config/project_profile.hpp"
+#include "env/percent_code.hpp"
+#include "env/variables.h"
+#include "launch/default_table.hpp"
+#include "launch/frozen_project.hpp"
+#include "launch/profile_name.hpp"
+#include "launch/saved_profile.hpp"
+#include "record/store.hpp"
+#include "slurm/slurm_site.hpp"
+
+namespace gpuenv::jobs {
+namespace {
+
+constexpr Seconds lookup_timeout{5};
+
+/// As getopt reads it: the last one counts, and a long name may be cut down to `shortest`.
+Value option_value(const Strings& options, std::string_view name, std::string_view shortest, std::string_view letter) {
+    Value value;
+    for (std::size_t at = 0; at < options.size(); ++at) {
+        const std::string& word = options[at];
+        const std::string key = word.substr(0, word.find('='));
+        const bool is_long = key.starts_with(shortest) && name.starts_with(key);
+        if (!is_long && (letter.empty() || !word.starts_with(letter))) continue;
+        const std::size_t value_start = is_long ? key.size() + 1 : letter.size();
+        if (value_start < word.size()) {
+            value = word.substr(value_start);
+        } else if (at + 1 < options.size()) {
+            value = options[++at];
+        }
+    }
+    return value;
+}
+
+std::string as_pattern(const std::string& path) {
+    return join(split(path, '%'), "%%");
+}
+
+Value file_behind(int descriptor) {
+    std::error_code error;
+    const std::string file = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", descriptor), error);
+    const bool is_device = file.starts_with("/dev/") && !file.starts_with("/dev/shm/");
+    return file.starts_with('/') && !is_device ? as_pattern(file) : Value();
+}
+
+Strings output_of_srun(const Strings& options) {
+    Strings files;
+    std::error_code ignored;
+    const Path start =
+        std::filesystem::current_path(ignored) / option_value(options, "--chdir", "--chd", "-D").value_or("");
+    for (const Value& given :
+         {option_value(options, "--output", "--ou", "-o"), option_value(options, "--error", "--er", "-e")}) {
+        // These send the output to srun's own, or nowhere.
+        if (given && !contains(Strings{"all", "none", "/dev/null"}, lowercase(*given)) && !parse_number(*given))
+            files.push_back(tidy(Path(as_pattern(start)) / *given));
+    }
+    // srun's own messages, such as the status of each task, never go to those files.
+    for (const std::string& file : own_output_files()) files.push_back(file);
+    return files;
+}
+
+/// The job that the step is for, unless srun runs inside that one.
+Value job_to_join(const Strings& options, const Environment& environment) {
+    const Value own = lookup(environment, "SLURM_JOB_ID");
+    const Value wanted = option_value(options, "--jobid", "--jobi", "");
+    const bool is_inside = own && environment.contains("SLURM_JOB_NODELIST");
+    return is_inside && wanted.value_or(*own) == own ? Value() : wanted ? wanted : own;
+}
+
+std::optional<JobRecord> look_up(const std::string& id, const Environment& environment) {
+    const auto found = std::make_shared<std::optional<JobRecord>>();
+    const std::string cluster = SlurmSite(environment).cluster();
+    FileWork work([found, id, cluster, store = RecordStore(environment)] { *found = store.find(id, cluster); });
+    if (const auto hung = work.file_that_hangs(lookup_timeout)) fail("{} does not answer", hung->native());
+    return *found && (cluster.empty() || (*found)->cluster == cluster) ? *found : std::nullopt;
+}
+
+std::optional<JobRecord> record_to_join(const std::string& id, const Environment& environment) try {
+    if (auto record = look_up(id, environment)) return record;
+    if (!RecordStore(environment).has_arrays()) return std::nullopt;
+    // Only some tasks of a large array have a record, and the task's own number does not tell its array.
+    const Strings array =
+        words(SlurmSite(environment).ask({"squeue", "--noheader", "--jobs=" + id, "--format=%F"}).value_or(""));
+    return array.empty() || array.front() == id ? std::nullopt : look_up(array.front(), environment);
+} catch (const Error& error) {
+    tell(fmt::format("warning: this step may not get the profile of job {}, because {}; name the profile with --gpuenv",
+                     id, error.what()));
+    return std::nullopt;
+}
+
+Patch profile_of(const JobRecord& record) {
+    const auto if_any = [](const std::string& text) { return text.empty() ? Value() : text; };
+    const bool is_default = record.chosen_by == text_of(ChosenBy::partition_default) && !record.saved_profile.empty();
+    return {{profile_name_variable, is_default ? Value() : carried_name(record.profile)},
+            {saved_profile_variable, if_any(record.saved_profile)},
+            {frozen_project_variable, if_any(record.frozen_project)},
+            {default_table_variable, std::nullopt},
+            {"GPUENV", std::nullopt}};
+}
+
+}  // namespace
+
+Strings own_output_files() {
+    Strings files;
+    for (const Value& file : {file_behind(STDOUT_FILENO), file_behind(STDERR_FILENO)}) {
+        if (file && !contains(files, *file)) files.push_back(*file);
+    }
+    return files;
+}
+
+// The text is "join", or "start" and then "@PATTERN" for each file.
+
+std::optional<SrunNote> read_srun_note(const Environment& job) {
+    const Strings fields = split(text_of(job, srun_note_variable), '@');
+    if (fields.empty()) return std::nullopt;
+    SrunNote note{fields.front() == "start", {}};
+    for (std::size_t at = 1; at < fields.size(); ++at) note.output.push_back(percent_decode(fields[at]).value_or(""));
+    return note;
+}
+
+Patch project_from_record(const Submission& submission) {
+    const Environment& job = submission.environment;
+    const std::string given = name_given(submission.option, job).value_or("");
+    if (submission.starts_job || !looks_like_file(given) || !job.contains(profile_name_variable)) return {};
+    const std::string name = project_name(given);
+    const std::string id = text_of(job, "SLURM_JOB_ID");
+    if (!project_fingerprint(name, job).empty() || !is_job_id(id)) return {};
+    const auto record = record_to_join(id, job);
+    if (!record || record->profile != name || record->frozen_project.empty()) return {};
+    return {{frozen_project_variable, record->frozen_project}};
+}
+
+Patch patch_for_srun(const Strings& options, const Submission& submission) {
+    const Value id = job_to_join(options, submission.environment);
+    if (!id) {
+        if (!submission.starts_job) return {};
+        std::string note = "start";
+        for (const std::string& file : output_of_srun(options)) note += "@" + percent_encode(file.substr(0, PATH_MAX));
+        return {{srun_note_variable, note}};
+    }
+    // An exported GPUENV is meant for new jobs, so only the option overrides the record.
+    const bool is_elsewhere =
+        option_value(options, "--clusters", "--clusters", "-M") || option_value(options, "--cluster", "--cluster", "");
+    const auto record = submission.option || is_elsewhere || !is_job_id(*id)
+                            ? std::nullopt
+                            : record_to_join(*id, submission.environment);
+    if (record && !record->left_out.empty()) {
+        tell(fmt::format("warning: the job's record holds no secrets, so this step does not get {}",
+                         join(record->left_out, ", ")));
+    }
+    Patch patch = record ? profile_of(*record) : Patch();
+    patch[srun_note_variable] = "join";
+    return patch;
+}
+
+}  // namespace gpuenv::jobs

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+
+#include "base/files.hpp"
+#include "env/environment.hpp"
+#include "record/record.hpp"
+
+namespace gpuenv::jobs {
+
+/// One user's job records: a file for each, in $XDG_STATE_HOME/gpuenv/jobs.
+class RecordStore {
+public:
+    explicit RecordStore(const Environment& environment);
+
+    [[nodiscard]] const Path& directory() const { return directories_.front(); }
+    /// The tasks of an array take turns at a few names, so even the largest array leaves only that many files.
+    [[nodiscard]] Path file_for(const JobRecord& record) const;
+
+    /// Only the user can read it. Throws if it cannot be written, or if the home directory is missing.
+    void write(const JobRecord& record) const;
+    /// Removes the oldest records once there are too many.
+    void prune() const;
+
+    /// The newest first. Those that cannot be read are left out.
+    [[nodiscard]] std::vector<JobRecord> all() const;
+    /// Throws if the job's own file cannot be read. Where clusters share the home directory, `cluster` comes first.
+    [[nodiscard]] std::optional<JobRecord> find(const std::string& id, const std::string& cluster) const;
+    [[nodiscard]] bool has_arrays() const { return !files("[0-9]*_*@*.json").empty(); }
+
+private:
+    [[nodiscard]] std::vector<Path> files(const std::string& pattern) const;
+
+    Path home_;  ///< Empty if XDG_STATE_HOME is set.
+    /// A job under --export=NONE has no XDG_STATE_HOME, so the default place is read too.
+    std::vector<Path> directories_;
+};
+
+JobRecord read_job(const Path& file);
+
+}  // namespace gpuenv::jobs
