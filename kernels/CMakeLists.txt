@@ -57,7 +57,7 @@ target_compile_options(gpuenv_nvidia_headers INTERFACE -ffp-contract=off -Wno-un
 file(GLOB sources CONFIGURE_DEPENDS api/*.cpp checks/*.cpp probe/*.cpp)
 add_library(gpuenv_kernels STATIC ${sources} $<TARGET_OBJECTS:gpuenv_fatbin>)
 target_include_directories(gpuenv_kernels PUBLIC .)
-target_link_libraries(gpuenv_kernels PUBLIC gpuenv_health gpuenv_nvidia_headers)
+target_link_libraries(gpuenv_kernels PUBLIC layer_health gpuenv_nvidia_headers)
 
 add_executable(gpuenv-probe main.cpp)
 target_link_libraries(gpuenv-probe PRIVATE gpuenv_kernels gpuenv_self_contained)

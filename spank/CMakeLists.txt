@@ -14,7 +14,7 @@ set(GPUENV_BUILT_FOR_SLURM ${year}.${month}.${patch} PARENT_SCOPE)
 # The C++ is the same for every Slurm release. Only the C files see Slurm's headers.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(gpuenv_hooks OBJECT ${sources})
-target_link_libraries(gpuenv_hooks PUBLIC gpuenv_record)
+target_link_libraries(gpuenv_hooks PUBLIC layer_record)
 
 # Slurm's headers alone, since /usr/include would put this machine's libc ahead of a cross compiler's.
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/include)
@@ -32,8 +32,18 @@ gpuenv_install(spank_gpuenv ${GPUENV_PRIVATE_LIB} plugin)
 
 # For build-plugin: all of the C++ and its runtime as one object. RHEL 8's linker knows neither DWARF 5 nor the newer
 # property notes, so they are taken out.
-set(layers gpuenv_record gpuenv_profile gpuenv_slurm gpuenv_config gpuenv_env gpuenv_gpu gpuenv_base
-           gpuenv_shadow_rules)
+function(collect_layers target)
+    get_target_property(below ${target} LINK_LIBRARIES)
+    list(FILTER below INCLUDE REGEX ^layer_)
+    foreach(layer ${below})
+        if(NOT layer IN_LIST layers)
+            list(APPEND layers ${layer})
+            collect_layers(${layer})
+        endif()
+    endforeach()
+    set(layers ${layers} PARENT_SCOPE)
+endfunction()
+collect_layers(gpuenv_hooks)
 list(TRANSFORM layers REPLACE .+ "$<TARGET_FILE:\\0>" OUTPUT_VARIABLE archives)
 add_custom_command(OUTPUT prebuilt.o DEPENDS gpuenv_hooks $<TARGET_OBJECTS:gpuenv_hooks> ${layers}
     COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -o prebuilt.o $<TARGET_OBJECTS:gpuenv_hooks>

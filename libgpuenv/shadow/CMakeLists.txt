@@ -5,8 +5,10 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
     add_compile_options(-fno-stack-protector)  # Its guard is in glibc's loader there, which a musl program lacks.
 endif()
 
+include_directories(..)
+
 # The part that only reads files, which the plugin and `gpuenv doctor` share.
-add_library(gpuenv_shadow_rules STATIC elf_image.c loader_cache.c search.c nccl_settings.c net_plugin.c
+add_library(layer_shadow STATIC elf_image.c loader_cache.c search.c nccl_settings.c net_plugin.c
             nccl_compatibility.c rules.c displaced_libraries.c)
 add_library(gpuenv_shadow MODULE brought_plugin.c entry.c linked_libraries.c build_tools.c nccl_choice.c
             next_program.c process.c redirect.c runtime_start.c say.c script_choices.c)
@@ -16,6 +18,6 @@ set_target_properties(gpuenv_shadow PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_
 add_library(gpuenv_old_libdl SHARED old_libdl/functions.c)
 gpuenv_export_only(gpuenv_old_libdl old_libdl/${CMAKE_SYSTEM_PROCESSOR}.map)
 set_target_properties(gpuenv_old_libdl PROPERTIES OUTPUT_NAME dl SUFFIX .so.2 C_VISIBILITY_PRESET default)
-target_link_libraries(gpuenv_shadow PRIVATE gpuenv_shadow_rules gpuenv_old_libdl)
+target_link_libraries(gpuenv_shadow PRIVATE layer_shadow gpuenv_old_libdl)
 gpuenv_export_only(gpuenv_shadow exports.map)
 gpuenv_install(gpuenv_shadow ${GPUENV_PRIVATE_LIB} runtime)

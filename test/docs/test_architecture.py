@@ -1,15 +1,20 @@
-"""The source keeps to the layers that docs/architecture.md describes."""
+"""The source keeps to the layers that libgpuenv/layers.txt lists, and docs/architecture.md shows them."""
 
 import graphlib
+import itertools
 import re
 
 from tools.files import ROOT
 
 PAGE = (ROOT / "docs/architecture.md").read_text()
-# From the page's table: each directory of libgpuenv, and those that it builds on.
-BUILDS_ON = {
-    name: re.findall(r"`(\w+)`", used) for name, used in re.findall(r"(?m)^\| `(\w+)/` \|[^|]*\|([^|\n]*)\|$", PAGE)
-}
+WING, BUILDS_ON = {}, {}
+for wing, lines in re.findall(r"(?m)^\[(\w+)\]$([^[]*)", (ROOT / "libgpuenv/layers.txt").read_text()):
+    for name, used in re.findall(r"(?m)^([\w/]+):(.*)$", lines):
+        WING[name], BUILDS_ON[name] = wing, used.split()
+
+
+def layer_of(path):
+    return max((name for name in BUILDS_ON if path.startswith(name + "/")), key=len, default=None)
 
 
 def below(layer):
@@ -24,12 +29,33 @@ def includes(*directories):
 
 
 def test_includes_point_one_way():
-    steps = {(source.parts[1], header.split("/")[0]) for source, header in includes("libgpuenv")}
-    between_layers = {(user, used) for user, used in steps if user != used and {user, used} <= BUILDS_ON.keys()}
+    steps = {
+        (layer_of(str(source.relative_to("libgpuenv"))), layer_of(header)) for source, header in includes("libgpuenv")
+    }
+    between_layers = {(user, used) for user, used in steps if user and used and user != used}
     assert ("config", "base") in between_layers
     graphlib.TopologicalSorter(BUILDS_ON).prepare()  # It raises an error for a cycle.
     assert {(user, used) for user, used in between_layers if used not in below(user)} == set()
-    assert {path.name for path in (ROOT / "libgpuenv").iterdir() if path.is_dir()} == BUILDS_ON.keys()
+    directories = {path.name for path in (ROOT / "libgpuenv").iterdir() if path.is_dir()}
+    assert directories - {"include", "python"} == {name for name in BUILDS_ON if "/" not in name}
+
+
+def test_the_wings_stand_apart():
+    def wings_below(wing):
+        return {WING[used] for layer in WING if WING[layer] == wing for used in below(layer) - {"elf"}}
+
+    assert wings_below("ground") == {"ground"}
+    assert wings_below("health") == {"ground", "health"}
+    assert wings_below("environments") == {"ground", "environments"}
+    assert "config" not in below("slurm")
+    assert "elf" not in below("record") | below("gate")  # The plugin and libgpuenv.so need no libelf.
+
+
+def test_the_page_shows_each_directory_in_its_wing():
+    rows = re.findall(r"(?m)^\| (?:\*\*(\w+)\*\* )?\| `([\w/]+)/` \|", PAGE)
+    wings = itertools.accumulate((wing.lower() for wing, _ in rows), lambda above, own: own or above)
+    shown = {name: wing for wing, (_, name) in zip(wings, rows, strict=True)}
+    assert shown == WING | {"include": "top", "python": "top"}
 
 
 def test_only_the_plugin_includes_slurms_headers_and_only_the_probe_nvidias():

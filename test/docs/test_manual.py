@@ -66,7 +66,7 @@ def test_every_link_leads_to_a_file():
     [
         ("health.md", "libgpuenv/checks/checks.hpp", r'\{"([a-z0-9-]+)", Level::'),
         ("doctor.md", "libgpuenv/doctor/**/*.cpp", r'\{"([a-z-]+)",\s[^"]*?Severity::'),
-        ("explain.md", "libgpuenv/jobs/explain/problems/*.cpp", r'Problem\{"([a-z-]+)", Blame::(?!none)'),
+        ("explain.md", "libgpuenv/explain/problems/*.cpp", r'Problem\{"([a-z-]+)", Blame::(?!none)'),
         ("config.md", "libgpuenv/config/*_reader.cpp", r'keys\["(\w+)"\]'),
         ("c-api.md", "libgpuenv/exports.map", r"(gpuenv_\w+);"),
     ],
