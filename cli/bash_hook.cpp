@@ -31,10 +31,10 @@ void print_purge_check(const Strings& words) {
                *verb, shell_quote(words[0]));
 }
 
-void after_module_command(UndoRecord& record, Environment& environment) {
-    follow_script(record, environment);
-    forget_removed_functions(record, environment);
-    write_record(record, environment);
+void after_module_command(ActiveProfile& active, Environment& environment) {
+    follow_script(active, environment);
+    forget_removed_functions(active, environment);
+    write_active_profile(active, environment);
 
     // Only the shell knows which of the functions that are not exported it still has.
     Strings unexported = functions_defined_by(text_of(environment, unexported_functions_variable));
@@ -45,27 +45,27 @@ void after_module_command(UndoRecord& record, Environment& environment) {
 
 void serve_bash(const Invocation& invocation) {
     Environment wanted = invocation.environment;
-    auto record = read_record(wanted);
-    if (!record) return;
+    auto active = read_active_profile(wanted);
+    if (!active) return;
     const Deadline deadline(longest_activation(nullptr, chosen_by(wanted)), default_file_timeout,
                             "following the script's choices");
     const std::string& event = invocation.name;
     const Strings& words = invocation.after_dashes;
     const bool is_after_module = event == "module" && !words.empty();
     if (event == "functions") {
-        restore_functions(*record, wanted);
-        add_bash_hook(*record, wanted);
+        restore_functions(*active, wanted);
+        add_bash_hook(*active, wanted);
     } else if (event == "path") {
-        follow_with_modules(*record, wanted);
+        follow_with_modules(*active, wanted);
     } else if (event == "sets") {
-        for (const std::string& name : except(words, record->set_by_script)) record->set_by_script.push_back(name);
-        write_record(*record, wanted);
+        for (const std::string& name : except(words, active->set_by_script)) active->set_by_script.push_back(name);
+        write_active_profile(*active, wanted);
     } else if (event == "before-module") {
-        make_room(words, *record, wanted);
+        make_room(words, *active, wanted);
     } else if (is_after_module) {
-        after_module_command(*record, wanted);
+        after_module_command(*active, wanted);
     } else if (event == "purged" && words.size() == 2) {
-        if (const Value notice = purge_notice(*record, words[0], words[1], wanted)) tell(*notice);
+        if (const Value notice = purge_notice(*active, words[0], words[1], wanted)) tell(*notice);
     }
     fmt::print("{}", shell_code(difference(invocation.environment, wanted), invocation.environment));
     if (is_after_module) print_purge_check(words);

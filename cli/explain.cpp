@@ -56,8 +56,8 @@ void print_explanation(const Json& report) {
 void run_explain(Invocation& invocation) {
     if (invocation.name.empty() && isatty(STDIN_FILENO) == 1)
         refuse("give a job's id or its output file; `gpuenv job` lists your recent jobs");
-    const auto [report, status] = jobs::explain(invocation.name.empty() ? "-" : invocation.name,
-                                                invocation.config_path(), invocation.environment);
+    const auto [report, status] = explain::explain_failure(invocation.name.empty() ? "-" : invocation.name,
+                                                           invocation.config_path(), invocation.environment);
     invocation.status = status;
     invocation.json ? print_json(report) : print_explanation(report);
 }

@@ -21,26 +21,26 @@ Strings::const_iterator module_systems_arguments(const Strings& arguments) {
 }
 
 /// The shell is about to evaluate what the module system prints, so it takes gpuenv's changes too.
-void before_module_system(const Strings& words, UndoRecord& record, Environment& environment) {
+void before_module_system(const Strings& words, ActiveProfile& active, Environment& environment) {
     // Lmod's scripts for the shells of sh's family say only "shell".
     const auto syntax = shell_syntaxes.find(words.front() == "shell" || words.front() == "ksh" ? "sh" : words.front());
     if (syntax == shell_syntaxes.end()) return;
     const Environment before = environment;
-    follow_script(record, environment);
-    if (is_under_default(environment)) make_room({words.begin() + 1, words.end()}, record, environment);
+    follow_script(active, environment);
+    if (is_under_default(environment)) make_room({words.begin() + 1, words.end()}, active, environment);
     fmt::print("{}", shell_code(difference(before, environment), before, syntax->second));
     (void)std::fflush(stdout);
 }
 
 Environment followed(const Strings& arguments, Environment environment) {
-    auto record = read_record(environment);
-    if (!record) return environment;
+    auto active = read_active_profile(environment);
+    if (!active) return environment;
     const Deadline deadline(longest_activation(nullptr, chosen_by(environment)), default_file_timeout,
                             "following the script's choices");
     if (const auto words = module_systems_arguments(arguments); words != arguments.end()) {
-        before_module_system({words, arguments.end()}, *record, environment);
+        before_module_system({words, arguments.end()}, *active, environment);
     } else {
-        follow_script(*record, environment);
+        follow_script(*active, environment);
     }
     return environment;
 }

@@ -9,22 +9,22 @@ namespace {
 
 constexpr std::size_t recent_jobs = 20;
 
-std::string start_time(const jobs::JobRecord& record) {
+std::string start_time(const JobRecord& record) {
     return fmt::format("{:%F %R}", fmt::localtime(record.time));
 }
 
 void list_jobs(const Invocation& invocation) {
-    std::vector<jobs::JobRecord> records = jobs::RecordStore(invocation.environment).all();
+    std::vector<JobRecord> records = RecordStore(invocation.environment).all();
     const std::size_t total = records.size();
     if (!invocation.option("all")) records.resize(std::min(total, recent_jobs));
     if (invocation.json) {
         Json list = Json::array();
-        for (const jobs::JobRecord& record : records) list.push_back(jobs::job_json(record));
+        for (const JobRecord& record : records) list.push_back(job_json(record));
         return print_json({{"jobs", list}});
     }
     if (records.empty()) return fmt::print("There are no records yet. A job gets one when it starts with a profile.\n");
     std::vector<Strings> rows{{"JOB", "STARTED", "PARTITION", "NODES", "PROFILE", "NAME"}};
-    for (const jobs::JobRecord& record : records) {
+    for (const JobRecord& record : records) {
         rows.push_back({record.title(), start_time(record), record.partition, excerpt(record.nodes, 24), record.profile,
                         excerpt(record.name, 40)});
     }
@@ -32,7 +32,7 @@ void list_jobs(const Invocation& invocation) {
     if (total > records.size()) fmt::print("`gpuenv job --all` lists all {}.\n", total);
 }
 
-void print_what_is_missing(const jobs::JobRecord& record) {
+void print_what_is_missing(const JobRecord& record) {
     if (record.job.empty()) {
         fmt::print(
             "\nThe record for {} comes from another task of the array, so it has no nodes or GPUs, and that task's "
@@ -45,21 +45,21 @@ void print_what_is_missing(const jobs::JobRecord& record) {
     }
 }
 
-void show_job(const jobs::JobRecord& record, const Invocation& invocation) {
-    const Json document = jobs::job_json(record);
+void show_job(const JobRecord& record, const Invocation& invocation) {
+    const Json document = job_json(record);
     if (invocation.json) return print_json(document);
     std::vector<Strings> rows{{"job", record.title()},
                               {"name", record.name},
                               {"started", start_time(record)},
                               {"directory", record.directory}};
     for (const std::string& file : document["output"].get<Strings>()) rows.push_back({"output", file});
-    for (const auto& [subject, value] : jobs::facts_of(record)) rows.push_back({subject, value});
+    for (const auto& [subject, value] : facts_of(record)) rows.push_back({subject, value});
     print_table(rows);
     print_what_is_missing(record);
 }
 
-void compare_jobs(const jobs::JobRecord& first, const jobs::JobRecord& second, const Invocation& invocation) {
-    const std::vector<jobs::Difference> found = jobs::differences(first, second);
+void compare_jobs(const JobRecord& first, const JobRecord& second, const Invocation& invocation) {
+    const std::vector<Difference> found = differences(first, second);
     if (invocation.json) {
         Json list = Json::array();
         for (const auto& [subject, one, other] : found)
@@ -74,14 +74,14 @@ void compare_jobs(const jobs::JobRecord& first, const jobs::JobRecord& second, c
         fmt::print("{}\n", printable(subject));
         print_table({{"", first.title(), one.value_or("(none)")}, {"", second.title(), other.value_or("(none)")}});
     }
-    for (const jobs::JobRecord* record : {&first, &second}) print_what_is_missing(*record);
+    for (const JobRecord* record : {&first, &second}) print_what_is_missing(*record);
 }
 
 void run_job(const Invocation& invocation) {
     if (invocation.name.empty()) return list_jobs(invocation);
-    const jobs::JobRecord first = jobs::required_record(invocation.name, invocation.environment);
+    const JobRecord first = required_record(invocation.name, invocation.environment);
     const Value other = invocation.option("other");
-    other ? compare_jobs(first, jobs::required_record(*other, invocation.environment), invocation)
+    other ? compare_jobs(first, required_record(*other, invocation.environment), invocation)
           : show_job(first, invocation);
 }
 

@@ -5,7 +5,7 @@
 namespace gpuenv::cli {
 namespace {
 
-void print_status(const Value& profile, const std::vector<Drift>& drift, const UndoRecord& record) {
+void print_status(const Value& profile, const std::vector<Drift>& drift, const ActiveProfile& active) {
     if (!profile) {
         fmt::print("No profile is active.\n");
         return;
@@ -14,26 +14,26 @@ void print_status(const Value& profile, const std::vector<Drift>& drift, const U
                drift.empty() ? " and complete." : ", but this shell has changed it:");
     for (const Drift& item : drift) fmt::print("  {}\n", printable(item.message));
     if (!drift.empty()) fmt::print("To repair it, run: eval \"$(gpuenv env)\"\n");
-    if (!record.own_toolchain.empty()) {
+    if (!active.own_toolchain.empty()) {
         fmt::print("It is the partition's default, so it does not replace the compilers of {}.\n",
-                   printable(record.own_toolchain));
-    } else if (!record.left_out.empty()) {
+                   printable(active.own_toolchain));
+    } else if (!active.left_out.empty()) {
         fmt::print("It is the partition's default, so these parts give way to the job's own choices: {}\n",
-                   printable(join(record.left_out, " ")));
+                   printable(join(active.left_out, " ")));
     }
 }
 
 void status(Invocation& invocation) {
-    auto record = read_record(invocation.environment);
-    if (record) follow_script(*record, invocation.environment);  // As the script's programs see it.
-    const Value profile = record ? record->profile : lookup(invocation.environment, "GPUENV_PROFILE");
-    if (profile && !record) {
+    auto active = read_active_profile(invocation.environment);
+    if (active) follow_script(*active, invocation.environment);  // As the script's programs see it.
+    const Value profile = active ? active->profile : lookup(invocation.environment, "GPUENV_PROFILE");
+    if (profile && !active) {
         throw Error(Exit::unchecked, fmt::format("cannot check profile {}, because GPUENV_UNDO is missing or damaged; "
                                                  "apply it again with eval \"$(gpuenv env)\"",
                                                  quote(*profile)));
     }
-    const auto drift = record ? explain_drift(*record, invocation.environment) : std::vector<Drift>();
-    UndoRecord shown = record.value_or(UndoRecord());
+    const auto drift = active ? explain_drift(*active, invocation.environment) : std::vector<Drift>();
+    ActiveProfile shown = active.value_or(ActiveProfile());
     if (is_under_default(invocation.environment)) shown.left_out = parts_left_out(shown);
     invocation.status = drift.empty() ? Exit::fine : Exit::problem;
     if (!invocation.json) return print_status(profile, drift, shown);

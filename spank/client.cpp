@@ -103,7 +103,7 @@ void check_and_pass_on(gpuenv_spank* spank, const Settings& settings) {
     Submission submission{settings.config, [&](Seconds timeout) { return site_config(settings).config(timeout); },
                           settings.option, read_environment(environ),
                           starts_job(),    is_client("salloc")};
-    Patch patch = jobs::project_from_record(submission);
+    Patch patch = project_from_record(submission);
     submission.environment = patched(std::move(submission.environment), patch);
     add_patch(patch, freeze_project(submission));
     if (const Value asked = name_given(submission.option, submission.environment)) {
@@ -112,7 +112,7 @@ void check_and_pass_on(gpuenv_spank* spank, const Settings& settings) {
         if (settings.option) check_components_agree(lowercase(own_name));
     }
     add_patch(patch, patch_for_submission(submission));
-    if (gpuenv_in_srun()) add_patch(patch, jobs::patch_for_srun(srun_options(), submission));
+    if (gpuenv_in_srun()) add_patch(patch, patch_for_srun(srun_options(), submission));
     reading.reset();
     for (const auto& [name, value] : patch) {
         if ((value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str())) != 0) {

@@ -18,10 +18,10 @@
 namespace gpuenv::spank {
 namespace {
 
-jobs::StepKind step_kind(gpuenv_spank* spank) {
+StepKind step_kind(gpuenv_spank* spank) {
     if (gpuenv_is_batch_step(spank))
-        return gpuenv_array_id(spank) == 0 ? jobs::StepKind::batch_script : jobs::StepKind::array_script;
-    return gpuenv_is_interactive_step(spank) ? jobs::StepKind::interactive_shell : jobs::StepKind::other;
+        return gpuenv_array_id(spank) == 0 ? StepKind::batch_script : StepKind::array_script;
+    return gpuenv_is_interactive_step(spank) ? StepKind::interactive_shell : StepKind::other;
 }
 
 StepLaunch read_launch(gpuenv_spank* spank, const Settings& settings, const StartingPlace& place) {
@@ -54,10 +54,10 @@ SharedResult::Result compute_patch(gpuenv_spank* spank, const Settings& settings
         for (const std::string& line : lines_to_tell(activation.notices, launch.job)) tell(line);
         if (!is_kept && gpuenv_node_id(spank) == 0) {
             log_use(spank, launch, activation.patch, ancestors);
-            if (to_record) jobs::record_job(std::to_string(gpuenv_job_id(spank)), step_kind(spank), launch, *to_record);
+            if (to_record) record_job(std::to_string(gpuenv_job_id(spank)), step_kind(spank), launch, *to_record);
         }
         add_patch(patch, activation.patch);
-        add_patch(patch, {{default_table_variable, std::nullopt}, {jobs::srun_note_variable, std::nullopt}});
+        add_patch(patch, {{default_table_variable, std::nullopt}, {srun_note_variable, std::nullopt}});
         return serialize(patch);
     } catch (const std::exception& error) {
         // Told before the other tasks learn of it: under --kill-on-bad-exit, their exit would kill this one.

@@ -10,7 +10,7 @@ void log_use(gpuenv_spank* spank, const StepLaunch& launch, const Patch& patch, 
     const Environment& job = launch.job;
     const Value profile = patch.contains("GPUENV_PROFILE") ? patch.at("GPUENV_PROFILE") : lookup(job, "GPUENV_PROFILE");
     // salloc's steps each apply the profile anew, so there the first speaks for the job.
-    if (patch.empty() || !profile || !(gpuenv_is_first_step(spank) || launch.option || has_record(job))) return;
+    if (patch.empty() || !profile || !(gpuenv_is_first_step(spank) || launch.option || has_active_profile(job))) return;
     const std::string line = usage_line({.job = std::to_string(gpuenv_job_id(spank)),
                                          .user = text_of(job, "SLURM_JOB_USER"),
                                          .partition = launch.partition,

@@ -10,7 +10,7 @@ constexpr int contained_error = 226;  // CUDA_ERROR_CONTAINED, which older heade
 struct Meaning {
     Status status;
     const char* remark;
-    Cause cause = Cause::could_not_run;
+    Reason cause = Reason::could_not_run;
 };
 
 /// Only what correct code cannot get from a sound GPU is a failure. An error that is not listed is a warning.
@@ -19,7 +19,7 @@ Meaning meaning_of(CUresult result) {
         case CUDA_ERROR_ECC_UNCORRECTABLE:
         case CUDA_ERROR_NVLINK_UNCORRECTABLE:
         case contained_error:
-            return {Status::failed, "", Cause::own_hardware};
+            return {Status::failed, "", Reason::own_hardware};
         case CUDA_ERROR_ILLEGAL_ADDRESS:
         case CUDA_ERROR_ILLEGAL_INSTRUCTION:
         case CUDA_ERROR_MISALIGNED_ADDRESS:
@@ -28,7 +28,7 @@ Meaning meaning_of(CUresult result) {
         case CUDA_ERROR_HARDWARE_STACK_ERROR:
         case CUDA_ERROR_LAUNCH_FAILED:
         case CUDA_ERROR_UNKNOWN:
-            return {Status::failed, "", Cause::may_be_shared};
+            return {Status::failed, "", Reason::may_be_shared};
         case CUDA_ERROR_OUT_OF_MEMORY:
         case CUDA_ERROR_CONTEXT_ALREADY_IN_USE:
             return {Status::skipped, "the GPU is busy: "};
@@ -44,7 +44,7 @@ Meaning meaning_of(CUresult result) {
             return {Status::skipped, ""};
         case CUDA_ERROR_PEER_ACCESS_UNSUPPORTED:
         case CUDA_ERROR_TOO_MANY_PEERS:
-            return {Status::skipped, "", Cause::other};
+            return {Status::skipped, "", Reason::other};
         default:
             return {Status::warned, "the check could not finish: "};
     }

@@ -10,7 +10,7 @@ namespace gpuenv::probe {
 class GpuUnavailable : public StopCheck {
 public:
     explicit GpuUnavailable(const std::string& error)
-        : StopCheck(Status::skipped, "the GPU is busy: " + error, Cause::could_not_run), error_(error) {}
+        : StopCheck(Status::skipped, "the GPU is busy: " + error, Reason::could_not_run), error_(error) {}
     [[nodiscard]] StopCheck with_no_process() const {
         return {Status::failed, "the GPU is unavailable, although no process uses it: " + error_};
     }

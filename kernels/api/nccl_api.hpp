@@ -22,7 +22,7 @@ struct Nccl {
             fmt::format("{} in {} gave: {}. {}", function.name(), library.file(), ncclGetErrorString(result), detail);
         // Any user can cause a system error, for example by filling /dev/shm.
         throw StopCheck(Status::warned, excerpt(error, 400),
-                        result == ncclSystemError ? Cause::could_not_run : Cause::nccl_error);
+                        result == ncclSystemError ? Reason::could_not_run : Reason::nccl_error);
     }
 
     /// "NCCL 2.21.5 (FILE)"

@@ -7,25 +7,25 @@
 
 namespace gpuenv::probe {
 
-using health::Cause;
+using health::Reason;
 using health::Status;
 
 /// Ends a check early, with the status that the cause deserves.
 class StopCheck : public std::runtime_error {
 public:
-    StopCheck(Status status, const std::string& message, Cause cause = Cause::other)
+    StopCheck(Status status, const std::string& message, Reason cause = Reason::other)
         : std::runtime_error(message), status_(status), cause_(cause) {}
     [[nodiscard]] Status status() const { return status_; }
-    [[nodiscard]] Cause cause() const { return cause_; }
+    [[nodiscard]] Reason cause() const { return cause_; }
 
 private:
     Status status_;
-    Cause cause_;
+    Reason cause_;
 };
 
 /// For a check that applies here, but cannot be carried out.
 inline StopCheck cannot_run(const std::string& message, Status status = Status::skipped) {
-    return {status, message, Cause::could_not_run};
+    return {status, message, Reason::could_not_run};
 }
 
 /// No file of that name is where the loader looks. What that means, the caller knows.

@@ -3,7 +3,7 @@
 namespace gpuenv::probe {
 
 void Nvml::require(nvmlReturn_t result, const char* call) const {
-    const auto stop = [&](Status status, Cause cause) {
+    const auto stop = [&](Status status, Reason cause) {
         return StopCheck(status, fmt::format("{} gave {}", call, describe(result)), cause);
     };
     switch (result) {
@@ -17,11 +17,11 @@ void Nvml::require(nvmlReturn_t result, const char* call) const {
         case NVML_ERROR_RESET_REQUIRED:
         case NVML_ERROR_INSUFFICIENT_POWER:
         case NVML_ERROR_IRQ_ISSUE:
-            throw stop(Status::failed, Cause::own_hardware);
+            throw stop(Status::failed, Reason::own_hardware);
         case NVML_ERROR_NO_PERMISSION:
-            throw stop(Status::skipped, Cause::other);
+            throw stop(Status::skipped, Reason::other);
         default:
-            throw stop(Status::warned, Cause::could_not_run);
+            throw stop(Status::warned, Reason::could_not_run);
     }
 }
 

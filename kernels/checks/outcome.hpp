@@ -11,7 +11,7 @@ struct CheckOutcome {
     Status status;
     std::string message;
     std::map<std::string, double> measures{};
-    Cause cause = Cause::other;
+    Reason cause = Reason::other;
     health::NcclSoftware software{};
 };
 

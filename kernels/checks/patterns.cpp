@@ -40,7 +40,7 @@ void Verifier::require_to_find_planted_word(const char* kernel, const Buffer& un
     // A real fault here adds to the count, and the check itself will find that.
     if (gpu_.read<device::Mismatches>(mismatches_).front().count == 0) {
         throw StopCheck(Status::failed, "the GPU missed a wrong word that was planted for it, so it verifies nothing",
-                        Cause::may_be_shared);
+                        Reason::may_be_shared);
     }
 }
 
@@ -58,7 +58,7 @@ void Verifier::require_clean(std::string_view context) const {
     const auto found = gpu_.read<device::Mismatches>(mismatches_).front();
     if (found.blocks != blocks_) {
         throw StopCheck(Status::failed, fmt::format("{} of {} blocks answered{}", found.blocks, blocks_, context),
-                        Cause::may_be_shared);
+                        Reason::may_be_shared);
     }
     if (found.count == 0) return;
     std::set<u64> others(found.addresses, found.addresses + std::min<u64>(found.count, device::samples_kept));

@@ -24,7 +24,7 @@ CheckOutcome check_recovery(const Board& gpu) {
     return {Status::failed,
             fmt::format("the driver asks for {}", actions.at(action)),
             {},
-            action == recover_imex_domain ? Cause::may_be_shared : Cause::other};
+            action == recover_imex_domain ? Reason::may_be_shared : Reason::other};
 }
 
 }  // namespace gpuenv::probe

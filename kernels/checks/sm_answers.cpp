@@ -23,7 +23,7 @@ void SmAnswers::require_right(std::optional<u64> expected, std::size_t sm_count,
         std::count_if(answers_.begin(), answers_.end(), [](auto& answer) { return answer.is_given == 0; });
     if (silent > 0) {
         throw StopCheck(Status::failed, fmt::format("{} of {} blocks gave no answer", silent, answers_.size()),
-                        Cause::may_be_shared);
+                        Reason::may_be_shared);
     }
     std::map<u64, std::size_t> votes;
     for (const device::Answer& answer : answers_) ++votes[answer.digest];
@@ -39,7 +39,7 @@ void SmAnswers::require_right(std::optional<u64> expected, std::size_t sm_count,
     if (votes.size() == 1 && !can_all_be_wrong) throw suspect_check("every SM gave the same unexpected answer");
     throw StopCheck(Status::failed,
                     fmt::format("wrong answer from {} of {} SMs: {}", wrong.size(), sm_count, name_sms(wrong)),
-                    wrong.size() < sm_count ? Cause::other : Cause::may_be_shared);
+                    wrong.size() < sm_count ? Reason::other : Reason::may_be_shared);
 }
 
 std::size_t SmAnswers::sms_reached() const {

@@ -178,7 +178,7 @@ private:
             case CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:
                 throw StopCheck(Status::failed, because(versions_differ));
             case CUDA_ERROR_SYSTEM_NOT_READY:
-                throw StopCheck(Status::failed, because("the fabric manager is not running"), Cause::fabric_not_ready);
+                throw StopCheck(Status::failed, because("the fabric manager is not running"), Reason::fabric_not_ready);
             case CUDA_ERROR_OUT_OF_MEMORY:
             case CUDA_ERROR_MPS_CONNECTION_FAILED:
             case CUDA_ERROR_MPS_RPC_FAILURE:

@@ -63,7 +63,7 @@ Inventory list_with_nvml(const Nvml& nvml, const std::function<void()>& before_e
         } catch (const StopCheck& stop) {
             // Whatever the error is, the driver counts a GPU that it cannot show.
             target.problem = {
-                Status::failed, stop.what(), {}, stop.cause() == Cause::own_hardware ? stop.cause() : Cause::other};
+                Status::failed, stop.what(), {}, stop.cause() == Reason::own_hardware ? stop.cause() : Reason::other};
         }
         inventory.boards.push_back(target);
     }

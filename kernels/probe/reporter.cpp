@@ -38,7 +38,7 @@ CheckOutcome outcome_of(const std::function<CheckOutcome()>& work) {
     } catch (const StopCheck& stop) {
         return {stop.status(), stop.what(), {}, stop.cause()};
     } catch (const std::exception& error) {
-        return {Status::warned, std::string("the check could not finish: ") + error.what(), {}, Cause::could_not_run};
+        return {Status::warned, std::string("the check could not finish: ") + error.what(), {}, Reason::could_not_run};
     }
 }
 
@@ -77,7 +77,7 @@ CheckOutcome Reporter::run(const std::string& check, const health::Subject& subj
     const Stopwatch watch;
     send({Kind::begin, {}, {check, subject, Status::skipped, ""}});
     const Progress progress{[&](health::Phase phase, double extra_seconds, const std::string& text) {
-        send({Kind::progress, {}, {check, subject, Status::skipped, text, {}, Cause::other, extra_seconds}, phase});
+        send({Kind::progress, {}, {check, subject, Status::skipped, text, {}, Reason::other, extra_seconds}, phase});
     }};
     const std::string if_it_crashes = encode(health::Event{Kind::crash, {}, {check, subject, Status::skipped, ""}});
     last_words = {fd_, if_it_crashes};

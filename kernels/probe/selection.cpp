@@ -58,7 +58,7 @@ FoundGpu by_number(const Gpu& wanted, const Numbering& numbering, const Inventor
                 .problem = {{Status::skipped,
                              "gpuenv cannot tell which GPU this is: " + identity.doubt,
                              {},
-                             Cause::could_not_run}}};
+                             Reason::could_not_run}}};
     }
     if (!identity.place) return {.gpu = wanted, .problem = missing_from(all)};
     FoundGpu found = all.boards.at(*identity.place);

@@ -99,7 +99,7 @@ Choice choose_profile(const JobContext& context, const JobPython& python) {
 Activation activate_auto(const Config& config, ProfileRequest request, const Environment& job) {
     // A repair keeps the job's choice, unless the script has moved to another Python since.
     request.chosen_by = ChosenBy::automatic;
-    const auto had = own_record(job, request.partition);
+    const auto had = own_active_profile(job, request.partition);
     if (had && had->chosen_for == job_python(request.command, job).program) {
         request.name = had->profile;
         return activate(config, request, job);

@@ -68,80 +68,80 @@ Environment without_bookkeeping(Environment job) {
 
 }  // namespace
 
-bool is_plain_setting(const std::string& name, const Value& value, const UndoRecord& record) {
+bool is_plain_setting(const std::string& name, const Value& value, const ActiveProfile& active) {
     if (name == "GPUENV_PROFILE" || name == chosen_by_variable || configures_runtime(name, value)) return true;
     // A module may name a plugin that stays outside. Inside, NCCL finds the one that is offered without any name.
     if (name == net_plugin_variable) return value == "none";
     if (name == network_variable) {
-        return value == record.required_network || !record.net_plugin.empty() || value == "IB" || value == "Socket";
+        return value == active.required_network || !active.net_plugin.empty() || value == "IB" || value == "Socket";
     }
     constexpr std::array prefixes{"NCCL_", "OFI_NCCL_", "FI_", "UCX_", "TORCH_CUDA_ARCH_LIST", "CUDAARCHS"};
-    const bool is_setting = contains(record.settings, name) ||
+    const bool is_setting = contains(active.settings, name) ||
                             has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
     return is_setting && !describes_host_software(name) && !holds_path(name, value.value_or(""));
 }
 
-Environment settings_record(const Environment& bare, const Environment& inside) {
-    UndoRecord record;
-    record.changes = changes_between(bare, inside);
+Environment settings_undo(const Environment& bare, const Environment& inside) {
+    ActiveProfile active;
+    active.changes = changes_between(bare, inside);
     // pyxis keeps enroot's own directories out of the container.
-    std::erase_if(record.changes, [](const auto& change) {
+    std::erase_if(active.changes, [](const auto& change) {
         return change.first.starts_with("ENROOT_") && change.first.ends_with("_PATH");
     });
     Environment parts;
-    if (!record.changes.empty()) write_record(record, parts);
+    if (!active.changes.empty()) write_active_profile(active, parts);
     return renamed_record(parts, whole_record_name, settings_record_name);
 }
 
-void erase_settings_record(Environment& environment) {
+void erase_settings_undo(Environment& environment) {
     std::erase_if(environment, [](const auto& variable) { return variable.first.starts_with(settings_record_name); });
 }
 
 Environment without_container_settings(Environment job) {
-    const auto record = read_record(renamed_record(job, settings_record_name, whole_record_name));
-    if (!record) return job;
-    erase_settings_record(job);
-    Changes changes = record->changes;
+    const auto active = read_active_profile(renamed_record(job, settings_record_name, whole_record_name));
+    if (!active) return job;
+    erase_settings_undo(job);
+    Changes changes = active->changes;
     // SingularityCE passes Apptainer's forms in like any other variable.
-    for (const auto& [name, change] : record->changes)
+    for (const auto& [name, change] : active->changes)
         changes.emplace("APPTAINERENV_" + name, Change{std::nullopt, change.after});
     return undo(changes, std::move(job));
 }
 
 ContainerSplit split_for_container(const Environment& job) {
-    if (!has_record(job)) {
+    if (!has_active_profile(job)) {
         const Environment inside = without_bookkeeping(job);
         return {inside, {}, without_container_settings(inside)};
     }
-    const UndoRecord record = read_record(job).value_or(UndoRecord());
+    const ActiveProfile active = read_active_profile(job).value_or(ActiveProfile());
     Environment unhooked = job;
     remove_bash_hook(unhooked);
-    Environment bare = without_bookkeeping(undo(record, unhooked));
+    Environment bare = without_bookkeeping(undo(active, unhooked));
     // The record knows nothing of a preload that was added for the runtime, or that the job has written with spaces.
     Strings preload = words(text_of(bare, "LD_PRELOAD"), ":");
     if (std::erase_if(preload, [](const Path& entry) { return entry.filename() == installed_preload().filename(); }) >
         0)
         assign(bare, "LD_PRELOAD", list_of(preload));
     Environment inside = bare;
-    for (const auto& [name, change] : record.changes) {
-        if (const Value value = lookup(job, name); is_plain_setting(name, value, record)) assign(inside, name, value);
+    for (const auto& [name, change] : active.changes) {
+        if (const Value value = lookup(job, name); is_plain_setting(name, value, active)) assign(inside, name, value);
     }
-    inside.merge(settings_record(bare, inside));
+    inside.merge(settings_undo(bare, inside));
 
     if (text_of(job, "GPUENV_SHADOW") == "off") return {inside, {}, bare};
     const bool has_chosen_plugin =
         inside.contains(net_plugin_variable) &&
-        !Path(record.net_plugin).stem().native().ends_with("-" + text_of(inside, net_plugin_variable));
+        !Path(active.net_plugin).stem().native().ends_with("-" + text_of(inside, net_plugin_variable));
     return {inside,
-            {has_chosen_plugin ? "" : record.net_plugin, record.container_nccl,
-             is_network_required(record, job) ? record.required_network : "", text_of(job, "LD_LIBRARY_PATH")},
+            {has_chosen_plugin ? "" : active.net_plugin, active.container_nccl,
+             is_network_required(active, job) ? active.required_network : "", text_of(job, "LD_LIBRARY_PATH")},
             bare};
 }
 
 Patch container_leftovers(const Environment& job) {
-    const bool has_cargo =
-        job.contains(net_libraries_variable) || text_of(job, site_nccl_variable).starts_with(cargo_directory);
-    if (!has_cargo)
+    const bool has_libraries =
+        job.contains(net_libraries_variable) || text_of(job, site_nccl_variable).starts_with(mount_directory);
+    if (!has_libraries)
         return job.contains(settings_record_name) ? difference(job, without_container_settings(job)) : Patch();
     EnvBuilder builder(without_container_settings(job));
     if (mentions(text_of(job, "LD_PRELOAD"), preload_inside)) builder.remove("LD_PRELOAD", preload_inside);

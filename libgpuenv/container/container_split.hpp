@@ -5,7 +5,7 @@
 namespace gpuenv {
 
 /// Nothing that is brought in is on any search path of a container, so only the preload library leads to it.
-inline constexpr const char* cargo_directory = "/.gpuenv";
+inline constexpr const char* mount_directory = "/.gpuenv";
 inline constexpr const char* preload_inside = "/.gpuenv/lib/libgpuenv_shadow.so";
 
 /// What a profile offers a container, besides variables.
@@ -26,13 +26,13 @@ struct ContainerSplit {
 
 /// A container gets no full undo record, which holds the host's paths. These variables are a record of only the
 /// settings that lead from `bare` to `inside`, so that a job or a step that is started from there can take them off.
-Environment settings_record(const Environment& bare, const Environment& inside);
-void erase_settings_record(Environment& environment);
+Environment settings_undo(const Environment& bare, const Environment& inside);
+void erase_settings_undo(Environment& environment);
 /// Undoes that record, if there is one.
 Environment without_container_settings(Environment job);
 
 /// Whether a variable that the profile sets means the same inside any image.
-bool is_plain_setting(const std::string& name, const Value& value, const UndoRecord& record);
+bool is_plain_setting(const std::string& name, const Value& value, const ActiveProfile& active);
 
 /// Splits the profile that `job` has, if any. It reads no file, so it also works inside the container.
 ContainerSplit split_for_container(const Environment& job);

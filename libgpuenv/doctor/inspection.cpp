@@ -67,9 +67,9 @@ std::vector<Path> cached_extensions_of(const Framework& torch, const PythonInsta
 }
 
 /// Watches what some calls of `open` add to a process.
-class Recording {
+class ImportWatch {
 public:
-    Recording(const Loader& loader, Import& import) : loader_(loader), import_(import) { skip(); }
+    ImportWatch(const Loader& loader, Import& import) : loader_(loader), import_(import) { skip(); }
 
     void keep(DlopenCall::Need need) {
         const auto& libraries = loader_.libraries();
@@ -257,15 +257,15 @@ void Inspection::use_package_search(Loader& loader, const Path& packages, WheelS
 Import Inspection::import_framework(const Framework& framework, Loader& loader) const {
     Import import{framework.title(), &framework, framework.kernels, {}, {}, {}};
     use_package_search(loader, framework.packages, framework.wheel_search);
-    Recording recording(loader, import);
+    ImportWatch watch(loader, import);
     LibraryRef first;
     for (const DlopenCall& call : framework.dlopen_calls) {
         const LibraryRef opened = loader.open(call.name, call.global, mentions(call.name, "/") ? nullptr : first);
         if (!first) first = opened;
-        recording.keep(call.need);
+        watch.keep(call.need);
     }
     if (const LibraryRef cudnn = import.library("libcudnn.so")) open_cudnn_parts(loader, cudnn, installed.packages);
-    recording.keep(DlopenCall::Need::optional);
+    watch.keep(DlopenCall::Need::optional);
     import.process = std::make_shared<Loader>(loader);
     return import;
 }
@@ -273,9 +273,9 @@ Import Inspection::import_framework(const Framework& framework, Loader& loader) 
 Import Inspection::import_extension(const Path& file, Loader& loader, WheelSearch wheels) const {
     Import import{file.filename(), nullptr, file, {}, {}, {}};
     use_package_search(loader, installed.package_of(file).parent_path(), wheels);
-    Recording recording(loader, import);
+    ImportWatch watch(loader, import);
     loader.open(file);
-    recording.keep(DlopenCall::Need::at_import);
+    watch.keep(DlopenCall::Need::at_import);
     if (import.library("libnccl.so")) import.process = std::make_shared<Loader>(loader);
     import.uses_gpu = has_any(import.libraries, [](const LibraryRef& library) { return is_for_gpu(*library->file); });
     return import;

@@ -4,6 +4,7 @@
 #include "config/catalog.hpp"
 #include "doctor/diagnoses.hpp"
 #include "doctor/driver_in_use.hpp"
+#include "env/active_profile.hpp"
 #include "gpu/drivers.hpp"
 #include "launch/activation.hpp"
 #include "profile/python/python_env.hpp"
@@ -45,7 +46,7 @@ ProfileFit try_profile(const std::string& name, const JobContext& context, const
         fit.findings = diagnose(inspection);
         // A toolkit that the job had anyway says nothing about the profile.
         if (inspection.toolkit &&
-            same_file(read_record(under).value_or(UndoRecord()).toolkit, inspection.toolkit->root))
+            same_file(read_active_profile(under).value_or(ActiveProfile()).toolkit, inspection.toolkit->root))
             fit.cuda = inspection.nvcc;
         if (fit.cuda)
             fit.incompatibility = why_toolkit_is_incompatible(*fit.cuda, installed.main_framework(), inspection);

@@ -19,7 +19,7 @@ using Changes = std::map<std::string, Change, std::less<>>;
 
 /// What a profile did to an environment. It travels in that environment, as GPUENV_UNDO, GPUENV_UNDO_2 and so on, so
 /// a nested step on any node can keep the profile or take it off, and no file is left behind.
-struct UndoRecord {
+struct ActiveProfile {
     std::string profile;
     std::string config;
     std::string partition;
@@ -57,15 +57,15 @@ struct UndoRecord {
 
     std::string project;  ///< The fingerprint of a project's file. Empty for a profile of the site.
 
-    bool operator==(const UndoRecord&) const = default;
+    bool operator==(const ActiveProfile&) const = default;
 };
 
-bool has_record(const Environment& environment);
+bool has_active_profile(const Environment& environment);
 /// Nothing if there is none, or if it is damaged.
-std::optional<UndoRecord> read_record(const Environment& environment);
+std::optional<ActiveProfile> read_active_profile(const Environment& environment);
 /// Nothing unless it was made in the job that `environment` belongs to, and for this partition.
-std::optional<UndoRecord> own_record(const Environment& environment, const std::string& partition);
-void write_record(const UndoRecord& record, Environment& environment);
-void erase_record(Environment& environment);
+std::optional<ActiveProfile> own_active_profile(const Environment& environment, const std::string& partition);
+void write_active_profile(const ActiveProfile& active, Environment& environment);
+void erase_active_profile(Environment& environment);
 
 }  // namespace gpuenv

@@ -72,15 +72,15 @@ Environment undo(const Changes& changes, Environment environment) {
     return environment;
 }
 
-Changes not_set_by_script(const UndoRecord& record, Changes changes) {
-    std::erase_if(changes, [&](const auto& change) { return contains(record.set_by_script, change.first); });
+Changes not_set_by_script(const ActiveProfile& active, Changes changes) {
+    std::erase_if(changes, [&](const auto& change) { return contains(active.set_by_script, change.first); });
     return changes;
 }
 
-Environment undo(const UndoRecord& record, Environment environment) {
-    environment = undo(not_set_by_script(record, record.followed_changes), std::move(environment));
-    erase_record(environment);
-    return undo(not_set_by_script(record, record.changes), std::move(environment));
+Environment undo(const ActiveProfile& active, Environment environment) {
+    environment = undo(not_set_by_script(active, active.followed_changes), std::move(environment));
+    erase_active_profile(environment);
+    return undo(not_set_by_script(active, active.changes), std::move(environment));
 }
 
 }  // namespace gpuenv

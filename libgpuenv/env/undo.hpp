@@ -12,9 +12,9 @@ Changes changes_between(const Environment& before, const Environment& after);
 Environment undo(const Changes& changes, Environment environment);
 
 /// `changes` without those to variables that the script has set, even if to the same value.
-Changes not_set_by_script(const UndoRecord& record, Changes changes);
+Changes not_set_by_script(const ActiveProfile& active, Changes changes);
 
-/// Takes a whole profile back, and its record goes too.
-Environment undo(const UndoRecord& record, Environment environment);
+/// Takes a whole profile back, and GPUENV_UNDO goes too.
+Environment undo(const ActiveProfile& active, Environment environment);
 
 }  // namespace gpuenv

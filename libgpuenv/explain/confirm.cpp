@@ -7,7 +7,7 @@
 #include "gate/drain.hpp"
 #include "slurm/hostlist.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 struct StateMeaning {
@@ -94,4 +94,4 @@ Confirmation confirm(Verdict& verdict, const Evidence& evidence, const Surroundi
     return confirmation;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

@@ -3,7 +3,7 @@
 #include "explain/slurm_job.hpp"
 #include "explain/verdict.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 
 /// What there is to go by, beside the log.
 struct Surroundings {
@@ -28,4 +28,4 @@ void add_slurms_word(const Surroundings& surroundings, Evidence& evidence);
 /// where the log has only an unexplained error of CUDA's. It changes nothing on the cluster.
 Confirmation confirm(Verdict& verdict, const Evidence& evidence, const Surroundings& surroundings);
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "explain/line_facts.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 
 /// A line that a rule knows. It also stands for the lines like it that follow before the job makes any progress.
 struct Sign {
@@ -42,4 +42,4 @@ inline constexpr std::uint64_t some_progress = 2;
 /// After this much progress, an earlier error is not what ended the job.
 inline constexpr std::uint64_t long_progress = 10;
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

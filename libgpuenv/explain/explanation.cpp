@@ -10,7 +10,7 @@
 #include "record/store.hpp"
 #include "slurm/hostlist.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 void read_log(const std::string& file, LogReader& reader) {
@@ -89,7 +89,7 @@ Json findings_json(const Verdict& verdict, const Confirmation& confirmation, con
 
 }  // namespace
 
-Explanation explain(const std::string& subject, const Path& config_file, const Environment& environment) {
+Explanation explain_failure(const std::string& subject, const Path& config_file, const Environment& environment) {
     Surroundings surroundings{config_file, environment, std::nullopt};
     Strings files{subject};
     if (is_job_id(subject)) {
@@ -134,4 +134,4 @@ Explanation explain(const std::string& subject, const Path& config_file, const E
                                       : Exit::problem};
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

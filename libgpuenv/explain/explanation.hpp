@@ -5,7 +5,7 @@
 #include "base/json.hpp"
 #include "env/environment.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 
 struct Explanation {
     Json json;
@@ -13,6 +13,6 @@ struct Explanation {
 };
 
 /// `subject` is a job's id, a file, or "-" for standard input.
-Explanation explain(const std::string& subject, const Path& config_file, const Environment& environment);
+Explanation explain_failure(const std::string& subject, const Path& config_file, const Environment& environment);
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

@@ -10,7 +10,7 @@
 #include "launch/activation.hpp"
 #include "profile/scripts/read_only.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 /// Each try loads the profile's modules.
@@ -162,4 +162,4 @@ void check_with_files(const Sign& cause, const Evidence& evidence, const Surroun
         look_for_library(subject_of(cause), surroundings, confirmation);
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

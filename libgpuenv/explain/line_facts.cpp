@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 constexpr auto nowhere = std::string_view::npos;
@@ -195,4 +195,4 @@ bool is_raised_by_import(const MatchedLine& line) {
            (mentions(line.frame, ", in <module>") || !mentions(line.frame, ", in "));
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

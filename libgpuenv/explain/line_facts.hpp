@@ -5,7 +5,7 @@
 
 #include "explain/problem.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 
 // What one line of a log says beside its message.
 
@@ -45,4 +45,4 @@ bool is_raised_by_package(const MatchedLine& line);
 /// An installed package raised it while it was being imported.
 bool is_raised_by_import(const MatchedLine& line);
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

@@ -6,7 +6,7 @@
 
 #include "explain/log_text.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 constexpr std::size_t line_size_limit = 4096;
@@ -306,4 +306,4 @@ Evidence LogReader::evidence() const {
     return evidence;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

@@ -3,7 +3,7 @@
 #include "explain/evidence.hpp"
 #include "explain/pattern_set.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 
 /// Collects the evidence in one job's logs.
 class LogReader {
@@ -81,4 +81,4 @@ private:
     std::uint64_t progress_to_watch_for_ = 0;
 };
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

@@ -11,7 +11,7 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 constexpr std::size_t piece_size = std::size_t{256} << 10U;
@@ -130,4 +130,4 @@ std::string quotable(const std::string& text) {
     return excerpt(Json::parse(json_text(text)).get<std::string>(), quote_limit);
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 
 /// Reads a log to its end, in constant memory, and passes it on in pieces without colours or cursor movements. A piece
 /// ends where a line does. A line that is too long for that comes in pieces that overlap.
@@ -27,4 +27,4 @@ std::string part_around(std::string_view line, std::size_t place);
 /// Valid UTF-8 on one line, which is safe for a terminal.
 std::string quotable(const std::string& text);
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

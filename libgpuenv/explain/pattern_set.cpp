@@ -4,7 +4,7 @@
 #include <cstring>
 #include <stdexcept>
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 constexpr std::size_t anchor_size = 5;
@@ -127,4 +127,4 @@ void PatternSet::match(std::string_view line, std::vector<Match>& matches) const
     std::erase_if(matches, [](const Match& match) { return match.end == 0; });
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 
 /// Searches for many patterns at once, at nearly the speed of reading. A pattern is text in which * stands for anything
 /// within a line. One of its parts must have at least six characters.
@@ -40,4 +40,4 @@ private:
     std::vector<std::uint16_t> first_anchor_;  ///< By hash. Counted from 1, so that 0 is none.
 };
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

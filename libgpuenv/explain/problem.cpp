@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 
 std::string_view blame_name(Blame blame) {
     constexpr std::array names{"environment", "program", "resources", "gpu", "network", "unknown", "none"};
@@ -26,4 +26,4 @@ const Problem& problem_called(std::string_view id) {
     throw std::logic_error("no problem is called " + std::string(id));
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 
 enum class Blame { environment, program, resources, gpu, network, unknown, none };
 std::string_view blame_name(Blame blame);
@@ -62,4 +62,4 @@ std::span<const Problem> harmless_lines();
 std::vector<const Problem*> all_problems();
 const Problem& problem_called(std::string_view id);
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

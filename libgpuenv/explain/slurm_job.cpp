@@ -2,7 +2,7 @@
 
 #include "gate/drain.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 /// Slurm's own format has no time zone.
@@ -112,4 +112,4 @@ std::optional<std::vector<GateDrain>> drains_since(const JobRecord& job, const S
     return drains;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

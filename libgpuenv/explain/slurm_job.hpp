@@ -3,7 +3,7 @@
 #include "record/record.hpp"
 #include "slurm/slurm_site.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 
 /// What Slurm still knows of a job.
 struct SlurmJob {
@@ -24,4 +24,4 @@ struct GateDrain {
 /// The job's nodes that the gate has drained since the job started. Nothing if slurmctld does not answer.
 std::optional<std::vector<GateDrain>> drains_since(const JobRecord& job, const SlurmSite& slurm);
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

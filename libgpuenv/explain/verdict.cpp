@@ -1,6 +1,6 @@
 #include "explain/verdict.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 constexpr std::size_t other_findings_limit = 3;
@@ -182,4 +182,4 @@ Verdict judge(const Evidence& evidence) {
     return verdict;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

@@ -2,7 +2,7 @@
 
 #include "explain/evidence.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 
 struct Verdict {
     /// The first cause. If the blame is unknown, this is the first sign of trouble. Nothing if there is none.
@@ -16,4 +16,4 @@ struct Verdict {
 /// Chooses the first cause. It goes only by the signs' roles, blames and order, and never by their words.
 Verdict judge(const Evidence& evidence);
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

@@ -50,7 +50,7 @@ std::map<Trouble, std::size_t> Fleet::counts() const {
     std::map<Trouble, std::size_t> counts;
     for (const Node& node : nodes) {
         std::set<Trouble> kinds;
-        for (const Problem& problem : node.problems) kinds.insert(problem.kind);
+        for (const NodeProblem& problem : node.problems) kinds.insert(problem.kind);
         for (const Trouble kind : kinds) ++counts[kind];
     }
     return counts;

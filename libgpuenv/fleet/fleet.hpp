@@ -12,7 +12,7 @@ enum class Trouble { drained, failing, out_of_service, warned, unchecked, silent
 /// "repeat-offender"
 const char* trouble_name(Trouble trouble);
 
-struct Problem {
+struct NodeProblem {
     Trouble kind;
     std::string message;
 };
@@ -20,7 +20,7 @@ struct Problem {
 struct Node {
     SlurmNode slurm;
     std::optional<gate::NodeReport> report{};
-    std::vector<Problem> problems{};  ///< The gravest first.
+    std::vector<NodeProblem> problems{};  ///< The gravest first.
     Exit verdict = Exit::unchecked;
     UnixTime time = 0;  ///< Of the verdict, or 0.
 };

@@ -18,7 +18,7 @@ Json node_json(const Node& node, const Fleet& fleet) {
     static const gate::NodeReport none;
     const gate::NodeReport& report = node.report ? *node.report : none;
     Json problems = Json::array();
-    for (const Problem& problem : node.problems)
+    for (const NodeProblem& problem : node.problems)
         problems.push_back({{"kind", trouble_name(problem.kind)}, {"message", problem.message}});
     Json gpus = Json::array();
     for (const gate::GpuReport& gpu : report.gpus) {
@@ -86,7 +86,7 @@ FleetTable to_table(const Fleet& fleet) {
     for (const Node* node : fleet.problems_first()) {
         Strings row{node->slurm.name, node->slurm.state, health::verdict_name(node->verdict),
                     checked_text(*node, fleet), ""};
-        for (const Problem& problem : node->problems) {
+        for (const NodeProblem& problem : node->problems) {
             row.back() = fmt::format("{}: {}", trouble_name(problem.kind), problem.message);
             table.rows.push_back(std::exchange(row, Strings(row.size())));
         }

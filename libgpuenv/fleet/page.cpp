@@ -57,7 +57,7 @@ std::string problem_table(const Fleet& fleet) {
     std::string rows;
     for (const Node* node : fleet.problems_first()) {
         std::string problems;
-        for (const Problem& problem : node->problems)
+        for (const NodeProblem& problem : node->problems)
             problems += fmt::format(R"(<div><b class="{0}">{0}</b> {1}</div>)", trouble_name(problem.kind),
                                     html(problem.message));
         if (problems.empty()) break;
@@ -93,7 +93,7 @@ std::string heat_map(const Fleet& fleet) {
                 squares += R"(<i class="unchecked"></i>)";
         }
         const bool is_old =
-            has_any(node.problems, [](const Problem& problem) { return problem.kind == Trouble::silent; });
+            has_any(node.problems, [](const NodeProblem& problem) { return problem.kind == Trouble::silent; });
         text += fmt::format("<div class=\"node {0}{1}\" id=\"node-{2}\" title=\"{3}\">{2}<div>{4}</div></div>\n",
                             node.problems.empty() ? "" : trouble_name(node.problems.front().kind), is_old ? " old" : "",
                             html(node.slurm.name),

@@ -86,7 +86,7 @@ private:
         const std::string& action = node_.report->gate_action;
         std::string unchecked;
         for (const auto& [title, standing] : standings_of(*node_.report)) {
-            for (const health::Finding& finding : standing->findings) {
+            for (const health::StandingResult& finding : standing->findings) {
                 if (finding.status != health::Status::failed) {
                     add(Trouble::warned, finding.text);
                 } else if (!is_out_) {
@@ -107,7 +107,7 @@ private:
     }
 
     /// The subject and the check are enough. What follows them can differ from one check to the next.
-    [[nodiscard]] bool is_in_reason(const health::Finding& finding) const {
+    [[nodiscard]] bool is_in_reason(const health::StandingResult& finding) const {
         return mentions(slurm_.reason, finding.text.substr(0, finding.text.find(": ")) + ": ");
     }
 

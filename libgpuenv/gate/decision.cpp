@@ -8,11 +8,11 @@
 namespace gpuenv::gate {
 namespace {
 
-using health::Cause;
+using health::Reason;
 
 bool lies_in_own_hardware(const health::Result& failure) {
-    return failure.cause == Cause::other ? find_check(failure.check)->policy.own_hardware
-                                         : failure.cause == Cause::own_hardware;
+    return failure.cause == Reason::other ? find_check(failure.check)->policy.own_hardware
+                                          : failure.cause == Reason::own_hardware;
 }
 
 }  // namespace

@@ -38,13 +38,13 @@ std::string explain(const Decision& decision, const std::optional<DrainCount>& c
 
 class Gate {
 public:
-    Gate(const CheckRequest& request, const GateNews& news, GateOutcome& outcome)
-        : request_(request), news_(news), outcome_(outcome), checker_(request, news, outcome.notices) {}
+    Gate(const CheckRequest& request, const WorkerMessages& messages, GateOutcome& outcome)
+        : request_(request), messages_(messages), outcome_(outcome), checker_(request, messages, outcome.notices) {}
 
     void run() {
         if (checker_.gres.vendor == NodeGres::Vendor::other) return;
         checker_.read_config();
-        news_.stage("checking the GPUs", longest_setting * 4);
+        messages_.stage("checking the GPUs", longest_setting * 4);
         const std::vector<Gpu> gpus = allocated_gpus(request_.environment);
         const auto status = gpus.empty() ? checker_.ask_status() : std::nullopt;
         if (status && status->gpus == 0) return;
@@ -54,10 +54,10 @@ public:
         const CheckResults results =
             gpus.empty() ? checker_.check_whole_node(plan) : checker_.check_job_gpus(plan, gpus);
         outcome_.report = results.report;
-        news_.outcome(outcome_);
+        messages_.outcome(outcome_);
 
         // Draining comes first, because each thing after it can hang.
-        news_.stage("asking slurmctld", longest_setting);
+        messages_.stage("asking slurmctld", longest_setting);
         if (status) note_status(*status);
         const bool is_settled = outcome_.report.verdict() != Exit::problem || act_on_failures(results.time);
         checker_.write_down(results, plan, is_settled ? XidsUsed::all : XidsUsed::all_but_failures, action_);
@@ -65,7 +65,7 @@ public:
         if (!status || !checker_.settings.auto_resume.value_or(false) || checker_.settings.mode == GateMode::observe ||
             outcome_.report.verdict() != Exit::fine)
             return;
-        news_.stage("checking whether the node can return to service", longest_setting);
+        messages_.stage("checking whether the node can return to service", longest_setting);
         resume_if_cured(checker_, *status, after(time_for_resume_checks(slurm_, limit_)), outcome_);
     }
 
@@ -99,7 +99,7 @@ private:
         const char* timeout_key =
             variable("SLURM_SCRIPT_CONTEXT").starts_with("epilog") ? "epilogtimeout" : "prologtimeout";
         limit_ = time_limit(checker_.settings, job_.empty() ? std::nullopt : slurms_time_limit(slurm_, timeout_key));
-        news_.limit(limit_.total);
+        messages_.limit(limit_.total);
 
         Plan plan = checker_.plan();
         plan.setup.deadline = after(limit_.for_checks);
@@ -123,7 +123,7 @@ private:
         if (decision.action != Action::drain) action_.drain_reason.clear();
         action_.is_drained |= outcome_.drain && !node_.empty();
         if (!node_.empty() || !outcome_.drain) outcome_.notices.push_back(fmt::format("{}: {}", reason, fault));
-        news_.outcome(outcome_);
+        messages_.outcome(outcome_);
         if (!job_.empty() && !node_.empty() && situation.count) {
             const char* consequence = outcome_.drain ? "The node is drained. This job did not cause the fault"
                                                      : "The job still runs on this node, so check its results";
@@ -166,7 +166,7 @@ private:
 
     std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
     const CheckRequest& request_;
-    const GateNews& news_;
+    const WorkerMessages& messages_;
     GateOutcome& outcome_;
     NodeChecker checker_;
     const SlurmSite& slurm_ = checker_.slurm;
@@ -180,17 +180,17 @@ private:
 
 }  // namespace
 
-void check_and_act(const CheckRequest& request, const GateNews& news) {
+void check_and_act(const CheckRequest& request, const WorkerMessages& messages) {
     GateOutcome outcome;
     try {
-        news.stage("reading slurm.conf and gres.conf", 2 * file_patience);
-        Gate(request, news, outcome).run();
+        messages.stage("reading slurm.conf and gres.conf", 2 * file_stage_timeout);
+        Gate(request, messages, outcome).run();
     } catch (const std::exception& error) {
         outcome.notices.push_back(outcome.report.results.empty()
                                       ? fmt::format("the gate could not check the GPUs: {}", error.what())
                                       : error.what());
     }
-    news.outcome(outcome);
+    messages.outcome(outcome);
 }
 
 }  // namespace gpuenv::gate

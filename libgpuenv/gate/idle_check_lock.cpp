@@ -26,10 +26,10 @@ bool IdleCheckLock::job_is_waiting() const {
     return !free;
 }
 
-void interrupt_idle_check(const Path& state_dir, const std::string& node, Seconds patience) {
+void interrupt_idle_check(const Path& state_dir, const std::string& node, Seconds timeout) {
     const Descriptor wanted = wanted_lock(state_dir, node);
-    health::lock_within(wanted, LOCK_SH, patience);
-    health::lock_within(idle_lock(state_dir, node), LOCK_SH, patience);
+    health::lock_within(wanted, LOCK_SH, timeout);
+    health::lock_within(idle_lock(state_dir, node), LOCK_SH, timeout);
 }
 
 }  // namespace gpuenv::gate

@@ -22,7 +22,7 @@ private:
     bool held_;
 };
 
-/// Returns once no check of the idle node is running, or after `patience`.
-void interrupt_idle_check(const Path& state_dir, const std::string& node, Seconds patience);
+/// Returns once no check of the idle node is running, or after `timeout`.
+void interrupt_idle_check(const Path& state_dir, const std::string& node, Seconds timeout);
 
 }  // namespace gpuenv::gate

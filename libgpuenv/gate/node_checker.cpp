@@ -37,13 +37,13 @@ void log_report(const Report& report) {
 
 }  // namespace
 
-NodeChecker::NodeChecker(const CheckRequest& request, const GateNews& news, Strings& notices)
+NodeChecker::NodeChecker(const CheckRequest& request, const WorkerMessages& messages, Strings& notices)
     : slurm(request.environment),
       gres(own_gres(slurm, request.environment)),
       node(text_of(request.environment, "SLURMD_NODENAME")),
       job(text_of(request.environment, "SLURM_JOB_ID")),
       request_(request),
-      news_(news),
+      messages_(messages),
       notices_(notices) {}
 
 std::optional<NodeStatus> NodeChecker::ask_status() const {
@@ -57,7 +57,7 @@ std::optional<NodeStatus> NodeChecker::ask_status() const {
 }
 
 void NodeChecker::read_config() {
-    news_.stage("reading the config", config_timeout + file_patience);
+    messages_.stage("reading the config", config_timeout + file_stage_timeout);
     config = reading_.emplace(request_.config).config();
 }
 
@@ -156,28 +156,28 @@ CheckResults NodeChecker::run(const Plan& plan) const {
 }
 
 void NodeChecker::write_down(const CheckResults& results, const Plan& plan, XidsUsed used, const GateAction& action) {
-    const auto write = [&](const std::string& what, Seconds patience, const std::function<void()>& step) {
-        news_.stage("writing " + what, patience);
+    const auto write = [&](const std::string& what, Seconds timeout, const std::function<void()>& step) {
+        messages_.stage("writing " + what, timeout);
         try {
             step();
         } catch (const std::exception& error) {
             notices_.emplace_back(error.what());
         }
     };
-    write("to syslog", file_patience, [&] { log_report(results.report); });
+    write("to syslog", file_stage_timeout, [&] { log_report(results.report); });
     if (!state.answers) return;
-    write("the logbook in " + state.path.native(), 2 * file_patience,
-          [&] { keep_in_logbook(results, plan, state.path, action); });
-    write("the history in " + state.path.native(), history_patience + file_patience,
+    write("the logbook in " + state.path.native(), 2 * file_stage_timeout,
+          [&] { update_logbook_from_run(results, plan, state.path, action); });
+    write("the history in " + state.path.native(), history_timeout + file_stage_timeout,
           [&] { save_results(results, state, used); });
     if (settings.report_dir) {
-        write("the node's report", file_patience, [&] {
+        write("the node's report", file_stage_timeout, [&] {
             const ReportSender sender(state.path, *settings.report_dir, results.report.node, reading_->fingerprint());
             if (job.empty() || sender.is_due()) sender.send_in_background();
         });
     }
     if (const auto& file = settings.prometheus_file)
-        write(*file, file_patience, [&] { write_metrics(state.path, *file, action.is_drained); });
+        write(*file, file_stage_timeout, [&] { write_metrics(state.path, *file, action.is_drained); });
 }
 
 }  // namespace gpuenv::gate

@@ -23,7 +23,7 @@ struct NodeStatus {
 class NodeChecker {
 public:
     /// Reads slurm.conf and gres.conf.
-    NodeChecker(const health::CheckRequest& request, const GateNews& news, Strings& notices);
+    NodeChecker(const health::CheckRequest& request, const WorkerMessages& messages, Strings& notices);
 
     /// Nothing if Slurm does not say.
     [[nodiscard]] std::optional<NodeStatus> ask_status() const;
@@ -59,7 +59,7 @@ private:
     health::CheckResults run(const health::Plan& plan) const;
 
     const health::CheckRequest& request_;
-    const GateNews& news_;
+    const WorkerMessages& messages_;
     Strings& notices_;
     std::optional<ConfigReading> reading_;
     std::optional<NodeStatus> status_;

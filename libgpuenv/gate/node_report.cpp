@@ -42,7 +42,7 @@ double last_of(const health::Trend& trend) {
 
 /// The messages hold counts and speeds, which differ each time.
 bool is_same_standing(const Standing& left, const Standing& right) {
-    const auto is_same = [](const health::Finding& one, const health::Finding& other) {
+    const auto is_same = [](const health::StandingResult& one, const health::StandingResult& other) {
         return one.check == other.check && one.status == other.status;
     };
     return left.faults == right.faults && left.unchecked.empty() == right.unchecked.empty() &&

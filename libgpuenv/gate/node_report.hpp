@@ -9,10 +9,10 @@ namespace gpuenv::gate {
 
 /// Of one GPU, or of the node apart from its GPUs.
 struct Standing {
-    std::vector<health::Finding> findings{};  ///< The failures first.
-    std::string unchecked{};                  ///< Why a check could not run.
-    int faults = 0;                           ///< Within `offence_memory`,
-    std::vector<UnixTime> breakdowns{};       ///< as are these.
+    std::vector<health::StandingResult> findings{};  ///< The failures first.
+    std::string unchecked{};                         ///< Why a check could not run.
+    int faults = 0;                                  ///< Within `offence_memory`,
+    std::vector<UnixTime> breakdowns{};              ///< as are these.
 };
 
 struct GpuReport {

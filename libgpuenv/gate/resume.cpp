@@ -41,7 +41,7 @@ private:
         ProbeRequest only_listing;
         only_listing.library_path = plan.request.library_path;
         const ProbeRun listing = run_probe(only_listing, plan.setup);
-        update_history(checker_.state.path, history_patience, [&](History& history) {
+        update_history(checker_.state.path, history_timeout, [&](History& history) {
             for (const Gpu& gpu : forget_replaced_gpus(listing.report.gpus, history))
                 outcome_.notices.push_back(gpu.title() + " has replaced another GPU, so its slot gets a new baseline");
             checker_.state.history = history;
@@ -112,7 +112,7 @@ ResumeOutcome resume_this_node(CheckRequest request) {
     request.environment.erase("SLURM_JOB_ID");
     request.environment["SLURMD_NODENAME"] = name_in_slurm(request.environment);
     ResumeOutcome outcome;
-    const GateNews nobody_listens;
+    const WorkerMessages nobody_listens;
     NodeChecker checker(request, nobody_listens, outcome.notices);
     checker.read_config();
     const auto status = checker.ask_status();
@@ -157,7 +157,7 @@ void resume_if_cured(NodeChecker& checker, const NodeStatus& status, std::chrono
     if (!checker.state.is_writable || !is_out_of_service(status.state, status.reason) || !is_ready_to_resume(status))
         return;
     const Logbook logbook = load_logbook(checker.state.path);
-    const Drain* drain = recorded_drain(status.reason, logbook);
+    const Drain* drain = drain_in_logbook(status.reason, logbook);
     // Whether a node that was down may return is for Slurm's ReturnToService to say. Its state shows only the drain.
     if (drain == nullptr ||
         !checker.slurm

@@ -34,7 +34,7 @@ bool has_gates_form(std::string_view reason) {
 
 }  // namespace
 
-const health::Drain* recorded_drain(std::string_view reason, const health::Logbook& logbook) {
+const health::Drain* drain_in_logbook(std::string_view reason, const health::Logbook& logbook) {
     // Two prologs can drain the node at the same moment, so it need not be the last one.
     const auto found = std::find_if(logbook.drains.rbegin(), logbook.drains.rend(), [&](const health::Drain& drain) {
         return drain.resumed == 0 && trimmed(drain.reason) == trimmed(without_slurms_notes(reason));
@@ -43,7 +43,7 @@ const health::Drain* recorded_drain(std::string_view reason, const health::Logbo
 }
 
 bool is_gates_drain(std::string_view reason, const health::Logbook& logbook) {
-    return logbook.drains.empty() ? has_gates_form(reason) : recorded_drain(reason, logbook) != nullptr;
+    return logbook.drains.empty() ? has_gates_form(reason) : drain_in_logbook(reason, logbook) != nullptr;
 }
 
 AutoResume judge_auto_resume(const health::Drain& drain, const health::Logbook& logbook, const std::string& boot,

@@ -7,7 +7,7 @@ namespace gpuenv::gate {
 // Which drains gpuenv may undo. Nothing here reads or writes anything.
 
 /// The drain that Slurm's `reason` is about. Null if there is none, or if someone has added a note to the reason.
-const health::Drain* recorded_drain(std::string_view reason, const health::Logbook& logbook);
+const health::Drain* drain_in_logbook(std::string_view reason, const health::Logbook& logbook);
 
 /// Whether the gate drained the node. A logbook may have no drain at all, after an upgrade or on a node without a
 /// disk. Then the reason must have the gate's form, which an admin's "gpuenv: upgrade" does not have.

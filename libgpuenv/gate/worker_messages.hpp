@@ -14,7 +14,7 @@ struct GateOutcome {
 };
 
 /// How the gate keeps whoever holds its deadline informed. By default, nobody does.
-struct GateNews {
+struct WorkerMessages {
     /// The limit for the whole gate, from its start.
     std::function<void(Seconds)> limit = [](Seconds) {};
     /// What it does next, such as "reading slurm.conf", and the longest that this may take.
@@ -24,6 +24,6 @@ struct GateNews {
 };
 
 /// For a stage that only reads or writes a few files.
-inline constexpr Seconds file_patience{4};
+inline constexpr Seconds file_stage_timeout{4};
 
 }  // namespace gpuenv::gate

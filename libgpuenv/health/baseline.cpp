@@ -24,8 +24,8 @@ bool names_slot(const std::string& kind, const std::string& bus) {
     return contains(words(kind, ","), bus);
 }
 
-bool was_in_slot(const GpuHistory& record, const std::string& bus) {
-    return has_any(record.usual, [&](const auto& entry) {
+bool was_in_slot(const GpuHistory& past, const std::string& bus) {
+    return has_any(past.usual, [&](const auto& entry) {
         return (entry.first.starts_with("host-link ") || entry.first.starts_with("pcie-width ")) &&
                names_slot(entry.first, bus);
     });
@@ -82,7 +82,7 @@ private:
     }
 
     [[nodiscard]] std::optional<double> own(std::string_view name, std::size_t needed) const {
-        return record_in(history_, history_key(result_.subject, report_))
+        return history_of(history_, history_key(result_.subject, report_))
             .typical(kind_of(result_, report_, name), needed);
     }
 
@@ -90,9 +90,9 @@ private:
     [[nodiscard]] std::optional<double> siblings() const {
         if (gpu_ == nullptr) return std::nullopt;
         std::map<std::string, double> by_uuid;
-        for (const auto& [uuid, record] : history_) {
-            const auto sample = record.typical(kind_of(result_, report_, rule_.measure), 1);
-            if (sample && record.name == gpu_->name) by_uuid[uuid] = *sample;
+        for (const auto& [uuid, past] : history_) {
+            const auto sample = past.typical(kind_of(result_, report_, rule_.measure), 1);
+            if (sample && past.name == gpu_->name) by_uuid[uuid] = *sample;
         }
         for (const Gpu& other : report_.gpus) {
             const double sample = measure(report_.find(result_.check, other.label), rule_.measure);
@@ -122,8 +122,8 @@ std::optional<Result> compare_with_baseline(const Result& result, const Report& 
 
 std::vector<Result> missing_ports(const Report& report, const History& history) {
     std::vector<Result> missing;
-    for (const auto& [key, record] : history) {
-        if (!key.starts_with(port_key_prefix) || record.usual.empty()) continue;
+    for (const auto& [key, past] : history) {
+        if (!key.starts_with(port_key_prefix) || past.usual.empty()) continue;
         const Result gone{"port-state",
                           {.port = key.substr(port_key_prefix.size())},
                           Status::warned,
@@ -142,10 +142,10 @@ std::vector<Gpu> forget_replaced_gpus(const std::vector<Gpu>& boards, History& h
         };
         if (std::erase_if(history, has_left_this_slot) == 0) continue;
         replacements.push_back(board);
-        for (auto& [key, record] : history) {
+        for (auto& [key, past] : history) {
             const auto leads_there = [&](const auto& entry) { return names_slot(entry.first, board.bus); };
-            std::erase_if(record.usual, leads_there);
-            std::erase_if(record.best, leads_there);
+            std::erase_if(past.usual, leads_there);
+            std::erase_if(past.best, leads_there);
         }
     }
     return replacements;
@@ -161,7 +161,7 @@ void remember_measurements(const Report& report, History& history) {
             const std::string kind = kind_of(result, report, name);
             // A count that is low from the start keeps its warning, but must not fall further unnoticed.
             const bool is_first_count = result.status == Status::warned && rule.share == 1 && value > 0 &&
-                                        !record_in(history, key).usual.contains(kind);
+                                        !history_of(history, key).usual.contains(kind);
             if (result.status == Status::passed || is_first_count) history[key].remember(kind, value);
         }
     }

@@ -62,7 +62,7 @@ private:
     }
 
     [[nodiscard]] bool has_broken_down() const {
-        return has_any(report_.results, [](const Result& result) { return result.cause == Cause::broke_down; });
+        return has_any(report_.results, [](const Result& result) { return result.cause == Reason::broke_down; });
     }
 
     [[nodiscard]] ProbeRequest request_for(std::vector<Gpu> gpus, Strings checks) const {
@@ -93,7 +93,7 @@ private:
         for (const Gpu& gpu : run.report.gpus) report_.put(gpu);
         for (const Result& result : run.report.results) {
             if (request.wants(result.check) || result.status == Status::failed) report_.put(result);
-            if (result.cause == Cause::broke_down) turn_off(result.check);
+            if (result.cause == Reason::broke_down) turn_off(result.check);
         }
         if (run.end == End::finished) return;
         cut_short_ = run.end == End::stopped ? run.cause : "the probe did not get this far";
@@ -107,19 +107,19 @@ private:
         const bool is_under_way = run.unfinished && find_check(run.unfinished->check)->policy.is_on_trial;
         if (!is_under_way && has_broken_down()) return;
         const Result& blamed = is_under_way ? *run.unfinished : *run.last_trial;
-        report_.put({blamed.check, blamed.subject, Status::warned, run.cause + off_until_boot, {}, Cause::broke_down});
+        report_.put({blamed.check, blamed.subject, Status::warned, run.cause + off_until_boot, {}, Reason::broke_down});
     }
 
     void blame(const ProbeRun& run, const ProbeRequest& request) {
         // With nothing under way, it was starting or ending, and only the driver does anything then.
         Result result = run.unfinished.value_or(Result{"driver", {}, Status::failed, ""});
-        result = {result.check, result.subject, Status::failed, run.cause, {}, Cause::may_be_shared};
+        result = {result.check, result.subject, Status::failed, run.cause, {}, Reason::may_be_shared};
         const bool nccl_hangs = result.check == "nccl" && run.end == End::hung && run.phase != Phase::loading_library;
         const bool is_inconclusive =
             run.phase == Phase::loading_library || find_check(result.check)->policy.beyond_driver;
         if (is_inconclusive && !(nccl_hangs && run.phase == Phase::working)) {
             result.status = Status::warned;
-            result.cause = Cause::could_not_run;
+            result.cause = Reason::could_not_run;
         }
         if (run.phase == Phase::loading_library)
             result.message += " while loading a library; check the file systems of gate.library_path and of gpuenv";
@@ -139,13 +139,13 @@ private:
         const Result* second = run.report.find("nccl", "");
         if (second != nullptr && second->status == Status::passed) {
             hang.status = Status::warned;
-            hang.cause = Cause::other;
+            hang.cause = Reason::other;
             hang.message +=
                 ", but works with NCCL_P2P_DISABLE=1: turn ACS and the IOMMU off, or set that variable in the "
                 "partition's env";
         } else if (run.end == End::stopped) {
             hang.status = Status::warned;
-            hang.cause = Cause::could_not_run;
+            hang.cause = Reason::could_not_run;
         } else {
             hang.message += ", and NCCL_P2P_DISABLE=1 does not fix it";
         }
@@ -159,8 +159,8 @@ private:
                 doubt = retest(*doubt);
             if (!doubt)
                 doubt =
-                    judge_counters(result, record_in(history_, history_key(result.subject, report_)), results_.time);
-            if (result.cause == Cause::nccl_error && result.check == "nccl" &&
+                    judge_counters(result, history_of(history_, history_key(result.subject, report_)), results_.time);
+            if (result.cause == Reason::nccl_error && result.check == "nccl" &&
                 nccl_has_passed_before(result, report_, history_))
                 doubt = retest_nccl(result);
             if (doubt) report_.put(*doubt);
@@ -179,11 +179,11 @@ private:
         const ProbeRun run = run_probe(request_for(report_.gpus, {"processes", "nccl"}), setup);
         const Result* second = run.report.find("nccl", "");
         if (second == nullptr || second->status == Status::failed) return second == nullptr ? first : *second;
-        if (second->cause == Cause::nccl_error)
+        if (second->cause == Reason::nccl_error)
             return {
                 "nccl", {}, Status::failed, "this NCCL has worked on these GPUs before, but now " + second->message};
         if (second->status == Status::passed) {
-            first.cause = Cause::other;
+            first.cause = Reason::other;
             first.message += "; a second try, with NCCL_NVLS_ENABLE=0, worked";
         }
         return first;
@@ -213,22 +213,22 @@ private:
         const auto& log = results_.log = kernel_log_.read();
         if (log) results_.excused = excuse_xids(report_, has_hung_, *log, log_before_);
         // A place in the log that cannot move on would blame one line for ever. Only root could move it.
-        const auto record = [&](const std::string& key) {
-            GpuHistory known = state_.is_writable || geteuid() != 0 ? record_in(history_, key) : GpuHistory();
+        const auto past = [&](const std::string& key) {
+            GpuHistory known = state_.is_writable || geteuid() != 0 ? history_of(history_, key) : GpuHistory();
             if (results_.excused.contains(key)) known.excused = results_.excused.at(key);
             return known;
         };
         const auto unread = [&](const char* check, const std::string& gpu) -> Result {
             // Many containers never have it.
-            if (geteuid() == 0 && !record_in(history_, "node").boot.empty())
+            if (geteuid() == 0 && !history_of(history_, "node").boot.empty())
                 return {
-                    check, {gpu}, Status::skipped, "the kernel log can no longer be read", {}, Cause::could_not_run};
+                    check, {gpu}, Status::skipped, "the kernel log can no longer be read", {}, Reason::could_not_run};
             return {check, {gpu}, Status::skipped, "this user is not allowed to read the kernel log"};
         };
         for (const Gpu& gpu : report_.gpus) {
-            if (!gpu.bus.empty()) report_.put(log ? check_xids(*log, gpu, record(gpu.bus)) : unread("xid", gpu.label));
+            if (!gpu.bus.empty()) report_.put(log ? check_xids(*log, gpu, past(gpu.bus)) : unread("xid", gpu.label));
         }
-        if (plan_.request.wants("sxid")) report_.put(log ? check_sxids(*log, record("node")) : unread("sxid", ""));
+        if (plan_.request.wants("sxid")) report_.put(log ? check_sxids(*log, past("node")) : unread("sxid", ""));
     }
 
     Plan plan_;
@@ -261,7 +261,7 @@ CheckResults run_checks(const Plan& plan, const StateDirectory& state) {
 void save_results(const CheckResults& results, const StateDirectory& state, XidsUsed used) {
     if (!state.answers) return;
     // A busy disk can keep another prolog writing for a while, but after a hang the verdict is due.
-    update_history(state.path, Seconds(results.is_cut_short ? 0.5 : history_patience.count()), [&](History& history) {
+    update_history(state.path, Seconds(results.is_cut_short ? 0.5 : history_timeout.count()), [&](History& history) {
         remember_measurements(results.report, history);
         remember_counters(results.report, results.time, history);
         remember_nccl(results.report, results.time.boot, history);
@@ -281,7 +281,7 @@ Report run_planned_checks(const Plan& plan, Strings& notices) {
     if (!state.is_writable) return results.report;
     try {
         save_results(results, state, XidsUsed::none);
-        keep_in_logbook(results, plan, state.path);
+        update_logbook_from_run(results, plan, state.path);
     } catch (const Error& error) {
         notices.emplace_back(error.what());
     }

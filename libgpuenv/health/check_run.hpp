@@ -30,7 +30,7 @@ enum class XidsUsed {
 };
 
 /// How long `save_results` waits for another gate to finish writing.
-inline constexpr Seconds history_patience{8};
+inline constexpr Seconds history_timeout{8};
 
 /// Adds the results to the history. Throws if it cannot be written.
 void save_results(const CheckResults& results, const StateDirectory& state, XidsUsed used);

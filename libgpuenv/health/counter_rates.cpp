@@ -32,10 +32,10 @@ constexpr auto counter_limits = std::to_array<CounterLimit>({
 constexpr double shortest_interval = 600;
 
 /// Null if there is none, or if the counter has started again since.
-const CounterReading* earlier_reading(const GpuHistory& record, const Result& result, const std::string& measure,
+const CounterReading* earlier_reading(const GpuHistory& past, const Result& result, const std::string& measure,
                                       const Moment& now) {
-    const auto found = record.counters.find(result.check + " " + measure);
-    const bool is_valid = found != record.counters.end() && found->second.time.boot == now.boot &&
+    const auto found = past.counters.find(result.check + " " + measure);
+    const bool is_valid = found != past.counters.end() && found->second.time.boot == now.boot &&
                           found->second.value <= result.measures.at(measure);
     return is_valid ? &found->second : nullptr;
 }
@@ -55,15 +55,15 @@ std::optional<Result> judge_rise_under_load(Result result) {
 
 }  // namespace
 
-std::optional<Result> judge_counters(const Result& result, const GpuHistory& record, const Moment& now) {
+std::optional<Result> judge_counters(const Result& result, const GpuHistory& past, const Moment& now) {
     if (auto judged = judge_rise_under_load(result)) return judged;
     const auto rise_of = [&](const char* measure) {
-        const CounterReading* earlier = earlier_reading(record, result, measure, now);
+        const CounterReading* earlier = earlier_reading(past, result, measure, now);
         return result.measures.at(measure) - (earlier == nullptr ? 0 : earlier->value);
     };
     for (const CounterLimit& limit : counter_limits) {
         if (limit.check != result.check || !result.measures.contains(limit.measure)) continue;
-        const CounterReading* earlier = earlier_reading(record, result, limit.measure, now);
+        const CounterReading* earlier = earlier_reading(past, result, limit.measure, now);
         // A GPU's counters start at the boot or later. A port's may be older, and count its cable being plugged in.
         if (earlier == nullptr && !result.subject.port.empty()) continue;
         const double minutes = std::max(now.since_boot - (earlier == nullptr ? 0 : earlier->time.since_boot), 1.0) / 60;

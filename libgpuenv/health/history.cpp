@@ -17,36 +17,36 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExcusedXids, boot, after_position, until)
 
 // A release ignores the fields that it does not know, so format 1 can gain fields as long as they may be absent.
 
-void to_json(nlohmann::json& json, const GpuHistory& record) {
-    json = {{"name", record.name},
-            {"seen", record.seen},
-            {"usual", record.usual},
-            {"boot", record.boot},
-            {"log_position", record.log_position},
-            {"statuses", record.statuses}};
-    if (!record.best.empty()) json["best"] = record.best;
-    if (!record.counters.empty()) json["counters"] = record.counters;
-    if (!record.nccl_partners.empty())
-        json.update({{"nccl_software", record.nccl_software}, {"nccl_partners", record.nccl_partners}});
-    if (!record.nccl_alone.empty()) json["nccl_alone"] = record.nccl_alone;
-    if (!record.broken_down.empty()) json["broken_down"] = record.broken_down;
-    if (!record.excused.boot.empty()) json["excused"] = record.excused;
+void to_json(nlohmann::json& json, const GpuHistory& past) {
+    json = {{"name", past.name},
+            {"seen", past.seen},
+            {"usual", past.usual},
+            {"boot", past.boot},
+            {"log_position", past.log_position},
+            {"statuses", past.statuses}};
+    if (!past.best.empty()) json["best"] = past.best;
+    if (!past.counters.empty()) json["counters"] = past.counters;
+    if (!past.nccl_partners.empty())
+        json.update({{"nccl_software", past.nccl_software}, {"nccl_partners", past.nccl_partners}});
+    if (!past.nccl_alone.empty()) json["nccl_alone"] = past.nccl_alone;
+    if (!past.broken_down.empty()) json["broken_down"] = past.broken_down;
+    if (!past.excused.boot.empty()) json["excused"] = past.excused;
 }
 
-void from_json(const nlohmann::json& json, GpuHistory& record) {
-    record = {json.at("name"),
-              json.at("seen"),
-              json.at("usual"),
-              json.at("boot"),
-              json.at("log_position"),
-              json.at("statuses"),
-              json.value("best", record.best),
-              json.value("counters", record.counters),
-              json.value("nccl_software", ""),
-              json.value("nccl_partners", record.nccl_partners),
-              json.value("nccl_alone", ""),
-              json.value("broken_down", record.broken_down),
-              json.value("excused", record.excused)};
+void from_json(const nlohmann::json& json, GpuHistory& past) {
+    past = {json.at("name"),
+            json.at("seen"),
+            json.at("usual"),
+            json.at("boot"),
+            json.at("log_position"),
+            json.at("statuses"),
+            json.value("best", past.best),
+            json.value("counters", past.counters),
+            json.value("nccl_software", ""),
+            json.value("nccl_partners", past.nccl_partners),
+            json.value("nccl_alone", ""),
+            json.value("broken_down", past.broken_down),
+            json.value("excused", past.excused)};
 }
 
 namespace {
@@ -88,7 +88,7 @@ std::string history_key(const Subject& subject, const Report& report) {
     return gpu == nullptr ? "" : gpu->uuid;
 }
 
-const GpuHistory& record_in(const History& history, const std::string& key) {
+const GpuHistory& history_of(const History& history, const std::string& key) {
     static const GpuHistory none;
     return history.contains(key) ? history.at(key) : none;
 }
@@ -101,9 +101,9 @@ History load_history(const Path& state_dir) {
     }
 }
 
-void update_history(const Path& state_dir, Seconds patience, const std::function<void(History&)>& change) {
+void update_history(const Path& state_dir, Seconds timeout, const std::function<void(History&)>& change) {
     const Descriptor lock = open_lock_file(state_dir, "history.lock");
-    if (!lock || !lock_within(lock, LOCK_EX, patience)) {
+    if (!lock || !lock_within(lock, LOCK_EX, timeout)) {
         fail("cannot lock the history in {}: {}", printable(state_dir.native()), errno_text());
     }
     History history = load_history(state_dir);

@@ -64,15 +64,15 @@ inline constexpr std::size_t samples_for_a_speed = 3;
 
 /// Where the history keeps a result's subject. Empty for a GPU that was not found.
 std::string history_key(const Subject& subject, const Report& report);
-/// An empty record if there is none.
-const GpuHistory& record_in(const History& history, const std::string& key);
+/// Empty if there is none.
+const GpuHistory& history_of(const History& history, const std::string& key);
 
 /// Empty if the file is missing or damaged.
 History load_history(const Path& state_dir);
 
 /// Reads, changes and writes the history while other prologs wait. Throws if it cannot be written, or if they keep it
-/// for more than `patience`.
-void update_history(const Path& state_dir, Seconds patience, const std::function<void(History&)>& change);
+/// for more than `timeout`.
+void update_history(const Path& state_dir, Seconds timeout, const std::function<void(History&)>& change);
 
 double median(std::vector<double> samples);
 

@@ -14,10 +14,10 @@ Descriptor open_lock_file(const Path& state_dir, const std::string& name) {
     return Descriptor(open((state_dir / name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600));
 }
 
-bool lock_within(const Descriptor& file, int operation, Seconds patience) {
+bool lock_within(const Descriptor& file, int operation, Seconds timeout) {
     const Stopwatch watch;
     while (flock(file.get(), operation | LOCK_NB) != 0) {
-        if (errno != EWOULDBLOCK || watch.elapsed() >= patience) return false;
+        if (errno != EWOULDBLOCK || watch.elapsed() >= timeout) return false;
         std::this_thread::sleep_for(std::chrono::milliseconds(2));
     }
     return true;

@@ -8,7 +8,7 @@ namespace gpuenv::health {
 /// A file in the state directory that only its owner can open, so that no user can hold a lock on it.
 Descriptor open_lock_file(const Path& state_dir, const std::string& name);
 
-/// `operation` is LOCK_SH or LOCK_EX. False if another process still holds the lock after `patience`.
-bool lock_within(const Descriptor& file, int operation, Seconds patience = {});
+/// `operation` is LOCK_SH or LOCK_EX. False if another process still holds the lock after `timeout`.
+bool lock_within(const Descriptor& file, int operation, Seconds timeout = {});
 
 }  // namespace gpuenv::health

@@ -47,19 +47,19 @@ void remember_statuses(const Report& report, History& history) {
                      [](auto& left, auto& right) { return left.status < right.status; });
     for (const Result& result : results) {
         const std::string key = history_key(result.subject, report);
-        // A GPU that was not found has no UUID, so its absence goes on the node's record.
+        // A GPU that was not found has no UUID, so its absence goes in the node's history.
         if (key.empty() && result.check != "present") continue;
-        GpuHistory& record = history[key.empty() ? "node" : key];
+        GpuHistory& past = history[key.empty() ? "node" : key];
         const Gpu* gpu = key.empty() ? nullptr : report.find_gpu(result.subject.gpu);
-        record.name = gpu == nullptr ? "" : gpu->name;
-        record.seen = std::time(nullptr);
-        record.statuses[result.check] = status_name(result.status);
+        past.name = gpu == nullptr ? "" : gpu->name;
+        past.seen = std::time(nullptr);
+        past.statuses[result.check] = status_name(result.status);
     }
 }
 
 void forget_statuses_of_other_gpus(const Strings& uuids, History& history) {
-    for (auto& [key, record] : history) {
-        if ((key.starts_with("GPU-") || key.starts_with("MIG-")) && !contains(uuids, key)) record.statuses.clear();
+    for (auto& [key, past] : history) {
+        if ((key.starts_with("GPU-") || key.starts_with("MIG-")) && !contains(uuids, key)) past.statuses.clear();
     }
 }
 
@@ -67,20 +67,20 @@ std::string prometheus_text(const History& history) {
     std::string statuses = gauge_header("gpuenv_check_status", "1 for the status that a check last had, else 0.");
     std::string times = gauge_header("gpuenv_checked_timestamp_seconds", "When the GPU was last checked.");
     std::string speeds = gauge_header("gpuenv_bandwidth_bytes_per_second", "The latest healthy measurement.");
-    for (const auto& [uuid, record] : history) {
-        if (record.statuses.empty()) continue;
+    for (const auto& [uuid, past] : history) {
+        if (past.statuses.empty()) continue;
         const std::string gpu =
             uuid.starts_with(port_key_prefix)
                 ? fmt::format(R"(gpu="node",model="",port={})", label_value(uuid.substr(port_key_prefix.size())))
-                : fmt::format("gpu={},model={}", label_value(uuid), label_value(record.name));
-        times += fmt::format("gpuenv_checked_timestamp_seconds{{{}}} {}\n", gpu, record.seen);
-        for (const auto& [check, latest] : record.statuses) {
+                : fmt::format("gpu={},model={}", label_value(uuid), label_value(past.name));
+        times += fmt::format("gpuenv_checked_timestamp_seconds{{{}}} {}\n", gpu, past.seen);
+        for (const auto& [check, latest] : past.statuses) {
             for (const Status status : {Status::passed, Status::skipped, Status::warned, Status::failed}) {
                 statuses += fmt::format("gpuenv_check_status{{{},check={},status=\"{}\"}} {:d}\n", gpu,
                                         label_value(check), status_name(status), latest == status_name(status));
             }
         }
-        for (const auto& [kind, samples] : record.usual) {
+        for (const auto& [kind, samples] : past.usual) {
             const Strings parts = words(kind);  // The check, the measure, and perhaps a PCI address.
             if (parts.size() < 2 || parts[1] != "gb_per_s" || samples.empty()) continue;
             speeds +=

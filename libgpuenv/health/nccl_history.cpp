@@ -18,17 +18,17 @@ std::set<std::string> nccl_members(const Report& report) {
 bool nccl_has_passed_before(const Result& result, const Report& report, const History& history) {
     const std::set<std::string> members = nccl_members(report);
     return !members.empty() && std::all_of(members.begin(), members.end(), [&](const std::string& uuid) {
-        const GpuHistory& record = record_in(history, uuid);
-        const auto& partners = record.nccl_partners;
-        return record.nccl_software == result.software.description &&
+        const GpuHistory& past = history_of(history, uuid);
+        const auto& partners = past.nccl_partners;
+        return past.nccl_software == result.software.description &&
                std::includes(partners.begin(), partners.end(), members.begin(), members.end());
     });
 }
 
 std::map<std::string, std::string> nccl_passed_alone(const History& history, const std::string& boot) {
     std::map<std::string, std::string> passed;
-    for (const auto& [uuid, record] : history) {
-        if (record.nccl_alone.starts_with(boot + " ")) passed[uuid] = record.nccl_alone.substr(boot.size() + 1);
+    for (const auto& [uuid, past] : history) {
+        if (past.nccl_alone.starts_with(boot + " ")) passed[uuid] = past.nccl_alone.substr(boot.size() + 1);
     }
     return passed;
 }
@@ -44,11 +44,11 @@ void remember_nccl(const Report& report, const std::string& boot, History& histo
     if (result == nullptr || result->status != Status::passed) return;
     const std::set<std::string> members = nccl_members(report);
     for (const std::string& uuid : members) {
-        GpuHistory& record = history[uuid];
+        GpuHistory& past = history[uuid];
         const std::string& software = result->software.description;
-        if (std::exchange(record.nccl_software, software) != software) record.nccl_partners.clear();
-        record.nccl_partners.insert(members.begin(), members.end());
-        if (members.size() == 1 && !had_trouble) record.nccl_alone = boot + " " + result->software.whole();
+        if (std::exchange(past.nccl_software, software) != software) past.nccl_partners.clear();
+        past.nccl_partners.insert(members.begin(), members.end());
+        if (members.size() == 1 && !had_trouble) past.nccl_alone = boot + " " + result->software.whole();
     }
 }
 

@@ -86,10 +86,10 @@ void add_skipped_checks(const Plan& plan, const std::optional<std::string>& inte
             result.message = plan.skip_reasons.at(result.check);
         } else if (const Result* blocking = blocking_result(ran, check, gpu)) {
             result.message = fmt::format("the {} check did not pass", blocking->check);
-            result.cause = blocking->could_not_run() ? Cause::could_not_run : Cause::other;
+            result.cause = blocking->could_not_run() ? Reason::could_not_run : Reason::other;
         } else if (interruption) {
             result.message = *interruption;
-            result.cause = Cause::could_not_run;
+            result.cause = Reason::could_not_run;
         }
         report.put(result);
     };

@@ -35,7 +35,7 @@ struct Gpu {
 enum class Status { passed, skipped, warned, failed };
 
 /// What is known of a result's cause, where that changes what is done with it.
-enum class Cause {
+enum class Reason {
     other,
     could_not_run,     ///< The check applies here, but reached no conclusion.
     own_hardware,      ///< A failure that other nodes cannot share, whatever its check's policy says.
@@ -75,13 +75,13 @@ struct Result {
     Status status = Status::passed;
     std::string message;
     std::map<std::string, double> measures{};
-    Cause cause = Cause::other;
+    Reason cause = Reason::other;
     double seconds = 0;
     NcclSoftware software{};
     double started = -1;  ///< Seconds after the first check. Negative if it did not run.
 
     [[nodiscard]] bool could_not_run() const {
-        return cause == Cause::could_not_run || cause == Cause::nccl_error || cause == Cause::broke_down;
+        return cause == Reason::could_not_run || cause == Reason::nccl_error || cause == Reason::broke_down;
     }
     [[nodiscard]] bool is_same_work(const Result& other) const {
         return check == other.check && subject == other.subject;

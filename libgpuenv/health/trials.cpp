@@ -4,7 +4,7 @@ namespace gpuenv::health {
 
 Strings checks_broken_down(const History& history, const std::string& boot) {
     Strings checks;
-    for (const auto& [check, in_boot] : record_in(history, "node").broken_down) {
+    for (const auto& [check, in_boot] : history_of(history, "node").broken_down) {
         if (in_boot == boot && find_check(check) != nullptr) checks.push_back(check);
     }
     return checks;
@@ -13,7 +13,7 @@ Strings checks_broken_down(const History& history, const std::string& boot) {
 // For the whole node, since a fault of the check would otherwise cost each GPU's next job a timeout.
 void remember_breakdowns(const Report& report, const std::string& boot, History& history) {
     for (const Result& result : report.results) {
-        if (result.cause == Cause::broke_down) history["node"].broken_down[result.check] = boot;
+        if (result.cause == Reason::broke_down) history["node"].broken_down[result.check] = boot;
     }
 }
 
@@ -27,7 +27,7 @@ std::map<std::string, ExcusedXids> excuse_xids(const Report& report, bool has_hu
     std::map<std::string, ExcusedXids> excused;
     for (const Result& result : report.results) {
         for (const Gpu& gpu : report.gpus) {
-            const bool is_suspect = result.cause == Cause::broke_down && (has_hung || gpu.label == result.subject.gpu);
+            const bool is_suspect = result.cause == Reason::broke_down && (has_hung || gpu.label == result.subject.gpu);
             if (is_suspect && !gpu.bus.empty()) excused[gpu.bus] = {log.boot, before, now + aftermath};
         }
     }

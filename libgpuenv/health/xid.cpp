@@ -11,7 +11,7 @@
 namespace gpuenv::health {
 namespace {
 
-using Blame = Xid::Blame;
+using Origin = Xid::Origin;
 
 // After NVIDIA's Xid catalogue: those whose fix is a reset or a reboot, those that a program can cause, and those that
 // need no action.
@@ -22,21 +22,21 @@ constexpr int recovery_action_xid = 154;
 
 /// The text can hold a process's name, which a user chooses. The driver's own words follow it, so the last match
 /// counts.
-Blame blame_for(int number, std::string_view text) {
-    if (contains(hardware_xids, number)) return Blame::hardware;
-    if (contains(harmless_xids, number)) return Blame::application;
-    if (contains(contained_xids, number)) return Blame::contained;
+Origin blame_for(int number, std::string_view text) {
+    if (contains(hardware_xids, number)) return Origin::hardware;
+    if (contains(harmless_xids, number)) return Origin::application;
+    if (contains(contained_xids, number)) return Origin::contained;
     if (number >= 144 && number <= 150) {  // NVLink 5: "Fatal" or "Nonfatal".
         const std::size_t word = text.rfind("atal ");
-        return word != std::string_view::npos && text.substr(0, word).ends_with(" F") ? Blame::hardware
-                                                                                      : Blame::unknown;
+        return word != std::string_view::npos && text.substr(0, word).ends_with(" F") ? Origin::hardware
+                                                                                      : Origin::unknown;
     }
     if (number == recovery_action_xid) {  // "GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)"
         const std::size_t to = text.rfind(" to 0x");
-        if (to == std::string_view::npos) return Blame::unknown;
-        return text.substr(to).starts_with(" to 0x0") ? Blame::application : Blame::hardware;
+        if (to == std::string_view::npos) return Origin::unknown;
+        return text.substr(to).starts_with(" to 0x0") ? Origin::application : Origin::hardware;
     }
-    return Blame::unknown;
+    return Origin::unknown;
 }
 
 /// "nvidia-nvswitch1: SXid (PCI:0000:06:00.0): 20034, Fatal, Link 48 LTSSM Fault Up". Further lines with the same
@@ -51,20 +51,20 @@ std::optional<Xid> parse_sxid(std::string_view message) {
     if (!is_of_a_switch || parts[1] != "SXid" || (parts[4] != "Fatal" && parts[4] != "Non-fatal")) return std::nullopt;
     const auto number = parse_number(parts[3]);
     if (!number) return std::nullopt;
-    return Xid{0, "", *number, parts[4] == "Fatal" ? Blame::hardware : Blame::contained};
+    return Xid{0, "", *number, parts[4] == "Fatal" ? Origin::hardware : Origin::contained};
 }
 
 /// `name` is "Xid" or "SXid".
 Result judge_xids(Result result, std::string_view name, std::vector<Xid> xids, const KernelLog& log,
-                  const GpuHistory& record) {
-    std::erase_if(xids, [&](const Xid& xid) { return record.boot == log.boot && xid.position <= record.log_position; });
+                  const GpuHistory& past) {
+    std::erase_if(xids, [&](const Xid& xid) { return past.boot == log.boot && xid.position <= past.log_position; });
     // Xid 154 reports a state, so only the last one counts.
     std::reverse(xids.begin(), xids.end());
     const Xid* last_action = find_first(xids, [](const Xid& xid) { return xid.number == recovery_action_xid; });
-    std::map<Blame, std::set<int>> found;
+    std::map<Origin, std::set<int>> found;
     for (const Xid& xid : xids) {
         if (&xid != last_action && xid.number == recovery_action_xid) continue;
-        found[xid.blame].insert(xid.number);
+        found[xid.origin].insert(xid.number);
     }
     const auto with = [&](Status status, std::string_view remark) {
         result.status = status;
@@ -73,12 +73,12 @@ Result judge_xids(Result result, std::string_view name, std::vector<Xid> xids, c
     };
     if (found.empty())
         return {result.check, result.subject, Status::passed, fmt::format("no {} since the last check", name)};
-    const Blame gravest = found.rbegin()->first;
-    if (gravest == Blame::application) return with(Status::passed, "ignored, because the node is not the cause");
-    // With no record of an earlier check, the line may be from before a repair.
-    if (record.boot.empty()) return with(Status::warned, "in the kernel log, at some time since the last boot");
-    if (gravest == Blame::hardware) return with(Status::failed, "since the last check, which means a hardware fault");
-    return with(Status::warned, gravest == Blame::unknown
+    const Origin gravest = found.rbegin()->first;
+    if (gravest == Origin::application) return with(Status::passed, "ignored, because the node is not the cause");
+    // With no earlier check, the line may be from before a repair.
+    if (past.boot.empty()) return with(Status::warned, "in the kernel log, at some time since the last boot");
+    if (gravest == Origin::hardware) return with(Status::failed, "since the last check, which means a hardware fault");
+    return with(Status::warned, gravest == Origin::unknown
                                     ? "since the last check, with an unknown cause"
                                     : "since the last check, which needs no action unless it comes often");
 }
@@ -99,21 +99,21 @@ std::optional<Xid> parse_xid(std::string_view message) {
 
 KernelLog parse_kernel_log(std::string_view records) {
     KernelLog log;
-    for (const std::string& record : split(records, '\n')) {
+    for (const std::string& past : split(records, '\n')) {
         // "PRIORITY,POSITION,TIME,FLAGS;MESSAGE". Above 7, the priority shows that a program wrote the line.
-        const std::size_t semicolon = record.find(';');
-        const Strings fields = split(std::string_view(record).substr(0, semicolon), ',');
+        const std::size_t semicolon = past.find(';');
+        const Strings fields = split(std::string_view(past).substr(0, semicolon), ',');
         if (semicolon == std::string::npos || fields.size() < 4) continue;
         const auto priority = parse_number(fields[0]);
         const std::int64_t position = parse_long_number(fields[1]).value_or(-1);
         if (!priority || position < 0) continue;
         log.last_position = std::max(log.last_position, position);
         if (*priority > 7) continue;
-        const std::string_view message = std::string_view(record).substr(semicolon + 1);
+        const std::string_view message = std::string_view(past).substr(semicolon + 1);
         for (auto [xid, list] : {std::pair{parse_xid(message), &log.xids}, {parse_sxid(message), &log.sxids}}) {
             if (!xid) continue;
             const double seconds = static_cast<double>(parse_long_number(fields[2]).value_or(0)) / 1e6;
-            list->push_back({position, xid->bus, xid->number, xid->blame, seconds, excerpt(message, 400)});
+            list->push_back({position, xid->bus, xid->number, xid->origin, seconds, excerpt(message, 400)});
         }
     }
     return log;
@@ -141,30 +141,30 @@ std::optional<KernelLog> KernelLogReader::read() {
     return log_;
 }
 
-Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& record) {
+Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& past) {
     std::vector<Xid> own = log.xids;
     std::erase_if(own, [&](const Xid& xid) { return xid.bus != gpu.bus; });
-    Result of_all = judge_xids({"xid", {gpu.label}, Status::passed, ""}, "Xid", own, log, record);
-    const ExcusedXids& excused = record.excused;
+    Result of_all = judge_xids({"xid", {gpu.label}, Status::passed, ""}, "Xid", own, log, past);
+    const ExcusedXids& excused = past.excused;
     if (of_all.status != Status::failed || excused.boot != log.boot) return of_all;
     std::erase_if(
         own, [&](const Xid& xid) { return xid.position > excused.after_position && xid.since_boot <= excused.until; });
-    if (judge_xids(of_all, "Xid", own, log, record).status == Status::failed) return of_all;
+    if (judge_xids(of_all, "Xid", own, log, past).status == Status::failed) return of_all;
     of_all.status = Status::warned;
     of_all.message = of_all.message.substr(0, of_all.message.find(" since")) +
                      " came when a check that is on trial crashed or hung, and that check may be the cause";
     return of_all;
 }
 
-Result check_sxids(const KernelLog& log, const GpuHistory& record) {
-    return judge_xids({"sxid", {}, Status::passed, ""}, "SXid", log.sxids, log, record);
+Result check_sxids(const KernelLog& log, const GpuHistory& past) {
+    return judge_xids({"sxid", {}, Status::passed, ""}, "SXid", log.sxids, log, past);
 }
 
-void mark_as_read(const KernelLog& log, GpuHistory& record) {
-    if (record.boot != log.boot) record.log_position = -1;
-    record.boot = log.boot;
-    record.seen = std::time(nullptr);
-    record.log_position = std::max(record.log_position, log.last_position);
+void mark_as_read(const KernelLog& log, GpuHistory& past) {
+    if (past.boot != log.boot) past.log_position = -1;
+    past.boot = log.boot;
+    past.seen = std::time(nullptr);
+    past.log_position = std::max(past.log_position, log.last_position);
 }
 
 }  // namespace gpuenv::health

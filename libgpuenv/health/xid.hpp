@@ -12,12 +12,12 @@ namespace gpuenv::health {
 /// An error that NVIDIA's driver wrote to the kernel log.
 struct Xid {
     /// `contained` is an event of the memory or a link that the GPU has dealt with.
-    enum class Blame { application, contained, unknown, hardware };
+    enum class Origin { application, contained, unknown, hardware };
 
     std::int64_t position = 0;
     std::string bus;
     int number = 0;
-    Blame blame = Blame::unknown;
+    Origin origin = Origin::unknown;
     double since_boot = 0;  ///< In seconds.
     std::string line{};
 };
@@ -47,10 +47,10 @@ private:
     KernelLog log_;
 };
 
-/// The `xid` check. `record` says how far the log had been read for this GPU.
-Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& record);
-/// The `sxid` check. `record` is the node's.
-Result check_sxids(const KernelLog& log, const GpuHistory& record);
-void mark_as_read(const KernelLog& log, GpuHistory& record);
+/// The `xid` check. `past` says how far the log had been read for this GPU.
+Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& past);
+/// The `sxid` check. `past` is the node's.
+Result check_sxids(const KernelLog& log, const GpuHistory& past);
+void mark_as_read(const KernelLog& log, GpuHistory& past);
 
 }  // namespace gpuenv::health

@@ -37,14 +37,14 @@ int shell_rounds(ChosenBy how) {
 
 Environment without_profile(Environment job, Shell& shell, Notices& notices) {
     remove_bash_hook(job);
-    if (auto record = read_record(job)) {
-        unload_modules_if_changed(*record, shell, job);
-        return undo(*record, job);
+    if (auto active = read_active_profile(job)) {
+        unload_modules_if_changed(*active, shell, job);
+        return undo(*active, job);
     }
-    if (has_record(job)) {
+    if (has_active_profile(job)) {
         notices.push_back({Notice::Kind::about_job,
                            "GPUENV_UNDO is damaged, so the previous profile cannot be undone; start from a new shell"});
-        erase_record(job);
+        erase_active_profile(job);
         job.erase("GPUENV_PROFILE");
     }
     return without_container_settings(std::move(job));
@@ -52,9 +52,9 @@ Environment without_profile(Environment job, Shell& shell, Notices& notices) {
 
 /// It stays a choice for the jobs that the script submits, and when the profile is repaired.
 Path scripts_toolkit(const Environment& job) {
-    const auto record = read_record(job);
-    if (!record) return {};
-    return has_other_toolkit(*record) ? record->followed : record->chosen_toolkit;
+    const auto active = read_active_profile(job);
+    if (!active) return {};
+    return has_other_toolkit(*active) ? active->followed : active->chosen_toolkit;
 }
 
 void check_sizes(const Patch& patch) {
@@ -75,7 +75,7 @@ Activation activate_profile(const Config& config, Profile profile, const Profile
     const Environment bare = without_profile(job, shell, notices);
     const Notices left_out = leave_out_job_settings(profile, bare);
     notices.insert(notices.end(), left_out.begin(), left_out.end());
-    auto [builder, record] = apply_profile(profile, rule_for(config, request.partition), request.chosen_by, shell, bare,
+    auto [builder, active] = apply_profile(profile, rule_for(config, request.partition), request.chosen_by, shell, bare,
                                            scripts_toolkit(job));
     builder.set_origin("gpuenv");
     builder.set("GPUENV_PROFILE", profile.name);
@@ -87,7 +87,8 @@ Activation activate_profile(const Config& config, Profile profile, const Profile
                            fmt::format("profile \"{}\" is deprecated: {}", profile.name, *profile.deprecated)});
     }
     notices.insert(notices.end(), builder.notices().begin(), builder.notices().end());
-    if (const auto had = own_record(job, request.partition); had && names_profile_of(*had, profile.name, config.file)) {
+    if (const auto had = own_active_profile(job, request.partition);
+        had && names_profile_of(*had, profile.name, config.file)) {
         // The job has heard these once.
         std::erase_if(notices, [](const Notice& notice) {
             return notice.kind == Notice::Kind::deprecation || notice.kind == Notice::Kind::module_output;
@@ -95,21 +96,21 @@ Activation activate_profile(const Config& config, Profile profile, const Profile
     }
 
     Environment wanted = builder.now();
-    check_required_network(record, wanted);
-    record.profile = profile.name;
-    record.aliases = profile.aliases;
-    record.project = project_fingerprint(profile.name, job);
-    record.config = config.file;
-    record.partition = request.partition;
+    check_required_network(active, wanted);
+    active.profile = profile.name;
+    active.aliases = profile.aliases;
+    active.project = project_fingerprint(profile.name, job);
+    active.config = config.file;
+    active.partition = request.partition;
     // No step may keep a profile of which a part is missing.
-    record.job = left_out.empty() ? text_of(job, "SLURM_JOB_ID") : "";
-    if (request.chosen_by == ChosenBy::automatic) record.chosen_for = job_python(request.command, wanted).program;
-    record.required_files = builder.required_files();
-    record.overridable = builder.overridable();
-    record.changes = changes_between(bare, wanted);
-    prepare_to_follow(record, wanted);
-    write_record(record, wanted);
-    add_bash_hook(record, wanted);
+    active.job = left_out.empty() ? text_of(job, "SLURM_JOB_ID") : "";
+    if (request.chosen_by == ChosenBy::automatic) active.chosen_for = job_python(request.command, wanted).program;
+    active.required_files = builder.required_files();
+    active.overridable = builder.overridable();
+    active.changes = changes_between(bare, wanted);
+    prepare_to_follow(active, wanted);
+    write_active_profile(active, wanted);
+    add_bash_hook(active, wanted);
     if (wanted.contains(unexported_functions_variable) && lookup(wanted, "BASH_ENV") != installed_bash_hook()) {
         notices.push_back({Notice::Kind::about_job,
                            "this job sets its own BASH_ENV, so module functions with a dash or a dot in their names "
@@ -140,7 +141,7 @@ Activation activate(const Config& config, const ProfileRequest& request, const E
 }
 
 Activation deactivate(const Environment& job) {
-    if (!has_record(job)) return {difference(job, without_container_settings(job)), {}, {}};
+    if (!has_active_profile(job)) return {difference(job, without_container_settings(job)), {}, {}};
     const Deadline deadline(longest_activation(nullptr), default_file_timeout, from_node("undoing the profile", job));
     Shell shell(shell_timeout(nullptr));
     Activation activation;

@@ -48,13 +48,13 @@ Environment with_settings(const Config& config, const Selection& selection, cons
     settings.required_network = whole.required_network;
     settings.shadow = Shadow::path;
     Shell unused(default_module_timeout);
-    auto [builder, record] = apply_profile(settings, rule_for(config, launch.partition), ChosenBy::name, unused, bare);
+    auto [builder, active] = apply_profile(settings, rule_for(config, launch.partition), ChosenBy::name, unused, bare);
     builder.set("GPUENV_PROFILE", whole.name);
     builder.set(chosen_by_variable, text_of(selection.chosen_by));
-    if (whole.net_plugin) record.net_plugin = whole.net_plugin->path;
-    record.changes = changes_between(bare, builder.now());
+    if (whole.net_plugin) active.net_plugin = whole.net_plugin->path;
+    active.changes = changes_between(bare, builder.now());
     Environment job = builder.now();
-    write_record(record, job);
+    write_active_profile(active, job);
     return job;
 }
 
@@ -62,7 +62,7 @@ Environment with_settings(const Config& config, const Selection& selection, cons
 Environment under_profile(const StepLaunch& launch, Notices& notices) {
     Environment bare = launch.job;
     remove_bash_hook(bare);
-    if (const auto record = read_record(bare)) bare = undo(*record, bare);
+    if (const auto active = read_active_profile(bare)) bare = undo(*active, bare);
     Selection selection;
     try {
         Config config;
@@ -104,7 +104,7 @@ StepActivation activate_inside_container(const StepLaunch& launch) {
     }
     Patch patch = difference(launch.job, inside);
     for (const std::string& name : variables_of_image()) patch.erase(name);
-    return {{patch, notices, {}}, has_record(launch.job)};
+    return {{patch, notices, {}}, has_active_profile(launch.job)};
 }
 
 }  // namespace gpuenv

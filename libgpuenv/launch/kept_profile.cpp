@@ -16,26 +16,26 @@
 namespace gpuenv {
 namespace {
 
-bool is_wanted(const UndoRecord& record, const ProfileRequest& request, const Path& config_file,
+bool is_wanted(const ActiveProfile& active, const ProfileRequest& request, const Path& config_file,
                const Environment& job) {
     if (request.name.empty()) return true;
     // "auto" chooses again once the script has moved to another Python.
-    if (is_auto(request.name)) return record.chosen_for == job_python(request.command, job).program;
+    if (is_auto(request.name)) return active.chosen_for == job_python(request.command, job).program;
     // A default only fills gaps, which is less than what its name asks for.
     if (request.chosen_by == ChosenBy::name && is_under_default(job)) return false;
-    return names_profile_of(record, request.name, config_file) &&
-           record.project == project_fingerprint(request.name, job);
+    return names_profile_of(active, request.name, config_file) &&
+           active.project == project_fingerprint(request.name, job);
 }
 
 /// After an upgrade, the install tree that started the job may be gone. The record changes to match, so that the
 /// profile can still be checked and undone.
-void leave_removed_install_tree(UndoRecord& record, Environment& environment) {
-    const UndoRecord old = record;
+void leave_removed_install_tree(ActiveProfile& active, Environment& environment) {
+    const ActiveProfile old = active;
     Environment recorded;
-    for (const auto& [name, change] : record.changes) assign(recorded, name, change.after);
+    for (const auto& [name, change] : active.changes) assign(recorded, name, change.after);
     EnvBuilder in_job(environment);
     EnvBuilder in_record(recorded);
-    for (std::string& file : record.required_files) {
+    for (std::string& file : active.required_files) {
         if (Path(file).filename() != installed_preload().filename() || is_present(file)) continue;
         for (EnvBuilder* builder : {&in_job, &in_record}) replace_preload(file, *builder);
         file = installed_preload();
@@ -43,32 +43,32 @@ void leave_removed_install_tree(UndoRecord& record, Environment& environment) {
     if (const Value command = lookup(environment, "GPUENV_COMMAND"); command && !is_present(*command)) {
         for (EnvBuilder* builder : {&in_job, &in_record}) builder->set("GPUENV_COMMAND", installed_command());
     }
-    for (auto& [name, change] : record.changes) change.after = lookup(in_record.now(), name);
+    for (auto& [name, change] : active.changes) change.after = lookup(in_record.now(), name);
     environment = in_job.now();
-    if (record != old) write_record(record, environment);
+    if (active != old) write_active_profile(active, environment);
 }
 
 }  // namespace
 
 std::optional<Activation> keep_profile(const ProfileRequest& request, const Path& config_file, const Environment& job) {
-    auto record = own_record(job, request.partition);
-    if (!record) return std::nullopt;
-    const std::string subject = fmt::format("profile {}", quote(record->profile));
+    auto active = own_active_profile(job, request.partition);
+    if (!active) return std::nullopt;
+    const std::string subject = fmt::format("profile {}", quote(active->profile));
     const Deadline deadline(longest_activation(nullptr, chosen_by(job)), default_file_timeout, from_node(subject, job));
-    if (!is_wanted(*record, request, config_file, job)) return std::nullopt;
+    if (!is_wanted(*active, request, config_file, job)) return std::nullopt;
 
     Environment wanted = job;
-    leave_removed_install_tree(*record, wanted);
-    if (request.repair && !find_drift(*record, wanted).empty()) return std::nullopt;
+    leave_removed_install_tree(*active, wanted);
+    if (request.repair && !find_drift(*active, wanted).empty()) return std::nullopt;
     // An earlier step found these, but perhaps on another node.
-    for (const std::string& file : record->required_files) {
+    for (const std::string& file : active->required_files) {
         if (!is_present(file)) fail("{}: {} is missing on this node; tell the admin", subject, file);
     }
-    keep_net_plugin_findable(*record, wanted);
-    check_required_network(*record, wanted);
-    follow_with_modules(*record, wanted);  // The hooks do not see every shell.
-    restore_functions(*record, wanted);
-    add_bash_hook(*record, wanted);
+    keep_net_plugin_findable(*active, wanted);
+    check_required_network(*active, wanted);
+    follow_with_modules(*active, wanted);  // The hooks do not see every shell.
+    restore_functions(*active, wanted);
+    add_bash_hook(*active, wanted);
     return Activation{difference(job, wanted), {}, {}};
 }
 

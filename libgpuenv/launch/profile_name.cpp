@@ -37,9 +37,9 @@ Value inherited_name(const Environment& environment, const std::string& partitio
     return name.starts_with('/') ? percent_decode(name).value_or(name) : name;
 }
 
-bool names_profile_of(const UndoRecord& record, std::string_view name, const Path& config_file) {
+bool names_profile_of(const ActiveProfile& active, std::string_view name, const Path& config_file) {
     const auto is_name = [&](const std::string& known) { return equal_ignoring_case(known, name); };
-    return record.config == config_file && (is_name(record.profile) || has_any(record.aliases, is_name));
+    return active.config == config_file && (is_name(active.profile) || has_any(active.aliases, is_name));
 }
 
 }  // namespace gpuenv

@@ -27,7 +27,7 @@ std::string carried_name(const std::string& name);
 /// The name that the enclosing job or step passed on, if it holds in this partition.
 Value inherited_name(const Environment& environment, const std::string& partition);
 
-/// Whether `name` asks for the profile that the record is about, as the config in `config_file` has it.
-bool names_profile_of(const UndoRecord& record, std::string_view name, const Path& config_file);
+/// Whether `name` asks for the active profile, as the config in `config_file` has it.
+bool names_profile_of(const ActiveProfile& active, std::string_view name, const Path& config_file);
 
 }  // namespace gpuenv

@@ -89,7 +89,7 @@ StepActivation newly_applied(Activation activation, const StepLaunch& launch, co
     StepActivation step{std::move(activation)};
     Environment job = patched(launch.job, step.activation.patch);
     const Value name = lookup(job, "GPUENV_PROFILE");
-    if (!name || !has_record(job)) return step;
+    if (!name || !has_active_profile(job)) return step;
     step.ancestors = Catalog(config, launch.partition).resolve(*name).ancestors;
     if (!config.job_records) return step;
     const Value saved = step.activation.patch.contains(saved_profile_variable)
@@ -116,8 +116,8 @@ StepActivation activate_on_host(const StepLaunch& launch) {
         if (auto kept = keep_profile(to_keep, launch.config_file, launch.job)) return {*kept, true};
 
         // A step that names the job's default gets all of it, as it was when the job started.
-        const auto record = own_record(launch.job, launch.partition);
-        config = selection.source == Source::named && !(record && names_profile_of(*record, name, launch.config_file) &&
+        const auto active = own_active_profile(launch.job, launch.partition);
+        config = selection.source == Source::named && !(active && names_profile_of(*active, name, launch.config_file) &&
                                                         is_under_default(launch.job))
                      ? config_with_profile(launch.config_file, name, launch.partition, launch.job)
                      : inherited_config(launch, name);

@@ -58,8 +58,8 @@ std::string checked_name(const std::string& name, const Submission& submission) 
     if (!names_a_profile(name)) return name;
     const Environment job = enclosing_job(submission);
     const std::string partition = partition_in_effect(job);
-    const auto record = own_record(job, partition);
-    if (record && names_profile_of(*record, name, submission.config_file)) return record->profile;
+    const auto active = own_active_profile(job, partition);
+    if (active && names_profile_of(*active, name, submission.config_file)) return active->profile;
     const auto saved = saved_config(job, name, partition);
     const Config config = saved ? *saved : submission.read_config(config_timeout);
     const std::string& own_name = known_name(config, name);
@@ -85,7 +85,7 @@ Patch patch_for_submission(const Submission& submission) {
                 : Value();
     }
     const Environment job = enclosing_job(submission);
-    const bool has_profile = asked || has_record(job) || job.contains(saved_profile_variable);
+    const bool has_profile = asked || has_active_profile(job) || job.contains(saved_profile_variable);
     patch[default_table_variable] = has_profile || submission.is_salloc ? Value() : default_table_for(submission);
     return patch;
 }

@@ -9,8 +9,8 @@ Selection which_profile(Purpose purpose, const Value& named, const std::string& 
                         const std::function<const Config&()>& config) {
     using Source = Selection::Source;
     if (named) return {named, Source::named};
-    if (const Value active = lookup(job, "GPUENV_PROFILE"); active && purpose == Purpose::repair) {
-        return {active, Source::active, chosen_by(job)};
+    if (const Value has = lookup(job, "GPUENV_PROFILE"); has && purpose == Purpose::repair) {
+        return {has, Source::active, chosen_by(job)};
     }
     if (purpose != Purpose::preview_job) {
         if (const Value variable = name_given(std::nullopt, job)) return {variable, Source::named};
@@ -18,8 +18,8 @@ Selection which_profile(Purpose purpose, const Value& named, const std::string& 
         // An inherited name is that of the job's profile, even if the config no longer knows it.
         const bool may_keep =
             purpose == Purpose::start_step && !(inherited && (is_none(*inherited) || is_auto(*inherited)));
-        if (const auto record = may_keep ? own_record(job, partition) : std::nullopt) {
-            return {record->profile, Source::active, chosen_by(job)};
+        if (const auto active = may_keep ? own_active_profile(job, partition) : std::nullopt) {
+            return {active->profile, Source::active, chosen_by(job)};
         }
         if (inherited) return {inherited, Source::inherited};
     }

@@ -64,14 +64,14 @@ public:
         keep_own_compilers();
         remove_harmful_entries(builder_);
         if (profile_.shadow != Shadow::path) {
-            use_preload(toolkit_ ? toolkit_->libraries : std::nullopt, is_default_ && !record_.modules.empty(),
+            use_preload(toolkit_ ? toolkit_->libraries : std::nullopt, is_default_ && !active_.modules.empty(),
                         builder_);
             if (is_default_) name_header_directories(builder_);
         }
         prepare_for_containers();
         if (toolkit_) check_compilers(*toolkit_);
-        record_.programs = chosen_programs();
-        return {std::move(builder_), std::move(record_)};
+        active_.programs = chosen_programs();
+        return {std::move(builder_), std::move(active_)};
     }
 
 private:
@@ -130,10 +130,10 @@ private:
             choices_ = fitted.choices;
             modules_.toolkit = fitted.toolkit;
             gives_up_toolchain_ = fitted.gives_up_toolchain;
-            record_.left_out = fitted.left_out;
+            active_.left_out = fitted.left_out;
             if (choices_.toolkit && choices_.toolkit->root == scripts_toolkit_)
-                record_.chosen_toolkit = scripts_toolkit_;
-            if (choices_.conda) record_.own_toolchain = choices_.conda->prefix;
+                active_.chosen_toolkit = scripts_toolkit_;
+            if (choices_.conda) active_.own_toolchain = choices_.conda->prefix;
         } else if (plan.modules) {
             const auto loaded = load_displacing(*plan.modules, loaded_modules(builder_.now()), shell_, builder_.now());
             builder_.apply(difference(builder_.now(), loaded.environment), loaded.notices);
@@ -141,14 +141,14 @@ private:
         }
         if (!plan.modules) return;
         modules_.changed = patched({}, difference(modules_.before, builder_.now()));
-        record_.module_init = plan.modules->init;
-        record_.modules =
-            modules_brought(except(plan.modules->load, record_.left_out), modules_.before, builder_.now());
+        active_.module_init = plan.modules->init;
+        active_.modules =
+            modules_brought(except(plan.modules->load, active_.left_out), modules_.before, builder_.now());
     }
 
     /// Whether the profile has this part, and does not give it up.
     bool uses(const char* key, const std::optional<PathSetting>& setting, bool gives_way) {
-        if (setting && gives_way && !contains(record_.left_out, key)) record_.left_out.emplace_back(key);
+        if (setting && gives_way && !contains(active_.left_out, key)) active_.left_out.emplace_back(key);
         return setting && !gives_way;
     }
 
@@ -206,8 +206,8 @@ private:
         add_toolkit_directories(*toolkit_, profile_.library_path.value_or(true), modules_, builder_);
         if (profile_.cuda) before = builder_.now();  // No `module` command takes this toolkit's directories away.
         point_at_toolkit(*toolkit_, profile_.cuda ? Environment() : modules_.changed, builder_);
-        record_.toolkit = toolkit_->root;
-        record_.toolkit_changes = changes_between(before, builder_.now());
+        active_.toolkit = toolkit_->root;
+        active_.toolkit_changes = changes_between(before, builder_.now());
     }
 
     void use_library(const char* name, const std::optional<PathSetting>& setting) {
@@ -219,17 +219,17 @@ private:
     void use_network() {
         if (profile_.net_plugin) {
             const Path plugin = required(*profile_.net_plugin, "network plugin (libnccl-net*.so)", find_net_plugin);
-            if (use_net_plugin(plugin, builder_)) record_.net_plugin = plugin;
+            if (use_net_plugin(plugin, builder_)) active_.net_plugin = plugin;
         }
         builder_.set_origin("nccl_net.require");
         if (profile_.required_network && require_network(*profile_.required_network, builder_))
-            record_.required_network = *profile_.required_network;
+            active_.required_network = *profile_.required_network;
     }
 
     void prepare_for_containers() {
-        for (const EnvRule& rule : profile_.env) record_.settings.push_back(rule.name);
+        for (const EnvRule& rule : profile_.env) active_.settings.push_back(rule.name);
         if (profile_.nccl && !gives_up_toolchain_ && profile_.nccl_in_containers == true)
-            record_.container_nccl = text_of(builder_.now(), site_nccl_variable);
+            active_.container_nccl = text_of(builder_.now(), site_nccl_variable);
         stand_ahead_of_runtimes(builder_);
     }
 
@@ -274,7 +274,7 @@ private:
     EnvBuilder builder_;
     EnvRules env_;
     Path scripts_toolkit_;
-    UndoRecord record_;
+    ActiveProfile active_;
     ModuleChanges modules_;
     JobChoices choices_;  ///< None, unless the profile is a default.
     bool gives_up_toolchain_ = false;

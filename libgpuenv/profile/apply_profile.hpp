@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/config.hpp"
+#include "env/active_profile.hpp"
 #include "env/env_builder.hpp"
 #include "profile/chosen_by.hpp"
 #include "profile/scripts/shell.hpp"
@@ -9,7 +10,7 @@ namespace gpuenv {
 
 struct AppliedProfile {
     EnvBuilder builder;
-    UndoRecord record;  ///< With what only the application knows: the modules, the toolkit and the programs.
+    ActiveProfile active;  ///< With what only the application knows: the modules, the toolkit and the programs.
 };
 
 /// `job` with the whole of `profile`, or an exception. `rule` is the partition's, or null. A partition's default

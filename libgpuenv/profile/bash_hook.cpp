@@ -13,7 +13,7 @@ constexpr std::string_view wrapper_name = "_gpuenv_module";
 constexpr std::string_view site_function_name = "_gpuenv_site_module";
 
 constexpr const char* call_of_wrapper = R"(() { _gpuenv_module "$@"; })";
-// The redirections keep the undo record out of a `set -x` trace.
+// The redirections keep GPUENV_UNDO out of a `set -x` trace.
 constexpr const char* wrapper = R"sh(() { local _gpuenv_loaded=${LOADEDMODULES-} _gpuenv_status=0
 { if [[ ${GPUENV_CHOSEN_BY-} == default && -n ${GPUENV_PROFILE-} && -x ${GPUENV_COMMAND-} ]]; then
 eval "$("$GPUENV_COMMAND" bash-hook before-module -- "$@" 2>&9)"; fi; } 9>&2 2>/dev/null
@@ -35,9 +35,9 @@ bool has_hook_file(const Environment& environment) {
 
 }  // namespace
 
-void add_bash_hook(const UndoRecord& record, Environment& environment) {
+void add_bash_hook(const ActiveProfile& active, Environment& environment) {
     const Value site_function = lookup(environment, function_variable("module"));
-    const bool is_needed = !record.module_init.empty() || environment.contains(watched_path_variable) ||
+    const bool is_needed = !active.module_init.empty() || environment.contains(watched_path_variable) ||
                            environment.contains(unexported_functions_variable);
     if (!is_needed) return;
 
@@ -66,20 +66,20 @@ void remove_bash_hook(Environment& environment) {
     environment.erase(unexported_functions_variable);
 }
 
-void restore_functions(const UndoRecord& record, Environment& environment) {
+void restore_functions(const ActiveProfile& active, Environment& environment) {
     if (environment.contains(function_variable(wrapper_name))) return;  // What is missing, the job has removed.
-    const bool is_up_to_date = text_of(environment, "LOADEDMODULES") == record.all_loaded ||
-                               modules_lost(record, entries_of(environment, "LOADEDMODULES")).empty();
-    for (const auto& [name, change] : record.changes) {
+    const bool is_up_to_date = text_of(environment, "LOADEDMODULES") == active.all_loaded ||
+                               modules_lost(active, entries_of(environment, "LOADEDMODULES")).empty();
+    for (const auto& [name, change] : active.changes) {
         if (exported_function(name) && change.after && (is_up_to_date || is_module_bookkeeping(name))) {
             environment.emplace(name, *change.after);
         }
     }
 }
 
-void forget_removed_functions(UndoRecord& record, const Environment& environment) {
-    record.all_loaded = text_of(environment, "LOADEDMODULES");
-    for (auto& [name, change] : record.changes) {
+void forget_removed_functions(ActiveProfile& active, const Environment& environment) {
+    active.all_loaded = text_of(environment, "LOADEDMODULES");
+    for (auto& [name, change] : active.changes) {
         if (exported_function(name) && !environment.contains(name)) change.after.reset();
     }
 }

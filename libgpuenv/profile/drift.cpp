@@ -46,35 +46,35 @@ Value variable_drift(const std::string& name, const Change& change, const Value&
     return fmt::format("{} is {}, not {}", name, shown(current), shown(change.after));
 }
 
-/// A default's record, less what has given way to the script's choices. That is no loss.
-UndoRecord without_given_way(UndoRecord record, const Environment& environment) {
-    const bool lost_toolkit = has_other_toolkit(record) || contains(record.left_out, toolkit_key);
+/// A default, less what has given way to the script's choices. That is no loss.
+ActiveProfile without_given_way(ActiveProfile active, const Environment& environment) {
+    const bool lost_toolkit = has_other_toolkit(active) || contains(active.left_out, toolkit_key);
     const Value python = chosen_python_directory(environment);
-    std::erase_if(record.programs, [&](const Path& program) {
+    std::erase_if(active.programs, [&](const Path& program) {
         if (program.filename() == "nvcc") return lost_toolkit;
-        if (python && record.changes.contains("PATH")) {  // Activating one environment takes the other off PATH.
-            Value& path = record.changes.at("PATH").after;
+        if (python && active.changes.contains("PATH")) {  // Activating one environment takes the other off PATH.
+            Value& path = active.changes.at("PATH").after;
             path = list_of(except(entries_of(path), {program.parent_path()}));
         }
         return python.has_value();
     });
-    std::erase_if(record.changes, [&](const auto& entry) {
+    std::erase_if(active.changes, [&](const auto& entry) {
         const std::string& name = entry.first;
-        if (lost_toolkit && (contains(toolkit_variables, name) || record.toolkit_changes.contains(name))) return true;
+        if (lost_toolkit && (contains(toolkit_variables, name) || active.toolkit_changes.contains(name))) return true;
         const bool is_replaced = environment.contains(name) || (python && name == "VIRTUAL_ENV");
-        return is_replaced && !is_search_path(name) && !is_flag_list(name) && !contains(record.settings, name);
+        return is_replaced && !is_search_path(name) && !is_flag_list(name) && !contains(active.settings, name);
     });
-    return record;
+    return active;
 }
 
 }  // namespace
 
-std::vector<Drift> find_drift(const UndoRecord& applied, const Environment& job) {
+std::vector<Drift> find_drift(const ActiveProfile& applied, const Environment& job) {
     const bool is_default = is_under_default(job);
     const Environment environment = is_default ? undo(applied.followed_changes, job) : job;
-    const UndoRecord record = is_default ? without_given_way(applied, environment) : applied;
+    const ActiveProfile active = is_default ? without_given_way(applied, environment) : applied;
     std::vector<Drift> drift;
-    for (const Path program : record.programs) {
+    for (const Path program : active.programs) {
         const std::string name = program.filename();
         const auto found = find_program(name, environment);
         // Directories are compared, since every venv's python is a link to the same file.
@@ -82,24 +82,24 @@ std::vector<Drift> find_drift(const UndoRecord& applied, const Environment& job)
         drift.push_back({name, fmt::format("{} is {}, not {}", name, found.value_or("missing from PATH").native(),
                                            program.native())});
     }
-    for (const std::string& module : modules_lost(record, entries_of(environment, "LOADEDMODULES"))) {
+    for (const std::string& module : modules_lost(active, entries_of(environment, "LOADEDMODULES"))) {
         drift.push_back({module, fmt::format("module {} is no longer loaded", module)});
     }
-    for (const auto& [name, change] : record.changes) {
+    for (const auto& [name, change] : active.changes) {
         const Value current = lookup(environment, name);
         if (contains(shells_own_variables, name)) continue;
         // A conda module is loaded so that the job can activate an environment. Leaving a profile's own Python
         // shows above, as a change of program.
         if (name.starts_with("CONDA_") || name.starts_with("_CONDA_") || name.starts_with("_CE_")) continue;
         // Exported functions are lost in any shell but bash, through no fault of the job.
-        if (is_module_bookkeeping(name) || !is_identifier(name) || contains(record.overridable, name)) continue;
+        if (is_module_bookkeeping(name) || !is_identifier(name) || contains(active.overridable, name)) continue;
         if (const Value message = variable_drift(name, change, current)) drift.push_back({name, *message});
     }
     return drift;
 }
 
-std::vector<Drift> explain_drift(const UndoRecord& record, const Environment& environment) {
-    std::vector<Drift> drift = find_drift(record, environment);
+std::vector<Drift> explain_drift(const ActiveProfile& active, const Environment& environment) {
+    std::vector<Drift> drift = find_drift(active, environment);
     // Without drift, the variables are as the profile meant them to be, or are the user's own.
     if (const auto clash = drift.empty() ? std::nullopt : find_toolchain_clash(environment)) {
         drift.push_back(

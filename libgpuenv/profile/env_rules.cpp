@@ -10,7 +10,7 @@ using Action = EnvRule::Action;
 
 namespace {
 
-// Linux usually gives a command 2 MiB for its whole environment, and the undo record holds each value a second time.
+// Linux usually gives a command 2 MiB for its whole environment, and GPUENV_UNDO holds each value a second time.
 constexpr std::size_t total_expansion_limit = std::size_t{512} << 10U;
 
 /// Without repeats, and without the empty entry, which would mean the current directory.

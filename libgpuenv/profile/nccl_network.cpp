@@ -81,8 +81,8 @@ bool has_several_nodes(const Environment& job) {
            expand_hostlist(text_of(job, "SLURM_JOB_NODELIST")).size() > 1;
 }
 
-void keep_net_plugin_findable(const UndoRecord& record, Environment& job) {
-    const Path plugin = record.net_plugin;
+void keep_net_plugin_findable(const ActiveProfile& active, Environment& job) {
+    const Path plugin = active.net_plugin;
     if (plugin.empty() || !has_several_nodes(job) || is_system_library_directory(plugin.parent_path())) return;
     Strings list = entries_of(job, "LD_LIBRARY_PATH");
     if (has_any(list, [&](const Path& entry) { return is_file(entry / plugin.filename()); })) return;
@@ -97,22 +97,22 @@ bool require_network(const std::string& name, EnvBuilder& builder) {
     return true;
 }
 
-bool is_network_required(const UndoRecord& record, const Environment& job) {
-    return !record.required_network.empty() && lookup(job, network_variable) == record.required_network;
+bool is_network_required(const ActiveProfile& active, const Environment& job) {
+    return !active.required_network.empty() && lookup(job, network_variable) == active.required_network;
 }
 
-void check_required_network(const UndoRecord& record, const Environment& job) {
-    if (record.net_plugin.empty() || !is_network_required(record, job)) return;
+void check_required_network(const ActiveProfile& active, const Environment& job) {
+    if (active.net_plugin.empty() || !is_network_required(active, job)) return;
     // The model of the loader needs libelf, which does not belong inside Slurm.
     const Outcome outcome =
-        run({{installed_command(), "net-plugin", "--", record.net_plugin, text_of(job, "LD_LIBRARY_PATH")},
+        run({{installed_command(), "net-plugin", "--", active.net_plugin, text_of(job, "LD_LIBRARY_PATH")},
              {},
              default_file_timeout});
     if (outcome.succeeded()) return;
     fail(
         "jobs of several nodes must use the network {}, but NCCL's plugin cannot load: {}; tell the admin, or set "
         "NCCL_NET=Socket to run over TCP",
-        quote(record.required_network),
+        quote(active.required_network),
         outcome.output.empty() ? "the check of it " + outcome.describe() : excerpt(outcome.output, 1000));
 }
 

@@ -21,16 +21,16 @@ bool use_net_plugin(const Path& plugin, EnvBuilder& builder);
 bool has_several_nodes(const Environment& job);
 
 /// For a step of a job of several nodes, whose script has overwritten LD_LIBRARY_PATH.
-void keep_net_plugin_findable(const UndoRecord& record, Environment& job);
+void keep_net_plugin_findable(const ActiveProfile& active, Environment& job);
 
 /// Stops NCCL from using any network but `name`. False in a job of one node, where that network may be absent, and in
 /// one that has chosen another.
 bool require_network(const std::string& name, EnvBuilder& builder);
 
 /// Whether the job still depends on the network that its profile requires.
-bool is_network_required(const UndoRecord& record, const Environment& job);
+bool is_network_required(const ActiveProfile& active, const Environment& job);
 
 /// Throws if the job depends on a plugin that cannot load on this node.
-void check_required_network(const UndoRecord& record, const Environment& job);
+void check_required_network(const ActiveProfile& active, const Environment& job);
 
 }  // namespace gpuenv

@@ -33,7 +33,7 @@ std::optional<Path> runtime_behind_link(std::string_view name, const Environment
 }
 
 Environment watching_for_runtime(const Environment& job) {
-    if (!has_record(job)) return job;
+    if (!has_active_profile(job)) return job;
     EnvBuilder builder(job);
     add_to_preload(installed_preload(), builder);
     builder.set("GPUENV_COMMAND", installed_command());  // The job may have started under an older release.

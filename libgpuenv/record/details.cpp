@@ -13,7 +13,7 @@
 #include "profile/python/python_install.hpp"
 #include "profile/toolchain/host_compiler.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv {
 namespace {
 
 constexpr std::size_t packages_limit = 200;
@@ -114,4 +114,4 @@ JobDetails read_details(const Environment& job, const Strings& command) {
     return details;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv

@@ -3,7 +3,7 @@
 #include "env/environment.hpp"
 #include "record/record.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv {
 
 /// The versions, the packages and the GPUs that a job with this environment and this command starts with.
 ///
@@ -11,4 +11,4 @@ namespace gpuenv::jobs {
 /// Slurm sleeps for a second if any process is left when a step ends.
 JobDetails read_details(const Environment& job, const Strings& command);
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv

@@ -13,7 +13,7 @@
 #include "record/srun_call.hpp"
 #include "record/store.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv {
 namespace {
 
 constexpr Seconds write_timeout{1};
@@ -131,4 +131,4 @@ void record_job(const std::string& id, StepKind step, const StepLaunch& launch, 
     return;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv

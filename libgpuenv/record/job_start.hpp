@@ -2,7 +2,7 @@
 
 #include "launch/step_launch.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv {
 
 enum class StepKind { batch_script, array_script, interactive_shell, other };
 
@@ -10,4 +10,4 @@ enum class StepKind { batch_script, array_script, interactive_shell, other };
 /// nothing, and waits about two seconds at most.
 void record_job(const std::string& id, StepKind step, const StepLaunch& launch, const NewProfile& profile) noexcept;
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <glob.h>
 
-namespace gpuenv::jobs {
+namespace gpuenv {
 namespace {
 
 /// Nothing if it is not known, or differs within the job.
@@ -59,4 +59,4 @@ std::vector<Path> output_files(const JobRecord& job) {
     return files;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv {
 
 // A missing field takes its default and an unknown one is skipped, so a field can be added without a new format.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Software, path, version)
@@ -42,4 +42,4 @@ JobRecord decode_job(const std::string& text) try {
     fail("it is damaged");
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv {
 
 inline constexpr int record_format = 1;
 inline constexpr std::size_t record_size_limit = std::size_t{256} << 10U;
@@ -70,4 +70,4 @@ std::string encode_job(const JobRecord& record);
 /// Throws if the text is damaged, or is in a later format.
 JobRecord decode_job(const std::string& text);
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv

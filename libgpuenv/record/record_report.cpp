@@ -10,7 +10,7 @@
 #include "record/store.hpp"
 #include "slurm/slurm_site.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv {
 namespace {
 
 std::vector<ProfileSetting> recorded_settings(const JobRecord& record) {
@@ -109,4 +109,4 @@ std::vector<Difference> differences(JobRecord first, JobRecord second) {
     return found;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv

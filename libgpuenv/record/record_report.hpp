@@ -4,7 +4,7 @@
 #include "env/environment.hpp"
 #include "record/record.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv {
 
 /// Throws with the next step if the job has none.
 JobRecord required_record(const std::string& id, const Environment& environment);
@@ -29,4 +29,4 @@ struct Difference {
 /// The details are compared only if both records have them.
 std::vector<Difference> differences(JobRecord first, JobRecord second);
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv

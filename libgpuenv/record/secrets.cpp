@@ -5,7 +5,7 @@
 #include "base/ranges.hpp"
 #include "base/text.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv {
 namespace {
 
 bool only_refers(std::string_view text) {
@@ -62,4 +62,4 @@ bool is_secret(const std::string& name, const std::string& value) {
            has_any(words(value, " \t\n?&;,#"), assigns_secret);
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv

@@ -15,7 +15,7 @@
 #include "record/store.hpp"
 #include "slurm/slurm_site.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv {
 namespace {
 
 constexpr Seconds lookup_timeout{5};
@@ -159,4 +159,4 @@ Patch patch_for_srun(const Strings& options, const Submission& submission) {
     return patch;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv

@@ -2,7 +2,7 @@
 
 #include "launch/submission.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv {
 
 struct SrunNote {
     bool starts_job = false;  ///< If not, the step joins a job from outside.
@@ -22,4 +22,4 @@ Patch project_from_record(const Submission& submission);
 /// The files that this process's standard output and standard error go to, as Slurm's file name patterns.
 Strings own_output_files();
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv

@@ -10,7 +10,7 @@
 #include "base/file_watch.hpp"
 #include "env/percent_code.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv {
 namespace {
 
 constexpr int files_per_array = 32;
@@ -155,4 +155,4 @@ std::optional<JobRecord> RecordStore::find(const std::string& id, const std::str
     return second.empty() ? *sibling : as_other_task(*sibling, second);
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv

@@ -6,7 +6,7 @@
 #include "env/environment.hpp"
 #include "record/record.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv {
 
 /// One user's job records: a file for each, in $XDG_STATE_HOME/gpuenv/jobs.
 class RecordStore {
@@ -38,4 +38,4 @@ private:
 
 JobRecord read_job(const Path& file);
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv

@@ -25,9 +25,9 @@ Path enroot_hooks_directory(const Environment& environment) {
 }  // namespace
 
 Value net_plugin_trouble(const Environment& under_profile) try {
-    const auto record = read_record(under_profile);
-    if (record && !record->net_plugin.empty())
-        container::plugin_libraries(record->net_plugin, text_of(under_profile, "LD_LIBRARY_PATH"));
+    const auto active = read_active_profile(under_profile);
+    if (active && !active->net_plugin.empty())
+        container::plugin_libraries(active->net_plugin, text_of(under_profile, "LD_LIBRARY_PATH"));
     return std::nullopt;
 } catch (const Error& error) {
     return fmt::format("NCCL's network plugin cannot load: {}; add that library's module or directory to the profile",

@@ -28,10 +28,11 @@ std::string partition_of(const std::string& job_id, const Environment& environme
 }
 
 std::string partition_in_effect(const Environment& environment) {
-    // The record has the real partition, where in a heterogeneous step Slurm's variable may be another component's.
-    const auto record = read_record(environment);
-    return record && record->job == text_of(environment, "SLURM_JOB_ID")
-               ? record->partition
+    // The active profile has the real partition, where in a heterogeneous step Slurm's variable may be another
+    // component's.
+    const auto active = read_active_profile(environment);
+    return active && active->job == text_of(environment, "SLURM_JOB_ID")
+               ? active->partition
                : running_partition(text_of(environment, "SLURM_JOB_PARTITION"));
 }
 

@@ -145,32 +145,32 @@ void read_undo_record(const std::string& input) {
     const std::size_t end = std::min(input.find('\0'), input.size());
     Environment job = parse_environment(input.substr(end));
     job["GPUENV_UNDO"] = input.substr(0, end);
-    const auto record = read_record(job);
+    const auto record = read_active_profile(job);
     if (!record) return;
     find_drift(*record, job);
     insist(!has_record(undo(*record, job)), "undoing removes the record");
-    write_record(*record, job);
-    insist(read_record(job) == record, "a record survives a round trip");
+    write_active_profile(*record, job);
+    insist(read_active_profile(job) == record, "a record survives a round trip");
 }
 
 void read_job_log(const std::string& input) try {
-    static const jobs::LogReader fresh;
-    jobs::LogReader reader = fresh;
+    static const explain::LogReader fresh;
+    explain::LogReader reader = fresh;
     reader.read(Descriptor(open(MemoryFile(input).path.c_str(), O_RDONLY)).get(), "log");
-    const jobs::Evidence evidence = reader.evidence();
-    for (const jobs::Sign& sign : evidence.signs) {
+    const explain::Evidence evidence = reader.evidence();
+    for (const explain::Sign& sign : evidence.signs) {
         insist(printable(sign.line) == sign.line && printable(sign.speaker.node) == sign.speaker.node,
                "a quote is text");
         insist(sign.line_number >= 1 && sign.line_number <= evidence.lines, "a sign lies within the log");
     }
-    insist(judge(evidence).blame() == jobs::Blame::none || !evidence.signs.empty(), "a blame has a line");
+    insist(judge(evidence).blame() == explain::Blame::none || !evidence.signs.empty(), "a blame has a line");
 } catch (const Error& error) {
     insist(error.status() == Exit::usage, "only an encoding is refused");
 }
 
 void read_job_record(const std::string& input) try {
-    const jobs::JobRecord record = jobs::decode_job(input);
-    insist(jobs::decode_job(encode_job(record)) == record, "a record survives a round trip");
+    const JobRecord record = decode_job(input);
+    insist(decode_job(encode_job(record)) == record, "a record survives a round trip");
     insist(Json::accept(json_text(job_json(record))), "the report is JSON");
     insist(differences(record, record).empty(), "a job is like itself");
 } catch (const Error& error) {
@@ -198,7 +198,7 @@ std::string sample_job_record() {
     Config config;
     config.names["p"] = "p";
     config.profiles["p"].cuda = {"/cuda", "profiles.p.cuda"};
-    jobs::JobRecord record;
+    JobRecord record;
     record.job = record.array_job = record.array_task = "12";
     record.profile = record.partition = "p";
     record.output = {"/a/%x-%4j%%.out"};

@@ -32,7 +32,7 @@ void Findings::test(const Device& gpu, const std::string& behaviour, const std::
     // A prolog only warns of a check that is wrong itself. Here, that is what is looked for.
     const Status status = outcome.status == Status::warned ? Status::failed : outcome.status;
     if (status == Status::failed) note(Exit::problem);
-    if (outcome.cause == Cause::could_not_run) note(Exit::unchecked);
+    if (outcome.cause == Reason::could_not_run) note(Exit::unchecked);
     say(fmt::format("  {:7} {}{}{}", status == Status::failed ? "FAILED" : status_name(status), behaviour,
                     outcome.message.empty() ? "" : ": ", outcome.message));
     add("tests", {{"gpu", std::to_string(gpu.ordinal())},

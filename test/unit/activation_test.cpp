@@ -106,13 +106,13 @@ TEST_CASE("a reference expands once, from the job, and no shell sees it") {
 }
 
 TEST_CASE("a record that is longer than one variable survives, and a cut one reads as damaged") {
-    UndoRecord record;
-    record.changes["BIG"] = {std::string(120'000, ' '), std::nullopt};
+    ActiveProfile active;
+    active.changes["BIG"] = {std::string(120'000, ' '), std::nullopt};
     Environment environment;
-    write_record(record, environment);
-    CHECK(read_record(environment) == record);
+    write_active_profile(active, environment);
+    CHECK(read_active_profile(environment) == active);
     environment.erase("GPUENV_UNDO_3");
-    CHECK(!read_record(environment));
+    CHECK(!read_active_profile(environment));
 }
 
 TEST_CASE("a job's profile follows a new job only into the same partition") {
@@ -154,11 +154,11 @@ TEST_CASE("which profile applies depends on why it is asked") {
             .name;
     };
     Environment job{{"SLURM_JOB_ID", "7"}, {"GPUENV_PROFILE", "active"}, {"SLURM_GPUENV", "alias"}};
-    UndoRecord record;
-    record.profile = "active";
-    record.partition = "gpu";
-    record.job = "7";
-    write_record(record, job);
+    ActiveProfile active;
+    active.profile = "active";
+    active.partition = "gpu";
+    active.job = "7";
+    write_active_profile(active, job);
 
     CHECK(which(Purpose::start_step, "typed", job) == "typed");
     CHECK(which(Purpose::start_step, {}, job) == "active");

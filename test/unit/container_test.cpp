@@ -47,8 +47,8 @@ TEST_CASE("OCI mode comes from an option, a variable or the config, and only in 
 }
 
 TEST_CASE("a setting is plain unless it names the host's files or software") {
-    UndoRecord record;
-    record.settings = {"https_proxy", "OMP_NUM_THREADS", "HF_HOME", "CXXFLAGS", "OMPI_CC", "NCCL_NET_PLUGIN"};
+    ActiveProfile active;
+    active.settings = {"https_proxy", "OMP_NUM_THREADS", "HF_HOME", "CXXFLAGS", "OMPI_CC", "NCCL_NET_PLUGIN"};
     for (const auto& [name, value] : TextMap{{"https_proxy", "http://proxy:3128/"},
                                              {"OMP_NUM_THREADS", "4"},
                                              {"NCCL_NET", "IB"},
@@ -57,7 +57,7 @@ TEST_CASE("a setting is plain unless it names the host's files or software") {
                                              {"APPTAINER_CACHEDIR", "/scratch/cache"},
                                              {"UCX_TLS", "rc"}}) {
         INFO(name);
-        CHECK(is_plain_setting(name, value, record));
+        CHECK(is_plain_setting(name, value, active));
     }
     for (const auto& [name, value] : TextMap{{"HF_HOME", "/scratch"},
                                              {"CXXFLAGS", "-O3"},
@@ -70,7 +70,7 @@ TEST_CASE("a setting is plain unless it names the host's files or software") {
                                              {"APPTAINERENV_LD_PRELOAD", ""},
                                              {"FROM_A_MODULE", "1"}}) {
         INFO(name);
-        CHECK_FALSE(is_plain_setting(name, value, record));
+        CHECK_FALSE(is_plain_setting(name, value, active));
     }
 }
 

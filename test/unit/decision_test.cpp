@@ -7,7 +7,7 @@ using namespace gpuenv;
 
 namespace {
 
-health::Result failure_of(const char* check, health::Cause cause = health::Cause::other) {
+health::Result failure_of(const char* check, health::Reason cause = health::Reason::other) {
     return {check, {"0"}, health::Status::failed, "", {}, cause};
 }
 
@@ -20,10 +20,10 @@ gate::DrainCount count_with(const Strings& in_cluster, const Strings& in_partiti
 
 TEST_CASE("the drain decision") {
     using gate::Action;
-    using health::Cause;
+    using health::Reason;
     const auto ecc = failure_of("ecc");
     const auto driver = failure_of("driver");
-    const auto fabric = failure_of("driver", Cause::fabric_not_ready);
+    const auto fabric = failure_of("driver", Reason::fabric_not_ready);
     const auto room = count_with({"a", "b"});
     const auto prolog = [](const std::optional<gate::DrainCount>& count) {
         return gate::Situation{GateMode::enforce, false, Seconds(30), count};
@@ -53,8 +53,8 @@ TEST_CASE("the drain decision") {
         {"no count, software", {driver}, prolog({}), Action::no_count, "driver"},
         {"no count, both", {driver, ecc}, prolog({}), Action::drain, "ecc"},
         {"no count, a wrong gres.conf", {failure_of("present")}, prolog({}), Action::no_count, "present"},
-        {"no count, a lost GPU", {failure_of("present", Cause::own_hardware)}, prolog({}), Action::drain, "present"},
-        {"no count, a hang", {failure_of("memory", Cause::may_be_shared)}, prolog({}), Action::no_count, "memory"},
+        {"no count, a lost GPU", {failure_of("present", Reason::own_hardware)}, prolog({}), Action::drain, "present"},
+        {"no count, a hang", {failure_of("memory", Reason::may_be_shared)}, prolog({}), Action::no_count, "memory"},
         {"no count, a hot room", {failure_of("throttle")}, prolog({}), Action::no_count, "throttle"},
         {"no count, ACS", {failure_of("peer")}, prolog({}), Action::no_count, "peer"},
         {"the fabric after a boot", {fabric}, health_check(599), Action::wait_for_fabric, "driver"},

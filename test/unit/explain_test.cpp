@@ -13,11 +13,11 @@ TEST_CASE("a set of patterns finds exactly what a search for each would") {
         while (text.size() < size) text += chance() % 2 == 0 ? 'a' : 'b';
         return text;
     };
-    std::vector<jobs::PatternSet::Match> matches;
+    std::vector<explain::PatternSet::Match> matches;
     for (int round = 0; round < 50; ++round) {
         Strings patterns;
         while (patterns.size() < 8) patterns.push_back(random_text(chance() % 4) + "*" + random_text(6 + chance() % 3));
-        const jobs::PatternSet set(patterns);
+        const explain::PatternSet set(patterns);
         for (int trial = 0; trial < 20; ++trial) {
             const std::string line = random_text(chance() % 60);
             set.match(line, matches);
@@ -32,8 +32,8 @@ TEST_CASE("a set of patterns finds exactly what a search for each would") {
 }
 
 TEST_CASE("each problem has an id of its own, and a next step") {
-    for (const jobs::Problem* problem : jobs::all_problems()) {
-        CHECK(&jobs::problem_called(problem->id) == problem);
-        CHECK(problem->fix.empty() == (problem->blame == jobs::Blame::none));
+    for (const explain::Problem* problem : explain::all_problems()) {
+        CHECK(&explain::problem_called(problem->id) == problem);
+        CHECK(problem->fix.empty() == (problem->blame == explain::Blame::none));
     }
 }

@@ -7,22 +7,22 @@ using namespace gpuenv::health;
 
 namespace {
 
-Xid::Blame blame_of(const std::string& text) {
-    return parse_kernel_log("4,9,1,-;NVRM: Xid (PCI:0000:3B:00 GPU-I:05): " + text + "\n").xids.at(0).blame;
+Xid::Origin origin_of(const std::string& text) {
+    return parse_kernel_log("4,9,1,-;NVRM: Xid (PCI:0000:3B:00 GPU-I:05): " + text + "\n").xids.at(0).origin;
 }
 
 }  // namespace
 
 TEST_CASE("an Xid is blamed by its number, or by the driver's own words") {
-    CHECK(blame_of("79, GPU has fallen off the bus.") == Xid::Blame::hardware);
-    CHECK(blame_of("43, pid=1, name=a.out") == Xid::Blame::application);
-    CHECK(blame_of("9999, new") == Xid::Blame::unknown);
-    CHECK(blame_of("149, NETIR_LINK_EVT Fatal XC0 i0 Link 00") == Xid::Blame::hardware);
-    CHECK(blame_of("149, pid=1, name=x Fatal x, NETIR Nonfatal XC0") == Xid::Blame::unknown);
-    CHECK(blame_of("154, GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)") ==
-          Xid::Blame::hardware);
-    CHECK(blame_of("154, GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)") ==
-          Xid::Blame::application);
+    CHECK(origin_of("79, GPU has fallen off the bus.") == Xid::Origin::hardware);
+    CHECK(origin_of("43, pid=1, name=a.out") == Xid::Origin::application);
+    CHECK(origin_of("9999, new") == Xid::Origin::unknown);
+    CHECK(origin_of("149, NETIR_LINK_EVT Fatal XC0 i0 Link 00") == Xid::Origin::hardware);
+    CHECK(origin_of("149, pid=1, name=x Fatal x, NETIR Nonfatal XC0") == Xid::Origin::unknown);
+    CHECK(origin_of("154, GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)") ==
+          Xid::Origin::hardware);
+    CHECK(origin_of("154, GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)") ==
+          Xid::Origin::application);
 }
 
 TEST_CASE("after a reboot the kernel log is read from its start") {

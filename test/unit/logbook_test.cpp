@@ -47,7 +47,7 @@ health::Result failing(const char* check, health::Subject subject = {}) {
 }
 
 health::Result not_run(const char* check, const char* gpu) {
-    return {check, {gpu}, Status::skipped, "", {}, health::Cause::could_not_run};
+    return {check, {gpu}, Status::skipped, "", {}, health::Reason::could_not_run};
 }
 
 }  // namespace

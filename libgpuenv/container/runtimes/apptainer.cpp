@@ -65,8 +65,8 @@ private:
 /// The profile's settings for the plugin and for libfabric. Some networks hang without them.
 Environment plugin_settings(const Environment& job, const Environment& inside) {
     Environment settings;
-    const UndoRecord record = read_record(job).value_or(UndoRecord());
-    for (const auto& [name, change] : record.changes) {
+    const ActiveProfile active = read_active_profile(job).value_or(ActiveProfile());
+    for (const auto& [name, change] : active.changes) {
         const Value value = lookup(inside, name);
         // Apptainer gives these to a shell.
         const bool is_safe = value && value->find_first_of("\"$`\\") == std::string::npos;
@@ -76,24 +76,24 @@ Environment plugin_settings(const Environment& job, const Environment& inside) {
 }
 
 /// Commas and colons divide a bind, and Apptainer gives the variables to a shell.
-void leave_what_cannot_be_named(Cargo& cargo, NetworkNeed need) {
+void leave_what_cannot_be_named(ContainerLibraries& brought, NetworkNeed need) {
     const auto is_odd = [](const Path& path) { return path.native().find_first_of(",:\"$`\\") != std::string::npos; };
     const auto has_odd_path = [&](const NamedLibrary& library) { return is_odd(library.file) || is_odd(library.name); };
-    std::erase_if(cargo.optional, has_odd_path);
-    if (const NamedLibrary* odd = find_first(cargo.network, has_odd_path)) {
+    std::erase_if(brought.optional, has_odd_path);
+    if (const NamedLibrary* odd = find_first(brought.network, has_odd_path)) {
         do_without_network(need, "Apptainer cannot bind a path such as " + quote(odd->file.native()));
-        cargo.network.clear();
+        brought.network.clear();
     }
-    if (is_odd(resolved(cargo.nccl))) cargo.nccl.clear();
+    if (is_odd(resolved(brought.nccl))) brought.nccl.clear();
 }
 
 /// The script takes all from itself to the preload library for gpuenv's own. OCI mode would skip it, or give it to
 /// the image's own shell.
-std::string bind_option(const Cargo& cargo, bool is_oci) {
+std::string bind_option(const ContainerLibraries& brought, bool is_oci) {
     const Mount first = is_oci ? Mount{installed_container_preload_list(), preload_list_inside}
                                : Mount{installed_container_script(), script_inside};
     std::string option = fmt::format("--bind={}:{}:ro", first.source.native(), first.target.native());
-    for (const auto& [source, target] : cargo.mounts())
+    for (const auto& [source, target] : brought.mounts())
         option += fmt::format(",{}:{}:ro", source.native(), target.native());
     return option;
 }
@@ -113,17 +113,17 @@ Environment as_seen_inside(const Environment& outside, const ApptainerCall& call
     return inside;
 }
 
-/// The split's own record would bring in what is only for the runtime, such as a registry's password.
-void record_what_gets_in(const Environment& bare, const ApptainerCall& call, Environment& outside) {
-    erase_settings_record(outside);
-    for (const auto& [name, value] : settings_record(as_seen_inside(bare, call), as_seen_inside(outside, call))) {
+/// The split's own undo state would bring in what is only for the runtime, such as a registry's password.
+void note_what_gets_in(const Environment& bare, const ApptainerCall& call, Environment& outside) {
+    erase_settings_undo(outside);
+    for (const auto& [name, value] : settings_undo(as_seen_inside(bare, call), as_seen_inside(outside, call))) {
         outside[name] = value;
         if (call.cleans_environment) outside["APPTAINERENV_" + name] = outside["SINGULARITYENV_" + name] = value;
     }
 }
 
-RuntimeStart with_cargo(RuntimeStart start, ContainerOffer offer, const ApptainerCall& call,
-                        const RuntimeConfig& config, const Environment& job) {
+RuntimeStart with_libraries(RuntimeStart start, ContainerOffer offer, const ApptainerCall& call,
+                            const RuntimeConfig& config, const Environment& job) {
     const auto pass_in = [&](const std::string& name, const std::string& value) {
         for (const char* prefix : {"APPTAINERENV_", "SINGULARITYENV_"}) start.environment.emplace(prefix + name, value);
     };
@@ -144,11 +144,11 @@ RuntimeStart with_cargo(RuntimeStart start, ContainerOffer offer, const Apptaine
         do_without_network(is_preparing ? std::min(need, NetworkNeed::wanted) : need, *cause);
         return start;
     }
-    Cargo cargo = cargo_for(offer, need);
-    leave_what_cannot_be_named(cargo, need);
-    if (cargo.is_empty()) return start;
+    ContainerLibraries brought = libraries_for(offer, need);
+    leave_what_cannot_be_named(brought, need);
+    if (brought.is_empty()) return start;
 
-    for (const auto& [name, value] : cargo.variables()) pass_in(name, value);
+    for (const auto& [name, value] : brought.variables()) pass_in(name, value);
     if (call.cleans_environment) {
         for (const auto& [name, value] : plugin_settings(job, start.environment)) pass_in(name, value);
     }
@@ -159,7 +159,7 @@ RuntimeStart with_cargo(RuntimeStart start, ContainerOffer offer, const Apptaine
     }
     if (!call.joins_instance) {
         start.arguments.insert(start.arguments.begin() + static_cast<long>(call.first_option),
-                               bind_option(cargo, call.is_oci));
+                               bind_option(brought, call.is_oci));
     }
     return start;
 }
@@ -174,8 +174,8 @@ RuntimeStart start_for_apptainer(const Path& runtime, const Strings& arguments, 
     if (runtime.filename() != "apptainer" && runtime.filename() != "singularity") return start;
     const RuntimeConfig config(runtime, arguments, job);
     const ApptainerCall call = read_call(arguments, job, config.oci_mode());
-    if (call.starts_program) start = with_cargo(std::move(start), offer, call, config, job);
-    record_what_gets_in(bare, call, start.environment);
+    if (call.starts_program) start = with_libraries(std::move(start), offer, call, config, job);
+    note_what_gets_in(bare, call, start.environment);
     return start;
 }
 

@@ -14,14 +14,14 @@ constexpr const char* nccl_inside = "/.gpuenv/nccl/libnccl.so.2";
 
 }  // namespace
 
-std::vector<NamedLibrary> Cargo::for_network() const {
+std::vector<NamedLibrary> ContainerLibraries::for_network() const {
     if (network.empty()) return {};
     std::vector<NamedLibrary> all = optional;
     all.insert(all.end(), network.begin(), network.end());
     return all;
 }
 
-std::vector<Mount> Cargo::mounts() const {
+std::vector<Mount> ContainerLibraries::mounts() const {
     std::vector<Mount> all;
     // A library that was linked by its absolute path gets that path here too.
     for (const auto& [name, file] : for_network()) all.push_back({file, Path(preload_inside).parent_path() / name});
@@ -30,7 +30,7 @@ std::vector<Mount> Cargo::mounts() const {
     return all;
 }
 
-Environment Cargo::variables() const {
+Environment ContainerLibraries::variables() const {
     Strings names;
     for (const NamedLibrary& library : for_network()) names.push_back(library.name);
     Environment all;
@@ -58,16 +58,16 @@ void do_without_network(NetworkNeed need, const std::string& cause) {
         tell("warning: NCCL may use TCP, as its network plugin cannot load in this container: " + cause);
 }
 
-Cargo cargo_for(const ContainerOffer& offer, NetworkNeed need) {
-    Cargo cargo{{}, {}, is_file(offer.nccl) ? offer.nccl : "", offer.required_network};
-    if (offer.net_plugin.empty()) return cargo;
+ContainerLibraries libraries_for(const ContainerOffer& offer, NetworkNeed need) {
+    ContainerLibraries brought{{}, {}, is_file(offer.nccl) ? offer.nccl : "", offer.required_network};
+    if (offer.net_plugin.empty()) return brought;
     try {
-        cargo.network = plugin_libraries(offer.net_plugin, offer.library_path);
-        cargo.optional = opened_by_plugin(offer.net_plugin, offer.library_path);
+        brought.network = plugin_libraries(offer.net_plugin, offer.library_path);
+        brought.optional = opened_by_plugin(offer.net_plugin, offer.library_path);
     } catch (const Error& error) {
         do_without_network(need, error.what());
     }
-    return cargo;
+    return brought;
 }
 
 }  // namespace gpuenv::container

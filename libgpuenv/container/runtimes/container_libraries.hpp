@@ -14,7 +14,7 @@ struct Mount {
 };
 
 /// The host's files that go into one container.
-struct Cargo {
+struct ContainerLibraries {
     std::vector<NamedLibrary> network;   ///< Empty, or the plugin last.
     std::vector<NamedLibrary> optional;  ///< What the plugin may open by itself. It does without some of these.
     std::string nccl;
@@ -36,6 +36,6 @@ NetworkNeed network_need(const ContainerOffer& offer, const Environment& job);
 /// Throws if the network is required, and warns if it is wanted.
 void do_without_network(NetworkNeed need, const std::string& cause);
 
-Cargo cargo_for(const ContainerOffer& offer, NetworkNeed need);
+ContainerLibraries libraries_for(const ContainerOffer& offer, NetworkNeed need);
 
 }  // namespace gpuenv::container

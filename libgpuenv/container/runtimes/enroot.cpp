@@ -46,18 +46,18 @@ private:
     ElfFiles files_;
 };
 
-void leave_what_cannot_load(Cargo& cargo, Image& image, NetworkNeed need, bool has_several_nodes) {
+void leave_what_cannot_load(ContainerLibraries& brought, Image& image, NetworkNeed need, bool has_several_nodes) {
     const Value for_all = image.trouble_with(installed_preload());
-    Value for_network = cargo.network.empty() ? Value() : for_all;
-    for (const NamedLibrary& library : cargo.network) {
+    Value for_network = brought.network.empty() ? Value() : for_all;
+    for (const NamedLibrary& library : brought.network) {
         if (!for_network) for_network = image.trouble_with(library.file);
     }
     if (for_network) {
         do_without_network(need, *for_network);
         // pyxis hides a hook's warnings. The preload library can give this one, when NCCL asks for the plugin.
-        if (for_all || !has_several_nodes) cargo.network.clear();
+        if (for_all || !has_several_nodes) brought.network.clear();
     }
-    if (for_all || image.trouble_with(cargo.nccl)) cargo.nccl.clear();
+    if (for_all || image.trouble_with(brought.nccl)) brought.nccl.clear();
 }
 
 std::string fstab_field(const Path& path) {
@@ -72,27 +72,27 @@ std::string fstab_field(const Path& path) {
 EnrootLines lines_for_enroot(const Environment& hook, const Path& preload_list) {
     const ContainerOffer offer = decode_offer(text_of(hook, offer_variable));
     const NetworkNeed need = network_need(offer, hook);
-    Cargo cargo = cargo_for(offer, need);
+    ContainerLibraries brought = libraries_for(offer, need);
     const Path root = text_of(hook, "ENROOT_ROOTFS");
     Image image(root);
-    leave_what_cannot_load(cargo, image, need, has_several_nodes(hook));
+    leave_what_cannot_load(brought, image, need, has_several_nodes(hook));
     // A container that this one starts must make its own offer.
     EnrootLines lines{"", fmt::format("{}=\n", offer_variable)};
-    if (cargo.is_empty()) return lines;
+    if (brought.is_empty()) return lines;
 
     // With a tmpfs below them, the mounts leave no files in an image that is saved.
-    lines.mounts = fmt::format("tmpfs {} tmpfs x-create=dir,mode=755,nosuid,nodev\n", cargo_directory);
+    lines.mounts = fmt::format("tmpfs {} tmpfs x-create=dir,mode=755,nosuid,nodev\n", mount_directory);
     // Not LD_PRELOAD, which pyxis takes from the job under --container-env, and gives to a step that joins a container
     // without these mounts.
     lines.preloads =
         fmt::format("{}\n{}\n", read_if_possible(resolved_under(root, preload_list_inside)), preload_inside);
-    std::vector<Mount> mounts = cargo.mounts();
+    std::vector<Mount> mounts = brought.mounts();
     mounts.push_back({preload_list, preload_list_inside});
     for (const auto& [source, target] : mounts) {
         lines.mounts +=
             fmt::format("{} {} none x-create=auto,bind,ro,nosuid,nodev\n", fstab_field(source), fstab_field(target));
     }
-    for (const std::string& entry : to_entries(cargo.variables())) lines.variables += entry + "\n";
+    for (const std::string& entry : to_entries(brought.variables())) lines.variables += entry + "\n";
     return lines;
 }
 

@@ -51,8 +51,8 @@ std::optional<Lack> lack_of_c_compiler(const Inspection& inspection) {
 
 /// numba takes NVVM from a conda environment, and else from NVIDIA's wheel or CUDA_HOME.
 std::optional<Version> nvvm_in_use(const Inspection& inspection) {
-    for (const Path& record : matching_entries(inspection.installed.python.prefix / "conda-meta", "cuda-nvvm-*.json")) {
-        const Strings parts = split(record.stem().native(), '-');
+    for (const Path& active : matching_entries(inspection.installed.python.prefix / "conda-meta", "cuda-nvvm-*.json")) {
+        const Strings parts = split(active.stem().native(), '-');
         if (const auto version = leading_version(parts[parts.size() - 2])) return version;
     }
     if (inspection.toolkit) return inspection.nvcc;

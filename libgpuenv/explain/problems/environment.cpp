@@ -1,7 +1,7 @@
 #include "base/text.hpp"
 #include "explain/line_facts.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 /// Frameworks also say this of a single operation that has no GPU code.
@@ -465,4 +465,4 @@ std::span<const Problem> environment_problems() {
     return environment_table;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

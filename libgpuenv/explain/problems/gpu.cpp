@@ -1,12 +1,12 @@
 #include "explain/line_facts.hpp"
 #include "health/xid.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 bool is_hardware_xid(const MatchedLine& line) {
     const auto xid = health::parse_xid(line.text.substr(line.start));
-    return xid && xid->blame == health::Xid::Blame::hardware;
+    return xid && xid->origin == health::Xid::Origin::hardware;
 }
 
 // clang-format off
@@ -98,4 +98,4 @@ std::span<const Problem> gpu_problems() {
     return gpu_table;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

@@ -1,6 +1,6 @@
 #include "explain/line_facts.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 // clang-format off
@@ -88,4 +88,4 @@ std::span<const Problem> harmless_lines() {
     return harmless_table;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

@@ -1,6 +1,6 @@
 #include "explain/line_facts.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 // clang-format off
@@ -90,4 +90,4 @@ std::span<const Problem> network_problems() {
     return network_table;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

@@ -2,7 +2,7 @@
 #include "explain/line_facts.hpp"
 #include "health/xid.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 bool is_about_own_code(const MatchedLine& line) {
@@ -12,7 +12,7 @@ bool is_about_own_code(const MatchedLine& line) {
 
 bool is_programs_xid(const MatchedLine& line) {
     const auto xid = health::parse_xid(line.text.substr(line.start));
-    return xid && xid->blame == health::Xid::Blame::application;
+    return xid && xid->origin == health::Xid::Origin::application;
 }
 
 // clang-format off
@@ -228,4 +228,4 @@ std::span<const Problem> program_problems() {
     return program_table;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

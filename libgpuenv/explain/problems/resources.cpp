@@ -1,6 +1,6 @@
 #include "explain/line_facts.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 // clang-format off
@@ -156,4 +156,4 @@ std::span<const Problem> resource_problems() {
     return resources_table;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

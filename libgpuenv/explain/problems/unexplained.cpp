@@ -1,7 +1,7 @@
 #include "base/text.hpp"
 #include "explain/line_facts.hpp"
 
-namespace gpuenv::jobs {
+namespace gpuenv::explain {
 namespace {
 
 /// An interactive shell, and dash, print only this word.
@@ -211,4 +211,4 @@ std::span<const Problem> unexplained_problems() {
     return unexplained_table;
 }
 
-}  // namespace gpuenv::jobs
+}  // namespace gpuenv::explain

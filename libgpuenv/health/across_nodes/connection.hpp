@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/files.hpp"
 #include "health/across_nodes/messages.hpp"
 
 namespace gpuenv::health {

@@ -13,7 +13,7 @@ Result node_result(Status status, std::string message) {
 }
 
 Result no_conclusion(std::string message) {
-    return {"nccl-nodes", {}, Status::skipped, std::move(message), {}, Cause::could_not_run};
+    return {"nccl-nodes", {}, Status::skipped, std::move(message), {}, Reason::could_not_run};
 }
 
 void add_finding(Result& result, Status status, const std::string& finding) {

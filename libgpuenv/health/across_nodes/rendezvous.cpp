@@ -140,7 +140,7 @@ private:
 
 }  // namespace
 
-Role find_role(const StepLayout& step, const StepLimits& limits, const Environment& environment) {
+RendezvousEnd find_leader(const StepLayout& step, const StepLimits& limits, const Environment& environment) {
     const Stopwatch watch;
     std::vector<HostAddress> hosts;
     for (int node = 0; node < step.possible_leaders(); ++node) {

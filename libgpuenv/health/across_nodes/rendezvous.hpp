@@ -8,12 +8,12 @@
 namespace gpuenv::health {
 
 /// One of the two is open. Neither is if this task found no leader, and cannot be one.
-struct Role {
+struct RendezvousEnd {
     Connection to_leader{};
     Descriptor listener{};
 };
 
-Role find_role(const StepLayout& step, const StepLimits& limits, const Environment& environment);
+RendezvousEnd find_leader(const StepLayout& step, const StepLimits& limits, const Environment& environment);
 
 /// A task, as its leader knows it.
 struct Follower {

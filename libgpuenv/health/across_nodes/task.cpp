@@ -73,7 +73,7 @@ TaskOutcome check_with_step(const Plan& plan, const StepLayout& step, const std:
     TaskOutcome outcome;
     // Before `role`, so that an exception closes the connection first, and the thread does not wait for this task.
     std::future<StepReport> leading;
-    Role role = find_role(step, limits, plan.setup.environment);
+    RendezvousEnd role = find_leader(step, limits, plan.setup.environment);
     if (role.listener) {
         auto [near_end, far_end] = socket_pair();
         role.to_leader = Connection(std::move(near_end));

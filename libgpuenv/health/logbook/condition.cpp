@@ -45,7 +45,7 @@ private:
     }
 
     /// Its check will never pass, because it is turned off or no longer applies, as after the hardware was changed.
-    [[nodiscard]] bool is_outdated(const Finding& finding) const {
+    [[nodiscard]] bool is_outdated(const StandingResult& finding) const {
         const Check* check = find_check(finding.check);
         if (check == nullptr) return true;
         if (is_listed(plan_.turned_off, *check)) return !is_listed(plan_.wanted_elsewhere, *check);
@@ -62,7 +62,7 @@ private:
         for (const Status status : {Status::failed, Status::warned}) {
             for (const Result& result : own_.results) {
                 if (result.status != status || result.could_not_run()) continue;
-                Finding& finding = condition_.findings[key_of(result)];
+                StandingResult& finding = condition_.findings[key_of(result)];
                 const bool is_first = renewed.insert(key_of(result)).second;
                 if (is_first && (status >= finding.status || covers(result, finding)))
                     finding = {result.check, status, report_.describe(result), finding.scope};
@@ -77,7 +77,8 @@ private:
         // A check of a busy node says nothing about the kernels that it left out.
         const std::string& earlier = condition_.unchecked.check;
         if (plan_.skip_reasons.contains(earlier) && !is_outdated(condition_.unchecked)) return;
-        condition_.unchecked = gap == nullptr ? Finding() : Finding{gap->check, gap->status, report_.describe(*gap)};
+        condition_.unchecked =
+            gap == nullptr ? StandingResult() : StandingResult{gap->check, gap->status, report_.describe(*gap)};
     }
 
     /// The node also holds the findings of its ports, and of GPUs that could not be identified.
@@ -97,7 +98,7 @@ private:
         return scope;
     }
 
-    [[nodiscard]] bool covers(const Result& result, const Finding& finding) const {
+    [[nodiscard]] bool covers(const Result& result, const StandingResult& finding) const {
         const auto scope = scope_of(result);
         return std::includes(scope.begin(), scope.end(), finding.scope.begin(), finding.scope.end());
     }

@@ -29,7 +29,7 @@ std::map<std::string, KernelLines> take_new_lines(const KernelLog& log, Logbook&
                 return entry.second.left == 0 && !xid.bus.empty() && entry.second.plate.bus == xid.bus;
             });
             lines[board == nullptr ? whole_node : board->first].push_back(
-                {booted + static_cast<UnixTime>(xid.since_boot), xid.line, xid.blame == Xid::Blame::application});
+                {booted + static_cast<UnixTime>(xid.since_boot), xid.line, xid.origin == Xid::Origin::application});
         }
     }
     logbook.log_boot = log.boot;

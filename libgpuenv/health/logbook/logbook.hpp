@@ -15,7 +15,7 @@
 namespace gpuenv::health {
 
 /// A result that stands until its check runs again.
-struct Finding {
+struct StandingResult {
     std::string check{};
     Status status = Status::skipped;
     std::string text{};             ///< As in a drain reason.
@@ -24,12 +24,12 @@ struct Finding {
 
 /// How one GPU is, or the node apart from its GPUs.
 struct Condition {
-    std::map<std::string, Finding> findings{};  ///< Warnings and failures.
-    Finding unchecked{};                        ///< A check that could not run. Its id is empty if there is none.
-    std::vector<UnixTime> breakdowns{};         ///< When it last went from passing to failing, the oldest first.
-    UnixTime lasting_fault = 0;                 ///< Its last failure of a kind that no reset cures.
-    UnixTime fatal_xid = 0;                     ///< Its last Xid or SXid that was a failure,
-    std::string fatal_xid_boot{};               ///< and the boot in which that came.
+    std::map<std::string, StandingResult> findings{};  ///< Warnings and failures.
+    StandingResult unchecked{};          ///< A check that could not run. Its id is empty if there is none.
+    std::vector<UnixTime> breakdowns{};  ///< When it last went from passing to failing, the oldest first.
+    UnixTime lasting_fault = 0;          ///< Its last failure of a kind that no reset cures.
+    UnixTime fatal_xid = 0;              ///< Its last Xid or SXid that was a failure,
+    std::string fatal_xid_boot{};        ///< and the boot in which that came.
 
     [[nodiscard]] bool has_failed() const;
 };

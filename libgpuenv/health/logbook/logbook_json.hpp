@@ -7,7 +7,7 @@
 
 namespace gpuenv::health {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, check, status, text, scope)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StandingResult, check, status, text, scope)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Trend, days, values)
 
 }  // namespace gpuenv::health

@@ -52,7 +52,8 @@ void keep_evidence(const CheckResults& results, Logbook& logbook, const Path& st
 
 }  // namespace
 
-void keep_in_logbook(const CheckResults& results, const Plan& plan, const Path& state_dir, const GateAction& action) {
+void update_logbook_from_run(const CheckResults& results, const Plan& plan, const Path& state_dir,
+                             const GateAction& action) {
     std::exception_ptr trouble;
     update_logbook(state_dir, [&](Logbook& logbook) {
         const Strings before = irreplaceable_facts(logbook);
@@ -61,7 +62,7 @@ void keep_in_logbook(const CheckResults& results, const Plan& plan, const Path& 
         try {
             keep_evidence(results, logbook, state_dir);
         } catch (const std::exception&) {
-            trouble = std::current_exception();  // The record of a drain must not be lost over it.
+            trouble = std::current_exception();  // A drain's entry must not be lost over it.
         }
         return irreplaceable_facts(logbook) != before;
     });

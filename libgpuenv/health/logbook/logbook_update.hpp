@@ -15,7 +15,7 @@ struct GateAction {
 };
 
 /// Enters the run in the logbook, and keeps its reports and Xid lines. Throws if it cannot.
-void keep_in_logbook(const CheckResults& results, const Plan& plan, const Path& state_dir,
-                     const GateAction& action = {});
+void update_logbook_from_run(const CheckResults& results, const Plan& plan, const Path& state_dir,
+                             const GateAction& action = {});
 
 }  // namespace gpuenv::health

@@ -54,12 +54,12 @@ FittedDefault fit_default(const DefaultPlan& plan, Shell& shell, EnvBuilder& bui
 
     std::optional<ModuleResult> loaded = ModuleResult{choices.with_modules};
     if (plan.modules) {
-        const Surroundings surroundings = choices.surroundings();
-        loaded = fitted.gives_up_toolchain ? std::nullopt : load_beside(*plan.modules, surroundings, shell);
+        const JobModules job_modules = choices.job_modules();
+        loaded = fitted.gives_up_toolchain ? std::nullopt : load_beside(*plan.modules, job_modules, shell);
         if (!loaded) {
             if (!own) own = modules_toolkit(plan, choices, shell);
             const FittedModules some =
-                load_fitting(*plan.modules, own ? own->root : "", fitted.gives_up_toolchain, surroundings, shell);
+                load_fitting(*plan.modules, own ? own->root : "", fitted.gives_up_toolchain, job_modules, shell);
             loaded = some.result;
             fitted.left_out = some.left_out;
             fitted.gives_up_toolchain = some.has_given_up_toolkit;

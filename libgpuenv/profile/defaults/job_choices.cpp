@@ -61,7 +61,7 @@ Strings head_of_list(const std::string& name, const JobChoices& choices) {
 
 }  // namespace
 
-Surroundings JobChoices::surroundings() const {
+JobModules JobChoices::job_modules() const {
     return {.environment = with_modules,
             .chosen = modules,
             .movable = automatic,

@@ -22,7 +22,7 @@ struct JobChoices {
     bool names_host_compiler = false;  ///< For nvcc.
     std::optional<Path> python;        ///< Its directory. conda's base is no choice, since `conda init` activates it.
 
-    [[nodiscard]] Surroundings surroundings() const;
+    [[nodiscard]] JobModules job_modules() const;
 };
 
 /// What decides which choices count.

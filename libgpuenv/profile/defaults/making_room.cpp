@@ -32,16 +32,16 @@ bool is_ml_load(const Strings& words) {
 /// One `module` command of a script, on trial.
 class RoomMaker {
 public:
-    RoomMaker(const Strings& arguments, const UndoRecord& record, const Environment& environment)
+    RoomMaker(const Strings& arguments, const ActiveProfile& active, const Environment& environment)
         : arguments_(arguments),
-          record_(record),
+          active_(active),
           now_(environment),
-          init_(running_module_init(environment, record.module_init)) {
+          init_(running_module_init(environment, active.module_init)) {
         std::copy_if(arguments.begin(), arguments.end(), std::back_inserter(words_),
                      [](const std::string& word) { return !word.starts_with('-'); });
-        if (const auto change = record.changes.find("LOADEDMODULES"); change != record.changes.end()) {
+        if (const auto change = active.changes.find("LOADEDMODULES"); change != active.changes.end()) {
             const Strings before = entries_of(change->second.before);
-            ours_ = except(except(record.modules, before), modules_lost(record, loaded_modules(environment)));
+            ours_ = except(except(active.modules, before), modules_lost(active, loaded_modules(environment)));
             displaced_ = except(before, entries_of(change->second.after));
         }
     }
@@ -95,7 +95,7 @@ public:
 
     Strings modules_in_the_way() {
         const auto toolkit = toolkit_from_modules(chosen_, bare_, wanted_.environment);
-        gives_up_toolkit_ = toolkit && !record_.toolkit.empty() && !same_file(toolkit->root, record_.toolkit);
+        gives_up_toolkit_ = toolkit && !active_.toolkit.empty() && !same_file(toolkit->root, active_.toolkit);
         const auto in_place = gives_up_toolkit_ ? std::nullopt : result_without({});
         if (in_place && has_modules(*in_place, ours_, now_)) return {};
 
@@ -160,7 +160,7 @@ private:
     }
 
     const Strings& arguments_;
-    const UndoRecord& record_;
+    const ActiveProfile& active_;
     const Environment& now_;
     Path init_;
     Shell shell_{default_module_timeout, rounds_for_trials};
@@ -190,41 +190,41 @@ void hand_over_entries(const Change& by_script, Change& by_default, Strings& lis
 
 /// A module system does nothing for a module that is loaded. So this does what the script's command would have done
 /// for those of the default's `modules` that it asks for.
-void hand_over(const Strings& modules, const Changes& script_changes, UndoRecord& record, Environment& environment) {
-    record.modules = except(record.modules, modules);
-    Change& loaded = record.changes.at("LOADEDMODULES");
+void hand_over(const Strings& modules, const Changes& script_changes, ActiveProfile& active, Environment& environment) {
+    active.modules = except(active.modules, modules);
+    Change& loaded = active.changes.at("LOADEDMODULES");
     loaded.after = join(except(entries_of(loaded.after), modules), ":");
     for (const auto& [name, change] : script_changes) {
-        const auto found = record.changes.find(name);
-        if (found == record.changes.end() || is_module_bookkeeping(name)) continue;
+        const auto found = active.changes.find(name);
+        if (found == active.changes.end() || is_module_bookkeeping(name)) continue;
         if (is_search_path(name)) {
             Strings list = entries_of(environment, name);
             hand_over_entries(change, found->second, list);
             assign(environment, name, list_of(list));
         } else if (change.after == found->second.after) {
             assign(environment, name, change.after);
-            record.changes.erase(found);
+            active.changes.erase(found);
         }
     }
 }
 
 /// Unloading a module unsets its variables, whoever set them last and whatever they were before.
-void take_unloading(const Environment& room, UndoRecord& record, Environment& environment) {
+void take_unloading(const Environment& room, ActiveProfile& active, Environment& environment) {
     for (auto [name, value] : difference(environment, room)) {
         const bool is_bookkeeping = is_module_bookkeeping(name);
         // The trial's shell read the init script, which the script's own shell is not asked to do.
         if ((is_bookkeeping && exported_function(name)) || name == "BASH_ENV") continue;
-        const auto found = record.changes.find(name);
-        if (found != record.changes.end() && !is_bookkeeping) {
+        const auto found = active.changes.find(name);
+        if (found != active.changes.end() && !is_bookkeeping) {
             Change& change = found->second;
             if (is_search_path(name)) {
                 const Strings gone = except(entries_of(environment, name), entries_of(value));
                 change.after = list_of(except(entries_of(change.after), gone));
-            } else if (lookup(environment, name) != change.after || contains(record.set_by_script, name)) {
+            } else if (lookup(environment, name) != change.after || contains(active.set_by_script, name)) {
                 continue;
             } else {
                 if (!value) value = change.before;
-                record.changes.erase(found);
+                active.changes.erase(found);
             }
         }
         assign(environment, name, value);
@@ -233,8 +233,8 @@ void take_unloading(const Environment& room, UndoRecord& record, Environment& en
 
 /// `find_leaving` says which of the default's modules must go.
 template <typename Find>
-void give_way(const Strings& arguments, UndoRecord& record, Environment& environment, Find find_leaving) {
-    UndoRecord changed = record;
+void give_way(const Strings& arguments, ActiveProfile& active, Environment& environment, Find find_leaving) {
+    ActiveProfile changed = active;
     Environment plain = environment;
     stop_following(changed, plain);
     RoomMaker trial(arguments, changed, plain);
@@ -247,26 +247,26 @@ void give_way(const Strings& arguments, UndoRecord& record, Environment& environ
     changed.modules = except(changed.modules, leaving);
     changed.left_out.insert(changed.left_out.end(), leaving.begin(), leaving.end());
     if (trial.gives_up_toolkit()) changed.left_out.emplace_back(toolkit_key);
-    write_record(changed, plain);
+    write_active_profile(changed, plain);
     follow_script(changed, plain);
-    record = changed;
+    active = changed;
     environment = plain;
 }
 
 }  // namespace
 
-void make_room(const Strings& arguments, UndoRecord& record, Environment& environment) {
-    give_way(arguments, record, environment, [](RoomMaker& trial) {
+void make_room(const Strings& arguments, ActiveProfile& active, Environment& environment) {
+    give_way(arguments, active, environment, [](RoomMaker& trial) {
         return trial.try_without_default() ? trial.modules_in_the_way() : trial.dependents_of_unloaded();
     });
 }
 
-void follow_with_modules(UndoRecord& record, Environment& environment) {
-    follow_script(record, environment);
-    if (!is_under_default(environment) || !has_other_toolkit(record) || record.modules.empty() ||
-        contains(record.left_out, toolkit_key))
+void follow_with_modules(ActiveProfile& active, Environment& environment) {
+    follow_script(active, environment);
+    if (!is_under_default(environment) || !has_other_toolkit(active) || active.modules.empty() ||
+        contains(active.left_out, toolkit_key))
         return;
-    give_way({}, record, environment, [](RoomMaker& trial) { return trial.toolchain_modules(); });
+    give_way({}, active, environment, [](RoomMaker& trial) { return trial.toolchain_modules(); });
 }
 
 }  // namespace gpuenv

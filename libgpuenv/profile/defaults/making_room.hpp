@@ -6,10 +6,10 @@ namespace gpuenv {
 
 /// Before a script runs `module ARGUMENTS` under a default: unloads those of the default's modules that would make
 /// the command fail, or load something else than it does without a profile.
-void make_room(const Strings& arguments, UndoRecord& record, Environment& environment);
+void make_room(const Strings& arguments, ActiveProfile& active, Environment& environment);
 
 /// As `follow_script`, and a default that gives up its toolchain also unloads that toolchain's modules. This is too
 /// slow to do for each program that a script starts.
-void follow_with_modules(UndoRecord& record, Environment& environment);
+void follow_with_modules(ActiveProfile& active, Environment& environment);
 
 }  // namespace gpuenv

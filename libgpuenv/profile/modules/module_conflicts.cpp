@@ -24,12 +24,12 @@ bool still_loads(const Path& init, const Strings& modules, Shell& shell, const E
 }
 
 /// A chosen module that does not load again even without the default proves nothing.
-bool breaks_chosen(const Path& init, const Environment& loaded, const Surroundings& job, Shell& shell) {
+bool breaks_chosen(const Path& init, const Environment& loaded, const JobModules& job, Shell& shell) {
     return job.tests_chosen && !still_loads(init, job.chosen, shell, loaded) &&
            still_loads(init, job.chosen, shell, job.environment);
 }
 
-FittedModules load_one_by_one(const ModuleRequest& request, bool gives_up_toolkit, Surroundings job, Shell& shell) {
+FittedModules load_one_by_one(const ModuleRequest& request, bool gives_up_toolkit, JobModules job, Shell& shell) {
     ModuleRequest step = request;
     step.load.clear();
     FittedModules fitted{load_modules(step, shell, job.environment), {}, gives_up_toolkit};
@@ -85,7 +85,7 @@ ModuleResult load_displacing(const ModuleRequest& request, const Strings& movabl
     throw;
 }
 
-std::optional<ModuleResult> load_beside(const ModuleRequest& request, const Surroundings& job, Shell& shell) try {
+std::optional<ModuleResult> load_beside(const ModuleRequest& request, const JobModules& job, Shell& shell) try {
     ModuleResult loaded = load_displacing(request, job.movable, shell, job.environment);
     if (!has_modules(loaded.environment, job.chosen, job.environment)) return std::nullopt;
     return breaks_chosen(request.init, loaded.environment, job, shell) ? std::nullopt : std::optional(loaded);
@@ -94,10 +94,10 @@ std::optional<ModuleResult> load_beside(const ModuleRequest& request, const Surr
 }
 
 FittedModules load_fitting(const ModuleRequest& request, const Path& toolkit, bool gives_up_toolkit,
-                           const Surroundings& job, Shell& shell) {
+                           const JobModules& job, Shell& shell) {
     const auto load = [&](bool gives_up) {
         // The test is slow and seldom fails, so it is first made once for all modules.
-        Surroundings untested = job;
+        JobModules untested = job;
         untested.tests_chosen = false;
         const FittedModules all = load_one_by_one(request, gives_up, untested, shell);
         return breaks_chosen(request.init, all.result.environment, job, shell)

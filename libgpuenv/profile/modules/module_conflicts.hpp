@@ -16,7 +16,7 @@ ModuleResult load_displacing(const ModuleRequest& request, const Strings& movabl
                              const Environment& environment);
 
 /// The modules that a job has, which a default must fit in with.
-struct Surroundings {
+struct JobModules {
     Environment environment;
     Strings chosen;     ///< These must stay as they are.
     Strings movable{};  ///< These give way to the default.
@@ -25,7 +25,7 @@ struct Surroundings {
 };
 
 /// Nothing if that fails, or harms a chosen module.
-std::optional<ModuleResult> load_beside(const ModuleRequest& request, const Surroundings& job, Shell& shell);
+std::optional<ModuleResult> load_beside(const ModuleRequest& request, const JobModules& job, Shell& shell);
 
 struct FittedModules {
     ModuleResult result;
@@ -36,6 +36,6 @@ struct FittedModules {
 /// Loads those of a default's modules that fit. `toolkit` is the root of the one that they bring, or empty. If
 /// `gives_up_toolkit`, or if that toolkit does not fit, no part of a toolchain is loaded.
 FittedModules load_fitting(const ModuleRequest& request, const Path& toolkit, bool gives_up_toolkit,
-                           const Surroundings& job, Shell& shell);
+                           const JobModules& job, Shell& shell);
 
 }  // namespace gpuenv

@@ -67,9 +67,9 @@ TextMap module_files(const Environment& environment) {
 }
 
 /// What the profile's modules displaced must not come back as bare paths, which no `module` command could remove.
-void forget_removals(UndoRecord& record) {
-    std::erase_if(record.changes, [](const auto& entry) { return !entry.second.after; });
-    for (auto& [name, change] : record.changes) {
+void forget_removals(ActiveProfile& active) {
+    std::erase_if(active.changes, [](const auto& entry) { return !entry.second.after; });
+    for (auto& [name, change] : active.changes) {
         if (!is_search_path(name)) continue;
         const Strings after = entries_of(change.after);
         Strings kept = entries_of(change.before);
@@ -189,26 +189,26 @@ Strings modules_brought(const Strings& requested, const Environment& before, con
     return modules;
 }
 
-Strings modules_lost(const UndoRecord& record, const Strings& loaded) {
-    Strings lost = record.modules;
+Strings modules_lost(const ActiveProfile& active, const Strings& loaded) {
+    Strings lost = active.modules;
     std::erase_if(lost, [&](const std::string& module) { return contains(loaded, module); });
     return lost;
 }
 
-void unload_modules_if_changed(UndoRecord& record, Shell& shell, Environment& environment) {
-    const auto change = record.changes.find("LOADEDMODULES");
-    if (change == record.changes.end() || lookup(environment, "LOADEDMODULES") == change->second.after) return;
+void unload_modules_if_changed(ActiveProfile& active, Shell& shell, Environment& environment) {
+    const auto change = active.changes.find("LOADEDMODULES");
+    if (change == active.changes.end() || lookup(environment, "LOADEDMODULES") == change->second.after) return;
 
     const Strings before = entries_of(change->second.before);
     const Strings after = entries_of(change->second.after);
     Strings ours = entries_of(environment, "LOADEDMODULES");
     std::erase_if(ours, [&](const std::string& name) { return contains(before, name) || !contains(after, name); });
-    if (!ours.empty() && is_file(record.module_init))
-        environment = load_modules({.init = record.module_init, .unload = ours}, shell, environment).environment;
+    if (!ours.empty() && is_file(active.module_init))
+        environment = load_modules({.init = active.module_init, .unload = ours}, shell, environment).environment;
     if (has_any(before, [&](const std::string& name) { return !contains(after, name); })) {
-        forget_removals(record);
+        forget_removals(active);
     }
-    std::erase_if(record.changes, [](const auto& entry) { return is_module_bookkeeping(entry.first); });
+    std::erase_if(active.changes, [](const auto& entry) { return is_module_bookkeeping(entry.first); });
 }
 
 }  // namespace gpuenv

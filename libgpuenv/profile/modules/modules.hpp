@@ -29,7 +29,7 @@ bool is_meant_by(const std::string& module, const std::string& name);
 /// Whether `environment` has all of `modules`, from the same files as `reference` has them.
 bool has_modules(const Environment& environment, const Strings& modules, const Environment& reference);
 
-/// Whether a variable is the module system's own record of its state.
+/// Whether a variable is the module system's own note of its state.
 bool is_module_bookkeeping(std::string_view name);
 
 /// The init script of the job's module system, or of one in a usual place. Throws if there is none.
@@ -54,10 +54,10 @@ CommandResult try_module_command(const Path& init, const Strings& arguments, She
 /// The modules that are loaded because of a request: the new ones, and those that it named and the job had already.
 Strings modules_brought(const Strings& requested, const Environment& before, const Environment& after);
 /// Those of the profile's modules that are not among `loaded`.
-Strings modules_lost(const UndoRecord& record, const Strings& loaded);
+Strings modules_lost(const ActiveProfile& active, const Strings& loaded);
 
 /// Once a job has run `module` itself, the module system's bookkeeping cannot be put back to what it was. This has
-/// the module system unload the profile's modules instead, and drops that bookkeeping from the record.
-void unload_modules_if_changed(UndoRecord& record, Shell& shell, Environment& environment);
+/// the module system unload the profile's modules instead, and drops that bookkeeping from `active`.
+void unload_modules_if_changed(ActiveProfile& active, Shell& shell, Environment& environment);
 
 }  // namespace gpuenv

@@ -9,9 +9,9 @@ namespace gpuenv {
 namespace {
 
 std::string fix_for_clash(const std::string& variable, const Environment& environment) {
-    const auto record = read_record(environment);
-    const bool is_profiles = record && record->changes.contains(variable) &&
-                             record->changes.at(variable).after == lookup(environment, variable);
+    const auto active = read_active_profile(environment);
+    const bool is_profiles = active && active->changes.contains(variable) &&
+                             active->changes.at(variable).after == lookup(environment, variable);
     if (!is_profiles) return "unset CUDA_HOME CUDA_PATH CUDACXX";
     if (is_under_default(environment)) return R"sh(eval "$(gpuenv env)")sh";
     return R"sh(eval "$(gpuenv env none)")sh";
