@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from test.docs.manual import PAGES, blocks_in
+from test.docs.manual import LINKING_PAGES, PAGES, blocks_in, broken_links, links_in
 from test.support import output
 from tools import demo
 from tools.cluster import NODES, running_cluster
@@ -55,10 +55,20 @@ def test_a_program_builds_and_runs(site, source):
     assert "quick checks in" in output(site.run("./a.out"))
 
 
-def test_every_link_leads_to_a_file():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#]+)", page.read_text())]
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
-    assert {page.name for page in PAGES[1:]} <= {Path(link).name for page, link in links if page == PAGES[0]}
+def test_every_link_leads_to_a_file_and_to_its_heading():
+    assert [(page.name, link) for page in LINKING_PAGES for link in broken_links(page)] == []
+
+
+def test_a_link_to_a_missing_file_or_heading_is_found(tmp_path):
+    write(tmp_path / "other.md", "# NCCL's `nccl_net`, in [a job](x)\n## Twice\n## Twice\n```sh\n# Comment\n```\n")
+    good = ["other.md", "other.md#nccls-nccl_net-in-a-job", "other.md#twice", "other.md#twice-1", "#own"]
+    bad = ["gone.md", "gone.md#own", "other.md#own", "other.md#twice-2", "other.md#comment", "#twice", "#Own"]
+    text = "# Own\n" + "".join(f"[text]({link})\n" for link in good + bad) + '<img src="gone.png">\n'
+    assert broken_links(write(tmp_path / "page.md", text)) == [*bad, "gone.png"]
+
+
+def test_the_readme_links_to_every_page():
+    assert {page.name for page in PAGES[1:]} <= {Path(link.partition("#")[0]).name for link in links_in(PAGES[0])}
 
 
 @pytest.mark.parametrize(
