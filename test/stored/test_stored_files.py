@@ -1,12 +1,12 @@
 """Today's commands show all that an earlier gpuenv stored. README.md says where the files are from."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 
 from test.support import output
+from tools.files import write
 
 STORED = Path(__file__).parent
 
@@ -31,7 +31,8 @@ def test_the_config_is_valid(host):
 
 @pytest.mark.parametrize("job", ["1_3", "2"])
 def test_a_job_is_shown_with_its_software_and_its_profiles_settings(host, scratch, job):
-    shutil.copytree(STORED / "jobs", scratch / "gpuenv/jobs")
+    for file in (STORED / "jobs").iterdir():
+        write(scratch / "gpuenv/jobs" / file.name, file.read_text())
     shown = json.loads(output(host.cli("job", job, "--json", env={"XDG_STATE_HOME": scratch})))
     expected = stored("shown-jobs.json")[job]
     assert part_like(shown, expected) == expected
