@@ -209,9 +209,13 @@ def dependency(name: str) -> Path:
         prefix = Path(cache) / name
         if is_installed(prefix, wanted.packages):
             return prefix
+    if isinstance(wanted, UvVenv):  # Its install would otherwise wait for its own lock.
+        for other in filter(None, ("recipe-tools", wanted.like)):
+            dependency(other)
     prefix.parent.mkdir(parents=True, exist_ok=True)
-    with (prefix.parent / f".{name}.lock").open("w") as lock:
-        fcntl.lockf(lock, fcntl.LOCK_EX)  # Another checkout's tests may be installing it.
+    with (prefix.parent / ".lock").open("w") as lock:
+        # One at a time, among all workers and checkouts: they share downloads, and link to each other's files.
+        fcntl.flock(lock, fcntl.LOCK_EX)
         if not is_installed(prefix, wanted.packages):
             install(name, prefix)
     return prefix

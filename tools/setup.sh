@@ -7,7 +7,8 @@ cluster_packages=(slurmctld slurmd slurm-client munge procps g++-12)
 test_packages=(libjemalloc2 musl-tools pkgconf zsh tcsh fish chromium-headless-shell)
 if [ "$(uname -m)" = x86_64 ]; then test_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user); fi
 lint_packages=(clang-tidy shellcheck)
-python_tools=(py-rattler==0.30.0 pytest==9.2.0 ruff==0.17.8 mypy==2.5.0 jsonschema==4.25.1 clang-format==19.1.7)
+python_tools=(py-rattler==0.30.0 pytest==9.2.0 pytest-xdist==3.8.0 ruff==0.17.8 mypy==2.5.0 jsonschema==4.25.1
+    clang-format==19.1.7)
 
 # Root installs where everyone can read, since its test jobs run as another user. Others use what is there, and put
 # the rest in their own cache.
@@ -40,14 +41,22 @@ need_packages() {
     need_python_tools
 }
 
+# Each list of versions has its own directory, since a checkout of another commit may be using its tools.
 need_python_tools() {
-    for tools_venv in "$GPUENV_SHARED_CACHE/tools" "$GPUENV_OWN_CACHE/tools"; do
-        [ "$(cat "$tools_venv/.installed" 2>/dev/null)" != "${python_tools[*]}" ] || return 0
+    local name
+    name=tools-$(sha256sum <<<"${python_tools[*]}" | cut -c 1-8)
+    for tools_venv in "$GPUENV_SHARED_CACHE/$name" "$GPUENV_OWN_CACHE/$name"; do
+        [ ! -e "$tools_venv/.installed" ] || return 0
     done
-    say "installing from PyPI into $tools_venv: ${python_tools[*]}"
-    /usr/bin/python3 -m venv --clear "$tools_venv"
-    "$tools_venv/bin/pip" install --quiet "${python_tools[@]}"
-    echo "${python_tools[*]}" >"$tools_venv/.installed"
+    mkdir -p "$GPUENV_OWN_CACHE"
+    {
+        flock 9
+        [ ! -e "$tools_venv/.installed" ] || return 0
+        say "installing from PyPI into $tools_venv: ${python_tools[*]}"
+        /usr/bin/python3 -m venv --clear "$tools_venv"
+        "$tools_venv/bin/pip" install --quiet "${python_tools[@]}"
+        echo "${python_tools[*]}" >"$tools_venv/.installed"
+    } 9>"$GPUENV_OWN_CACHE/.lock"
 }
 
 # Prints where one of the packages in tools/deps.py is.
