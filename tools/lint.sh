@@ -10,8 +10,6 @@ sources 'c|h|cpp|hpp|cu|cuh' | xargs -0 "$python_tools/clang-format" --dry-run -
 sources 'sh|bash' | xargs -0 shellcheck --external-sources run .ci/run etc/prolog test/gpu_kit/slurm/prolog
 "$python_tools/ruff" check --quiet
 "$python_tools/ruff" format --quiet --check
-"$python_tools/mypy" --no-error-summary tools test/bench test/gpu_kit/kit etc/examples/check.py libgpuenv/doctor/python/trial.py
-
-# Each entry is a whole target, as the build compiles it. The kernels come in through the simulator's.
-sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/compile_commands.json | sort -u |
-    xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy -p build --quiet --config-file=.clang-tidy 2> >(grep -v 'warnings\? generated' >&2)
+mapfile -d '' shipped_python < <(find cli etc libgpuenv spank -name '*.py' -print0)
+"$python_tools/mypy" --no-error-summary tools test/bench test/gpu_kit/kit "${shipped_python[@]}"
+"$python_tools/python" -m tools.tidy
