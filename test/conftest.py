@@ -10,6 +10,7 @@ from tools.cluster import running_cluster, wait_until
 from tools.installation import Installation
 from tools.tiny_env import TinyEnv
 
+pytest_plugins = ["test.parallel"]
 pytest.register_assert_rewrite("test.support", "test.main_job")
 
 PARTITIONS = ["gpu", "other", "closed State=DOWN", "first Nodes=n1", "second Nodes=n2"]

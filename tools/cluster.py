@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,9 @@ NODES = ("n1", "n2")
 FREEZER = Path("/sys/fs/cgroup/freezer")
 # Slurm wants a character device for each GPU, and never opens it.
 GPU_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random")
+# Below the ports that the kernel hands out, one of which any connection could take before a daemon listens on it.
+PORT_BLOCKS = range(10000, 16400, 32)
+port_claims: list[socket.socket] = []
 
 # The GPU kit fills this in too.
 SLURM_CONF = """\
@@ -56,16 +59,27 @@ NODE_LINE = "NodeName={} NodeAddr=127.0.0.1 Port={} CPUs=32 Gres=gpu:4,shard:8"
 
 
 def wait_until(condition: Callable[[], object], what: str, seconds: float = 60) -> None:
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     while not condition():
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - start
+        if waited > seconds:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.05)
+        # Most conditions start one of Slurm's commands, which takes the processor from what is waited for.
+        time.sleep(min(0.05 + waited / 3, 0.5))
 
 
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as sockets:
-        return [sockets.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    """The first ports of a block that is this process's until it ends. It claims a block by listening on its last."""
+    assert count < PORT_BLOCKS.step
+    for first in PORT_BLOCKS:
+        *ports, last = range(first, first + PORT_BLOCKS.step)
+        with suppress(OSError):
+            claim = socket.create_server(("127.0.0.1", last))
+            port_claims.append(claim)
+            for port in ports:
+                socket.create_server(("127.0.0.1", port)).close()
+            return ports[:count]
+    raise RuntimeError(f"no ports are free from {PORT_BLOCKS.start} to {PORT_BLOCKS.stop}")
 
 
 @dataclass
@@ -98,6 +112,8 @@ class Cluster(Installation):
         tracking = "cgroup" if cgroups else "linuxproc"
         conf = SLURM_CONF.format(host=host, port=port, nodes=lines, admin=admin, root=root, tracking=tracking)
         conf += "".join(f"PartitionName={partition}\n" for partition in partitions) + settings
+        # The clusters on one machine share its ports, where the tasks of `gpuenv check` know each other by job id.
+        conf += f"FirstJobId={port * 100}\n"
         if gate:
             # All nodes are this machine, so each has a config of its own that leads to its simulated GPUs.
             command = f'{self.prefix}/libexec/gpuenv/prolog --config "{root}/$SLURMD_NODENAME/gpuenv.json"'

@@ -11,6 +11,8 @@ from tools import deps
 from tools.cluster import wait_until
 from tools.files import write
 
+pytestmark = pytest.mark.alone  # Every test's jobs have the same user, and the same /tmp.
+
 
 def files_of_user(cluster):
     places = [Path("/tmp").iterdir(), Path("/dev/shm").iterdir(), (cluster.root / "spool").rglob("*")]
