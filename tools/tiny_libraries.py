@@ -25,6 +25,8 @@ NET_VERSIONS = {
     28: (6, 11),
     30: (6, 12),
 }
+# By all that went into it. Hundreds of tests want the same dozen libraries.
+compiled: dict[object, bytes] = {}
 
 
 @functools.cache
@@ -57,6 +59,12 @@ def library(
     path.parent.mkdir(parents=True, exist_ok=True)
     source += "".join(f"void {name}(void) {{}}\n" for name in defines)
     source += "".join(f"void {name}(void); void (*use_{name})(void) = {name};\n" for name in uses)
+    recipe = (path.name, source, tuple(map(identity, needs)), rpath, runpath, tuple(gpu), version)
+    path.unlink(missing_ok=True)
+    if recipe in compiled:
+        path.write_bytes(compiled[recipe])
+        path.chmod(0o755)
+        return path
     with tempfile.TemporaryDirectory() as name:
         directory = Path(name)
         command: list[str | Path] = [
@@ -78,9 +86,17 @@ def library(
         if gpu:
             (directory / "code").write_bytes(fatbin(*gpu))
             source += f'__asm__(".pushsection .nv_fatbin,\\"a\\"\\n.incbin \\"{directory}/code\\"\\n.popsection");\n'
-        path.unlink(missing_ok=True)
         subprocess.run(command, input=source, text=True, check=True)
+    compiled[recipe] = path.read_bytes()
     return path
+
+
+def identity(need: Path | str) -> object:
+    """A library from here has a SONAME, so its place does not matter to a link. Any other file equals nothing."""
+    if isinstance(need, str):
+        return need
+    content = need.read_bytes()
+    return content if content in compiled.values() else object()
 
 
 def nccl(
