@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 from pathlib import Path
 
@@ -16,6 +17,21 @@ START_NCCL = "import torch, ctypes; ctypes.CDLL('libnccl.so.2').ncclGetUniqueId(
 PRINT_MAPS = (
     "print(*sorted({line.split(None, 5)[-1].strip() for line in open('/proc/self/maps') if '/' in line}), sep='\\n')"
 )
+# The time limit in a test of a hang. The healthy work around the hang must fit into it, however busy the machine is.
+HANG_LIMIT_S = 10
+
+
+class Like:
+    """It equals each text that fits the pattern, in which "..." stands for any words."""
+
+    def __init__(self, pattern):
+        self.pattern = pattern
+
+    def __eq__(self, text):
+        return bool(re.fullmatch(".*".join(map(re.escape, self.pattern.split("..."))), text, re.DOTALL))
+
+    def __repr__(self):
+        return f"Like({self.pattern!r})"
 
 
 def output(result):

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from test.containers.runtimes import Pyxis
-from test.support import PRINT_MAPS, assert_refused, environment, mapped, output, output_of
+from test.support import PRINT_MAPS, Like, assert_refused, environment, mapped, output, output_of
 from tools import deps
 from tools.files import write
 from tools.net_plugin import PLUGIN_SOURCE, fabric_library, net_plugin, open_real_nccl
@@ -157,7 +157,7 @@ def test_under_pyxis_that_warning_comes_when_the_plugin_is_asked_for(old_image, 
     opener = '#include <dlfcn.h>\nint main(void) { dlopen("libnccl-net.so", RTLD_NOW); }'
     subprocess.run(["gcc", "-xc", "-", "-o", image / "bin/opener"], input=opener, text=True, check=True)
     said = Pyxis(cluster, is_first=False).run(None, image, "/bin/opener", options=["-N2"]).stderr
-    assert "NCCL may use TCP, as the site's network plugin cannot load in this container" in said
+    assert Like("...may use TCP...plugin cannot load...") in said.splitlines()
 
 
 def test_an_image_with_musl_gets_no_preload(network, open_runtime, new_image):
@@ -221,7 +221,7 @@ def test_an_image_keeps_its_own_plugin_if_its_nccl_cannot_use_the_sites(open_run
     alone = open_runtime.run(None, image, *command, env={"NCCL_DEBUG": "INFO"})
     assert ("Loaded net plugin Tiny (v7)" in output(alone), alone.stderr) == (True, "")
     said = open_runtime.run(None, image, *command, options=["-N2"]).stderr
-    assert "the site's network plugin has interface v11, and" in said
+    assert "plugin has interface v11," in said
     assert "needs v5 to v8" in said
 
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from test.containers.test_libraries import as_default
-from test.support import output
+from test.support import Like, output
 from tools.files import write
 from tools.net_plugin import library_of, open_real_nccl, plugin_that_opens
 from tools.tiny_libraries import library
@@ -51,4 +51,4 @@ def test_without_a_toolkit_it_gets_the_wheels_cudart_or_the_job_is_warned(apptai
     for loaded in (wheel, library_of("", cluster.home / "site-packages/jaxlib/extension.so")):
         assert output(apptainer.run(None, image, *after_opening(loaded))) == "the wheel's"
     result = apptainer.run(None, image, *after_opening(), options=["-N2"])
-    assert "NCCL may use TCP, as the site's network plugin needs libcudart.so" in result.stderr
+    assert Like("...may use TCP...plugin needs libcudart.so...") in result.stderr.splitlines()

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from test.doctor.conftest import Report
-from test.support import START_NCCL, for_another_processor, output, output_of, truncated
+from test.support import START_NCCL, Like, for_another_processor, output, output_of, truncated
 from tools import deps
 from tools.files import write
 from tools.simulated_node import SimulatedNode
@@ -142,7 +142,7 @@ def test_a_plugins_problem_is_named_and_is_an_error_if_nccl_may_not_fall_back(ma
     truncated(plugin)
     machine.doctor().only("nccl-plugin-cannot-load", "warning", f"{plugin} is truncated")
     plugin_with_versions(plugin, 9, 10, 12)
-    words = ["NCCL 2.20.5", f"interface v5 to v8, and {plugin} has v9 to v10, v12"]
+    words = ["NCCL 2.20.5", "interface v5 to v8,", f"{plugin} has v9 to v10, v12"]
     assert machine.doctor().only("nccl-plugin-version", "warning", *words).startswith("use a newer NCCL")
     assert machine.findings(NCCL_NET_PLUGIN="none") == []
     machine.doctor(NCCL_NET_PLUGIN="none", NCCL_NET="Tiny").only("nccl-plugin-missing", "error", "plugin off")
@@ -172,7 +172,7 @@ def test_what_cannot_be_checked_from_here_is_a_note(machine):
     nccl(machine.env.nccl.parent, banner=None)
     report = machine.doctor()
     assert report.problems == []
-    assert any("the version of NCCL's network plugin is not checked" in note for note in report.notes)
+    assert Like("...version ...network plugin is not checked...") in report.notes
 
 
 def test_only_a_program_that_uses_nccl_is_told(machine, scratch):

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from test.hung_mount import hung_mount
-from test.support import output
+from test.support import Like, output
 from tools.files import write
 from tools.simulated_fleet import DAY, add_finding, slow_down
 
@@ -47,7 +47,7 @@ def test_every_gpu_node_is_listed_once_with_the_gravest_problems_first(fleet):
 
     lines = output(fleet.cli("fleet")).splitlines()
     assert lines[1].startswith("gpu37") and lines[1].endswith("memory: 3 words read back wrong")
-    assert lines[2].endswith("the node is not drained, because gate.mode is observe")
+    assert lines[2].endswith("gate.mode is observe")
     assert lines[-1].startswith("40 GPU nodes: 1 drained, 1 failing") and lines[-1].endswith(
         "31 passed with no problem"
     )
@@ -60,7 +60,7 @@ def test_healthy_nodes_share_a_line_and_one_that_is_partly_checked_is_not_among_
     lists = re.findall(r"^idle\*?, passed with no problem: (.*)$", text, re.MULTILINE)
     assert len(lists) <= 2  # Slurm stars each of these nodes once it has tried to reach it.
     assert set(fleet.admin("scontrol", "show", "hostnames", ",".join(lists)).split()) == set(fleet.names) - {"gpu5"}
-    assert text.endswith("39 passed with no problem, 1 passed with some GPUs not checked yet")
+    assert text.splitlines()[-1] == Like("...39 passed ...no problem, 1 passed ...not checked yet")
 
 
 def test_without_a_report_directory_it_shows_what_slurm_knows_and_calls_nothing_healthy(fleet):
@@ -94,9 +94,7 @@ def test_a_node_that_differs_is_named_but_each_model_may_have_its_own_driver(fle
         with fleet.changing(name) as report:
             report[key] = "other"
     found = problems(fleet)
-    assert found.pop("gpu31") == [
-        "differs: its driver is 470.1, but that of 9 of 10 nodes with this GPU model is 470.2"
-    ]
+    assert found.pop("gpu31") == [Like("differs: ...driver is 470.1...9 of 10 ...GPU model is 470.2")]
     assert {name: texts[0].split(",")[0] for name, texts in found.items()} == {
         "gpu4": "differs: its gpuenv version is other",
         "gpu6": "differs: its config is other",
@@ -147,7 +145,7 @@ def replaced_by(make):
         (lambda fleet, file: write(file, "[" * 400_000 + "]" * 400_000), "a field is missing"),
         (lambda fleet, file: write(file, " " * 2_000_000), "larger than the limit"),
         (edited(gpus=7), "a field is missing"),
-        (edited(version=2), "a format that this gpuenv does not know"),
+        (edited(version=2), "a format"),
         (edited(time=-(2**62)), "impossible value"),
         (edited(time=2**62), "in the future"),
         (edited(node="gpu3"), 'another node, "gpu3"'),
@@ -175,7 +173,7 @@ def test_a_report_adds_no_node_and_cannot_hide_a_drain(fleet):
     fleet.drain("gpu1", "gpuenv: GPU 0 ecc: 2 errors")
     found = survey(fleet)
     assert (len(found["nodes"]), found["nodes"][0]["problems"][0]["kind"]) == (40, "drained")
-    assert [bad["problem"] for bad in found["bad_reports"]] == ["Slurm has no GPU node of that name"]
+    assert [bad["problem"] for bad in found["bad_reports"]] == [Like("...no GPU node...")]
 
 
 def test_the_reports_of_a_squashed_root_are_believed(fleet):

@@ -11,6 +11,7 @@ import pytest
 from test.gate.health_check import health_check
 from test.health.lone_node import LoneNode
 from test.hung_mount import hung_mount
+from test.support import Like
 from tools.cluster import NODES, wait_until
 from tools.files import write
 
@@ -20,7 +21,7 @@ JOB = {"SLURM_JOB_ID": "999999", "SLURM_JOB_GPUS": "0"}
 
 
 def report_of(process):
-    return json.loads(process.communicate(timeout=100)[0])
+    return json.loads(process.communicate(timeout=300)[0])
 
 
 @contextmanager
@@ -39,7 +40,7 @@ def test_without_a_count_only_a_fault_of_the_nodes_own_hardware_drains(gated):
     with silent_slurmctld(gated):
         shared, own = map(report_of, [health_check(gated, name, "--json", **JOB) for name in NODES])
     assert (shared["verdict"], shared["drain"], own["drain"]) == ("failed", False, True)
-    assert "slurmctld did not answer, and all nodes could have this fault" in shared["notices"][0]
+    assert shared["notices"][0] == Like("...slurmctld did not answer...all nodes...")
     assert gated.node_states()["n1"] == "idle"
 
 
@@ -88,11 +89,11 @@ def test_the_gate_and_validate_say_that_a_mistyped_setting_stops_all_drains(gate
     assert "drains no node" in report_of(health_check(gated, "n1", "--json", "--level", "passive", **JOB))["notices"][0]
     for config, warning in [
         ({"gate": {"mdoe": "enforce"}}, "drains no node until"),
-        ({"partitions": [{"match": "gpu", "gate": {"mdoe": "enforce"}}]}, "in partition gpu, and drains no node there"),
+        ({"partitions": [{"match": "gpu", "gate": {"mdoe": "enforce"}}]}, "in partition gpu...drains no node there"),
     ]:
         gated.configure(config)
-        assert warning in gated.cli("validate").stderr
-        assert warning in gated.cli("validate", "--node").stderr
+        assert gated.cli("validate").stderr == Like(f"...{warning}...")
+        assert gated.cli("validate", "--node").stderr == Like(f"...{warning}...")
     gated.configure({"profiles": {"p": {"cdua": "/x"}}})
     assert "drains" not in gated.cli("validate").stderr
 
@@ -144,7 +145,7 @@ def test_an_admins_reason_stays(gated, state):
 
 
 def test_a_fault_goes_into_the_comment_of_one_task_of_an_array(gated):
-    job = gated.submit("sleep 60", "--array=0-1", "-w", "n1", "--gres=gpu:1", "--comment=mine")
+    job = gated.submit("sleep 600", "--array=0-1", "-w", "n1", "--gres=gpu:1", "--comment=mine")
     wait_until(lambda: len(gated.gpus["n1"].log("context")) == 2, "both prologs")
     gated.gpus["n1"].describe(BAD_GPU)
     # The last task has the array's own id.

@@ -2,6 +2,7 @@
 
 import json
 
+from test.support import Like
 from tools.cluster import wait_until
 
 
@@ -26,6 +27,6 @@ def test_only_a_drain_by_the_gate_confirms_an_error_of_the_gpu(gated):
     kept_off = gated.submit("true", "-w", "n1", "--gres=gpu:1", "--no-requeue")
     wait_until(lambda: gated.node_states()["n1"] == "drain", "n1 to drain")
     assert verdicts() == [("gpu", True), ("gpu", True), ("program", False)]
-    assert "The gate has drained n1 since the job started: GPU 0" in gated.cli("explain", jobs[0]).stdout
+    assert gated.cli("explain", jobs[0]).stdout == Like("...drained n1 since ...: GPU 0...")
     gated.finish(kept_off)
     assert "[gate-failed]" in gated.cli("explain", kept_off).stdout

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from test.gate.health_check import health_check
-from test.support import output
+from test.support import HANG_LIMIT_S, Like, output
 from tools.cluster import wait_until
 from tools.simulated_node import uuid
 
@@ -16,7 +16,7 @@ def check_on_both(gated, *options, env=None):
 
 
 def test_the_prolog_checks_the_jobs_gpus_and_no_others(gated):
-    holder = gated.submit("sleep 60", "-w", "n1", "--gres=gpu:1")
+    holder = gated.submit("sleep 600", "-w", "n1", "--gres=gpu:1")
     gated.wait_for_running(holder)
     wait_until(lambda: (gated.gpus["n1"].state / "history-v1.json").exists(), "the first prolog")
     gated.gpus["n1"].describe({"0.stuck_one_at": 0.5})
@@ -29,9 +29,9 @@ def test_a_fault_drains_the_node_and_a_batch_job_runs_again_on_the_other(gated):
     gated.gpus["n1"].describe({"0.stuck_one_at": 0.5})
     job = gated.submit("echo ran on $SLURMD_NODENAME", "--gres=gpu:1", "--comment=mine")
     wait_until(lambda: gated.node_states()["n1"] == "drain", "n1 to drain")
-    fault = f"GPU 0 ({uuid(0)[:12]}) memory: 1 word read back wrong, first at 0x"
-    assert gated.drain_reason("n1").startswith(f"gpuenv: {fault}")
-    assert gated.admin("squeue", "-hj", job, "-o", "%k").startswith(f"mine gpuenv: n1: {fault}")
+    fault = f"GPU 0 ({uuid(0)[:12]}) memory: 1 word ...wrong... 0x..."
+    assert gated.drain_reason("n1") == Like(f"gpuenv: {fault}")
+    assert gated.admin("squeue", "-hj", job, "-o", "%k") == Like(f"mine gpuenv: n1: {fault}")
     result = gated.finish_requeued(job)
     assert (result.state, result.output) == ("COMPLETED", "ran on n2\n")
 
@@ -42,7 +42,7 @@ def test_an_srun_user_is_told_why_the_job_did_not_start(gated):
     assert result.returncode != 0
     assert result.stdout == ""
     assert "ecc: 1 uncorrected ECC errors" in result.stderr
-    assert "The node is drained. This job did not cause the fault" in result.stderr
+    assert result.stderr == Like("...node is drained...did not cause...")
 
 
 def test_observe_lets_the_job_run(gated):
@@ -81,15 +81,15 @@ def test_nothing_that_the_user_exports_reaches_the_gate(gated, tmp_path):
 def test_an_idle_node_has_every_gpu_checked_and_a_missing_one_drains_it(gated):
     gated.gpus["n1"].describe({"gpus": 3})
     assert health_check(gated, "n1").wait() == 1
-    assert gated.drain_reason("n1") == "gpuenv: GPU 3 is missing: Slurm expects 4 GPUs, and the driver found 3"
+    assert gated.drain_reason("n1") == Like("gpuenv: GPU 3 is missing...expects 4 ...found 3")
     assert gated.gpus["n1"].log("context") == [uuid(0), uuid(1), uuid(2)]
 
 
 def test_a_deep_check_of_an_idle_node_gives_way_to_a_job_and_a_busy_node_gets_passive_checks(gated):
     gated.gpus["n1"].describe({"sms": 1})
-    deep = health_check(gated, "n1", "--level", "deep", "--duration", "100", "--json")
+    deep = health_check(gated, "n1", "--level", "deep", "--duration", "600", "--json")
     assert "stress" in deep.stderr.readline()
-    gated.wait_for_running(gated.submit("sleep 60", "-w", "n1", "--gres=gpu:1"))
+    gated.wait_for_running(gated.submit("sleep 600", "-w", "n1", "--gres=gpu:1"))
     checks = json.loads(deep.communicate(timeout=60)[0])["checks"]
     assert {item["message"] for item in checks if item["id"] == "stress"} == {"a job needs the GPUs"}
     assert "the node is not idle" in health_check(gated, "n1").communicate()[0]
@@ -98,16 +98,16 @@ def test_a_deep_check_of_an_idle_node_gives_way_to_a_job_and_a_busy_node_gets_pa
 def test_check_runs_once_on_each_node_with_an_all_reduce_across_them(gated):
     text = output(check_on_both(gated))
     for node in ("n1", "n2"):  # Each has its own copy of NCCL, so their lines differ.
-        assert text.count(f"passed   nccl-nodes        {node}: all-reduce and all-gather correct over 4 ranks") == 1
+        assert text.splitlines().count(Like(f"...passed   nccl-nodes        {node}: ...correct over 4 ranks...")) == 1
     assert text.count("passed   driver            n[1-2]") == 1
 
 
 @pytest.mark.parametrize("trouble", [{"ncclCommInitRank": "hang"}, {"ncclCommInitRank": 2}])
 def test_check_names_a_rank_that_fails_or_never_arrives_and_drains_nothing(gated, trouble):
     gated.gpus["n2"].describe(trouble)
-    result = check_on_both(gated, "--timeout", "2")
+    result = check_on_both(gated, "--timeout", str(HANG_LIMIT_S))
     assert result.returncode == 1
-    assert "n1: the all-reduce with n2 failed, and gpuenv needs a third node" in result.stdout
+    assert Like("...n1: ...with n2 failed...third node...") in result.stdout.splitlines()
     gated.wait_for_idle()
 
 

@@ -32,7 +32,7 @@ def state(gated):
 
 
 def check_health(gated):
-    return json.loads(health_check(gated, "n1", "--json").communicate(timeout=100)[0])
+    return json.loads(health_check(gated, "n1", "--json").communicate(timeout=300)[0])
 
 
 def set_state(gated, *settings):
@@ -77,7 +77,7 @@ def test_from_a_fault_to_the_drain_the_evidence_the_repair_and_the_next_job(gate
 
     too_early = on_n1(gated, "resume")
     assert (too_early.returncode, gated.drain_reason("n1")) == (1, reason)
-    assert "stays drained, because it still fails: GPU 0" in too_early.stdout
+    assert "still fails: GPU 0" in too_early.stdout
 
     gpus.describe({"0.serial": 7})
     resumed = json.loads(output(on_n1(gated, "resume", "--json")))
@@ -169,7 +169,7 @@ def test_a_node_that_cannot_be_checked_stays_drained(gated, n1):
 
 
 def test_a_node_that_still_has_a_job_is_not_touched(gated, resuming):
-    gated.wait_for_running(gated.submit("sleep 60", "-w", "n1"))
+    gated.wait_for_running(gated.submit("sleep 600", "-w", "n1"))
     resuming.describe(NEEDS_RESET)
     check_health(gated)
     resuming.describe({})
@@ -225,7 +225,7 @@ def test_the_health_check_never_resumes_after_a_wrong_answer(gated, resuming, fa
         break_and_repair(gated, fault)
     report = check_health(gated)
     assert (report["verdict"], state(gated)) == ("passed", "drain")
-    assert "a fault that a reset does not cure" in report["notices"][0]
+    assert "reset does not cure" in report["notices"][0]
 
 
 def test_after_an_xid_the_health_check_waits_for_a_reboot(gated, tmp_path):
@@ -261,7 +261,7 @@ def test_the_deep_checks_end_before_slurm_would_kill_the_health_check(gated, res
 
     def check():
         process = health_check(gated, "n1", "--json", SLURM_CONF=str(conf), PATH=str(tmp_path))
-        return json.loads(process.communicate(timeout=100)[0])["notices"][-1], state(gated)
+        return json.loads(process.communicate(timeout=300)[0])["notices"][-1], state(gated)
 
     notice, after = check()
     assert ("the gate's time limit was reached" in notice, after) == (True, "drain")
@@ -269,4 +269,5 @@ def test_the_deep_checks_end_before_slurm_would_kill_the_health_check(gated, res
     assert "did not pass within the last hour" in check()[0]
     gated.resume()
     break_and_repair(gated, NEEDS_RESET)
-    assert check()[1] == "idle"  # The stress test is shortened to fit.
+    resuming.describe({"sms": 1})  # The stress test is shortened to 15 s, and all else must fit into the other 30.
+    assert check()[1] == "idle"

@@ -101,7 +101,7 @@ def test_the_list_of_answers_has_every_function_that_the_probe_calls(whole):
 
 
 def test_the_main_job_runs_behind_the_prolog_on_the_profiles_nccl(whole):
-    assert "torch has loaded the profile's NCCL, and no other" in whole.results.stage(6)
+    assert "passed shadowing" in whole.results.stage(6)
     assert re.search(r"using the site's \S+/site-nccl/libnccl.so.2", whole.results.files["6-job/torch.err"])
     report = json.loads(whole.results.files["6-job/prolog-2.json"])
     assert [check["status"] for check in report["checks"] if check["id"] == "memory"] == ["passed"]

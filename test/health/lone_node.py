@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import pytest
 
+from test.support import HANG_LIMIT_S
 from tools.files import write
 from tools.simulated_node import SimulatedNode
 
@@ -83,6 +84,9 @@ class LoneNode(SimulatedNode):
     def gate(self, *options, gpus="0,1", **variables):
         prolog = {"SLURM_JOB_ID": "7", "SLURM_JOB_GPUS": gpus, "CUDA_VISIBLE_DEVICES": gpus} | variables
         return Verdict(self.run("gate", "--json", *options, env=prolog | {"SLURM_CONF": str(self.slurm_conf)}))
+
+    def gate_with_a_hang(self, *options, **variables):
+        return self.gate("--timeout", str(HANG_LIMIT_S), *options, **variables)
 
     def check(self, *options, **variables):
         return Verdict(self.run("check", "--json", *options, env=variables))

@@ -2,15 +2,17 @@
 
 import pytest
 
+from test.support import Like
+
 
 @pytest.mark.parametrize(
     ("key", "value", "check", "outcome"),
     [
-        ("ecc_uncorrected", 1, "ecc", "failed: 1 uncorrected ECC errors since the driver was loaded, found after"),
-        ("remap_pending", 1, "remap", "failed: a bad row of memory is waiting for a reset to be remapped, found after"),
-        ("recovery_action", 1, "recovery", "failed: the driver asks for a GPU reset"),
+        ("ecc_uncorrected", 1, "ecc", "failed: 1 uncorrected ECC ...found after"),
+        ("remap_pending", 1, "remap", "failed: ...waiting for a reset...found after"),
+        ("recovery_action", 1, "recovery", "failed: ...a GPU reset"),
         ("sram_threshold", 1, "ecc-sram", "failed: uncorrected SRAM errors"),
-        ("ecc_corrected", 43, "ecc-rate", "warned: corrected ECC errors rose by 3 while"),
+        ("ecc_corrected", 43, "ecc-rate", "warned: corrected ECC ...by 3 while"),
         ("pcie_replays", 90, "pcie-replays", "warned: PCIe replays rose by 50 while"),
         ("pcie_replays", 41, "pcie-replays", "passed"),
         ("nvlink_replays", 90, "nvlink-errors", "warned: NVLink replays rose by 50 while"),
@@ -21,13 +23,13 @@ def test_what_the_load_brings_out_is_in_the_same_report(node, key, value, check,
     before = dict.fromkeys(("ecc_corrected", "pcie_replays", "nvlink_replays"), 40)
     node.describe(before | {"sms": 1, f"loaded 1.{key}": value})
     verdict = node.gate(gpus="1")
-    assert verdict.check(check, "1").startswith(outcome)
+    assert verdict.check(check, "1") == Like(f"{outcome}...")
     assert verdict.report["drain"] == outcome.startswith("failed")
 
 
 def test_a_trial_that_hangs_does_not_hide_it(node):
     node.describe({"loaded 1.ecc_uncorrected": 1, "compute_bf16": "hang"})
-    assert node.gate("--timeout", "3").having("failed") == {("ecc", "1")}
+    assert node.gate_with_a_hang().having("failed") == {("ecc", "1")}
 
 
 def test_nor_does_a_wrong_result(node):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from test.support import output_of
+from test.support import Like, output_of
 from tools.files import BUILD, ROOT
 
 CHECK_OF = {"fp32": "sm-fp32", "fp64": "sm-fp64", "fp16": "sm-tensor", "bf16": "sm-bf16"}
@@ -34,7 +34,7 @@ def test_a_stuck_bit_is_put_down_to_its_sm(node, lane):
     node.describe({"sms": 3, "bad_lane": lane, "bad_sm": 2, "fast_part": CHECK_OF[unit].removeprefix("sm-")})
     verdict = node.gate(gpus="0")
     status = "warned" if unit == "bf16" else "failed"
-    assert verdict.check(CHECK_OF[unit], "0") == f"{status}: wrong answer from 1 of 3 SMs: SM 2"
+    assert verdict.check(CHECK_OF[unit], "0") == Like(f"{status}: wrong answer ...1 of 3 SMs: SM 2")
     assert verdict.report["drain"] == (status == "failed")
 
 
@@ -60,7 +60,7 @@ def test_a_bad_sm_is_not_called_bad_memory(node):
 
 def test_the_timed_kernel_is_verified_too(node):
     node.describe({"bad_part": "speed_test", "bad_sm": 1})
-    assert node.gate(gpus="0").check("sm-speed", "0") == "failed: wrong answer from 1 of 4 SMs: SM 1"
+    assert node.gate(gpus="0").check("sm-speed", "0") == Like("failed: wrong answer ...1 of 4 SMs: SM 1")
 
 
 @pytest.mark.parametrize(("path", "check"), [("copy", "memory-bandwidth"), ("host", "host-link"), ("peer", "peer")])
@@ -109,5 +109,5 @@ def test_the_gpu_test_program_shows_the_values_of_a_mismatch(node):
         "failed",
         "sm-fp64 (FP64) agrees with the host",
     )
-    assert re.search(r"seed 0x\w+ and 1 rounds, SM 1 has 0x\w+, and the host has 0x", failure["detail"])
+    assert re.search(r"seed 0x\w+ .*\b1 rounds.* SM 1 .*0x\w+.* host .*0x", failure["detail"])
     assert [choice["is_default"] for choice in report["sweep"]].count(True) == 1 < len(report["sweep"])

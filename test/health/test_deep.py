@@ -4,6 +4,8 @@ import itertools
 
 import pytest
 
+from test.support import Like
+
 
 def deep(node, gpus="0,1"):
     return node.gate("--level", "deep", "--duration", "0.01", gpus=gpus)
@@ -27,7 +29,7 @@ def test_every_pair_of_gpus_is_tried(node):
 
 def test_nccls_bandwidth_is_compared_with_that_of_the_same_gpus(node):
     for _ in range(3):
-        assert "GB/s of bus bandwidth in an all-reduce over 2 GPUs" in deep(node).check("nccl-bandwidth")
+        assert deep(node).check("nccl-bandwidth") == Like("...GB/s of bus bandwidth ...over 2 GPUs...")
     node.describe({"nccl_slowdown": 5})
     verdict = deep(node)
     assert (verdict.status, verdict.check("nccl-bandwidth")[:28]) == (0, "warned: bandwidth is too low")
@@ -39,4 +41,4 @@ def test_the_large_all_reduce_is_verified_and_only_warns(node):
     node.describe({"corrupt": "ncclAllReduce", "corrupt_from_bytes": 600_000, "memory_mib": 8})
     verdict = deep(node)
     assert (verdict.status, verdict.check("nccl")[:6]) == (0, "passed")
-    assert verdict.check("nccl-bandwidth").startswith("warned: 3 words read back wrong after a large all-reduce")
+    assert verdict.check("nccl-bandwidth") == Like("warned: 3 words ...wrong ...large all-reduce...")

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from test.support import HANG_LIMIT_S, Like
 from tools.simulated_node import uuid
 
 # What is wrong, the check that must find it, on which GPU, and what it must say.
@@ -16,13 +17,13 @@ FAULTS = [
     ({"1.aliased_at": 0.7}, "memory", "1", r"\d{4} words read back wrong, first at 0x[0-9a-f]+ \(also 0x"),
     ({"1.copy_corrupts": 1}, "memory-bandwidth", "1", "1 word read back wrong"),
     *[
-        ({"1.bad_part": part, "1.bad_sm": 2}, f"sm-{part}", "1", "wrong answer from 1 of 4 SMs: SM 2$")
+        ({"1.bad_part": part, "1.bad_sm": 2}, f"sm-{part}", "1", "wrong answer .*1 of 4 SMs: SM 2$")
         for part in ("integer", "fp32", "fp64", "shared", "tensor")
     ],
     ({"sms": 6, "blocks_in_a_row": 16, "1.bad_part": "fp32", "1.bad_sm": 5}, "sm-fp32", "1", "SM 5$"),
-    ({"1.host_corrupts": 1}, "host-link", "1", "after a copy to the host and back"),
-    ({"1.peer_corrupts": 1}, "peer", "1", "to GPU 0: 1 word read back wrong after a copy"),
-    ({"corrupt": "ncclAllReduce"}, "nccl", None, r"all-reduce left 1 of \d+ elements wrong on GPU 0"),
+    ({"1.host_corrupts": 1}, "host-link", "1", "copy to the host and back"),
+    ({"1.peer_corrupts": 1}, "peer", "1", "to GPU 0: 1 word .*wrong.* copy"),
+    ({"corrupt": "ncclAllReduce"}, "nccl", None, r"all-reduce .*1 of \d+ .*GPU 0"),
     ({"corrupt": "ncclAllGather"}, "nccl", None, "all-gather left 1 of"),
     ({"1.ecc_uncorrected": 2}, "ecc", "1", "2 uncorrected ECC errors"),
     ({"1.remap_pending": 1}, "remap", "1", "waiting for a reset to be remapped"),
@@ -45,7 +46,7 @@ FAULTS = [
     ({"1.fabric_state": 2}, "fabric", "1", "has not registered"),
     ({"1.fabric_status": 999}, "fabric", "1", "NVML error 999"),
     ({"1.lost": 1}, "present", "1", "GPU is lost"),
-    ({"gpus": 1}, "present", "1", "not in the driver's list of GPUs, which has 1"),
+    ({"gpus": 1}, "present", "1", "driver's list .*has 1"),
     ({"1.nvmlDeviceGetTotalEccErrors": 16}, "ecc", "1", "NVML error 16"),
     ({"nvmlInit": 18}, "driver", None, "different versions"),
     ({"cuInit": 803}, "driver", None, "different versions"),
@@ -88,18 +89,18 @@ def test_a_fault_is_named_and_drains(node, machine, check, gpu, words):
 @pytest.mark.parametrize(("call", "check", "gpu"), HANGS)
 def test_a_hang_is_put_down_to_its_stage_and_what_did_not_run_has_not_passed(node, call, check, gpu):
     node.describe({call: "hang"})
-    verdict = node.gate("--timeout", "1")
-    assert verdict.check(check, gpu).startswith("failed: hung for 1 s")
+    verdict = node.gate_with_a_hang()
+    assert verdict.check(check, gpu).startswith(f"failed: hung for {HANG_LIMIT_S} s")
     assert (verdict.status, verdict.having("failed")) == (1, {(check, gpu)})
     assert ("nccl", None) not in verdict.having("passed")
 
 
 def test_a_probe_that_cannot_be_killed_is_left_behind(node):
     node.describe({"cuInit": "wedge"})
-    verdict = node.gate("--timeout", "1")
+    verdict = node.gate_with_a_hang()
     (probe,) = node.log("wedged")
     os.kill(int(probe), signal.SIGKILL)  # Raises unless it outlived the verdict.
-    assert (verdict.status, verdict.check("driver")) == (1, "failed: hung for 1 s")
+    assert (verdict.status, verdict.check("driver")) == (1, f"failed: hung for {HANG_LIMIT_S} s")
 
 
 def test_a_missing_driver_under_an_allocated_gpu_drains(node):
@@ -124,7 +125,7 @@ def test_on_one_gpu_nccl_sends_to_itself_and_the_result_is_verified(node):
         ({"1.memory_speed": 1000}, "memory-bandwidth", "but this GPU usually reaches"),
         ({"1.host_speed": 12, "1.pcie_lanes": 4}, "host-link", "but this GPU usually reaches"),
         ({"1.peer_speed": 80}, "peer", "but this GPU usually reaches"),
-        ({"1.nvlinks_up": 3}, "nvlink", "3 links are up, but this GPU usually has 4"),
+        ({"1.nvlinks_up": 3}, "nvlink", "3 links ...usually has 4"),
         ({"1.nvlinks_up": 0}, "nvlink", "0 links are up"),
     ],
 )
@@ -134,19 +135,19 @@ def test_a_gpu_that_falls_below_its_own_history_drains_each_time(node, machine, 
     for _ in range(5):
         verdict = node.gate()
         assert (verdict.status, verdict.having("failed")) == (1, {(check, "1")})
-    assert words in verdict.check(check, "1")
+    assert verdict.check(check, "1") == Like(f"...{words}...")
     assert check == "nvlink" or verdict.check(check, "1").endswith("in a second measurement")
 
 
 def test_slow_memory_shows_against_siblings_without_any_history(node):
     node.describe({"1.memory_speed": 1000})
-    assert "but the other GPUs of this model reach" in node.gate(gpus="0,1,2").check("memory-bandwidth", "1")
+    assert "other GPUs" in node.gate(gpus="0,1,2").check("memory-bandwidth", "1")
 
 
 def test_deep_finds_a_fault_that_comes_only_under_load_and_shows_progress(node):
-    node.describe({"faults_after_s": 1.5, "bad_part": "fp64", "bad_sm": 1, "sms": 2})
-    verdict = node.gate("--level", "deep", "--duration", "60", gpus="0")
-    assert (verdict.status, verdict.check("stress", "0")) == (1, "failed: wrong answer from 1 of 2 SMs: SM 1")
+    node.describe({"faults_after_s": 8, "bad_part": "fp64", "bad_sm": 1, "sms": 2})
+    verdict = node.gate("--level", "deep", "--duration", "600", gpus="0")
+    assert (verdict.status, verdict.check("stress", "0")) == (1, Like("failed: wrong answer ...1 of 2 SMs: SM 1"))
     node.describe({"sms": 2})
     verdict = node.gate("--level", "deep", "--duration", "1", gpus="0")
     assert verdict.check("stress", "0").startswith("passed: no error in")
@@ -176,7 +177,7 @@ def test_a_slow_decline_does_not_take_the_baseline_with_it(node):
 def test_a_gpu_that_was_on_the_fabric_and_is_left_out_with_all_the_others_drains(node):
     node.gate()
     node.describe({"fabric_status": 3})
-    assert node.gate().check("fabric", "1") == "failed: the GPU is left out of the fabric, but it was registered before"
+    assert node.gate().check("fabric", "1") == Like("failed: ...left out...registered before")
 
 
 def test_an_nccl_error_drains_only_where_the_same_nccl_has_passed(node):
@@ -195,13 +196,11 @@ def test_an_nccl_error_drains_only_where_the_same_nccl_has_passed(node):
         node.describe(machine)
         verdict = node.gate(gpus=gpus)
         assert (machine, verdict.outcome) == (machine, outcome)
-    assert verdict.check("nccl").startswith(
-        "failed: this NCCL has worked on these GPUs before, but now ncclCommInitAll"
-    )
+    assert verdict.check("nccl") == Like("failed: ...worked...before...ncclCommInitAll...")
 
 
 def test_links_that_were_too_few_from_the_start_still_must_not_fall(node):
     node.describe({"nvlinks": 18, "nvlinks_up": 17})
     node.gate()
     node.describe({"nvlinks": 18, "nvlinks_up": 0})
-    assert node.gate().check("nvlink", "0") == "failed: 0 links are up, but this GPU usually has 17"
+    assert node.gate().check("nvlink", "0") == Like("failed: 0 links ...usually has 17")

@@ -3,6 +3,7 @@
 import pytest
 
 from test.health.lone_node import OF_THE_REAL_MACHINE
+from test.support import Like
 from tools.files import write
 from tools.simulated_node import uuid
 
@@ -133,7 +134,7 @@ def test_a_gpu_that_cannot_be_identified_is_not_touched(node, machine, gres, wor
     write(node.directory / "gres.conf", gres)
     verdict = node.gate(gpus="0")
     assert (verdict.outcome, node.log("context")) == ((0, "unchecked"), [])
-    assert verdict.check("present", "0").startswith(f"skipped: gpuenv cannot tell which GPU this is: {words}")
+    assert verdict.check("present", "0") == Like(f"skipped: ...which GPU...: {words}...")
 
 
 def test_numbers_that_may_have_shifted_since_a_gpu_vanished_are_not_trusted(node):

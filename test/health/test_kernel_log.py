@@ -2,6 +2,7 @@
 
 import pytest
 
+from test.support import Like
 from tools.simulated_node import uuid
 
 
@@ -28,11 +29,7 @@ def test_a_hardware_xid_drains_once_and_not_the_repaired_node(node, private_dev)
 @pytest.mark.parametrize(
     ("line", "options", "words"),
     [
-        (
-            "31, pid=1, name=a.out, Ch 00000008, MMU Fault",
-            {},
-            "passed: Xid 31 ignored, because the node is not the cause",
-        ),
+        ("31, pid=1, name=a.out, Ch 00000008, MMU Fault", {}, "passed: Xid 31 ignored"),
         ("13, pid=1, name=): 79, Graphics Exception", {}, "passed: Xid 13"),
         ("109, pid=1, name=python, CTX SWITCH TIMEOUT", {}, "warned: Xid 109"),
         *[(f"{number}, an event", {}, f"warned: Xid {number} since") for number in (63, 92, 94, 121)],
@@ -49,7 +46,7 @@ def test_an_applications_xid_or_another_gpus_never_drains(node, private_dev, lin
 
 def test_an_xid_from_before_the_first_check_only_warns(node, private_dev):
     log_xid(private_dev, "48, An uncorrectable double bit error")
-    assert node.gate().check("xid", "1") == "warned: Xid 48 in the kernel log, at some time since the last boot"
+    assert node.gate().check("xid", "1") == Like("warned: Xid 48 ...since the last boot")
 
 
 def test_an_xid_drains_once_for_a_board_however_many_slices_it_has(node, private_dev):

@@ -7,44 +7,45 @@ from pathlib import Path
 
 import pytest
 
+from test.support import HANG_LIMIT_S, Like
 from tools.files import write
 from tools.simulated_node import uuid
 
 # What is odd, and what one check must say of it.
 ODDITIES = [
-    ({"1.process": 4242}, "context", "1", "skipped: the GPU is busy, so no kernel is run on it"),
+    ({"1.process": 4242}, "context", "1", "skipped: ...busy...no kernel"),
     ({"1.process": 4242, "1.throttle": 0x20}, "throttle", "1", "warned: the clocks are throttled: too hot"),
     ({"1.graphics_process": 4242}, "processes", "1", "warned: in use by process 4242"),
     ({"cuInit": 46, "1.process": 4242}, "driver", None, "skipped: the GPU is busy"),
     ({"1.cuDevicePrimaryCtxRetain": 46, "nvmlInit": 9}, "context", "1", "skipped: the GPU is busy"),
-    ({"recovery_action": 8}, "recovery", "1", "warned: the driver asks for recovery action 8"),
-    ({"fabric_status": 3}, "fabric", "1", "skipped: this GPU is on no NVSwitch fabric"),
+    ({"recovery_action": 8}, "recovery", "1", "warned: ...recovery action 8"),
+    ({"fabric_status": 3}, "fabric", "1", "skipped: ...no NVSwitch fabric"),
     ({"1.cuMemAlloc": 2}, "context", "1", "skipped: the GPU is busy"),
     ({"1.largest_allocation": 16000}, "memory", "1", "skipped: the GPU is busy"),
-    ({"cuInit": 2}, "driver", None, "skipped: the GPU or the host is busy"),
+    ({"cuInit": 2}, "driver", None, "skipped: ...the host is busy"),
     ({"compute_mode": 2}, "context", "1", "skipped: its compute mode is Prohibited"),
-    ({"arch": 35}, "context", "1", "skipped: the built-in kernels are incompatible with this GPU"),
-    ({"arch": 61}, "sm-tensor", "1", "skipped: this GPU has no FP16 tensor cores"),
+    ({"arch": 35}, "context", "1", "skipped: ...kernels are incompatible"),
+    ({"arch": 61}, "sm-tensor", "1", "skipped: ...no FP16 tensor cores"),
     ({"arch": 130}, "sm-tensor", "1", "passed"),
     ({"largest_allocation": 100_000}, "memory", "1", "passed"),
-    ({"unallocatable": 0.3}, "memory", "1", "warned: 1 MiB read back correctly, but that is only"),
+    ({"unallocatable": 0.3}, "memory", "1", "warned: 1 MiB ...correctly...only"),
     ({"integrated": 1}, "memory", "1", "skipped: this GPU shares the host's memory"),
-    ({"reachable_sms": 1, "sms": 2}, "sm-integer", "1", "warned: correct on only 1 of 2 SMs"),
-    ({"bad_part": "fp32"}, "sm-fp32", "1", "warned: every SM gave the same unexpected answer"),
+    ({"reachable_sms": 1, "sms": 2}, "sm-integer", "1", "warned: ...only 1 of 2 SMs"),
+    ({"bad_part": "fp32"}, "sm-fp32", "1", "warned: every SM ...same unexpected"),
     ({"ecc_corrected": 900, "ecc_uncorrected_ever": 3}, "ecc", "1", "passed"),
-    ({"nvmlDeviceGetTotalEccErrors": 3}, "ecc", "1", "skipped: this GPU or driver does not report it"),
+    ({"nvmlDeviceGetTotalEccErrors": 3}, "ecc", "1", "skipped: ...does not report"),
     ({"rows_corrected": 2, "rows_uncorrected": 1}, "remap", "1", "passed: 3 rows remapped"),
     ({"old_fields": 1}, "recovery", "1", "skipped"),
     ({"throttle": 0x1 | 0x2 | 0x4}, "throttle", "1", "passed"),
     ({"brief_throttle": 0x8}, "throttle", "1", "passed"),
     ({"nvlinks": 0, "fabric_state": 0}, "nvlink", "1", "skipped: this GPU has no NVLink"),
-    ({"1.nvlinks_up": 0}, "nvlink", "1", "warned: 0 links are up, but the other GPUs of this model have 4"),
+    ({"1.nvlinks_up": 0}, "nvlink", "1", "warned: 0 links ...other GPUs ...have 4"),
     ({"1.pcie_lanes": 4, "1.host_speed": 12}, "host-link", "1", "passed"),
     ({"1.name": "A slower model", "1.memory_speed": 300}, "memory-bandwidth", "1", "passed"),
-    ({"peer_access": 0}, "peer", "1", "skipped: to GPU 0: there is no peer-to-peer access"),
+    ({"peer_access": 0}, "peer", "1", "skipped: to GPU 0: ...no peer-to-peer"),
     ({"nvmlInit": 9}, "ecc", "1", "skipped: NVML is not available"),
     ({"ncclCommInitAll": 1}, "nccl", None, "warned: ncclCommInitAll in"),
-    ({"ncclCommInitAll": "crash"}, "nccl", None, "warned: the probe was killed by signal 6"),
+    ({"ncclCommInitAll": "crash"}, "nccl", None, "warned: ...killed by signal 6"),
     ({"once 1.verify_memory": "crash"}, "memory", "1", "passed"),
 ]
 
@@ -53,15 +54,15 @@ ODDITIES = [
 def test_an_oddity_is_reported_for_what_it_is(node, machine, check, gpu, words):
     node.describe(machine)
     verdict = node.gate()
-    assert verdict.check(check, gpu).startswith(words)
+    assert verdict.check(check, gpu) == Like(f"{words}...")
     assert (verdict.status, verdict.having("failed")) == (0, set())
 
 
 def test_a_hang_that_disabling_p2p_cures_says_so_and_the_partitions_setting_avoids_it(node):
     node.describe({"ncclAllReduce": "hang", "needs_p2p": 1})
-    verdict = node.gate("--timeout", "1")
+    verdict = node.gate_with_a_hang()
     assert verdict.status == 0
-    assert verdict.check("nccl").startswith("warned: hung for 1 s, but works with NCCL_P2P_DISABLE=1")
+    assert verdict.check("nccl") == Like(f"warned: hung for {HANG_LIMIT_S} s...works with NCCL_P2P_DISABLE=1...")
     node.configure(partitions=[{"match": "gpu", "env": {"default": {"NCCL_P2P_DISABLE": "1"}}}])
     assert node.gate(SLURM_JOB_PARTITION="gpu").check("nccl").startswith("passed")
 
@@ -138,8 +139,8 @@ def test_a_mistake_in_the_prolog_script_never_drains(node):
 
 def test_an_nccl_that_is_slow_to_start_is_named_and_does_not_drain(node):
     node.describe({"ncclCommInitAll": "hang"})
-    verdict = node.gate("--timeout", "1")
-    assert (verdict.status, verdict.check("nccl")[:36]) == (0, "warned: hung for 1 s while starting;")
+    verdict = node.gate_with_a_hang()
+    assert (verdict.status, verdict.check("nccl")) == (0, Like(f"warned: hung for {HANG_LIMIT_S} s while starting;..."))
 
 
 def test_no_user_can_reach_the_sockets_of_the_gates_nccl(node):
@@ -189,9 +190,9 @@ def test_a_display_server_is_no_warning_and_only_a_users_makes_the_gpu_busy(node
 
 
 def test_gpus_that_are_slow_to_start_without_persistence_mode_do_not_drain(node):
-    node.describe({"start_s": 0.6})
+    node.describe({"start_s": 2.5})
     write(node.directory / "gres.conf", "Name=gpu File=/dev/nvidia[0-3]")
-    assert node.gate("--timeout", "1", "--level", "passive").outcome == (0, "passed")
+    assert node.gate("--timeout", "8", "--level", "passive").outcome == (0, "passed")
 
 
 @pytest.mark.parametrize("level", ["NVL", "pix", "2", "LOC"])

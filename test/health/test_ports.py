@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from test.support import Like
 from tools.files import write
 
 INFINIBAND = {
@@ -55,10 +56,10 @@ def ports(node):
 @pytest.mark.parametrize(
     ("card", "files", "check", "words"),
     [
-        ("mlx5_0", {"state": "1: DOWN"}, "port-state", "its state is DOWN, but it usually has 400 Gb/s"),
+        ("mlx5_0", {"state": "1: DOWN"}, "port-state", "...DOWN...usually has 400 Gb/s"),
         ("mlx5_0", {"state": "2: INIT"}, "port-state", "its state is INIT"),
-        ("mlx5_0", {"rate": "100 Gb/sec (1X NDR)"}, "port-state", "active at 100 Gb/s, but it usually has 400 Gb/s"),
-        ("mlx5_0", {"counters/symbol_error": 900}, "port-errors", "900 link errors in the last 1 min"),
+        ("mlx5_0", {"rate": "100 Gb/sec (1X NDR)"}, "port-state", "...100 Gb/s...usually has 400 Gb/s"),
+        ("mlx5_0", {"counters/symbol_error": 900}, "port-errors", "900 link errors ... 1 min"),
         ("mlx5_0", {"counters/link_error_recovery": 6}, "port-errors", "6 drops or recoveries"),
         ("mlx5_bond_0", {"hw_counters/rx_icrc_encapsulated": 900}, "port-errors", "900 link errors"),
         ("rdmap16s27", {"hw_counters/rx_drops": 90000}, "port-errors", "90000 dropped packets"),
@@ -67,7 +68,7 @@ def ports(node):
 def test_a_port_that_is_worse_than_its_history_warns(ports, card, files, check, words):
     ports.set(card, files)
     ((subject, message),) = ports.warnings().items()
-    assert (subject, message[: len(words)]) == ((check, f"{card}/1"), words)
+    assert (subject, message) == ((check, f"{card}/1"), Like(f"{words}..."))
 
 
 def test_what_a_job_or_a_switchs_reboot_causes_does_not_warn(ports):
@@ -85,7 +86,7 @@ def test_a_card_that_is_gone_warns_unless_it_was_uncabled_or_a_virtual_function(
     assert ports.warnings() == {}
     for card in ("mlx5_9", "mlx5_1", "rdmap16s27"):
         shutil.rmtree(ports.cards / card)
-    assert ports.warnings() == {("port-state", "rdmap16s27/1"): "the port is missing, but it was active before"}
+    assert ports.warnings() == {("port-state", "rdmap16s27/1"): Like("...missing...active before")}
 
 
 def test_a_port_is_named_in_the_text_and_in_the_metrics(node, ports):

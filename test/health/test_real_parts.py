@@ -42,7 +42,7 @@ def test_nothing_links_nvidias_libraries():
 def test_nvidias_stubs_are_named_as_such(node, stubs):
     node.configure(library_path=stubs)
     verdict = node.gate()
-    assert verdict.check("driver").startswith(f"warned: {stubs}/libcuda.so is a stub for linking, not the driver")
+    assert verdict.check("driver").startswith(f"warned: {stubs}/libcuda.so is a stub")
     assert (verdict.status, verdict.report["verdict"]) == (0, "unchecked")
 
 

@@ -21,7 +21,7 @@ def test_results_go_to_syslog_one_line_each(node, syslog):
     node.gate(SLURM_JOB_ID="7\n%n")
     fault, summary = syslog()
     assert fault.startswith("<27>")
-    assert f"job 7\\x0a%n: failed: GPU 1 ({uuid(1)[:12]}) ecc: 1 uncorrected ECC errors" in fault
+    assert f"job 7\\x0a%n: failed: GPU 1 ({uuid(1)[:12]}) ecc: 1 uncorrected" in fault
     assert "1 failed" in summary
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from test.health.lone_node import LoneNode
 from test.hung_mount import hung_mount
-from test.support import processes_mentioning
+from test.support import Like, processes_mentioning
 from tools.cluster import wait_until
 from tools.files import write
 
@@ -95,7 +95,7 @@ def test_a_hung_directory_delays_no_verdict_and_holds_at_most_one_process(node, 
             verdict = gate(node)
             assert (verdict.status, "gave up" in verdict.stderr) == (1, False)
         workers = f"{node.installation.gpuenv} gate-worker"
-        wait_until(lambda: len(processes_mentioning(workers)) == 1, "all but one sender to give up", 20)
+        wait_until(lambda: len(processes_mentioning(workers)) == 1, "all but one sender to give up")
     settled(node)
 
 
@@ -103,7 +103,7 @@ def test_a_directory_that_cannot_be_written_is_logged_and_tried_again(node, sysl
     node.configure(report_dir=node.directory / "unmounted/gpuenv")
     assert gate(node).outcome == (0, "passed")
     settled(node)
-    assert [line for line in syslog() if "fleet` will miss this node's report: cannot write" in line]
+    assert Like("...fleet` will miss ...: cannot write...") in syslog()
     (node.directory / "unmounted").mkdir()
     gate(node)
     wait_until((node.directory / "unmounted/gpuenv/n1.json").exists, "the report")

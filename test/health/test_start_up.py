@@ -44,7 +44,7 @@ def test_unless_nvml_cannot_answer(node, prepare):
 
 def test_the_passive_checks_do_not_wait_for_cuda(node):
     node.describe({"cuInit": "hang", "1.ecc_uncorrected": 1})
-    assert node.gate("--timeout", "2").having("failed") == {("driver", None), ("ecc", "1")}
+    assert node.gate_with_a_hang().having("failed") == {("driver", None), ("ecc", "1")}
 
 
 def tries_nccl(node, *options, gpus="0", **variables):

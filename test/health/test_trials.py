@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from test.health.lone_node import OF_THE_REAL_MACHINE
+from test.support import Like
 
 TRIALS = ["sm-bf16", "sm-matrix", "sm-math", "sm-exchange", "sm-registers", "cache"]
 
@@ -30,7 +31,7 @@ TRIALS = ["sm-bf16", "sm-matrix", "sm-math", "sm-exchange", "sm-registers", "cac
 def test_a_wrong_sm_is_named_in_a_warning(node, part, check, unit):
     node.describe({"arch": 89, "bad_part": part, "bad_sm": 2})
     verdict = node.gate(gpus="0")
-    assert verdict.check(check, "0") == f"warned: {unit}wrong answer from 1 of 4 SMs: SM 2"
+    assert verdict.check(check, "0") == Like(f"warned: {unit}wrong answer ...1 of 4 SMs: SM 2")
     assert (verdict.outcome, "replace" in verdict.item(check, "0")["next_step"]) == ((0, "passed"), False)
     assert {(other, "0") for other in TRIALS if other != check} <= verdict.having("passed")
 
@@ -44,12 +45,12 @@ def test_each_gpu_gets_the_units_that_it_has(node):
         "FP16, BF16, TF32, INT8, FP64",
         "FP16, BF16, TF32, INT8, FP64, FP8",
     ]
-    assert verdict.check("sm-bf16", "1") == "skipped: this GPU has no BF16 tensor cores"
+    assert verdict.check("sm-bf16", "1") == Like("skipped: ...no BF16 tensor cores")
 
 
 def test_a_slow_sm_is_named(node):
     node.describe({"slow_part": "dense_tf32", "bad_sm": 3})
-    assert node.gate(gpus="0").check("sm-matrix", "0") == "warned: TF32: SM 3 took 2.0 times as long as the others"
+    assert node.gate(gpus="0").check("sm-matrix", "0") == Like("warned: TF32: SM 3 ...2.0 times...")
     node.describe({"slow_part": "dense_tf32", "bad_sm": 3, "slowdown": 1.1})
     assert node.gate(gpus="0").check("sm-matrix", "0").startswith("passed")
 
@@ -70,7 +71,7 @@ def test_they_run_after_everything_that_can_drain(node):
 def test_one_that_breaks_down_is_off_until_the_next_boot(node, trouble):
     node.reboot()
     node.describe({"sms": 1, "0.compute_halves": trouble})
-    verdict = node.gate("--timeout", "3", gpus="0")
+    verdict = node.gate_with_a_hang(gpus="0")
     assert (verdict.outcome, verdict.check("sm-math", "0")[:6]) == ((0, "unchecked"), "warned")
     assert {("memory", "0"), ("nccl", None)} <= verdict.having("passed")
     assert ("cache", "0") not in verdict.having("passed")
@@ -97,7 +98,7 @@ def test_an_xid_that_it_raised_only_warns_but_an_earlier_or_later_one_drains(nod
     node.gate(gpus="0")
     node.describe({"sms": 1, "compute_l2": "hang"})
     with ThreadPoolExecutor() as pool:
-        gate = pool.submit(node.gate, "--timeout", "3", gpus="0")
+        gate = pool.submit(node.gate_with_a_hang, gpus="0")
         while not node.log("hangs") and not gate.done():
             time.sleep(0.02)
         add_xid(kernel_log, 10)
@@ -120,7 +121,7 @@ def test_deep_puts_no_load_that_can_drain_on_their_kernels(node):
 
 def test_none_is_blamed_for_another_checks_crash(node):
     node.describe({"sms": 1, "compute_fp64": 702})
-    assert node.gate(gpus="0").check("sm-bf16", "0") == "skipped: an earlier kernel has crashed on this GPU"
+    assert node.gate(gpus="0").check("sm-bf16", "0") == Like("skipped: ...earlier kernel ...crashed...")
     node.describe({"sms": 1})
     assert node.gate(gpus="0").check("sm-bf16", "0").startswith("passed")
 

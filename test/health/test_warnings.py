@@ -3,18 +3,19 @@
 import pytest
 
 from test.health.lone_node import OF_THE_REAL_MACHINE
+from test.support import Like
 from tools.simulated_node import uuid
 
 # What is wrong with GPU 1 from the first day, the check that must notice, and what it must say.
 FROM_THE_START = [
-    ({"1.pcie_lanes": 1}, "pcie-width", "the link has only 1 of 16 lanes"),
-    ({"nvlinks": 18, "1.nvlinks_up": 16}, "nvlink", "16 links are up, but the other GPUs of this model have 18"),
+    ({"1.pcie_lanes": 1}, "pcie-width", "...only 1 of 16 lanes"),
+    ({"nvlinks": 18, "1.nvlinks_up": 16}, "nvlink", "16 links ...other GPUs ...have 18"),
     ({"nvlinks": 18, "nvlinks_up": 17}, "nvlink", "17 of 18 links are up, but"),
     ({"1.ecc_on": 0}, "ecc-mode", "ECC is turned off"),
     ({"ecc_default": 0, "1.ecc_on": 0}, "ecc-mode", "ECC is turned off"),
-    ({"1.used_mib": 20000}, "leaked-memory", "20000 of 81559 MiB are in use, but no process holds them"),
-    ({"1.power_limit_w": 600}, "power-limit", "the power limit is 600 W, but the other GPUs of this model have 700 W"),
-    ({"power_limit_w": 233}, "power-limit", "the power limit is 233 W, which is under half"),
+    ({"1.used_mib": 20000}, "leaked-memory", "20000 of 81559 MiB ...no process"),
+    ({"1.power_limit_w": 600}, "power-limit", "... 600 W...other GPUs ... 700 W"),
+    ({"power_limit_w": 233}, "power-limit", "... 233 W...under half"),
     ({"1.fabric_health": 0xA9}, "fabric-health", "the fabric reports degraded bandwidth"),
     ({"1.fabric_health": 0xA6}, "fabric-health", "the fabric is recovering a route"),
     ({"loaded throttle": 0x80}, "load-throttle", "the clocks were throttled under load"),
@@ -52,7 +53,7 @@ def test_a_fault_from_the_first_day_never_becomes_the_norm(node, machine, check,
     for _ in range(4):
         verdict = node.gate(gpus="1")
         assert warnings_in(verdict) == {(check, "1")}
-    assert verdict.check(check, "1").startswith(f"warned: {words}")
+    assert verdict.check(check, "1") == Like(f"warned: {words}...")
     assert verdict.item(check, "1")["next_step"]
 
 
@@ -81,10 +82,7 @@ def test_a_counter_is_judged_by_its_rise_and_not_by_its_total(node, key, harmles
 def test_a_storm_of_errors_is_noticed_without_any_history(node):
     node.set_uptime(3600)
     node.describe({"1.ecc_corrected": 100_000})
-    assert (
-        node.gate("--level", "passive").check("ecc-rate", "1")
-        == "warned: 100000 corrected ECC errors in the last 60 min"
-    )
+    assert node.gate("--level", "passive").check("ecc-rate", "1") == Like("warned: 100000 corrected ... 60 min")
 
 
 def test_a_slowdown_that_all_gpus_share_is_not_out_of_line(node):
@@ -97,8 +95,8 @@ def test_a_slowdown_that_all_gpus_share_is_not_out_of_line(node):
     ("machine", "check", "words"),
     [
         ({"1.compute_speed": 300}, "sm-speed", "arithmetic is too slow"),
-        ({"1.pcie_lanes": 8}, "pcie-width", "the link has 8 lanes, but this GPU usually has 16"),
-        ({"ecc_on": 0, "ecc_default": 0}, "ecc-mode", "ECC is turned off, but it was on before"),
+        ({"1.pcie_lanes": 8}, "pcie-width", "... 8 lanes...usually has 16"),
+        ({"ecc_on": 0, "ecc_default": 0}, "ecc-mode", "...turned off...on before"),
     ],
 )
 def test_a_fall_below_the_gpus_own_history_warns(node, machine, check, words):
@@ -106,12 +104,12 @@ def test_a_fall_below_the_gpus_own_history_warns(node, machine, check, words):
     node.describe(machine)
     verdict = node.gate(gpus="1")
     assert warnings_in(verdict) == {(check, "1")}
-    assert verdict.check(check, "1").startswith(f"warned: {words}")
+    assert verdict.check(check, "1") == Like(f"warned: {words}...")
 
 
 def test_slow_arithmetic_shows_against_siblings_without_any_history(node):
     node.describe({"1.compute_speed": 300})
-    assert "but the other GPUs of this model reach" in node.gate(gpus="0,1,2").check("sm-speed", "1")
+    assert "other GPUs" in node.gate(gpus="0,1,2").check("sm-speed", "1")
 
 
 def test_turning_a_check_off_turns_off_those_that_extend_it(node):

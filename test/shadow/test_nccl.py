@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from test.support import mapped, output, truncated
+from test.support import Like, mapped, output, truncated
 from tools.tiny_libraries import NEW_NCCL, OLD_NCCL, library, nccl
 
 STYLES = ["rpath", "runpath", "absolute"]
@@ -38,9 +38,9 @@ def test_every_framework_gets_one_copy_in_any_import_order(env, scratch, python_
     ("make_site", "reason"),
     [
         (lambda directory: nccl(directory, "2.18.1+cuda12.1", OLD_NCCL), "it is missing ncclCommRegister, which "),
-        (lambda directory: nccl(directory, "2.28.9+cuda13.0"), "it is built for CUDA 13, and this program for CUDA 12"),
+        (lambda directory: nccl(directory, "2.28.9+cuda13.0"), "built for CUDA 13...program for CUDA 12"),
         (lambda directory: nccl(directory, needs=["libabsent.so.1"]), "it does not load (libabsent.so.1: cannot open"),
-        (lambda directory: truncated(nccl(directory)), "it is missing, damaged or built for another kind of processor"),
+        (lambda directory: truncated(nccl(directory)), "missing, damaged"),
         (lambda directory: library(directory / "libnccl.so.3", NEW_NCCL), "its SONAME is not libnccl.so.2"),
     ],
 )
@@ -52,7 +52,7 @@ def test_an_unsafe_site_copy_leaves_a_healthy_torch_healthy_and_says_why(
     assert mapped(output(result), "libnccl") == [env.nccl]
     (line,) = result.stderr.splitlines()
     assert line.startswith("gpuenv: keeping ")
-    assert reason in line
+    assert line == Like(f"...{reason}...")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from test.support import PRINT_MAPS, START_NCCL, mapped, output
+from test.support import PRINT_MAPS, START_NCCL, Like, mapped, output
 from tools import deps
 from tools.files import write
 from tools.tiny_libraries import NEW_NCCL, OLD_NCCL, nccl, plugin_with_versions
@@ -37,7 +37,7 @@ def test_the_real_nccl_keeps_a_plugin_that_the_sites_copy_is_too_new_for(env, sc
     assert "Loaded net plugin Tiny (v5)" in output(result)
     (line,) = result.stderr.splitlines()
     assert line.startswith("gpuenv: keeping this program's own NCCL")
-    assert line.endswith(f"it needs a network plugin with interface v6 to v11, and {plugin} has v5")
+    assert line == Like(f"...interface v6 to v11...{plugin} has v5")
 
 
 def test_the_real_nccl_keeps_a_plugin_that_lies_in_its_wheel(env, scratch, python_under):
@@ -109,7 +109,7 @@ def test_an_own_copy_that_fails_is_replaced_at_the_cost_of_the_plugin(env, scrat
     plugin_with_versions(scratch / "net/libnccl-net.so", 5)
     whose, said = chosen(nccl(scratch / "site", NEW))
     assert whose == expected
-    assert ("The network may be slow: it needs a network plugin with interface v6 to v11" in said) == (whose == "site")
+    assert (said == Like("...may be slow...interface v6 to v11...")) == (whose == "site")
 
 
 def test_only_a_function_that_some_framework_cannot_do_without_outweighs_the_plugin(env, scratch, python_under):
