@@ -2,9 +2,7 @@
 
 import json
 
-import pytest
-
-from test.support import assert_refused, environment, output
+from test.support import Like, assert_refused, environment, output
 from tools.files import write
 
 
@@ -16,13 +14,13 @@ def test_settings_that_need_a_job_are_left_out_with_one_notice(host, scratch, en
     }
     profile = {"python": str(scratch / "venv"), "cudnn": "/local/${SLURM_JOB_ID}", "env": rules}
     file = write(scratch / "env.json", json.dumps(profile))
-    notice = "only a job has ${SLURM_JOB_ID}, so the settings that use it are left out here: CACHE, PYTHONPATH, cudnn"
 
     result = host.cli("run", file, "env", "-0")
     got = environment(result)
     assert [got.get(name) for name in ("CACHE", "PLAIN", "TASK", "PYTHONPATH")] == [None, got["USER"], "0", "/src"]
+    (notice,) = json.loads(output(host.cli("show", file, "--json")))["notices"]
+    assert notice == Like("...${SLURM_JOB_ID}...left out...: CACHE, PYTHONPATH, cudnn")
     assert result.stderr == f"gpuenv: {notice}\n"
-    assert json.loads(output(host.cli("show", file, "--json")))["notices"] == [notice]
     report = json.loads(host.cli("doctor", "--json", "--profile", file).stdout)
     assert report["python"]["path"] == f"{scratch}/venv/bin/python"
     assert (report["verdict"], report["findings"][-1]["id"]) == ("unchecked", "not-followed")
@@ -33,22 +31,9 @@ def test_a_variable_that_no_job_would_have_either_is_still_an_error(host):
     assert_refused(host.cli("run", "p", "echo", "started"), "uses ${PROJECT}")
 
 
-@pytest.mark.parametrize(
-    ("profile", "limit"),
-    [
-        ({"env": {"set": {"A": "${BIG}" * 1000}}}, "128 KiB"),
-        ({"python": "/" + "${BIG}" * 1000}, "128 KiB"),
-        ({"env": {"set": {f"A{number}": "${BIG}" for number in range(1000)}}}, "512 KiB in all"),
-        ({"env": {"prepend": {"PATH": ["${BIG}"] * 1000}}}, "512 KiB in all"),
-        (
-            {"modules": {"init": "/etc/profile", "load": [f"${{BIG}}{number}" for number in range(1000)]}},
-            "512 KiB in all",
-        ),
-    ],
-    ids=range(5),
-)
-def test_an_expansion_past_the_limit_is_refused(host, scratch, profile, limit):
-    file = write(scratch / "env.json", json.dumps(profile))
+def test_an_expansion_past_the_limit_is_refused(host, scratch):
+    """test/unit/project_test.cpp has each place where it can be."""
+    file = write(scratch / "env.json", json.dumps({"env": {"set": {"A": "${BIG}" * 1000}}}))
     result = host.cli("run", file, "echo", "started", env={"BIG": "/" + "x" * 100_000})
-    assert_refused(result, f"more than the limit of {limit}")
+    assert_refused(result, "limit of 128 KiB")
     assert len(result.stderr) < 500

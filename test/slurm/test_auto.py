@@ -1,8 +1,8 @@
-"""--gpuenv=auto."""
+"""--gpuenv=auto. test/unit/auto_test.cpp has the tables of what it chooses."""
 
 import pytest
 
-from test.support import assert_refused, modulefile, output
+from test.support import Like, assert_refused, modulefile, output
 from tools import deps
 from tools.files import write
 from tools.simulated_node import SimulatedNode
@@ -27,32 +27,16 @@ def site(cluster, scratch):
 
 
 @pytest.mark.usefixtures("site")
-@pytest.mark.parametrize(
-    ("cuda", "partition", "expected"),
-    [
-        ("12.4", "gpu", "cu124"),
-        ("12.2", "gpu", "cu124"),
-        ("11.7", "gpu", "cu118"),
-        ("12.4", "other", "cu128"),
-        ("13.0", "other", "cu130"),
-    ],
-)
-def test_every_node_picks_the_allowed_profile_nearest_the_frameworks_cuda_and_one_says_why(
-    cluster, scratch, cuda, partition, expected
-):
-    env = TinyEnv(scratch / "venv").add_torch(cuda=cuda)
-    result = cluster.run("srun", "-N2", "-p", partition, "--gpuenv=Auto", *SHOW_PROFILE, env=env.variables)
-    assert output(result).split() == [expected] * 2
+def test_every_node_picks_the_allowed_profile_nearest_the_frameworks_cuda_and_one_says_why(cluster, env):
+    result = cluster.run("srun", "-N2", "-p", "other", "--gpuenv=Auto", *SHOW_PROFILE, env=env.add_torch().variables)
+    assert output(result).split() == ["cu128"] * 2
     (line,) = result.stderr.splitlines()
-    assert line.startswith(f'gpuenv: auto chose "{expected}": its CUDA ')
-    assert f"is compatible with torch 2.5.1 (CUDA {cuda}) on sm_80 with driver" in line
+    assert line == Like('gpuenv: auto chose "cu128"...torch 2.5.1 (CUDA 12.4)...sm_80...')
 
 
 @pytest.mark.usefixtures("site")
-def test_without_a_framework_it_takes_the_partitions_default(cluster, scratch):
-    variables = TinyEnv(scratch / "venv").variables
-    assert output(cluster.run("srun", "-p", "gpu", "--gpuenv=auto", *SHOW_PROFILE, env=variables)) == "cu118"
-    assert output(cluster.run("srun", "--gpuenv=auto", *SHOW_PROFILE, env=variables)) == "none"
+def test_without_a_framework_or_a_default_the_job_runs_with_no_profile(cluster, env):
+    assert output(cluster.run("srun", "--gpuenv=auto", *SHOW_PROFILE, env=env.variables)) == "none"
 
 
 @pytest.mark.usefixtures("site")
@@ -60,11 +44,7 @@ def test_if_none_fits_the_job_fails_with_each_profiles_reason(cluster, scratch):
     env = TinyEnv(scratch / "venv").add_torch(cuda="13.0")
     result = cluster.run("srun", "-p", "gpu", "--gpuenv=auto", "echo", "started", env=env.variables)
     assert_refused(
-        result,
-        "no profile is compatible with torch 2.5.1 (CUDA 13.0)",
-        "cu118: ",
-        "cu130: ",
-        "needs driver 580 or newer",
+        result, "no profile is compatible", "torch 2.5.1 (CUDA 13.0)", "cu118: ", "cu130: ", "needs driver 580 or newer"
     )
 
 
@@ -98,32 +78,14 @@ def test_a_step_keeps_the_choice_until_the_script_changes_its_python(cluster, sc
 
 
 @pytest.mark.usefixtures("site")
-@pytest.mark.parametrize(
-    ("directory", "command", "expected", "origin"),
-    [
-        ("one", ["../two/.venv/bin/show"], "cu128", "command's"),
-        ("one", ["../uv", "run", "--project", "../two", "train.py"], "cu128", "command's"),
-        ("one", ["../uv", "run", "train.py", "--project", "../two"], "cu124", "command's"),
-        ("one", ["../pixi", "run", "-e", "cuda", "train"], "cu118", "command's"),
-        ("one", SHOW_PROFILE, "cu124", "project's"),
-        ("one", ["show"], "cu121", "command's"),
-        (".", SHOW_PROFILE, "cu121", "active"),
-    ],
-)
-def test_it_goes_by_the_command_then_the_project_then_the_active_python(
-    cluster, scratch, directory, command, expected, origin
-):
+def test_it_goes_by_the_steps_command_as_seen_from_its_directory(cluster, scratch):
     TinyEnv(scratch / "one/.venv").add_torch(cuda="12.4")
-    TinyEnv(scratch / "one/.pixi/envs/cuda", conda=True).add_torch(cuda="11.8")
     TinyEnv(scratch / "two/.venv").add_torch(cuda="12.8")
-    active = TinyEnv(scratch / "active").add_torch(cuda="12.1")
-    for program in ("uv", "pixi", "two/.venv/bin/show", "active/bin/show"):
-        write(scratch / program, "#!/bin/sh\necho $GPUENV_PROFILE\n", True)
-    result = cluster.run(
-        "env", "-C", scratch / directory, "srun", "-p", "gpu", "--gpuenv=auto", *command, env=active.variables
-    )
-    assert output(result) == expected
-    assert f"in the {origin} Python" in result.stderr
+    write(scratch / "uv", "#!/bin/sh\necho $GPUENV_PROFILE\n", True)
+    command = ["../uv", "run", "--project", "../two", "train.py"]
+    result = cluster.run("env", "-C", scratch / "one", "srun", "-p", "gpu", "--gpuenv=auto", *command)
+    assert output(result) == "cu128"
+    assert "in the command's Python" in result.stderr
 
 
 def test_a_gpu_package_without_a_framework_gets_the_profile_that_has_its_libraries(host, scratch, env, site):

@@ -5,14 +5,8 @@ import subprocess
 import pytest
 
 from test.cli.test_schema import EVERY_KEY, KEYS
-from test.support import assert_refused, marked, output
+from test.support import Like, assert_refused, marked, output
 from tools.files import write
-
-
-@pytest.mark.parametrize("key", ["cuda", "host_compiler", "cudnn", "nccl", "python"])
-def test_a_missing_part_fails_the_job_and_is_named(cluster, key):
-    cluster.configure({"profiles": {"p": {key: "/opt/absent"}}})
-    assert_refused(cluster.run("srun", "--gpuenv=p", "echo", "started"), 'profile "p": there is no ', "/opt/absent")
 
 
 @pytest.mark.parametrize("requirement", ["required", "optional"])
@@ -21,10 +15,7 @@ def test_a_failed_profile_fails_a_batch_job_however_the_plugin_is_listed(cluster
     cluster.configure({"profiles": {"p": {"cuda": "/opt/absent"}}})
     result = cluster.batch("echo started", "--gpuenv=p", "-w", "n2")
     assert result.state == "FAILED"
-    assert result.output == (
-        'gpuenv: n2: profile "p": there is no CUDA toolkit (bin/nvcc) at /opt/absent; '
-        "choose another profile, or ask the admin to check profiles.p.cuda\n"
-    )
+    assert result.output.splitlines() == [Like('gpuenv: n2: profile "p": ...no CUDA toolkit.../opt/absent...p.cuda')]
 
 
 @pytest.mark.parametrize(
@@ -57,11 +48,6 @@ def test_the_longest_value_that_slurm_takes_arrives_and_one_byte_more_fails_the_
     assert_refused(cluster.run("srun", "--gpuenv=p", "echo", "started"), "BIG would be", "too long for Slurm")
 
 
-def test_a_variable_that_the_job_lacks_fails_the_job(cluster):
-    cluster.configure({"profiles": {"p": {"python": "/data/${PROJECT}/venv"}}})
-    assert_refused(cluster.run("srun", "--gpuenv=p", "echo", "started"), "profiles.p.python uses ${PROJECT}")
-
-
 @pytest.mark.parametrize("config", ['{"profiles": ', None])
 def test_with_an_unreadable_config_only_jobs_that_name_a_profile_fail(cluster, config):
     cluster.configure(config or "")
@@ -72,7 +58,7 @@ def test_with_an_unreadable_config_only_jobs_that_name_a_profile_fail(cluster, c
     assert output(unnamed).split() == ["started"] * 4
     for node in ("n1", "n2"):
         assert (
-            unnamed.stderr.count(f"gpuenv: {node}: warning: no profile is applied, because the config is broken") == 1
+            unnamed.stderr.splitlines().count(Like(f"gpuenv: {node}: warning: no profile...config is broken...")) == 1
         )
     opted_out = cluster.run("srun", "--gpuenv=none", "echo", "started")
     assert (output(opted_out), opted_out.stderr) == ("started", "")

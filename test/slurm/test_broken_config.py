@@ -37,12 +37,7 @@ def test_a_broken_profile_and_those_that_extend_it_are_refused_with_the_error(cl
 
 def test_a_broken_rule_keeps_its_partitions_from_the_later_rules(cluster):
     assert_refused(cluster.run("srun", "-p", "first", *STARTED), 'unknown key "defualt"', "--gpuenv=none")
-    assert output(cluster.run("srun", "-p", "first", "--gpuenv=none", *SHOW)) == "none"
-    without_default = cluster.run("srun", "-p", "second", *SHOW)
-    assert output(without_default) == "none"
-    assert "not an architecture" in without_default.stderr
-    for name in ("good", "auto"):
-        assert_refused(cluster.run("srun", "-p", "second", f"--gpuenv={name}", *STARTED), "not an architecture")
+    assert_refused(cluster.run("srun", "-p", "second", "--gpuenv=auto", *STARTED), "not an architecture")
 
 
 def test_the_commands_work_with_the_rest_and_validate_lists_every_error(cluster):

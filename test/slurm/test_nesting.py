@@ -43,25 +43,15 @@ def test_steps_follow_a_profile_that_the_script_switched_to(cluster):
 
 
 @pytest.mark.usefixtures("site")
-@pytest.mark.parametrize(
-    ("outer", "inner", "expected"),
-    [
-        ("--gpuenv=beta", "-p other", "gamma"),
-        ("--gpuenv=beta", "-p plain", "none"),
-        ("--gpuenv=beta", "-p gpu", "beta"),
-        ("--gpuenv=beta", "-p gpu --gpuenv=gamma", "gamma"),
-        ("--gpuenv=none", "-p other", "gamma"),
-        ("-n1", "-p other", "gamma"),
-        ("-n1", "-p plain", "none"),
-    ],
-)
-def test_a_job_submitted_from_a_job_gets_its_own_partitions_rules(cluster, outer, inner, expected):
-    submit = f"sbatch --parsable {inner} --wrap 'echo ${{MARK-none}} $PATH; srun printenv MARK || :'"
-    job = cluster.batch(submit, "-p", "gpu", outer).output.strip()
-    mark, path, *step = cluster.finish(job).output.split()
-    assert mark == expected
-    assert path == ("" if expected == "none" else f"/opt/{expected}:") + cluster.environment["PATH"]
-    assert expected == "none" or step == [expected]
+def test_a_job_submitted_from_a_job_gets_its_own_partitions_rules(cluster):
+    """Slurm passes the first job's option on to each. test/unit/choice_test.cpp has the other cases."""
+    marks = {"other": "gamma", "plain": "none", "gpu": "beta"}
+    inner = f"echo ${{MARK-none}} $PATH; srun {STEP}"
+    submit = f'for partition in {" ".join(marks)}; do sbatch --parsable -p $partition --wrap "$INNER"; done'
+    jobs = cluster.batch(submit, "-p", "gpu", "--gpuenv=beta", env={"INNER": inner}).output.split()
+    for job, mark in zip(jobs, marks.values(), strict=True):
+        path = ("" if mark == "none" else f"/opt/{mark}:") + cluster.environment["PATH"]
+        assert cluster.finish(job).output.split() == [mark, path, mark]
 
 
 def test_switching_profile_after_the_script_loaded_a_module_keeps_module_list_true(cluster, scratch, module_init):

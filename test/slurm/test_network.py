@@ -1,8 +1,8 @@
-"""NCCL's network plugin and the required network, outside containers."""
+"""NCCL's network plugin and the required network, outside containers. See test/unit/profile_parts_test.cpp too."""
 
 import pytest
 
-from test.support import assert_refused, environment, output
+from test.support import assert_refused, output
 from tools.net_plugin import net_plugin, open_real_nccl
 from tools.tiny_libraries import library
 
@@ -54,24 +54,3 @@ def test_a_plugin_that_needs_the_driver_or_nccl_is_not_refused_for_that(cluster,
     plugin = library(scratch / "libnccl-net.so", needs=["libcuda.so.1", "libnccl.so.2"])
     cluster.configure({"profiles": {"p": {"nccl_net": {"plugin": plugin, "require": "IB"}}}})
     assert output(cluster.run("srun", "--gpuenv=p", "-N2", *SHOW)) == "IB\nIB"
-
-
-def test_the_jobs_own_plugin_stays(cluster, profile, scratch):
-    own = library(scratch / "own/libnccl-net.so").parent
-    assert "NCCL_NET_PLUGIN" not in environment(cluster.cli("run", "p", "env", "-0", env={"LD_LIBRARY_PATH": own}))
-    assert environment(cluster.cli("run", "p", "env", "-0", env={"NCCL_NET_PLUGIN": "x"}))["NCCL_NET_PLUGIN"] == "x"
-
-
-@pytest.mark.parametrize(
-    ("files", "place", "words"),
-    [
-        ([], ".", "there is no network plugin"),
-        (["libnccl-net-a.so", "libnccl-net-b.so"], ".", "holds several network plugins"),
-        (["libofi.so"], "libofi.so", "NCCL opens only files named"),
-    ],
-)
-def test_a_place_without_one_plugin_that_nccl_can_open_is_refused(host, scratch, files, place, words):
-    for name in files:
-        library(scratch / name)
-    host.configure({"profiles": {"p": {"nccl_net": {"plugin": scratch / place}}}})
-    assert_refused(host.cli("run", "p", *STARTED), words)

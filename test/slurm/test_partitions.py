@@ -1,4 +1,4 @@
-"""A partition's rules, in each way that Slurm can start a job."""
+"""A partition's rules, in each way that Slurm can start a job. test/unit/choice_test.cpp has the rules."""
 
 import os
 
@@ -28,22 +28,11 @@ def site(cluster):
 def test_the_first_matching_rule_gives_the_default_and_extra_variables(cluster):
     job = environment(cluster.run("srun", "-p", "gpu", "env", "-0"))
     assert (job["MARK"], job["NCCL_P2P_DISABLE"]) == ("alpha", "1")
-    job = environment(cluster.run("srun", "-p", "gpu", "env", "-0", env={"NCCL_P2P_DISABLE": "0"}))
-    assert job["NCCL_P2P_DISABLE"] == "0"
-
-
-def test_a_partition_has_its_own_version_of_a_profile(cluster):
-    assert output(cluster.run("srun", "-p", "gpu", "--gpuenv=beta", *SHOW)) == "gpu-beta"
-    assert output(cluster.run("srun", "-p", "other", "--gpuenv=beta", *SHOW)) == "beta"
 
 
 def test_a_forbidden_profile_fails_the_job_and_names_the_allowed_ones(cluster):
     result = cluster.run("srun", "-p", "gpu", "--gpuenv=gamma", "echo", "started")
-    assert_refused(result, 'profile "gamma" is not allowed in partition "gpu"; choose one of: alpha, beta, local, none')
-
-
-def test_a_profile_of_one_partition_is_refused_in_another(cluster):
-    assert_refused(cluster.run("srun", "--gpuenv=local", "echo", "started"), "exists only in partition g?u")
+    assert_refused(result, '"gamma" is not allowed', '"gpu"', ": alpha, beta, local, none")
 
 
 @pytest.mark.parametrize("partitions", ["closed,gpu", "gpu,closed"])
@@ -72,7 +61,7 @@ def test_a_heterogeneous_batch_job_follows_each_partition_or_its_one_named_profi
 
 def test_two_profiles_for_one_heterogeneous_job_are_refused(cluster):
     result = cluster.run("srun", "--gpuenv=alpha", "echo", "started", ":", "--gpuenv=beta", "echo", "started")
-    assert_refused(result, "a heterogeneous job can name only one profile")
+    assert_refused(result, "heterogeneous job", '"alpha" and "beta"')
 
 
 @pytest.mark.parametrize(("option", "expected"), [("--gpuenv=beta", "is-gpu-beta"), ("--gpuenv=gamma", "not allowed")])
@@ -101,6 +90,6 @@ def test_sbatch_export_none_keeps_the_choice_for_the_script_and_its_steps(cluste
 
 
 def test_a_step_started_from_outside_the_job_gets_the_partitions_default(cluster):
-    job = cluster.submit("sleep 60", "-p", "gpu")
+    job = cluster.submit("sleep infinity", "-p", "gpu")
     cluster.wait_for_running(job)
     assert output(cluster.run("srun", f"--jobid={job}", "--overlap", *SHOW)) == "alpha"

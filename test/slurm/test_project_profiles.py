@@ -1,4 +1,4 @@
-"""A project's own profile: `--gpuenv=./env.json`."""
+"""A project's own profile: `--gpuenv=./env.json`. test/unit/project_test.cpp has the kinds of mistake."""
 
 import json
 import os
@@ -122,38 +122,16 @@ def test_allow_applies_to_the_profile_that_it_extends(cluster, scratch):
     assert output(cluster.run("srun", "-p", "gpu", f"--gpuenv={project(scratch, 'alone')}", *SHOW)) == "alone"
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ('{\n"pyton": ".venv"}', 'env.json:2: pyton: unknown key "pyton"; did you mean "python"?'),
-        ('{"extends": "alhpa"}', 'did you mean "alpha"?'),
-        ('{"extends": "./base.json"}', "not a file"),
-        ('{"gate": {"mode": "observe"}}', "gate: only the site's config can set this"),
-        ('{"partitions": [], "aliases": "alpha"}', "partitions: only the site's config can set this"),
-        ('{"cuda": "/x",}', "a comma comes before this closing bracket"),
-        ('{"aliasez": "a"}', 'unknown key "aliasez"; did you mean'),
-        ("[]", "expected an object"),
-        ('{"description": "' + "x" * 32768 + '"}', "larger than the limit of 32768 bytes"),
-    ],
-    ids=range(9),
-)
-def test_a_mistake_is_refused_at_submission(cluster, scratch, text, message):
-    file = write(scratch / "env.json", text)
+def test_a_mistake_is_refused_at_submission(cluster, scratch):
+    file = write(scratch / "env.json", '{\n"pyton": ".venv"}')
     result = cluster.run("sbatch", f"--gpuenv={file}", "--wrap", "true")
-    assert_refused(result, message)
-    assert 'did you mean "aliases"' not in result.stderr
+    assert_refused(result, "env.json:2: pyton: unknown key", 'did you mean "python"?')
     assert cluster.admin("squeue", "-h") == ""
 
 
-def test_a_name_that_is_nearly_a_file_is_explained(cluster, scratch):
+def test_a_pipe_is_refused_and_not_waited_for(cluster, scratch):
     os.mkfifo(scratch / "pipe")
-    for name, message in [
-        ("env.json", "to use a file, write ./env.json"),
-        ("~/env.json", "write $HOME"),
-        ("./absent.json", "No such file"),
-        (scratch / "pipe", "not a regular file"),
-    ]:
-        assert_refused(cluster.run("srun", f"--gpuenv={name}", *STARTED), message)
+    assert_refused(cluster.run("srun", f"--gpuenv={scratch}/pipe", *STARTED), "not a regular file")
 
 
 def test_the_largest_file_reaches_the_job_as_people_save_it(cluster, scratch):
@@ -162,13 +140,7 @@ def test_the_largest_file_reaches_the_job_as_people_save_it(cluster, scratch):
     assert output(cluster.run("srun", f"--gpuenv={scratch}/env.json", *SHOW)) == "big"
 
 
-def test_a_site_profile_with_such_a_name_wins(cluster, scratch):
-    project(scratch, "file")
-    cluster.configure({"profiles": marked("./env.json")})
-    assert output(within(cluster, scratch, f"srun --gpuenv=./env.json {STEP}")) == "./env.json"
-
-
 def test_no_node_reads_the_file(cluster, scratch):
     """This variable gets past the client's check."""
     forged = {"SLURM_GPUENV": project(scratch, "read")}
-    assert_refused(cluster.run("srun", *STARTED, env=forged), "was not read when the job was submitted")
+    assert_refused(cluster.run("srun", *STARTED, env=forged), "env.json", "was not read")

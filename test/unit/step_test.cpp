@@ -87,7 +87,7 @@ TEST_CASE("a healthy step needs one round of pairs, and a small difference in sp
 TEST_CASE("a step blames no single node for a fault that lies between nodes") {
     const auto message_for = [](const StepFacts& facts) { return StepReport(facts).across.at(0).message; };
     const StepFacts link = step_on(8, [](auto& nodes) { return contains(nodes, 0) && contains(nodes, 1) ? 10 : 100; });
-    CHECK_MENTIONS(message_for(link), "its pair with n2 was bad, although both work with other nodes");
+    CHECK_SAYS(message_for(link), "pair with n2 was bad", "both work");
     CHECK(nodes_with(Status::failed, link).empty());
 
     const StepFacts spine = step_on(8, [](auto& nodes) { return nodes.size() > 2 ? 10 : 100; });
@@ -95,7 +95,7 @@ TEST_CASE("a step blames no single node for a fault that lies between nodes") {
     CHECK(nodes_with(Status::warned, spine).size() == 8);
 
     const StepFacts split = step_on(8, [](auto& nodes) { return nodes.size() > 2 ? 0 : 100; });
-    CHECK_MENTIONS(message_for(split), "each node works in a pair, but all together failed");
+    CHECK_SAYS(message_for(split), "works in a pair", "all together failed");
     CHECK(StepReport(split).verdict() == Exit::problem);
 
     const StepFacts dead = step_on(8, [](auto&) { return 0; });

@@ -45,8 +45,41 @@ struct Scratch {
         std::filesystem::remove_all(path, ignored);
     }
 
+    /// A file at this place in the directory, which may be run.
+    Path write(const Path& name, std::string_view text = "") const {
+        std::filesystem::create_directories((path / name).parent_path());
+        replace_file(path / name, text, 0755);
+        return path / name;
+    }
+
     Path path;
 };
+
+/// The working directory, for as long as this lives.
+class InDirectory {
+public:
+    explicit InDirectory(const Path& directory) { std::filesystem::current_path(directory); }
+    InDirectory(const InDirectory&) = delete;
+    InDirectory& operator=(const InDirectory&) = delete;
+    ~InDirectory() {
+        std::error_code ignored;
+        std::filesystem::current_path(before_, ignored);
+    }
+
+private:
+    Path before_ = std::filesystem::current_path();
+};
+
+/// Empty if `text` has all of `parts` in their order. Otherwise it says which is missing.
+inline std::string missing_from(const std::string& text, const Strings& parts) {
+    std::size_t at = 0;
+    for (const std::string& part : parts) {
+        at = text.find(part, at);
+        if (at == std::string::npos) return fmt::format("<{}> is missing from <{}>", part, text);
+        at += part.size();
+    }
+    return "";
+}
 
 }  // namespace gpuenv
 
@@ -56,3 +89,5 @@ struct Scratch {
         INFO(whole);                            \
         CHECK(gpuenv::mentions(whole, (part))); \
     } while (false)
+
+#define CHECK_SAYS(text, ...) CHECK(gpuenv::missing_from((text), {__VA_ARGS__}) == std::string())
