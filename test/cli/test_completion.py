@@ -17,10 +17,11 @@ echo "${COMPREPLY[@]}"
 """
 
 # zsh completes only in its line editor, so this types Tab into one, where each match is written down as it is added.
+# compinit reads a thousand files, and keeps what it found in the home for the next test.
 ZSH = r"""
 print -r >$1/.zshrc '
 fpath=('${(q)2}'/share/zsh/vendor-completions $fpath)
-autoload compinit && compinit -uD
+autoload compinit && compinit -u -d ~/.zcompdump
 compadd() {
     local -a found
     (( ${@[(I)-[OAD]]} )) || { builtin compadd -O found "$@"; print -l -- $found >>$ZDOTDIR/matches }

@@ -24,8 +24,9 @@ class ModuleSite:
         self.module("gromacs/2023", "prereq cuda/11.8", self.program("gromacs", "gmx"))
         self.module("lammps/2024", "depends-on cuda/12.9", self.program("lammps", "lmp"))
         modulefile(root / "private", "cmake/3.20", self.program("own-cmake", "cmake"))
+        width = "export LMOD_TERM_WIDTH=80"  # Or Lmod starts programs at each call, to ask the terminal.
         # What /etc/profile.d does at a login.
-        self.login = write(root / "login.sh", f". {module_init}\nmodule use {self.core}\nmodule load slurm\n")
+        self.login = write(root / "login.sh", f"{width}\n. {module_init}\nmodule use {self.core}\nmodule load slurm\n")
         self.init = write(root / "init.sh", f'[ -n "${{LOADEDMODULES-}}" ] || . {self.login}\n. {module_init}\n')
 
     def module(self, name, *lines):

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ import pytest
 from test.slurm.module_site import ModuleSite
 from test.support import output
 from tools import deps
+from tools.cluster import wait_until
 from tools.files import write
 
 # For each job: what the user typed before `sbatch`, and the script. $S is the site's software tree.
@@ -139,36 +139,59 @@ def compare(site, has_no_hook, login, bare, filled):
         assert filled.get("CC") in (bare.get("CC"), chosen["gcc"])
 
 
-def run_three_ways(cluster, site, name):
-    """Returns the directory that has the jobs' output and environments, and their states."""
+def directory_of(site, name):
+    """It gets the three jobs' ids, output and environments."""
+    return site.root / f"job-{list(JOBS).index(name)}"
+
+
+def submission(site, name):
+    """What the user types after the login, in a subshell. With 8 CPUs for each job, Slurm runs eight at a time."""
     before, script = JOBS[name]
     script = script if script.startswith("#!") else f"#!/bin/bash\n{script}"
-    directory = site.root / f"job-{list(JOBS).index(name)}"
+    directory = directory_of(site, name)
     job = write(directory.with_suffix(".sh"), f"{script}\nenv -0 >$1.script\nsrun env -0 >$1.step\n")
-    login = f"""set -e; mkdir {directory}; cd {directory}; . {site.login}; env -0 >login
+    return f"""(set -e; mkdir {directory}; cd {directory}; : >ids; exec 2>errors; env -0 >login
         export S={site.root} INIT={site.module_init} CONDA={site.conda}
         {before}
-        sbatch --parsable -o none.out -p gpu --gpuenv=none {job} none
-        sbatch --parsable -o modules.out -p gpu {job} modules
-        sbatch --parsable -o paths.out -p other {job} paths"""
-    return directory, [cluster.finish(job).state for job in output(cluster.run("bash", "-c", login)).split()]
+        sbatch --parsable --hold -c8 -o none.out -p gpu --gpuenv=none {job} none >>ids
+        sbatch --parsable --hold -c8 -o modules.out -p gpu {job} modules >>ids
+        sbatch --parsable --hold -c8 -o paths.out -p other {job} paths >>ids)"""
+
+
+def ids_of(site, name):
+    return (directory_of(site, name) / "ids").read_text().split()
 
 
 @pytest.fixture(scope="module")
-def runs(shared_cluster, site):
-    """The jobs mostly wait for Slurm, so several run at once."""
+def states(shared_cluster, site):
+    """Runs all the jobs, and gives the state that each id ended in."""
     rules = [{"match": "gpu", "default": "modules"}, {"match": "other", "default": "paths"}]
     shared_cluster.configure({"profiles": {kind: site.default(kind) for kind in KINDS}, "partitions": rules})
     shared_cluster.plug_in("required")
-    with ThreadPoolExecutor(4) as pool:
-        return {name: pool.submit(run_three_ways, shared_cluster, site, name) for name in JOBS}
+    typed = [f". {site.login} || exit", *(submission(site, name) for name in JOBS), "true"]
+    output(shared_cluster.run("bash", write(site.root / "typed.sh", "\n".join(typed)), timeout=900))
+    jobs = [job for name in JOBS for job in ids_of(site, name)]
+    seen = {}
+
+    def have_ended():
+        """Slurm forgets a job five minutes after its end."""
+        seen.update(line.split() for line in shared_cluster.admin("squeue", "-ht", "all", "-o", "%A %T").splitlines())
+        return not {seen.get(job) for job in jobs} & {None, "PENDING", "CONFIGURING", "RUNNING", "COMPLETING"}
+
+    try:
+        shared_cluster.admin("scontrol", "release", ",".join(jobs))
+        wait_until(have_ended, "the jobs to end", 3600)
+    finally:
+        shared_cluster.cancel_all()
+    return seen
 
 
 @pytest.mark.parametrize("name", JOBS)
-def test_what_the_job_chose_is_as_under_none(site, runs, name):
-    directory, states = runs[name].result()
+def test_what_the_job_chose_is_as_under_none(site, states, name):
+    directory, jobs = directory_of(site, name), ids_of(site, name)
+    assert len(jobs) == 3, (directory / "errors").read_text()
     said = {kind: (directory / f"{kind}.out").read_text() for kind in ("none", *KINDS)}
-    assert states == ["COMPLETED"] * 3, said
+    assert [states[job] for job in jobs] == ["COMPLETED"] * 3, said
     for kind in KINDS:
         assert "gpuenv" not in said[kind]
         assert re.findall("status .*", said[kind]) == re.findall("status .*", said["none"])

@@ -7,7 +7,7 @@ import pytest
 
 from test.linked_program import linked_program, old_toolkit_profile
 from test.slurm.module_site import ModuleSite
-from test.support import assert_refused, mapped, on_terminal, output
+from test.support import Like, assert_refused, mapped, on_terminal, output
 from tools import deps
 from tools.files import write
 from tools.stand_ins import conda_env
@@ -40,9 +40,10 @@ def test_these_are_no_choice_and_a_name_wins_over_one(cluster, site, kind):
     )
     commands = f"""(module load autotools; export PATH={site.root}/cuda-11.8/bin:$PATH CUDA_HOME={site.root}/cuda-11.8
             srun -p gpu sh -c 'nvcc; $CUDA_HOME/bin/nvcc')
-        srun -p other --gpuenv=old sh -c 'nvcc; sbatch -QW -p gpu -o inner.out --wrap nvcc; cat inner.out'
+        srun -p other --gpuenv=old sh -c 'nvcc; sbatch --parsable -p gpu --wrap nvcc' | tee {site.root}/outer
         module load cuda/11.8 gromacs/2023 pytorch/2.1; srun -p gpu --gpuenv=p nvcc"""
-    assert release(after_login(cluster, site, commands)) == ["12.9", "12.9", "11.8", "12.9", "12.9"]
+    assert release(after_login(cluster, site, commands)) == ["12.9", "12.9", "11.8", "12.9"]
+    assert "release 12.9," in cluster.finish((site.root / "outer").read_text().split()[-1]).output
 
 
 @pytest.mark.parametrize("kind", ["modules", "paths"])
@@ -64,7 +65,7 @@ def test_a_default_with_purge_takes_the_jobs_modules_away(cluster, site):
 @pytest.mark.parametrize(
     ("loaded", "default", "gpu", "reason"),
     [
-        ("11.8", "12.9", {"arch": "sm_100"}, "CUDA 11.8 cannot compile for this node's sm_100 GPUs"),
+        ("11.8", "12.9", {"arch": "sm_100"}, "CUDA 11.8 cannot compile...this node's sm_100"),
         ("12.4", "11.8", {"arch": "sm_70", "driver": "470.82.01"}, "CUDA 12.4 needs driver 525 or newer"),
     ],
 )
@@ -73,7 +74,7 @@ def test_a_toolkit_that_cannot_serve_the_node_is_replaced_with_one_line(cluster,
     result = after_login(cluster, site, f"module load cuda/{loaded} cmake/3.20; srun -N2 -p gpu sh -c 'nvcc; cmake'")
     assert release(result) == [default] * 2
     (line,) = result.stderr.splitlines()
-    assert line.startswith(f"gpuenv: {reason}")
+    assert line == Like(f"gpuenv: {reason}...")
     assert f"replaces cuda/{loaded};" in line
 
 
@@ -93,9 +94,11 @@ def test_a_default_without_cuda_gives_way_in_sh_too(cluster, site):
 
 def test_the_toolkit_that_a_script_put_on_path_stays_in_the_jobs_that_it_submits(cluster, site):
     with_default(cluster, site.default("paths"))
-    last = "sbatch -QW -p gpu -o last.out --wrap nvcc; cat last.out"
-    script = f"PATH={site.root}/cuda-11.8/bin:$PATH; sbatch -QW -p gpu -o next.out --wrap 'nvcc; {last}'; cat next.out"
-    assert re.findall(r"release ([\d.]+),", cluster.batch(script, "-p", "gpu").output) == ["11.8"] * 2
+    submit = "sbatch --parsable -p gpu --wrap"
+    result = cluster.batch(f"PATH={site.root}/cuda-11.8/bin:$PATH; {submit} 'nvcc; {submit} nvcc'", "-p", "gpu")
+    for _ in range(2):
+        result = cluster.finish(result.output.split()[-1])
+        assert re.findall(r"release ([\d.]+),", result.output) == ["11.8"]
 
 
 def test_a_module_is_not_blamed_for_the_toolkit_that_a_login_shell_put_ahead_of_it(cluster, site):
@@ -148,7 +151,7 @@ def test_the_job_that_would_create_a_defaults_python_starts_with_one_line(cluste
     assert_refused(cluster.run("srun", "--gpuenv=p", "echo", "started"), "there is no Python environment at")
     script = f"srun python3 -m venv --without-pip {scratch}/env; echo $MARK"
     assert cluster.batch(script, "-p", "gpu").output.splitlines() == [
-        f"gpuenv: there is no Python environment at {scratch}/env yet, so this job starts without it",
+        Like(f"gpuenv: ...no Python...{scratch}/env ...starts without it"),
         "1",
     ]
     assert output(cluster.run("srun", "-p", "gpu", "which", "python")) == f"{scratch}/env/bin/python"

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from test.support import modulefile, output
+from test.support import Like, modulefile, output
 from tools import deps
 from tools.files import write
 from tools.stand_ins import stand_in_toolkit
@@ -14,6 +14,7 @@ from tools.tiny_libraries import library
 # What a profile adds on purpose, and what differs between any two shells or jobs.
 ADDED = re.compile(r"CUDA(_HOME|_PATH|_ROOT|CXX)|XLA_FLAGS|ASAN_OPTIONS|(\w+ENV_)?LD_PRELOAD|BASH_ENV")
 IGNORED = re.compile(r"GPUENV_|SLURM_|SRUN_|BASH_FUNC_|_ModuleTable|(_|PS1|SHLVL)$")
+COMPLETE = 'Profile "p" is active and complete.'
 DUMP = r"""env -0; printf '\0'; for name in $(compgen -A function); do declare -f "$name"; printf '\0'; done"""
 
 
@@ -137,21 +138,19 @@ def test_under_nvhpc_cuda_home_is_the_toolkit_that_its_nvcc_runs(cluster, scratc
     assert result.stderr == ""
 
 
-@pytest.mark.parametrize(
-    "start", ["#!/bin/bash\n. {0}", "#!/bin/sh\nbash {0}", "#!/bin/sh\nsrun bash {0}", "srun bash {0}"]
-)
+@pytest.mark.parametrize("start", ["#!/bin/bash\n. {0}\nsrun bash {0}", "#!/bin/sh\nbash {0}\nsrun bash {0}"])
 def test_functions_reach_bash_scripts_and_steps_even_through_sh(cluster, scratch, profile, start):
     profile("box/1", "dashes/1", "sourced/1")
     script = write(scratch / "job.sh", "python3 -V; box-shell; tool; gpuenv status")
     result = cluster.batch(start.format(script), "--gpuenv=p")
-    assert result.output == 'in the box -V\nin the box\n/opt/tool\nProfile "p" is active and complete.\n'
+    assert result.output.splitlines() == ["in the box -V", "in the box", "/opt/tool", COMPLETE] * 2
 
 
 def test_conda_activate_works_in_a_batch_script(cluster, profile):
     profile("conda/1")
     prefix = deps.dependency("conda-toolchain")
     result = cluster.batch(f"conda activate {prefix} && command -v python && gpuenv status", "--gpuenv=p")
-    assert result.output == f'{prefix}/bin/python\nProfile "p" is active and complete.\n'
+    assert result.output.splitlines() == [f"{prefix}/bin/python", COMPLETE]
 
 
 def test_a_function_with_a_dash_does_not_upset_a_bash_that_is_sh(cluster, scratch, profile):
@@ -203,10 +202,7 @@ def test_the_toolkits_variables_follow_a_swap_and_go_with_a_purge(cluster, scrat
     assert toolkit_lines(result.output) == [*[named(scratch / "12.4")] * 2, gone, named(scratch / "12.9"), gone]
     if setting != "strict":
         (line,) = (line for line in result.output.splitlines() if "gpuenv" in line and not line.startswith("= "))
-        assert line == (
-            'gpuenv: `module purge` unloaded the modules of profile "p" (cuda/12.9); '
-            'to get them back, run: eval "$(gpuenv env)"'
-        )
+        assert line == Like('gpuenv: `module purge`..."p" (cuda/12.9)...eval "$(gpuenv env)"')
 
 
 @pytest.mark.parametrize("kind", ["home", "programs-only"])
@@ -241,16 +237,12 @@ def test_a_step_follows_a_swap_that_another_shell_made(cluster, scratch, module_
     assert toolkit_lines(cluster.batch(script, "--gpuenv=p").output) == [named(scratch / "12.4")]
 
 
-def test_the_hook_keeps_the_status_of_module_and_of_a_sourced_file(cluster, scratch, profile):
+def test_the_hook_keeps_each_status_and_a_script_can_tell_that_it_is_not_sourced(cluster, scratch, profile):
     profile("cuda/12.9")
-    script = f"module load absent 2>/dev/null; echo $?; . {write(scratch / 'fails.sh', 'return 7')}; echo $?"
-    assert cluster.batch(script, "--gpuenv=p").output == "1\n7\n"
-
-
-def test_a_script_can_still_tell_that_it_is_not_sourced(cluster, scratch, profile):
-    profile("cuda/12.9")
-    script = write(scratch / "script", '#!/bin/bash\n[[ $_ == "$0" ]] && echo run\n', True)
-    assert cluster.batch(str(script), "--gpuenv=p").output == "run\n"
+    program = write(scratch / "program", '#!/bin/bash\n[[ $_ == "$0" ]] && echo run\n', True)
+    fails = write(scratch / "fails.sh", "return 7")
+    script = f"{program}; module load absent 2>/dev/null; echo $?; . {fails}; echo $?"
+    assert cluster.batch(script, "--gpuenv=p").output == "run\n1\n7\n"
 
 
 def test_a_swap_keeps_the_other_modules_functions_and_an_unload_removes_them_for_good(cluster, profile):

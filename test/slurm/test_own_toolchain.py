@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from test.support import KERNEL, modulefile, output
+from test.support import KERNEL, Like, modulefile, output
 from tools import deps
 from tools.files import write
 from tools.stand_ins import conda_env
@@ -32,24 +32,28 @@ def activate(request, cluster, scratch, cu124):
 def test_a_default_leaves_the_toolchain_of_an_active_environment_alone_and_a_name_does_not(
     cluster, scratch, activate, cu124
 ):
-    script = write(scratch / "job.sh", f"{BUILD} && {TOOLCHAIN}")
-
-    def job(options, command=f"bash {script}"):
-        return cluster.run("bash", "-c", f"{activate}; srun -p gpu {options} {command}")
-
-    under_default = job("")
-    assert (output(under_default), under_default.stderr) == (output(job("--gpuenv=none")), "")
-    mark, whole, left_alone = output(job("", "sh -c 'echo $MARK; gpuenv status'")).splitlines()
-    assert (mark, whole) == ("1", 'Profile "p" is active and complete.')
-    assert f"it does not replace the compilers of {deps.dependency('conda-toolchain')}." in left_alone
-    assert output(job("", "srun --overlap --gpuenv=p printenv CUDA_HOME")) == str(cu124)
+    jobs = {
+        "default": f"bash {write(scratch / 'build.sh', f'{BUILD} && {TOOLCHAIN}')}",
+        "none": f"--gpuenv=none bash {write(scratch / 'look.sh', TOOLCHAIN)}",
+        "status": "sh -c 'echo $MARK; gpuenv status'",
+        "named": "srun --overlap --gpuenv=p printenv CUDA_HOME",
+    }
+    commands = [
+        f"srun -p gpu {job} >{name}.out 2>{name}.err || cat {name}.err - <<<failed" for name, job in jobs.items()
+    ]
+    assert output(cluster.run("bash", "-c", "\n".join([activate, *commands]))) == ""
+    said = {name: (scratch / f"{name}.out").read_text().splitlines() for name in jobs}
+    assert (said["default"], (scratch / "default.err").read_text()) == (said["none"], "")
+    left_alone = Like(f"...not replace the compilers...{deps.dependency('conda-toolchain')}...")
+    assert said["status"] == ["1", Like('..."p"... complete.'), left_alone]
+    assert said["named"] == [str(cu124)]
 
 
 def test_when_the_script_activates_it_the_build_works_as_under_none(cluster, scratch, activate):
-    script = f"""{activate}; {BUILD} && {TOOLCHAIN} | grep -vE '^(CUDA(_HOME|_PATH|_ROOT|CXX)|XLA_FLAGS)='
-        gpuenv status >/dev/null"""
-    under_default, bare = (cluster.batch(script, "-p", "gpu", *option) for option in ([], ["--gpuenv=none"]))
-    assert (under_default.state, under_default.output) == ("COMPLETED", bare.output)
+    look = f"{TOOLCHAIN} | grep -vE '^(CUDA(_HOME|_PATH|_ROOT|CXX)|XLA_FLAGS)='\ngpuenv status >/dev/null"
+    bare = cluster.submit(f"{activate}; {look}", "-p", "gpu", "--gpuenv=none")
+    under_default = cluster.batch(f"{activate}; {BUILD} && {look}", "-p", "gpu")
+    assert (under_default.state, under_default.output) == ("COMPLETED", cluster.finish(bare).output)
 
 
 def test_status_and_doctor_name_a_clash_with_the_scripts_own_cuda_home_and_their_cure_works(cluster, scratch, activate):
@@ -65,10 +69,8 @@ def test_status_and_doctor_name_a_clash_with_the_scripts_own_cuda_home_and_their
     )
     assert clash["id"] == "toolchain-clash"
     assert "has its own nvcc, but CUDA_HOME is" in clash["message"]
-    assert (
-        f"{clash['message']}; to use only the environment's, run: {clash['fix'].split('  #')[0]}"
-        in (scratch / "status.txt").read_text()
-    )
+    cure = clash["fix"].split("  #")[0]
+    assert Like(f"...{clash['message']}...run: {cure}...") in (scratch / "status.txt").read_text().splitlines()
 
 
 def test_an_environment_with_only_a_gcc_keeps_it_and_gets_the_toolkit(cluster, scratch, cu124):

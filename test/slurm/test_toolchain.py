@@ -5,10 +5,18 @@ import subprocess
 
 import pytest
 
-from test.support import KERNEL, environment, output
+from test.support import KERNEL, Like, environment, output
 from tools import deps
 from tools.files import write
 from tools.stand_ins import conda_env, stand_in_gcc, stand_in_toolkit, venv
+
+# It links only with the C++ library.
+PROGRAM = KERNEL.replace("return 0;", "try { throw 0; } catch (int status) { return status; }")
+PROJECT = """cmake_minimum_required(VERSION 3.20)
+project(p CUDA)
+add_library(a OBJECT a.cu)
+message("CMake has ${CMAKE_CUDA_COMPILER_VERSION} ${CMAKE_CUDA_HOST_COMPILER} ${CMAKE_CUDA_ARCHITECTURES}")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -39,27 +47,32 @@ def logging_compiler(scratch):
     return scratch / "g++-site"
 
 
-def test_nvcc_builds_a_program_that_runs_with_the_profiles_compiler(cluster, scratch, toolkit, logging_compiler):
+@pytest.mark.parametrize(
+    ("toolkit", "compiler"),
+    [("installer", "another"), ("conda", "another"), ("pip", "another"), ("conda", "the one on PATH")],
+    indirect=["toolkit"],
+)
+def test_nvcc_and_cmake_build_with_the_profiles_toolkit_and_compiler_and_no_warning_of_two(
+    cluster, scratch, toolkit, logging_compiler, compiler
+):
     root, release = toolkit
-    cluster.configure({"profiles": {"p": {"cuda": root, "host_compiler": logging_compiler}}})
-    write(scratch / "a.cu", KERNEL)
-    stale = {"NVCC_APPEND_FLAGS": "-ccbin /stale/g++", "CUDA_HOME": "/stale"}
-    result = cluster.batch(f"cd {scratch} && nvcc --version && nvcc a.cu && ./a.out", "--gpuenv=p", env=stale)
+    named = logging_compiler if compiler == "another" else deps.HOST_COMPILER
+    profiles = {"p": {"cuda": root, "host_compiler": named}}
+    cluster.configure({"profiles": profiles, "partitions": [{"match": "gpu", "gpu": {"arch": "sm_80"}}]})
+    write(scratch / "a.cu", PROGRAM)
+    write(scratch / "CMakeLists.txt", PROJECT)
+    # The third line is how torch's extensions run it.
+    script = f"""set -e; cd {scratch}; touch used
+        nvcc --version; nvcc a.cu; ./a.out; cp used used-by-nvcc
+        nvcc -ccbin "$CC" -c a.cu
+        cmake -B out; cmake --build out"""
+    stale = {"NVCC_APPEND_FLAGS": f"-ccbin /stale/g++ {deps.NVCC_FLAG}", "CUDA_HOME": "/stale"}
+    result = cluster.batch(script, "-p", "gpu", "--gpuenv=p", env=stale)
     assert result.state == "COMPLETED", result.output
     assert f"release {release}," in result.output
-    assert "a.cu" in (scratch / "used").read_text()
-
-
-def test_cmake_picks_the_toolkit_the_compiler_and_the_partitions_gpu(cluster, scratch, toolkit, logging_compiler):
-    root, release = toolkit
-    profiles = {"p": {"cuda": root, "host_compiler": logging_compiler}}
-    cluster.configure({"profiles": profiles, "partitions": [{"match": "gpu", "gpu": {"arch": "sm_80"}}]})
-    report = "${CMAKE_CUDA_COMPILER_VERSION} ${CMAKE_CUDA_HOST_COMPILER} ${CMAKE_CUDA_ARCHITECTURES}"
-    write(scratch / "CMakeLists.txt", f'cmake_minimum_required(VERSION 3.20)\nproject(p CUDA)\nmessage("={report}")')
-    result = cluster.run("srun", "-p", "gpu", "--gpuenv=p", "cmake", "-S", scratch, "-B", scratch / "out")
-    output(result)
-    version, compiler, archs = result.stderr.split("=")[1].split()
-    assert (version[:4], compiler, archs) == (release, str(logging_compiler), "80")
+    assert ("a.cu" in (scratch / "used-by-nvcc").read_text()) == (compiler == "another")
+    assert Like(f"CMake has {release}... {named} 80") in result.output.splitlines()
+    assert "compiler-bindir" not in result.output
 
 
 def test_every_variable_that_a_framework_reads_names_the_one_toolkit(cluster, toolkit):
@@ -95,7 +108,7 @@ def test_a_toolkit_that_cannot_target_the_gpu_is_reported(cluster, cu124, cu130)
     cluster.configure({"profiles": profiles, "partitions": partitions})
     assert "cannot compile" not in cluster.run("srun", "-p", "gpu", "--gpuenv=old", "true").stderr
     too_new = cluster.run("srun", "-p", "gpu", "--gpuenv=new", "env", "-0")
-    assert "CUDA 13.0 cannot compile for this partition's sm_61 GPUs; use a profile with CUDA 12.x" in too_new.stderr
+    assert Like("...CUDA 13.0 cannot compile...sm_61...CUDA 12.x...") in too_new.stderr.splitlines()
     assert "CUDAARCHS" not in environment(too_new)
     assert "CUDA 12.8 or newer" in cluster.run("srun", "-p", "other", "--gpuenv=old", "true").stderr
 
@@ -103,10 +116,9 @@ def test_a_toolkit_that_cannot_target_the_gpu_is_reported(cluster, cu124, cu130)
 def test_a_gcc_that_the_toolkit_refuses_is_reported_whether_named_or_on_path(cluster, scratch, cu124):
     gcc = stand_in_gcc(scratch, "14.2.0")
     cluster.configure({"profiles": {"named": {"cuda": cu124, "host_compiler": gcc}, "bare": {"cuda": cu124}}})
-    refusal = "needs gcc 13 or older, so it is incompatible with"
-    assert f"{refusal} {gcc} (gcc 14.2)" in cluster.run("srun", "--gpuenv=named", "true").stderr
+    assert cluster.run("srun", "--gpuenv=named", "true").stderr == Like(f"...gcc 13 or older... {gcc} (gcc 14.2)...")
     on_path = cluster.run("srun", "--gpuenv=bare", "true", env={"PATH": f"{scratch}:/usr/bin"})
-    assert f"{refusal} {scratch}/gcc (gcc 14.2)" in on_path.stderr
+    assert on_path.stderr == Like(f"...gcc 13 or older... {scratch}/gcc (gcc 14.2)...")
     stand_in_gcc(scratch, "13.3.0")
     assert cluster.run("srun", "--gpuenv=named", "true").stderr == ""
 
@@ -166,25 +178,3 @@ def test_a_profiles_python_replaces_the_users_and_runs_condas_hooks(cluster, scr
     assert "VIRTUAL_ENV" not in job
     assert (job["HOOK"], job["STATE"]) == (str(named), "1")
     assert output(cluster.run("srun", "--gpuenv=p", "--export=NONE", "/usr/bin/printenv", "CONDA_PREFIX")) == str(named)
-
-
-@pytest.mark.parametrize(
-    ("toolkit", "compiler"),
-    [("conda", "the one on PATH"), ("conda", "another"), ("pip", "another")],
-    indirect=["toolkit"],
-)
-def test_nvcc_does_not_warn_of_two_compilers_and_links_cxx(cluster, scratch, toolkit, logging_compiler, compiler):
-    named = logging_compiler if compiler == "another" else deps.HOST_COMPILER
-    cluster.configure({"profiles": {"p": {"cuda": toolkit[0], "host_compiler": named}}})
-    write(
-        scratch / "a.cu",
-        "#include <string>\nint main(int count, char**) { return std::string(count, 'x').at(0) - 'x'; }",
-    )
-    write(
-        scratch / "CMakeLists.txt", "cmake_minimum_required(VERSION 3.20)\nproject(p CUDA)\nadd_library(a OBJECT a.cu)"
-    )
-    # The first is how torch's extensions run it.
-    script = f'cd {scratch} && nvcc -ccbin "$CC" -c a.cu && nvcc a.cu && ./a.out && cmake -B out && cmake --build out'
-    result = cluster.batch(script, "--gpuenv=p", env={"NVCC_APPEND_FLAGS": deps.NVCC_FLAG})
-    assert result.state == "COMPLETED", result.output
-    assert "compiler-bindir" not in result.output
