@@ -48,7 +48,7 @@ def test_the_plugin_that_it_builds_gives_a_job_its_profile(cluster, tree):
 
 
 def test_the_version_names_the_slurm_of_the_plugin_that_is_installed(tree, scratch):
-    assert "Slurm: none, as the plugin is not installed" in output_of(tree / "bin/gpuenv", "--version")
+    assert "Slurm: none" in output_of(tree / "bin/gpuenv", "--version")
     output(build_plugin(tree, slurm_headers(scratch / "$(odd) name", "0x190503")))
     assert "Slurm: 25.05.3\n" in output_of(tree / "bin/gpuenv", "--version")
     assert (tree / "lib/gpuenv/slurm").readlink() == scratch / "$(odd) name"

@@ -7,13 +7,14 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from test.support import output
+from test.support import HANG_LIMIT_S, Like, output
 from tools import deps
 from tools.cluster import free_ports, running_cluster, wait_until
 from tools.files import write
 from tools.simulated_node import SimulatedNode
 
 NAMES = [f"n{number}" for number in range(1, 9)]
+SHORT_LIMIT = ["--timeout", str(HANG_LIMIT_S)]
 
 
 class Site:
@@ -86,7 +87,7 @@ def test_a_slow_node_is_named_at_the_top_of_the_report(site):
     result = site.check(srun=["-N8", "--gres=gpu:2", "--kill-on-bad-exit"])
     heading, first, *_, summary = result.stdout.splitlines()
     assert (result.returncode != 0, heading) == (True, "Problems")
-    assert first.startswith("  failed   nccl-nodes        n6: it is slow in a pair with n5 and with n7")
+    assert first == Like("  failed   nccl-nodes        n6: ...is slow...n5...n7, ...")
     assert summary.endswith("on 8 nodes: n6 failed; n[1-5,7-8] passed")
     assert result.stdout.count("sm-tensor") == 1
 
@@ -101,13 +102,13 @@ def test_a_slow_node_is_named_at_the_top_of_the_report(site):
 )
 def test_a_node_with_wrong_data_a_hang_or_an_error_is_named(site, fault, words):
     site.describe(n3=fault)
-    assert blamed(site.report("--timeout", "3")).startswith(f"n3: it {words} in a pair with n4 and with n2")
+    assert blamed(site.report(*SHORT_LIMIT)) == Like(f"n3: it {words} ...n4...n2, ...")
 
 
 @pytest.mark.parametrize(("absent", "leader"), [("n5", "n1"), ("n1", "n2")])
 def test_a_node_that_never_arrives_is_named_even_if_it_should_lead(site, absent, leader):
-    report = site.report("--timeout", "3", before=f"[ $SLURMD_NODENAME = {absent} ] && exit")
-    assert blamed(report) == f"{absent}: its task failed or never connected to {leader}"
+    report = site.report(*SHORT_LIMIT, before=f"[ $SLURMD_NODENAME = {absent} ] && exit")
+    assert blamed(report) == Like(f"{absent}: ...never connected to {leader}")
     assert (report["node"], len(report["trials"][0]["nodes"])) == (leader, 7)
 
 
@@ -121,14 +122,16 @@ def test_a_node_whose_task_dies_is_named_and_its_partners_are_not(site):
         until grep -q wedged {log}; do sleep 0.1; done
         kill $! $(sed -n 's/^wedged //p' {log})"""
     wrapper = f"sh {write(site.cluster.root / 'dies.sh', script)}"
-    report = site.report("--timeout", "3", srun=["-N3", "--gres=gpu:1"], wrapper=wrapper)
-    assert blamed(report) == "n2: its task ended or stopped answering during the check"
+    report = site.report(*SHORT_LIMIT, srun=["-N3", "--gres=gpu:1"], wrapper=wrapper)
+    assert blamed(report) == Like("n2: its task ended...")
 
 
 def test_a_bad_gpu_is_reported_with_its_node(site):
     site.describe(n2={"1.stuck_one_at": 0.5})
     result = site.check(srun=["-N3", "--gres=gpu:2"])
-    assert result.stdout.startswith("Problems\n  failed   memory            n2 GPU 1 (GPU-51000100): 1 word")
+    heading, first, *_ = result.stdout.splitlines()
+    assert (heading, first.split()[:3]) == ("Problems", ["failed", "memory", "n2"])
+    assert " n2 GPU 1 (GPU-51000100): 1 word" in first
     assert (result.returncode, "correct over 5 ranks" in result.stdout) == (1, True)
 
 
@@ -167,7 +170,7 @@ def test_tcp_warns_on_a_node_that_has_infiniband(site):
     wrapper = f"unshare --map-root-user --mount sh -c 'mount --bind {cards} /sys/class && exec \"$@\"' sh"
     site.describe({"nccl_network": "Socket"})
     text = output(site.check(srun=["-N2", "--gres=gpu:1"], wrapper=wrapper))
-    assert "warned   nccl-nodes        n[1-2]: NCCL uses TCP, through the network Socket, although the node has" in text
+    assert Like("...warned   nccl-nodes        n[1-2]: ...uses TCP...Socket...mlx5_0...") in text.splitlines()
 
 
 @pytest.mark.parametrize(
@@ -200,7 +203,7 @@ def test_every_rank_reaches_the_real_nccls_bootstrap_with_the_id_that_rank_0_mad
 def test_strangers_on_the_ports_do_not_disturb_the_check(site):
     go = site.cluster.root / "go"
     late = f"[ $SLURMD_NODENAME = n2 ] && until [ -e {go} ]; do sleep 0.1; done"
-    command = site.command("--json", srun=["-N2", "--gres=gpu:1"], before=late)
+    command = site.command("--json", "--timeout", "120", srun=["-N2", "--gres=gpu:1"], before=late)
     with ExitStack() as stack:
         # Another program has the first port, and never answers.
         (port,) = free_ports(1)

@@ -32,8 +32,8 @@ def nothing_is_left(cluster, scratch):
     yield
     cluster.wait_for_idle()
     for text in (str(cluster.gpuenv), str(scratch)):
-        wait_until(lambda text=text: not processes_mentioning(text), f"the processes that mention {text} to end", 10)
-    wait_until(lambda: files_of_user(cluster) <= before, "the job's files to go", 10)
+        wait_until(lambda text=text: not processes_mentioning(text), f"the processes that mention {text} to end")
+    wait_until(lambda: files_of_user(cluster) <= before, "the job's files to go")
 
 
 def configure(cluster, scratch, *lines):

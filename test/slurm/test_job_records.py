@@ -215,7 +215,7 @@ def test_a_hung_home_costs_only_the_record(cluster, scratch, killable):
 
 
 def running(cluster, *options):
-    job = cluster.submit("sleep 100", *options)
+    job = cluster.submit("sleep infinity", *options)
     wait_until(lambda: cluster.cli("job", job).returncode == 0, f"the record of job {job}")
     return job
 

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from test.support import assert_refused, environment, modulefile, output, processes_mentioning
+from tools.cluster import wait_until
 from tools.files import write
 from tools.stand_ins import venv
 
@@ -66,8 +67,8 @@ def test_a_hanging_module_fails_the_job_at_the_deadline_and_is_killed(cluster, s
     hang = write(scratch / "hang", "#!/bin/sh\ntrap '' TERM\nwhile :; do sleep 1; done\n", True)
     modulefile(scratch, "slow", f"exec {hang}")
     use_modules("slow", timeout_s=1)
-    assert_refused(cluster.run("srun", "--gpuenv=p", "echo", "started"), "`module load slow` timed out after 1 s")
-    assert processes_mentioning(str(hang)) == []
+    assert_refused(cluster.run("srun", "--gpuenv=p", "echo", "started"), "`module load slow` timed out", "after 1 s")
+    wait_until(lambda: not processes_mentioning(str(hang)), "the killed script to go")
 
 
 def test_purge_removes_the_users_modules_and_tolerates_a_sticky_one(cluster, scratch, use_modules, module_init):

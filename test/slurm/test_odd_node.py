@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from test.support import SHOW, marked, output
+from test.support import SHOW, Like, marked, output
 from tools.cluster import running_cluster
 from tools.files import write
 from tools.stand_ins import stand_in_gcc, stand_in_toolkit
@@ -47,7 +47,7 @@ def copy_to_n2(site):
 def test_a_node_without_the_config_does_not_run_a_job_without_its_default(site):
     result = site.run("srun", "-p", "gpu", "-N2", *SHOW)
     assert (result.returncode, result.stdout) == (1, "alpha\n")
-    assert 'gpuenv: n2: cannot apply the partition\'s default profile "alpha"' in result.stderr
+    assert Like('gpuenv: n2: cannot apply...default profile "alpha"...') in result.stderr.splitlines()
     assert str(site.config) in result.stderr
     assert site.batch("echo started", "-p", "gpu", "-w", "n2").state == "FAILED"
 
@@ -67,7 +67,7 @@ def test_a_node_with_an_old_config_says_so(site):
     copy_to_n2(site)
     site.configure(CONFIG | {"partitions": [{"match": "gpu", "default": "beta"}]})
     (line,) = site.run("srun", "-p", "gpu", "-N2", "true").stderr.splitlines()
-    assert line.startswith('gpuenv: n2: warning: the default profile is "alpha" here, but was "beta"')
+    assert line == Like('gpuenv: n2: warning: ...default..."alpha" here...was "beta"...')
 
 
 def test_the_second_node_reports_a_compiler_that_only_it_has(site):

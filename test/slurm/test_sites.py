@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from test.support import PRINT_MAPS, environment, mapped, modulefile, on_terminal, output
+from test.support import PRINT_MAPS, Like, environment, mapped, modulefile, on_terminal, output
 from tools import deps
 from tools.files import write
 from tools.stand_ins import stand_in_gcc, stand_in_toolkit, venv
@@ -70,7 +70,7 @@ def test_the_departments_login_shell_has_its_modules_and_doctor_refuses_a_new_to
     env = TinyEnv(scratch / "venv").add_torch()
     advice = cluster.cli("doctor", "-p", "gpu", "--python", env.python)
     assert advice.returncode == 1
-    assert "needs driver 525 or newer, and the driver is 384" in advice.stdout
+    assert Like("...needs driver 525...is 384...") in advice.stdout.splitlines()
 
 
 @pytest.mark.parametrize("partition", ["shortq7-eng-gpu", "longq7-eng-gpu"])

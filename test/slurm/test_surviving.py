@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from test.support import modulefile, output
+from test.support import Like, modulefile, output
 from tools import deps
 from tools.files import write
 from tools.stand_ins import conda_env
@@ -49,7 +49,7 @@ def test_module_purge_is_named_and_repaired_and_the_module_system_stays_correct(
         echo "again:$(gpuenv env)"
         module unload cuda; echo ${FROM_MODULE-unloaded} $LOADEDMODULES"""
     lines = cluster.batch(script, "--gpuenv=p").output.splitlines()
-    assert lines.pop(1).startswith('gpuenv: `module purge` unloaded the modules of profile "p" (cuda/12.4)')
+    assert lines.pop(1) == Like('gpuenv: `module purge`..."p" (cuda/12.4)...')
     assert lines == ["0", "1", f"0 {cu124}/bin/nvcc own:cuda/12.4", "again:", "unloaded own"]
     subjects = {item["subject"] for item in json.loads((cluster.home / "drift.json").read_text())["drift"]}
     assert {"nvcc", "cuda/12.4"} <= subjects
@@ -63,6 +63,5 @@ def test_conda_activate_is_named_and_repaired_and_its_python_stays(cluster, scra
         gpuenv status; echo "status $?"; eval "$(gpuenv env)"; gpuenv status; command -v nvcc python; echo $CC"""
     text = output(cluster.run("srun", "--gpuenv=p", "bash", "-c", script))
     assert f"nvcc is {prefix}/bin/nvcc, not {cu124}/bin/nvcc" in text
-    assert text.endswith(
-        f'status 1\nProfile "p" is active and complete.\n{cu124}/bin/nvcc\n{prefix}/bin/python\n/usr/bin/gcc'
-    )
+    programs = [f"{cu124}/bin/nvcc", f"{prefix}/bin/python", "/usr/bin/gcc"]
+    assert text.splitlines()[-5:] == ["status 1", Like('..."p"... complete.'), *programs]

@@ -18,7 +18,7 @@ def test_a_job_leaves_one_log_line_and_a_step_with_another_profile_one_more(clus
         logs = "".join(log.read_text() for log in sorted((cluster.root / "log").glob("slurmd-*.log")))
         return [line.split("gpuenv: ")[1] for line in logs.splitlines() if f"gpuenv: job={job} " in line]
 
-    wait_until(lambda: len(lines()) >= 2, "the log lines", 10)
+    wait_until(lambda: len(lines()) >= 2, "the log lines")
     who = f'job={job} uid={cluster.user.pw_uid} user="{cluster.user.pw_name}" partition="gpu"'
     assert lines() == [f"{who} profile=alpha", f"{who} profile=beta"]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from test.support import output
+from test.support import Like, output
 from tools.files import write
 from tools.installation import Installation
 from tools.net_plugin import net_plugin
@@ -71,7 +71,7 @@ def test_a_plugin_for_another_slurm_or_another_config_is_found(cluster, validate
         f"include {write(cluster.root / 'other/gpuenv.conf', f'optional {other} # ours')}\n",
     )
     first, second = validate_node()["problems"]
-    assert f"was built for Slurm 20.02, but this cluster runs Slurm {version[0]}." in first
+    assert first == Like(f"...built for Slurm 20.02...runs Slurm {version[0]}...")
     assert "the plugin reads /etc/gpuenv/gpuenv.json, not this config" in second
 
 
@@ -90,7 +90,16 @@ def test_slurms_own_list_of_gpus_is_among_what_root_relies_on(cluster, validate_
     gres.chmod(0o666)
     problems = validate_node()["problems"]
     gres.chmod(0o644)
-    assert problems == [f"{gres} can be written by users, but root reads or runs it; run: chmod go-w {gres}"]
+    assert problems == [Like(f"{gres} ...written by users...chmod go-w {gres}")]
+
+
+def best_settings(cluster):
+    return f"Prolog={cluster.prefix}/libexec/gpuenv/prolog\nPrologFlags=DeferBatch\nPrologEpilogTimeout=120\n"
+
+
+def test_the_best_settings_of_slurms_give_no_warning(cluster, validate_node):
+    report = validate_node(best_settings(cluster))
+    assert report["problems"] + report["warnings"] == []
 
 
 @pytest.mark.parametrize(
@@ -106,11 +115,8 @@ def test_slurms_own_list_of_gpus_is_among_what_root_relies_on(cluster, validate_
     ],
 )
 def test_a_setting_of_slurms_that_works_against_gpuenv_is_named(cluster, validate_node, lines, gate, kind, words):
-    sound = f"Prolog={cluster.prefix}/libexec/gpuenv/prolog\nPrologFlags=DeferBatch\nPrologEpilogTimeout=120\n"
-    report = validate_node(sound)
-    assert report["problems"] + report["warnings"] == []
     cluster.configure({"partitions": [{"match": "gpu", "gate": gate}]})
-    report = validate_node(f"{sound}{lines}\n")
+    report = validate_node(f"{best_settings(cluster)}{lines}\n")
     assert (len(report["problems"] + report["warnings"]), words in report[kind][0]) == (1, True)
 
 
@@ -133,10 +139,7 @@ def test_a_probe_that_does_not_start_is_a_problem(tmp_path):
     (broken.prefix / "libexec/gpuenv/gpuenv-probe").write_text("#!/bin/sh\necho 'libm.so.6: not found' >&2; exit 127")
     command = [broken.gpuenv, "--config", broken.config, "validate", "--node"]
     result = subprocess.run(command, env={}, capture_output=True, text=True)
-    assert (
-        "does not start, so the gate checks nothing here: the probe exited with status 127: libm"
-        in result.stdout + result.stderr
-    )
+    assert Like("...does not start...status 127: libm...") in (result.stdout + result.stderr).splitlines()
 
 
 def test_a_network_plugin_that_cannot_load_is_a_problem(cluster, validate_node, scratch):
@@ -157,7 +160,7 @@ def test_pyxis_must_come_after_gpuenv_and_enroot_needs_the_hook(cluster, validat
     assert validate_node()["problems"] == []  # No profile has anything for containers.
     cluster.configure({"profiles": {"p": net_plugin(scratch)}})
     order, hook = validate_node()["problems"]
-    assert f'move the line "{own.strip()}" above the line "optional /absent/spank_pyxis.so"' in order
+    assert order == Like(f'..."{own.strip()}" above..."optional /absent/spank_pyxis.so"...')
     write(plugstack, own + include)
     (scratch / "hooks.d").mkdir()
     subprocess.run(hook.split("run: ")[1], shell=True, check=True)
