@@ -148,7 +148,7 @@ void read_undo_record(const std::string& input) {
     const auto record = read_active_profile(job);
     if (!record) return;
     find_drift(*record, job);
-    insist(!has_record(undo(*record, job)), "undoing removes the record");
+    insist(!has_active_profile(undo(*record, job)), "undoing removes the record");
     write_active_profile(*record, job);
     insist(read_active_profile(job) == record, "a record survives a round trip");
 }
