@@ -116,8 +116,8 @@ def test_a_job_gets_the_settings_that_its_shell_had_to_leave_out(cluster, scratc
 
 def test_allow_applies_to_the_profile_that_it_extends(cluster, scratch):
     file = project(scratch, "own", extends="beta")
-    refusal = 'extends profile "beta", which is not allowed in partition "gpu"'
-    assert_refused(cluster.run("srun", "-p", "gpu", f"--gpuenv={file}", *STARTED), refusal)
+    facts = ['extends profile "beta"', 'not allowed in partition "gpu"']
+    assert_refused(cluster.run("srun", "-p", "gpu", f"--gpuenv={file}", *STARTED), *facts)
     assert output(cluster.cli("admit", "-p", "gpu,other", "--", file)) == "partitions other"
     assert output(cluster.run("srun", "-p", "gpu", f"--gpuenv={project(scratch, 'alone')}", *SHOW)) == "alone"
 

@@ -70,15 +70,15 @@ private:
     Path before_ = std::filesystem::current_path();
 };
 
-/// Empty if `text` has all of `parts` in their order. Otherwise it says which is missing.
-inline std::string missing_from(const std::string& text, const Strings& parts) {
+inline void check_says(const std::string& text, const Strings& parts, const char* file, int line) {
     std::size_t at = 0;
     for (const std::string& part : parts) {
         at = text.find(part, at);
-        if (at == std::string::npos) return fmt::format("<{}> is missing from <{}>", part, text);
+        INFO(file << ":" << line << ": <" << part << "> in <" << text << ">");
+        CHECK(at != std::string::npos);
+        if (at == std::string::npos) return;
         at += part.size();
     }
-    return "";
 }
 
 }  // namespace gpuenv
@@ -90,4 +90,5 @@ inline std::string missing_from(const std::string& text, const Strings& parts) {
         CHECK(gpuenv::mentions(whole, (part))); \
     } while (false)
 
-#define CHECK_SAYS(text, ...) CHECK(gpuenv::missing_from((text), {__VA_ARGS__}) == std::string())
+/// The text has all of the parts, in their order.
+#define CHECK_SAYS(text, ...) gpuenv::check_says((text), {__VA_ARGS__}, __FILE__, __LINE__)
