@@ -1,5 +1,10 @@
 """A site's software tree, with a module hierarchy, for the tests of what a default leaves to the job."""
 
+import os
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
 from test.support import modulefile
 from tools import deps
 from tools.files import write
@@ -93,3 +98,12 @@ class ModuleSite:
             "python": self.root / "site-venv",
             **plain,
         }
+
+
+@contextmanager
+def module_site(installation, system):
+    """In a directory that the job's user owns."""
+    with tempfile.TemporaryDirectory(dir=installation.root) as root:
+        os.chown(root, installation.user.pw_uid, installation.user.pw_gid)
+        Path(root).chmod(0o755)
+        yield ModuleSite(Path(root), deps.module_init(system))

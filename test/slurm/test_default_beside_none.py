@@ -1,16 +1,12 @@
 """What a job chooses for itself is the same under a partition's default as under `--gpuenv=none`."""
 
-import os
 import re
-import shutil
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from test.slurm.module_site import ModuleSite
+from test.slurm.module_site import module_site
 from test.support import output
-from tools import deps
 from tools.cluster import wait_until
 from tools.files import write
 
@@ -92,11 +88,8 @@ NOT_CHOSEN = re.compile(
 
 @pytest.fixture(scope="module", params=["lmod", "environment-modules"])
 def site(request, installation):
-    root = Path(tempfile.mkdtemp(dir=installation.root))
-    os.chown(root, installation.user.pw_uid, installation.user.pw_gid)
-    root.chmod(0o755)
-    yield ModuleSite(root, deps.module_init(request.param))
-    shutil.rmtree(root)
+    with module_site(installation, request.param) as site:
+        yield site
 
 
 def read_dump(file):

@@ -6,16 +6,26 @@ import re
 import pytest
 
 from test.linked_program import linked_program, old_toolkit_profile
-from test.slurm.module_site import ModuleSite
+from test.slurm.module_site import module_site
 from test.support import Like, assert_refused, mapped, on_terminal, output
 from tools import deps
 from tools.files import write
 from tools.stand_ins import conda_env
 
 
+@pytest.fixture(scope="module", params=["lmod", "environment-modules"])
+def shared_site(request, installation):
+    with module_site(installation, request.param) as site:
+        yield site
+
+
 @pytest.fixture
-def site(scratch, module_init):
-    return ModuleSite(scratch, module_init)
+def site(shared_site):
+    """A test may change its two scripts."""
+    scripts = {file: file.read_text() for file in (shared_site.login, shared_site.init)}
+    yield shared_site
+    for file, text in scripts.items():
+        write(file, text)
 
 
 def with_default(cluster, profile, **rule):
@@ -31,7 +41,7 @@ def release(result):
 
 
 @pytest.mark.parametrize("kind", ["modules", "paths"])
-def test_these_are_no_choice_and_a_name_wins_over_one(cluster, site, kind):
+def test_these_are_no_choice_and_a_name_wins_over_one(cluster, scratch, site, kind):
     cluster.configure(
         {
             "profiles": {"p": site.default(kind), "old": {"modules": {"init": site.init, "load": ["cudnn/8"]}}},
@@ -40,10 +50,10 @@ def test_these_are_no_choice_and_a_name_wins_over_one(cluster, site, kind):
     )
     commands = f"""(module load autotools; export PATH={site.root}/cuda-11.8/bin:$PATH CUDA_HOME={site.root}/cuda-11.8
             srun -p gpu sh -c 'nvcc; $CUDA_HOME/bin/nvcc')
-        srun -p other --gpuenv=old sh -c 'nvcc; sbatch --parsable -p gpu --wrap nvcc' | tee {site.root}/outer
+        srun -p other --gpuenv=old sh -c 'nvcc; sbatch --parsable -p gpu --wrap nvcc' | tee {scratch}/outer
         module load cuda/11.8 gromacs/2023 pytorch/2.1; srun -p gpu --gpuenv=p nvcc"""
     assert release(after_login(cluster, site, commands)) == ["12.9", "12.9", "11.8", "12.9"]
-    assert "release 12.9," in cluster.finish((site.root / "outer").read_text().split()[-1]).output
+    assert "release 12.9," in cluster.finish((scratch / "outer").read_text().split()[-1]).output
 
 
 @pytest.mark.parametrize("kind", ["modules", "paths"])
@@ -108,15 +118,15 @@ def test_a_module_is_not_blamed_for_the_toolkit_that_a_login_shell_put_ahead_of_
     assert output(result) == "slurm:cuda/12.9"
 
 
-def test_status_names_what_gave_way_and_a_repair_keeps_the_scripts_choices(cluster, site):
+def test_status_names_what_gave_way_and_a_repair_keeps_the_scripts_choices(cluster, scratch, site):
     with_default(cluster, site.default("modules"))
     script = """module load cudnn/8 2>/dev/null; gpuenv status --json >status.json; echo $?
         unset MARK; eval "$(gpuenv env)"; echo $MARK; nvcc
         eval "$(gpuenv env none)"; echo $LOADEDMODULES"""
-    job = write(site.root / "job", script)
-    lines = output(after_login(cluster, site, f"cd {site.root}; srun -p gpu bash {job}")).splitlines()
+    job = write(scratch / "job", script)
+    lines = output(after_login(cluster, site, f"cd {scratch}; srun -p gpu bash {job}")).splitlines()
     assert lines == ["0", "1", "Cuda compilation tools, release 11.8, V11.8.0", "slurm:cuda/11.8:cudnn/8"]
-    assert {"cuda/12.9", "cudnn/9", "nccl/2.21"} <= set(json.loads((site.root / "status.json").read_text())["left_out"])
+    assert {"cuda/12.9", "cudnn/9", "nccl/2.21"} <= set(json.loads((scratch / "status.json").read_text())["left_out"])
 
 
 def test_a_default_that_is_broken_for_everyone_still_refuses_the_job(cluster, site):
