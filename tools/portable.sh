@@ -48,6 +48,5 @@ unit_tests_on_aarch64() {
     need_packages "${build_packages[@]}" qemu-user
     portable_build aarch64 lib unit_tests
     libelf=$(dependency libelf-aarch64)
-    say "skipping the unit tests tagged [vfork]: under qemu, the child of a vfork does not share its parent's memory"
-    qemu-aarch64 -L "$libelf" build/portable/aarch64/libexec/gpuenv/unit_tests '~[vfork]'
+    qemu-aarch64 -L "$libelf" build/portable/aarch64/libexec/gpuenv/unit_tests
 }

@@ -17,8 +17,8 @@ bool close_descriptors_from(int first) {
 }
 
 bool close_listed_descriptors_from(int first) {
-    close(first);  // This leaves room for the listing in a full table.
-    const int listing = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    syscall(SYS_close, first);  // This leaves room for the listing in a full table.
+    const long listing = syscall(SYS_openat, AT_FDCWD, "/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (listing < 0) return false;
     alignas(dirent64) std::array<char, 4096> entries{};
     long size = 0;
@@ -28,11 +28,11 @@ bool close_listed_descriptors_from(int first) {
             const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + offset);
             int fd = -1;
             std::from_chars(entry->d_name, entry->d_name + std::strlen(entry->d_name), fd);
-            if (fd >= first && fd != listing) close(fd);
+            if (fd >= first && fd != listing) syscall(SYS_close, fd);
             offset += entry->d_reclen;
         }
     }
-    close(listing);
+    syscall(SYS_close, listing);
     return size == 0;
 }
 

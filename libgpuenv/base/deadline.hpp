@@ -4,12 +4,10 @@
 
 #include <functional>
 #include <future>
-#include <memory>
 #include <optional>
 #include <string>
 
 #include "base/file_watch.hpp"
-#include "base/files.hpp"
 #include "base/time.hpp"
 
 namespace gpuenv {
@@ -33,24 +31,8 @@ private:
     std::optional<pthread_t> watcher_;
 };
 
-/// Work that only reads files, and that starts at once in the background. It may be left behind, so it must own all
-/// that it uses. Even a wait that no signal ends does not then keep this process from `exec` or from exiting.
-class FileWork {
-public:
-    explicit FileWork(std::function<void()> work);
-    FileWork(const FileWork&) = delete;
-    FileWork& operator=(const FileWork&) = delete;
-    ~FileWork();
-
-    /// Waits for the work, and passes on what it threw. If it is not done in time, this returns the file that it waits
-    /// for, which is empty if that is not known.
-    std::optional<Path> file_that_hangs(Seconds time);
-
-private:
-    struct Shared;
-    std::shared_ptr<Shared> shared_;
-    std::shared_future<void> done_;
-    std::optional<pthread_t> thread_;
-};
+/// The thread takes no signal. std::thread would take its stack's size from `ulimit -s`, which on a cluster can be more
+/// than the machine has.
+std::optional<pthread_t> start_thread(std::function<void()> work);
 
 }  // namespace gpuenv

@@ -1,5 +1,6 @@
 #include "base/file_watch.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace gpuenv {
@@ -16,14 +17,15 @@ FileWatch::Reporting::~Reporting() {
 }
 
 FileWatch::State FileWatch::state() const {
-    const std::lock_guard lock(mutex_);
-    return state_;
+    State state{"", count_};
+    for (const auto* letter = path_.data(); *letter != '\0'; ++letter) state.path += *letter;
+    return state;
 }
 
 void FileWatch::set(const std::string& path) {
-    const std::lock_guard lock(mutex_);
-    state_.path = path;
-    ++state_.count;
+    const std::size_t size = std::min(path.size(), path_.size() - 1);
+    for (std::size_t at = 0; at <= size; ++at) path_[at].store(at < size ? path[at] : '\0', std::memory_order_relaxed);
+    ++count_;
 }
 
 FileAccess::FileAccess(const std::string& path) {

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <array>
+#include <atomic>
+#include <climits>
 #include <cstdint>
-#include <mutex>
 #include <string>
 
 namespace gpuenv {
 
-/// Tells another thread which file this one is waiting for, so that a message about a hang can name it.
+/// Tells another thread which file this one is waiting for, so that a message about a hang can name it. It has no
+/// lock and no pointer, so in shared memory it tells another process too.
 class FileWatch {
 public:
     struct State {
@@ -34,8 +37,8 @@ private:
     friend class FileAccess;
     void set(const std::string& path);
 
-    mutable std::mutex mutex_;
-    State state_;
+    std::atomic<std::uint64_t> count_ = 0;
+    std::array<std::atomic<char>, PATH_MAX> path_{};
 };
 
 /// Lives for as long as one access to a file takes.

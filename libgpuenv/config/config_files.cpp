@@ -1,7 +1,5 @@
 #include "config/config_files.hpp"
 
-#include <unistd.h>
-
 #include <cerrno>
 
 #include "config/json_tree.hpp"
@@ -9,26 +7,20 @@
 namespace gpuenv {
 namespace {
 
-constexpr std::size_t config_size_limit = std::size_t{4} << 20U;
+constexpr const char* drop_in_pattern = "*.json";
 
-std::vector<Path> drop_ins_in(const Path& directory) {
-    return matching_entries(directory, "*.json");
-}
-
-std::vector<ConfigText> read_files(const Path& file, const Path& root) {
-    const auto reachable = [&](const Path& path) { return root.empty() ? path : resolved_under(root, path); };
-    std::vector<ConfigText> texts;
-    texts.push_back({file, read_file(reachable(file), config_size_limit)});
-    const Path drop_ins = reachable(drop_in_directory(file));
-    // Passing over a directory that only root can read would give root and users different rules.
-    if (const FileAccess watched(drop_ins); access(drop_ins.c_str(), R_OK | X_OK) != 0 && errno != ENOENT) {
-        fail("cannot read {}: {}", printable(drop_ins.native()), errno_text());
-    }
-    for (const Path& found : drop_ins_in(drop_ins)) {
-        const Path drop_in = drop_in_directory(file) / found.filename();
-        texts.push_back({drop_in, read_file(reachable(drop_in), config_size_limit)});
-    }
-    return texts;
+/// Where `paths` are, if `root` leads to the node's own files.
+std::vector<Path> reachable(const std::vector<Path>& paths, const Path& root) {
+    if (root.empty() || paths.empty()) return paths;
+    const Strings found = FileWork([&] {
+                              Strings under_root;
+                              for (const Path& path : paths) {
+                                  const FileAccess watched(path);
+                                  under_root.push_back(resolved_under(root, path));
+                              }
+                              return under_root;
+                          }).result(config_timeout);
+    return {found.begin(), found.end()};
 }
 
 /// Nodes with the same rules may keep their state and their driver in different places.
@@ -52,20 +44,28 @@ Path drop_in_directory(const Path& file) {
 }
 
 std::vector<Path> drop_in_files(const Path& file) {
-    return drop_ins_in(drop_in_directory(file));
+    return matching_entries(drop_in_directory(file), drop_in_pattern);
 }
 
-ConfigReading::ConfigReading(const Path& file, const Path& root)
-    : file_(file.empty() ? default_config_file : file),
-      texts_(std::make_shared<std::vector<ConfigText>>()),
-      work_([path = file_, root, texts = texts_] { *texts = read_files(std::filesystem::absolute(path), root); }) {}
+ConfigReading::ConfigReading(const Path& file, const Path& root) try
+    : file_(std::filesystem::absolute(file.empty() ? default_config_file : file)),
+      root_(root),
+      first_(reachable({file_, drop_in_directory(file_)}, root)) {
+} catch (const std::runtime_error& error) {
+    throw ConfigError({error.what()});
+}
 
 const std::vector<ConfigText>& ConfigReading::texts(Seconds timeout) try {
-    if (const auto hung = work_.file_that_hangs(timeout)) {
-        fail("cannot read {}: its file system did not answer in {:g} s",
-             printable((hung->empty() ? file_ : *hung).native()), timeout.count());
-    }
-    return *texts_;
+    if (!texts_.empty()) return texts_;
+    std::vector<ConfigText> texts{{file_, first_.result(timeout).front().text()}};
+    // Passing over a directory that only root can read would give root and users different rules.
+    const Fetched& directory = first_.result(timeout).back();
+    if (directory.error == ENOENT) return texts_ = std::move(texts);
+    std::vector<Path> drop_ins = directory.entries(drop_in_pattern);
+    for (Path& path : drop_ins) path = drop_in_directory(file_) / path.filename();
+    FileFetch rest(reachable(drop_ins, root_));
+    for (const Fetched& drop_in : rest.result(timeout)) texts.push_back({drop_ins[texts.size() - 1], drop_in.text()});
+    return texts_ = std::move(texts);
 } catch (const std::runtime_error& error) {
     throw ConfigError({error.what()});
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/deadline.hpp"
+#include "base/file_fetch.hpp"
 #include "config/config_reader.hpp"
 #include "env/environment.hpp"
 
@@ -25,8 +25,9 @@ private:
     const std::vector<ConfigText>& texts(Seconds timeout);
 
     Path file_;
-    std::shared_ptr<std::vector<ConfigText>> texts_;
-    FileWork work_;
+    Path root_;
+    FileFetch first_;  ///< The main file, and the directory of drop-ins.
+    std::vector<ConfigText> texts_;
 };
 
 Config load_config(const Path& file);

@@ -1,6 +1,6 @@
 #include "config/project_profile.hpp"
 
-#include "base/deadline.hpp"
+#include "base/file_work.hpp"
 #include "config/catalog.hpp"
 #include "config/json_tree.hpp"
 
@@ -13,11 +13,8 @@ std::string project_name(const std::string& given) {
 }
 
 ConfigText read_project_file(const std::string& name) try {
-    const auto text = std::make_shared<std::string>();
-    FileWork work([name, text] { *text = read_file(name, project_size_limit); });
-    if (work.file_that_hangs(default_file_timeout))
-        fail("cannot read {}: its file system did not answer in {:g} s", name, default_file_timeout.count());
-    return {name, *text};
+    return {name,
+            FileWork([&] { return Strings{read_file(name, project_size_limit)}; }).result(default_file_timeout).at(0)};
 } catch (const Error& error) {
     refuse("{}", error.what());
 }

@@ -6,7 +6,7 @@
 
 #include <list>
 
-#include "base/deadline.hpp"
+#include "base/file_work.hpp"
 
 namespace gpuenv::fleet {
 namespace {
@@ -18,12 +18,6 @@ constexpr Seconds time_to_read{60};
 // Each file costs a shared file system's server a round trip.
 constexpr std::size_t readers = 8;
 
-struct Listing {
-    std::string error;
-    uid_t owner = 0;
-    std::vector<Path> files;
-};
-
 /// A node writes as root, which the file server may turn into nobody or into the directory's owner.
 void require_trusted(const struct stat& status, uid_t directory_owner) {
     constexpr uid_t nobody = 65534;
@@ -32,86 +26,75 @@ void require_trusted(const struct stat& status, uid_t directory_owner) {
     if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0) fail("users can change it, so it may be forged");
 }
 
-gate::NodeReport read_report(const Path& path, uid_t directory_owner, UnixTime now) {
-    const FileAccess watched(path);
-    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW));
-    if (!file && errno == ELOOP) fail("it is a link, so no node wrote it");
-    if (struct stat status{}; file && fstat(file.get(), &status) == 0) require_trusted(status, directory_owner);
-    gate::NodeReport report = gate::decode_node_report(read_opened(file, path, report_size_limit));
-    if (report.node != path.stem()) fail("it is the report of another node, {}", quote(report.node));
-    if (report.time > now + clock_tolerance) fail("its time is in the future; check the node's clock");
-    return report;
-}
-
-/// One reader's share of the files.
-struct Batch {
-    std::vector<Path> files;
-    std::vector<gate::NodeReport> reports;
-    std::vector<BadReport> bad;
-
-    void read(uid_t directory_owner, UnixTime now) {
-        reports.clear();
-        bad.clear();
-        for (const Path& file : files) {
-            try {
-                reports.push_back(read_report(file, directory_owner, now));
-            } catch (const Error& error) {
-                bad.push_back({file, error.what()});
-            }
+/// Two strings for each file: why it cannot be read, and its text.
+Strings read_reports(const std::vector<Path>& files, uid_t directory_owner) {
+    Strings found;
+    for (const Path& path : files) {
+        try {
+            const FileAccess watched(path);
+            const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW));
+            if (!file && errno == ELOOP) fail("it is a link, so no node wrote it");
+            if (struct stat status{}; file && fstat(file.get(), &status) == 0) require_trusted(status, directory_owner);
+            found.insert(found.end(), {"", read_opened(file, path, report_size_limit)});
+        } catch (const Error& error) {
+            found.insert(found.end(), {error.what(), ""});
         }
     }
-};
+    return found;
+}
 
-Listing list_reports(const Path& directory) {
-    const auto listing = std::make_shared<Listing>();
-    FileWork work([=] {
-        const FileAccess watched(directory);
-        struct stat status{};
-        if (stat(directory.c_str(), &status) != 0 || access((directory / "").c_str(), R_OK | X_OK) != 0) {
-            listing->error = errno_text();
-            return;
-        }
-        *listing = {"", status.st_uid, matching_entries(directory, "*.json")};
-    });
-    if (!work.file_that_hangs(time_to_list)) return *listing;
-    return {fmt::format("its file system did not answer in {:g} s", time_to_list.count()), 0, {}};
+void add_report(const Path& path, const std::string& trouble, const std::string& text, UnixTime now,
+                Reports& reports) try {
+    if (!trouble.empty()) fail("{}", trouble);
+    gate::NodeReport report = gate::decode_node_report(text);
+    if (report.node != path.stem()) fail("it is the report of another node, {}", quote(report.node));
+    if (report.time > now + clock_tolerance) fail("its time is in the future; check the node's clock");
+    if (gate::NodeReport& kept = reports.by_node[report.node]; report.time > kept.time) kept = std::move(report);
+} catch (const Error& error) {
+    reports.bad.push_back({path, error.what()});
+}
+
+/// The directory's owner, and then its reports.
+Strings list_reports(const Path& directory) {
+    const FileAccess watched(directory);
+    struct stat status{};
+    if (stat(directory.c_str(), &status) != 0 || access((directory / "").c_str(), R_OK | X_OK) != 0)
+        fail("cannot read {}: {}", directory.native(), errno_text());
+    Strings listing{std::to_string(status.st_uid)};
+    for (const Path& file : matching_entries(directory, "*.json")) listing.push_back(file);
+    return listing;
 }
 
 }  // namespace
 
-void read_report_dir(const Path& directory, const std::set<std::string>& nodes, UnixTime now, Reports& reports) {
-    const Listing listing = list_reports(directory);
-    if (!listing.error.empty())
-        return reports.notices.push_back(fmt::format("cannot read {}: {}", directory.native(), listing.error));
-
-    const auto batches = std::make_shared<std::array<Batch, readers>>();
-    std::size_t turn = 0;
-    for (const Path& file : listing.files) {
-        if (nodes.contains(file.stem())) {
-            batches->at(turn++ % readers).files.push_back(file);
+void read_report_dir(const Path& directory, const std::set<std::string>& nodes, UnixTime now, Reports& reports) try {
+    const Strings listing = FileWork([&] { return list_reports(directory); }).result(time_to_list);
+    const auto owner = static_cast<uid_t>(std::stoul(listing.front()));
+    std::array<std::vector<Path>, readers> batches;
+    for (std::size_t at = 1; at < listing.size(); ++at) {
+        if (const Path file = listing[at]; nodes.contains(file.stem())) {
+            batches.at((at - 1) % readers).push_back(file);
         } else {
             reports.bad.push_back({file, "Slurm has no GPU node of that name"});
         }
     }
     std::list<FileWork> works;
-    for (Batch& batch : *batches)
-        works.emplace_back([batches, &batch, owner = listing.owner, now] { batch.read(owner, now); });
+    for (const auto& files : batches) works.emplace_back([&] { return read_reports(files, owner); });
 
     const Stopwatch watch;
-    auto work = works.begin();
-    for (Batch& batch : *batches) {
-        if ((work++)->file_that_hangs(std::max(time_to_read - watch.elapsed(), Seconds(0.1)))) {
+    for (auto work = works.begin(); const auto& files : batches) {
+        try {
+            const Strings found = (work++)->result(std::max(time_to_read - watch.elapsed(), Seconds(0.1)));
+            for (std::size_t at = 0; at < files.size(); ++at)
+                add_report(files[at], found[2 * at], found[2 * at + 1], now, reports);
+        } catch (const FileHangs&) {
             reports.notices.push_back(fmt::format("{} reports are left out, because the file system of {} is too slow",
-                                                  batch.files.size(), directory.native()));
-            continue;
+                                                  files.size(), directory.native()));
         }
-        for (gate::NodeReport& report : batch.reports) {
-            gate::NodeReport& kept = reports.by_node[report.node];
-            if (report.time > kept.time) kept = std::move(report);
-        }
-        reports.bad.insert(reports.bad.end(), batch.bad.begin(), batch.bad.end());
     }
     std::sort(reports.bad.begin(), reports.bad.end(), [](auto& left, auto& right) { return left.file < right.file; });
+} catch (const Error& error) {
+    reports.notices.emplace_back(error.what());
 }
 
 }  // namespace gpuenv::fleet

@@ -93,9 +93,13 @@ const GpuHistory& history_of(const History& history, const std::string& key) {
     return history.contains(key) ? history.at(key) : none;
 }
 
-History load_history(const Path& state_dir) {
+std::string read_history_file(const Path& state_dir) {
+    return read_if_possible(state_dir / history_file);
+}
+
+History decode_history(std::string_view text) {
     try {
-        return nlohmann::json::parse(read_if_possible(state_dir / history_file)).at("gpus");
+        return nlohmann::json::parse(text).at("gpus");
     } catch (const nlohmann::json::exception&) {
         return {};
     }

@@ -67,8 +67,12 @@ std::string history_key(const Subject& subject, const Report& report);
 /// Empty if there is none.
 const GpuHistory& history_of(const History& history, const std::string& key);
 
+std::string read_history_file(const Path& state_dir);
 /// Empty if the file is missing or damaged.
-History load_history(const Path& state_dir);
+History decode_history(std::string_view text);
+inline History load_history(const Path& state_dir) {
+    return decode_history(read_history_file(state_dir));
+}
 
 /// Reads, changes and writes the history while other prologs wait. Throws if it cannot be written, or if they keep it
 /// for more than `timeout`.

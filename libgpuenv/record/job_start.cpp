@@ -2,7 +2,7 @@
 
 #include <ctime>
 
-#include "base/deadline.hpp"
+#include "base/file_work.hpp"
 #include "config/config_reader.hpp"
 #include "env/list_variables.hpp"
 #include "env/variables.h"
@@ -89,18 +89,6 @@ JobRecord first_record(const std::string& id, bool may_be_in_array, const StepLa
     return record;
 }
 
-/// The file that it waits for, if it is not done in time.
-std::optional<Path> attempt_in_time(std::function<void()> work) {
-    return FileWork([work = std::move(work)] {
-               try {
-                   work();
-               } catch (const std::exception&) {
-                   return;  // FileWork would try again, for the error's sake.
-               }
-           })
-        .file_that_hangs(write_timeout);
-}
-
 }  // namespace
 
 void record_job(const std::string& id, StepKind step, const StepLaunch& launch, const NewProfile& profile) noexcept
@@ -116,17 +104,23 @@ void record_job(const std::string& id, StepKind step, const StepLaunch& launch, 
     if (step == StepKind::batch_script || step == StepKind::array_script) record.output = own_output_files();
 
     const RecordStore store(launch.job);
-    const auto hung =
-        attempt_in_time([store, record, is_jobs_start, job = profile.environment, command = launch.command]() mutable {
+    try {
+        FileWork([&] {
             // A job's start replaces what is there: the job was requeued, or its id has come round again.
-            if (is_present(store.file_for(record)) && !is_jobs_start) return;
-            record.details = read_details(job, command);
+            if (is_present(store.file_for(record)) && !is_jobs_start) return Strings();
+            record.details = read_details(profile.environment, launch.command);
             store.write(record);
             if (parse_number(record.job).value_or(0) % jobs_per_pruning == 0) store.prune();
-        });
-    // If only the software's file system or the driver is slow, the rest is still worth keeping.
-    if (hung && !hung->native().starts_with(store.directory().native()))
-        attempt_in_time([store, record] { store.write(record); });
+            return Strings();
+        }).result(write_timeout);
+    } catch (const FileHangs& hang) {
+        // If only the software's file system or the driver is slow, the rest is still worth keeping.
+        if (hang.file.native().starts_with(store.directory().native())) return;
+        FileWork([&] {
+            store.write(record);
+            return Strings();
+        }).result(write_timeout);
+    }
 } catch (const std::exception&) {
     return;
 }

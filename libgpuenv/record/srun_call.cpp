@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "base/deadline.hpp"
+#include "base/file_work.hpp"
 #include "base/message.hpp"
 #include "config/catalog.hpp"
 #include "config/project_profile.hpp"
@@ -73,12 +73,16 @@ Value job_to_join(const Strings& options, const Environment& environment) {
     return is_inside && wanted.value_or(*own) == own ? Value() : wanted ? wanted : own;
 }
 
-std::optional<JobRecord> look_up(const std::string& id, const Environment& environment) {
-    const auto found = std::make_shared<std::optional<JobRecord>>();
+std::optional<JobRecord> look_up(const std::string& id, const Environment& environment) try {
     const std::string cluster = SlurmSite(environment).cluster();
-    FileWork work([found, id, cluster, store = RecordStore(environment)] { *found = store.find(id, cluster); });
-    if (const auto hung = work.file_that_hangs(lookup_timeout)) fail("{} does not answer", hung->native());
-    return *found && (cluster.empty() || (*found)->cluster == cluster) ? *found : std::nullopt;
+    const Strings found =
+        FileWork([&] {
+            const auto record = RecordStore(environment).find(id, cluster);
+            return record && (cluster.empty() || record->cluster == cluster) ? Strings{encode_job(*record)} : Strings();
+        }).result(lookup_timeout);
+    return found.empty() ? std::nullopt : std::optional(decode_job(found.front()));
+} catch (const FileHangs& hang) {
+    fail("{} does not answer", hang.file.native());
 }
 
 std::optional<JobRecord> record_to_join(const std::string& id, const Environment& environment) try {

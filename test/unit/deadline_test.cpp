@@ -52,19 +52,3 @@ TEST_CASE("time in which the process is stopped does not count against a deadlin
     };
     CHECK(status_under_deadline(Seconds(1.5), stop_for_two_seconds) == 0);
 }
-
-TEST_CASE("work on files gives its result or its error") {
-    const auto text = std::make_shared<std::string>();
-    CHECK(!FileWork([text] { *text = read_file("/proc/version", 4096); }).file_that_hangs(Seconds(100)));
-    CHECK_MENTIONS(*text, "Linux");
-    FileWork failing([] { read_file("/absent", 1); });
-    CHECK_MENTIONS(error_of([&] { failing.file_that_hangs(Seconds(100)); }), "/absent");
-}
-
-TEST_CASE("work on a file that hangs is left behind, and the file is named", "[vfork]") {
-    FileWork slow([] {
-        const FileAccess watched("/slow");
-        sleep(100);
-    });
-    CHECK(slow.file_that_hangs(Seconds(0.5)) == Path("/slow"));
-}

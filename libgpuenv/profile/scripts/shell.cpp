@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "base/deadline.hpp"
 #include "base/error.hpp"
+#include "base/file_work.hpp"
 #include "base/subprocess.hpp"
 #include "env/list_variables.hpp"
 #include "env/search_paths.hpp"
@@ -113,12 +113,17 @@ void add_output(const std::string& output, Notices& notices) {
 [[noreturn]] void fail_for_timeout(const std::string& action, Seconds timeout, Strings paths,
                                    const Environment& environment) {
     for (const std::string& directory : entries_of(environment, "MODULEPATH")) paths.push_back(directory);
-    const auto hung = FileWork([paths] {
-                          for (const std::string& path : paths) is_present(path);
-                      }).file_that_hangs(Seconds(1));
-    fail("{} timed out after {:g} s; {}", action, timeout.count(),
-         hung ? fmt::format("the file system of {} does not answer; tell the admin", hung->native())
-              : "try again, or ask the admin to raise modules.timeout_s");
+    std::string next_step = "try again, or ask the admin to raise modules.timeout_s";
+    try {
+        FileWork([&] {
+            for (const std::string& path : paths) is_present(path);
+            return Strings();
+        }).result(Seconds(1));
+    } catch (const FileHangs& hang) {
+        if (!hang.file.empty())
+            next_step = fmt::format("the file system of {} does not answer; tell the admin", hang.file.native());
+    }
+    fail("{} timed out after {:g} s; {}", action, timeout.count(), next_step);
 }
 
 }  // namespace
