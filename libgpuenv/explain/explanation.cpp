@@ -106,8 +106,15 @@ Explanation explain_failure(const std::string& subject, const Path& config_file,
     add_slurms_word(surroundings, evidence);
 
     Verdict verdict = judge(evidence);
-    if (!surroundings.job && !verdict.cause && evidence.starts_as_binary)
-        fail_as_no_log(subject == "-" ? "standard input" : subject, "not text");
+    // No rule can match in an archive or in UTF-16, so the log would look healthy.
+    const bool has_known_cause = verdict.cause && verdict.blame() != Blame::unknown;
+    if (evidence.starts_as_binary &&
+        (surroundings.job ? !verdict.cause && surroundings.state != "COMPLETED" : !has_known_cause)) {
+        throw Error(Exit::unchecked, fmt::format("{} is not text; if it is compressed or in UTF-16, convert it first, "
+                                                 "as in `zcat FILE | gpuenv explain -`; otherwise "
+                                                 "give the job's id, or its output file such as slurm-ID.out",
+                                                 subject == "-" ? "standard input" : join(files, ", ")));
+    }
     // Without a line to read, only Slurm can say that all went well.
     if (evidence.lines == 0 &&
         (verdict.cause ? verdict.cause->problem->id == "failed" : surroundings.state != "COMPLETED"))

@@ -96,10 +96,13 @@ void LogReader::read(int descriptor, const std::string& name) {
     is_within_line_ = false;
     lines_to_watch_ = 0;
     const std::uint64_t signs_before = signs_seen_;
-    read_in_pieces(descriptor, name, [&, is_first = true](std::string_view piece) mutable {
-        if (std::exchange(is_first, false) && is_binary(piece)) evidence_.starts_as_binary = true;
+    bool starts_as_binary = false;
+    read_in_pieces(descriptor, name, [&, has_started = false](std::string_view piece) mutable {
+        if (!has_started && !piece.empty()) starts_as_binary = is_binary(piece);
+        has_started = has_started || piece.find_first_not_of('\0') != std::string_view::npos;
         take_piece(piece);
     });
+    evidence_.starts_as_binary = evidence_.starts_as_binary || starts_as_binary;
     evidence_.lines += line_number_ - (is_within_line_ ? 0 : 1);
     const bool is_success = has_any(split(tail_, '\n'), shows_success);
     if (is_success || signs_seen_ != signs_before) evidence_.ends_in_success = is_success;

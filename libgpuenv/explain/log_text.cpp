@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <cstring>
 #include <fstream>
 
@@ -17,21 +16,6 @@ namespace {
 constexpr std::size_t piece_size = std::size_t{256} << 10U;
 constexpr std::size_t piece_overlap = 1024;
 constexpr std::size_t quote_limit = 700;
-
-/// Otherwise no rule would match, and the log would look healthy.
-void refuse_other_encodings(std::string_view start, const std::string& name) {
-    constexpr std::array<std::array<std::string_view, 3>, 6> encodings{{
-        {"\x1f\x8b", "compressed", "zcat"},
-        {"\x28\xb5\x2f\xfd", "compressed", "zstdcat"},
-        {"\xfd\x37zXZ", "compressed", "xzcat"},
-        {"BZh91AY", "compressed", "bzcat"},
-        {"\xff\xfe", "UTF-16", "iconv -f UTF-16"},
-        {"\xfe\xff", "UTF-16", "iconv -f UTF-16"},
-    }};
-    for (const auto& [mark, what, decoder] : encodings) {
-        if (start.starts_with(mark)) refuse("{} is {}; run: {} FILE | gpuenv explain -", name, what, decoder);
-    }
-}
 
 /// `text` starts with ESC. An unfinished sequence is left as text.
 std::size_t sequence_size(std::string_view text) {
@@ -66,6 +50,13 @@ std::string_view without_sequences(char* start, std::size_t size) {
     return text.substr(0, kept);
 }
 
+[[noreturn]] void fail_as_no_log(const std::string& name, std::string_view what) {
+    throw Error(Exit::unchecked,
+                fmt::format("{} is {}, so it is no job's output; give the job's id, or its output file such as "
+                            "slurm-ID.out; `gpuenv job` lists your recent jobs",
+                            name, what));
+}
+
 }  // namespace
 
 void read_in_pieces(int descriptor, const std::string& name, const std::function<void(std::string_view)>& take) {
@@ -77,7 +68,6 @@ void read_in_pieces(int descriptor, const std::string& name, const std::function
             if (count < 0) refuse("cannot read {}: {}", name, errno_text());
         }
         const std::string_view text(buffer.data(), filled);
-        if (is_first) refuse_other_encodings(text, name);
         if (is_first && text.starts_with("\xef\xbb\xbf")) buffer.replace(0, 3, "   ");
         if (filled < piece_size) return take(without_sequences(buffer.data(), filled));
 
@@ -107,17 +97,17 @@ void require_log(const std::string& file) {
 }
 
 bool is_binary(std::string_view start) {
-    const auto controls = std::count_if(start.begin(), start.end(), [](unsigned char byte) {
-        return byte < '\a' || (byte > '\r' && byte < ' ' && byte != '\x1b');
-    });
-    return controls > std::ssize(start) / 32;  // Of random bytes, one in eleven is such a code.
-}
-
-void fail_as_no_log(const std::string& name, std::string_view what) {
-    throw Error(Exit::unchecked,
-                fmt::format("{} is {}, so it is no job's output; give the job's id, or its output file such as "
-                            "slurm-ID.out; `gpuenv job` lists your recent jobs",
-                            name, what));
+    std::size_t seen = 0;
+    std::size_t controls = 0;
+    for (unsigned char before = ' '; const unsigned char byte : start) {
+        // A run of NULs counts once: NFS leaves one in a log where two nodes have written at once.
+        if (std::exchange(before, byte) == 0 && byte == 0) continue;
+        ++seen;
+        if (byte < '\a' || (byte > '\r' && byte < ' ' && byte != '\x1b')) ++controls;
+        // Of random bytes, one in eleven is such a code, and an archive of text has them in its header.
+        if (controls > 3 + seen / 32) return true;
+    }
+    return seen > 0 && controls == seen;
 }
 
 std::string part_around(std::string_view line, std::size_t place) {

@@ -1,7 +1,12 @@
 """`gpuenv explain` reads a log as it is."""
 
+import bz2
 import gzip
+import io
+import lzma
 import subprocess
+import tarfile
+import zipfile
 
 import pytest
 
@@ -71,12 +76,53 @@ def test_no_control_code_reaches_the_terminal(host, scratch, options):
     assert [c for c in printed if c != "\n" and (c < " " or "\x7f" <= c <= "\x9f")] == []
 
 
+def zipped(text, method):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", method) as archive:
+        archive.writestr(zipfile.ZipInfo("ERROR.log"), text, method)
+    return packed.getvalue()
+
+
+def tarred(text):
+    entry = tarfile.TarInfo("slurm-1.out")
+    entry.size = len(text)
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
+        archive.addfile(entry, io.BytesIO(text))
+    return packed.getvalue()
+
+
+STEPS = "".join(f"step {n}: loss 0.{n}\n" for n in range(5000)).encode()
+NOT_TEXT = {
+    "zip": zipped(STEPS + OOM.encode(), zipfile.ZIP_DEFLATED),
+    "zip of one line, repeated": zipped(b"step\n" * 100000, zipfile.ZIP_DEFLATED),
+    "zip without compression": zipped(STEPS, zipfile.ZIP_STORED),
+    "tar": tarred(STEPS),
+    "gzip": gzip.compress(OOM.encode(), mtime=0),
+    "bzip2": bz2.compress(OOM.encode()),
+    "xz": lzma.compress(STEPS + OOM.encode()),
+    "UTF-16": OOM.encode("utf-16"),
+    "UTF-16 without a mark": OOM.encode("utf-16-be"),
+    "only NULs": bytes(1 << 20),
+}
+
+
+@pytest.mark.parametrize("kind", NOT_TEXT)
+def test_a_file_that_is_not_text_is_refused(host, scratch, kind):
+    (scratch / "log").write_bytes(NOT_TEXT[kind])
+    result = host.cli("explain", scratch / "log")
+    assert (result.returncode, result.stdout) == (3, "")
+    assert "is not text" in result.stderr
+    assert "zcat FILE" in result.stderr
+
+
+@pytest.mark.parametrize("before", [b"", b"start\n"])
+@pytest.mark.parametrize("nuls", [1, 4096, 1 << 20])
+def test_a_log_with_a_run_of_nuls_is_text(explain, before, nuls):
+    assert explain(before + bytes(nuls) + STEPS)["blame"] == "none"
+    assert explain(before + bytes(nuls) + OOM.encode())["findings"][0]["id"] == "gpu-memory"
+
+
 def test_what_cannot_be_read_is_not_called_healthy(host, scratch, explain):
     assert explain("")["blame"] == "unknown"
-    for content, message in [(gzip.compress(OOM.encode()), "zcat FILE"), (OOM.encode("utf-16"), "is UTF-16")]:
-        (scratch / "log").write_bytes(content)
-        result = host.cli("explain", scratch / "log")
-        assert (result.returncode, message in result.stderr) == (2, True)
     assert [host.cli("explain", subject).returncode for subject in (scratch, scratch / "absent", "999999")] == [2, 2, 3]
 
 
