@@ -33,11 +33,11 @@ const StateMeaning* meaning_of_state(const std::string& state) {
 
 void check_with_gate(Verdict& verdict, const Surroundings& surroundings, Confirmation& confirmation) {
     Sign& cause = *verdict.cause;
-    const std::string_view id = cause.problem->id;
-    const bool may_be_gpu = cause.problem->blame == Blame::gpu || id == "cuda-error" || id == "library-error" ||
-                            id == "no-gpu-seen" || (id == "kernel-fault" && cause.role == Role::likely);
-    if (!may_be_gpu && cause.problem->blame != Blame::unknown && cause.problem->blame != Blame::network &&
-        id != "node-failure")
+    const Blame blame = cause.problem->blame;
+    const NodeFault fault = cause.problem->traits.node_fault;
+    const bool may_be_gpu = blame == Blame::gpu || fault == NodeFault::may_be_gpu ||
+                            (fault == NodeFault::if_only_likely && cause.role == Role::likely);
+    if (!may_be_gpu && blame != Blame::unknown && blame != Blame::network && fault != NodeFault::is_worth_naming)
         return;
     const auto drains = drains_since(*surroundings.job, SlurmSite(surroundings.environment));
     if (!drains || drains->empty()) {

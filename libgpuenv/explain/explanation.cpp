@@ -117,8 +117,8 @@ Explanation explain_failure(const std::string& subject, const Path& config_file,
     }
     // Without a line to read, only Slurm can say that all went well.
     if (evidence.lines == 0 &&
-        (verdict.cause ? verdict.cause->problem->id == "failed" : surroundings.state != "COMPLETED"))
-        verdict.cause = Sign{&problem_called("no-output")};
+        (verdict.cause ? verdict.cause->problem->traits.is_any_failure : surroundings.state != "COMPLETED"))
+        verdict.cause = Sign{.problem = &problem_called("no-output")};
     Confirmation confirmation = confirm(verdict, evidence, surroundings);
     if (files.empty()) {
         for (const std::string& pattern : surroundings.job->output)

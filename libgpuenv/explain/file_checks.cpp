@@ -16,24 +16,6 @@ namespace {
 /// Each try loads the profile's modules.
 constexpr std::size_t profiles_searched = 32;
 
-/// The problems that doctor can see in the files, each with doctor's other ids for it.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 14> doctors_ids{{
-    {"missing-library", "missing-variant damaged-file"},
-    {"missing-symbol", "shadowed-library wheels-overwrite extension-abi import-order split-library"},
-    {"version-mismatch", "unmet-requirement split-library shadowed-library damaged-file"},
-    {"package-mismatch", "unmet-requirement user-site-wins"},
-    {"driver-too-old", ""},
-    {"wrong-libcuda", ""},
-    {"no-gpu-code", ""},
-    {"cpu-only-build", ""},
-    {"cpu-fallback", "cpu-only-build missing-library driver-too-old wrong-libcuda"},
-    {"missing-tool", ""},
-    {"xla-tools", ""},
-    {"host-compiler", "glibc-clash"},
-    {"nvcc-mismatch", ""},
-    {"build-failed", "missing-tool host-compiler nvcc-mismatch glibc-clash toolchain-clash"},
-}};
-
 /// The loader names the file that needs it first, and the missing library last. Empty if the line names none.
 std::string missing_library_in(const std::string& line) {
     const Strings found = words(line.substr(0, line.find("cannot open shared")), ":;,'\"{}()[]");
@@ -45,7 +27,7 @@ std::string missing_library_in(const std::string& line) {
 
 /// The library or the symbol that doctor's finding must name too. Empty if any finding of the right kind will do.
 std::string subject_of(const Sign& cause) {
-    if (cause.problem->id == "missing-library") return missing_library_in(cause.line);
+    if (cause.problem->traits.names_library) return missing_library_in(cause.line);
     constexpr std::string_view marker = "undefined symbol: ";
     const std::size_t at = cause.line.find(marker);
     const Strings rest = at == std::string::npos ? Strings() : words(cause.line.substr(at + marker.size()), ",");
@@ -75,9 +57,9 @@ Value python_of_job(const Evidence& evidence, const JobRecord& job) {
 
 void ask_doctor(const Sign& cause, const Evidence& evidence, const Surroundings& surroundings,
                 Confirmation& confirmation) try {
-    const auto* ids = find_first(doctors_ids, [&](const auto& row) { return row.first == cause.problem->id; });
+    const Strings ids = words(cause.problem->traits.doctors_ids);
     const Value python = python_of_job(evidence, *surroundings.job);
-    if (ids == nullptr || !python) return;
+    if (ids.empty() || !python) return;
     const Json report = doctor::full_report({.config_file = surroundings.config_file,
                                              .environment = environment_of_job(surroundings),
                                              .path = python,
@@ -86,7 +68,7 @@ void ask_doctor(const Sign& cause, const Evidence& evidence, const Surroundings&
     for (const Json& finding : report["findings"]) {
         const std::string id = finding["id"];
         const std::string message = finding["message"];
-        if ((id != ids->first && !contains(words(ids->second), id)) || !mentions(message, subject_of(cause))) continue;
+        if (!contains(ids, id) || !mentions(message, subject_of(cause))) continue;
         confirmation.is_confirmed = true;
         confirmation.checked.push_back(fmt::format("doctor finds the same in the files: {} [{}]", message, id));
         confirmation.fix = finding["fix"];
@@ -158,7 +140,7 @@ void look_for_library(const std::string& library, const Surroundings& surroundin
 void check_with_files(const Sign& cause, const Evidence& evidence, const Surroundings& surroundings,
                       Confirmation& confirmation) {
     if (surroundings.has_record) ask_doctor(cause, evidence, surroundings, confirmation);
-    if (cause.problem->id == "missing-library" && !subject_of(cause).empty())
+    if (cause.problem->traits.names_library && !subject_of(cause).empty())
         look_for_library(subject_of(cause), surroundings, confirmation);
 }
 

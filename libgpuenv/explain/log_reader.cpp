@@ -254,7 +254,7 @@ void LogReader::note_sign(std::size_t pattern, const MatchedLine& line) {
     if (tone == Tone::information || (tone == Tone::warning && role != Role::cause && role != Role::likely)) return;
     if (role == Role::ending || role == Role::likely) note_nodes_of_tasks(line.text);
 
-    if (is_exception || meaning.problem->id == "python-package")
+    if (is_exception || meaning.problem->traits.is_exception)
         last_exception_ = {speaker_of(line.text), line_number_ + longest_exception_message, meaning.signs};
     watch_next_lines();
     std::vector<Sign>& kept = signs_[meaning.signs];

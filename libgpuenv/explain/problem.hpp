@@ -41,6 +41,24 @@ struct Rule {
     bool (*applies)(const MatchedLine&) = nullptr;
 };
 
+/// Which slow way a job has taken.
+enum class Fallback { none, cpu, tcp, reason_for_tcp };
+
+/// Whether a node that the gate has drained would explain a problem that is not blamed on the GPU.
+enum class NodeFault { no, is_worth_naming, if_only_likely, may_be_gpu };
+
+/// How a problem bears on others, and how it can be confirmed.
+struct Traits {
+    bool may_end_a_hang = false;  ///< It also ends a job that was stuck or slow for another reason.
+    bool is_any_failure = false;  ///< It says no more than that a process failed.
+    bool is_exception = false;    ///< Its line is a Python exception, whichever rule has matched.
+    bool names_library = false;
+    Fallback fallback = Fallback::none;  ///< The one that it is.
+    Fallback follows = Fallback::none;   ///< One that explains it.
+    NodeFault node_fault = NodeFault::no;
+    std::string_view doctors_ids{};  ///< The findings of doctor that confirm it.
+};
+
 /// One way in which jobs fail, and the lines that show it.
 struct Problem {
     std::string_view id;
@@ -48,6 +66,7 @@ struct Problem {
     std::string_view message;
     std::string_view fix;
     std::array<Rule, 3> rules;
+    Traits traits{};
 };
 
 // Each is a table, in the file of that name under problems/.

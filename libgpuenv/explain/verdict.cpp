@@ -11,8 +11,8 @@ bool has_role(const Sign& sign, std::initializer_list<Role> roles) {
     return contains(roles, sign.role);
 }
 
-bool is_about(const Sign& sign, std::string_view id) {
-    return sign.problem->id == id;
+const Traits& traits_of(const Sign& sign) {
+    return sign.problem->traits;
 }
 
 bool names_a_blame(const Sign& sign) {
@@ -27,7 +27,7 @@ bool reports_a_death(const Sign& sign) {
 /// ranks may go on for a while, and buffered output comes late.
 bool was_survived(const Sign& sign, const Evidence& evidence) {
     if (sign.is_uncaught || has_role(sign, {Role::lasting, Role::fallback, Role::ending}) ||
-        is_about(sign, "time-limit"))
+        traits_of(sign).may_end_a_hang)
         return false;
     const auto progress_until = [&](const Sign* other) {
         return (other == nullptr ? evidence.progress : other->progress_before) - sign.progress_before;
@@ -64,7 +64,7 @@ bool was_survived(const Sign& sign, const Evidence& evidence) {
     if (later_cause != nullptr && later_cause->problem->blame != Blame::network) return true;
     if (death == nullptr && later_cause == nullptr) return has_succeeded || sign.role == Role::setup;
     const bool may_have_peers = sign.speaker.rank || sign.speaker.task;
-    return progress >= long_progress && !may_have_peers && (death == nullptr || !is_about(*death, "failed"));
+    return progress >= long_progress && !may_have_peers && (death == nullptr || !traits_of(*death).is_any_failure);
 }
 
 /// Those that may have ended the job.
@@ -92,7 +92,7 @@ const Sign* first_cause(const Signs& fatal) {
     // The time limit also ends a job that has hung since one of its processes died.
     const Sign* cause = find_first(fatal, [](const Sign& sign) {
         return has_role(sign, {Role::kill, Role::lasting, Role::cause, Role::exception}) &&
-               !is_about(sign, "time-limit");
+               !traits_of(sign).may_end_a_hang;
     });
     const Sign* likely = first_with_role(fatal, {Role::likely, Role::unspecific});
     // A program stumbles over a missing GPU in ways of its own. A network error may only mean that a peer has died.
@@ -121,15 +121,16 @@ const Sign* first_cause(const Signs& fatal) {
 
 /// Nothing if the rest of the log shows that it did not matter.
 std::optional<Sign> slow_fallback(const Evidence& evidence) {
-    const auto first_about = [&](std::string_view id) {
-        return find_first(evidence.signs,
-                          [&](const Sign& sign) { return sign.role == Role::fallback && is_about(sign, id); });
+    const auto first_about = [&](Fallback way) {
+        return find_first(evidence.signs, [&](const Sign& sign) {
+            return sign.role == Role::fallback && traits_of(sign).fallback == way;
+        });
     };
     // A job that uses torch may import TensorFlow only for TensorBoard.
-    if (const Sign* cpu = first_about("cpu-fallback"); cpu != nullptr && !evidence.uses_gpu) return *cpu;
-    const Sign* tcp = first_about("tcp-fallback");
+    if (const Sign* cpu = first_about(Fallback::cpu); cpu != nullptr && !evidence.uses_gpu) return *cpu;
+    const Sign* tcp = first_about(Fallback::tcp);
     if (tcp == nullptr || !evidence.has_several_nodes) return std::nullopt;
-    const Sign* reason = first_about("fast-network-unusable");
+    const Sign* reason = first_about(Fallback::reason_for_tcp);
     return reason == nullptr ? *tcp : *reason;
 }
 
@@ -145,9 +146,8 @@ std::optional<Sign> warning_just_before(const Sign& end, const Evidence& evidenc
 
 std::optional<Sign> choose_cause(const Signs& fatal, const std::optional<Sign>& fallback, const Evidence& evidence) {
     if (const Sign* cause = first_cause(fatal)) {
-        const bool follows_from_fallback =
-            is_about(*cause, "time-limit") ||
-            (is_about(*cause, "no-gpu-seen") && fallback && is_about(*fallback, "cpu-fallback"));
+        const bool follows_from_fallback = traits_of(*cause).may_end_a_hang ||
+                                           (fallback && traits_of(*cause).follows == traits_of(*fallback).fallback);
         return fallback && follows_from_fallback ? fallback : *cause;
     }
     for (const Role role : {Role::symptom, Role::ending, Role::alarm}) {

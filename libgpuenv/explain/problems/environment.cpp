@@ -55,7 +55,8 @@ constexpr std::array environment_table{
             Error loading library lib
             LinkerError: lib*not found
             nvrtc: error: failed to open libnvrtc
-        )"}}}},
+        )"}}},
+        {.names_library = true, .doctors_ids = "missing-library missing-variant damaged-file"}},
     Problem{"missing-symbol", Blame::environment,
         "A library does not match the code that uses it. It is too old, or was built for another version.",
         "Run `gpuenv doctor` in the job's environment. It names the wrong copy, and the fix.",
@@ -68,7 +69,8 @@ constexpr std::array environment_table{
             Could not load symbol
             operator torchvision::* does not exist
             Couldn't load custom C++ ops
-        )"}}}},
+        )"}}},
+        {.doctors_ids = "missing-symbol shadowed-library wheels-overwrite extension-abi import-order split-library"}},
     Problem{"version-mismatch", Blame::environment,
         "Two parts of the software are incompatible with each other.",
         "Run `gpuenv doctor` in the job's environment. Then install matching versions, or choose another profile.",
@@ -111,7 +113,8 @@ constexpr std::array environment_table{
             DNN library initialization failed
             CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH
             unable to find an engine to execute this computation
-        )"}}}},
+        )"}}},
+        {.doctors_ids = "version-mismatch unmet-requirement split-library shadowed-library damaged-file"}},
     Problem{"python-package", Blame::environment,
         "A Python package is missing, or has the wrong version.",
         "Check that the job activates the right environment, and that the package is installed there.",
@@ -125,7 +128,8 @@ constexpr std::array environment_table{
             Fatal Python error: Py_Initialize
         )"}, {Role::exception, R"(
             ImportError:
-        )", is_raised}}}},
+        )", is_raised}}},
+        {.is_exception = true}},
     Problem{"package-mismatch", Blame::environment,
         "An installed Python package fails in its own code. It probably does not match the version of another "
         "package.",
@@ -140,7 +144,8 @@ constexpr std::array environment_table{
             RuntimeError:
         )", is_raised_by_import}, {Role::exception, R"(
             AttributeError: module '*' has no attribute
-        )", is_raised_by_package}}}},
+        )", is_raised_by_package}}},
+        {.doctors_ids = "package-mismatch unmet-requirement user-site-wins"}},
     Problem{"driver-too-old", Blame::environment,
         "The program was built for a newer CUDA than the node's driver supports.",
         "Install a build for an older CUDA. `gpuenv suggest PACKAGE --partition NAME` prints the command.",
@@ -162,7 +167,8 @@ constexpr std::array environment_table{
             CUDA_ERROR_INVALID_IMAGE
             CUDA_ERROR_INVALID_PTX
             a PTX JIT compilation failed
-        )"}}}},
+        )"}}},
+        {.doctors_ids = "driver-too-old"}},
     Problem{"wrong-libcuda", Blame::environment,
         "The program loaded a libcuda that is not the driver's own, such as a stub or a compatibility copy.",
         "Remove every `stubs` and `compat` directory from LD_LIBRARY_PATH. If there is none, tell the admin.",
@@ -175,7 +181,8 @@ constexpr std::array environment_table{
             cudaErrorStubLibrary
             forward compatibility was attempted on non supported HW
             COMPAT_NOT_SUPPORTED_ON_DEVICE
-        )"}}}},
+        )"}}},
+        {.doctors_ids = "wrong-libcuda"}},
     Problem{"no-gpu-code", Blame::environment,
         "The program has no code for this kind of GPU.",
         "Install a build for this GPU, or use another partition. `gpuenv doctor --all-partitions` shows where it "
@@ -203,7 +210,8 @@ constexpr std::array environment_table{
             invalid device function
             cudaErrorInvalidDeviceFunction
             named symbol not found
-        )"}}}},
+        )"}}},
+        {.doctors_ids = "no-gpu-code"}},
     Problem{"cpu-only-build", Blame::environment,
         "A package was built without the GPU support that the job needs.",
         "Install a build with CUDA. `gpuenv suggest PACKAGE --partition NAME` prints the command.",
@@ -221,7 +229,8 @@ constexpr std::array environment_table{
             has not been built:
             but GTL library is not linked
             Could not run 'torchvision::*'CUDA' backend
-        )"}}}},
+        )"}}},
+        {.doctors_ids = "cpu-only-build"}},
     Problem{"cpu-fallback", Blame::environment,
         "The framework found no usable GPU, and ran on the CPU.",
         "Check that the job asks for a GPU, with --gres=gpu:1. Then run `gpuenv doctor --run` in such a job.",
@@ -253,7 +262,9 @@ constexpr std::array environment_table{
             CPU instead
             CPU only
             CPU-only
-        )", says_that_the_gpu_is_missing}}}},
+        )", says_that_the_gpu_is_missing}}},
+        {.fallback = Fallback::cpu,
+         .doctors_ids = "cpu-fallback cpu-only-build missing-library driver-too-old wrong-libcuda"}},
     Problem{"no-gpu-seen", Blame::environment,
         "The program found no GPU.",
         "Check that the job asks for a GPU, that nothing overwrites CUDA_VISIBLE_DEVICES, and that a container has "
@@ -272,7 +283,8 @@ constexpr std::array environment_table{
             Unable to initialize backend 'cuda'
             Unknown backend: 'gpu' requested
             Failed to infer device type
-        )"}}}},
+        )"}}},
+        {.follows = Fallback::cpu, .node_fault = NodeFault::may_be_gpu}},
     Problem{"missing-tool", Blame::environment,
         "The job compiles code while it runs, and a compiler, a build tool or a header is missing.",
         "Use a profile that has a CUDA toolkit and a compiler. `gpuenv doctor` shows what is missing.",
@@ -304,7 +316,8 @@ constexpr std::array environment_table{
             Cannot find ptxas
             libNVVM cannot be found
             Unable to JIT load the
-        )"}}}},
+        )"}}},
+        {.doctors_ids = "missing-tool"}},
     Problem{"xla-tools", Blame::environment,
         "JAX or TensorFlow cannot find libdevice, or a ptxas that works.",
         "Run `gpuenv doctor` in the job's environment. It prints the setting that helps.",
@@ -320,7 +333,8 @@ constexpr std::array environment_table{
             ptxas exited with non-zero error code
             ptxas returned an error during compilation
             JIT compilation failed
-        )"}}}},
+        )"}}},
+        {.doctors_ids = "xla-tools"}},
     Problem{"host-compiler", Blame::environment,
         "The compiler is too new or too old for this CUDA toolkit or this package.",
         "Use a profile with a matching compiler. `gpuenv doctor` shows which versions nvcc accepts.",
@@ -336,7 +350,8 @@ constexpr std::array environment_table{
             parameter packs not expanded with
             exception specification is incompatible with that of previous function
             compiler is required to use
-        )"}}}},
+        )"}}},
+        {.doctors_ids = "host-compiler glibc-clash"}},
     Problem{"nvcc-mismatch", Blame::environment,
         "nvcc has another CUDA version than the one that torch was built with.",
         "Choose a profile with torch's CUDA version, or let --gpuenv=auto choose.",
@@ -345,7 +360,8 @@ constexpr std::array environment_table{
             does not match the version torch was compiled with*unable to compile
             does not match the version used to compile Pytorch binaries
             CUDAMismatchException:
-        )"}}}},
+        )"}}},
+        {.doctors_ids = "nvcc-mismatch"}},
     Problem{"build-failed", Blame::environment,
         "Code that is compiled while the job runs did not build.",
         "Read the compiler's first error above this line. `gpuenv doctor` checks the toolkit and the compiler.",
@@ -359,7 +375,8 @@ constexpr std::array environment_table{
             NVRTC_ERROR_BUILTIN_OPERATION_FAILURE
             Ninja build failed
             nvcc compilation of*failed
-        )"}}}},
+        )"}}},
+        {.doctors_ids = "build-failed missing-tool host-compiler nvcc-mismatch glibc-clash toolchain-clash"}},
     Problem{"module-error", Blame::environment,
         "A module could not be loaded, so the job ran without it.",
         "Check the name with `module avail` or `module spider` on a compute node, or use a profile.",
@@ -447,7 +464,8 @@ constexpr std::array environment_table{
         )"}, {Role::fallback, R"(
             NET/Plugin*cannot open shared object file
             NET/Plugin*undefined symbol
-        )", is_about_a_dependency}}}},
+        )", is_about_a_dependency}}},
+        {.fallback = Fallback::reason_for_tcp}},
     Problem{"nccl-plugin-missing", Blame::environment,
         "NCCL was told to use a network that it cannot load.",
         "Run `gpuenv doctor` in the job's environment. It checks NCCL's settings and its network plugin.",

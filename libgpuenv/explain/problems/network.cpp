@@ -80,7 +80,8 @@ constexpr std::array network_table{
         {{{Role::fallback, R"(
             Using network Socket
             via NET/Socket
-        )"}}}},
+        )"}}},
+        {.fallback = Fallback::tcp}},
 };
 // clang-format on
 

@@ -104,7 +104,8 @@ constexpr std::array program_table{
             MISALIGNED_ADDRESS
         )"}, {Role::likely, R"(
             NVRM: Xid (
-        )", is_programs_xid}}}},
+        )", is_programs_xid}}},
+        {.node_fault = NodeFault::if_only_likely}},
     Problem{"wrong-device", Blame::program,
         "A process asked for a GPU that it does not have, or two ranks took the same GPU.",
         "Choose each process's GPU by its local rank, and start as many processes on a node as it has GPUs in the "

@@ -77,7 +77,8 @@ constexpr std::array resources_table{
             DUE TO TIME LIMIT
             has exceeded its time limit
             this job is timed-out
-        )"}}}},
+        )"}}},
+        {.may_end_a_hang = true}},
     Problem{"preempted", Blame::resources,
         "Slurm took the nodes back, for another job or at an admin's request.",
         "Submit the job again. Use --requeue and checkpoints, or a partition without preemption.",
@@ -94,7 +95,8 @@ constexpr std::array resources_table{
         )"}, {Role::cause, R"(
             error: Node failure on
             UNCORRECTABLE MEMORY ERROR AT
-        )"}}}},
+        )"}}},
+        {.node_fault = NodeFault::is_worth_naming}},
     Problem{"disk-full", Blame::resources,
         "A disk is full, or a quota is used up.",
         "Free some space, or write somewhere else. Check caches such as ~/.cache and /tmp too.",

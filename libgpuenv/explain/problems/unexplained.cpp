@@ -40,7 +40,8 @@ constexpr std::array unexplained_table{
             unhandled cuda error
             CUDA driver initialization failed
             No devices were found
-        )"}}}},
+        )"}}},
+        {.node_fault = NodeFault::may_be_gpu}},
     Problem{"library-error", Blame::unknown,
         "cuDNN or cuBLAS failed. Common causes are a full GPU, an earlier error in a kernel, and mixed library "
         "versions.",
@@ -51,7 +52,8 @@ constexpr std::array unexplained_table{
             CUSOLVER_STATUS_
             CUFFT_INTERNAL_ERROR
             Failed to get convolution algorithm
-        )"}}}},
+        )"}}},
+        {.node_fault = NodeFault::may_be_gpu}},
     Problem{"crashed", Blame::unknown,
         "A process crashed. The log does not show whether its own code or a library is at fault.",
         "Run `gpuenv doctor`. Then get a stack trace, with PYTHONFAULTHANDLER=1 or gdb.",
@@ -165,7 +167,8 @@ constexpr std::array unexplained_table{
             exit code 1
             exit status 1
             with status 1
-        )"}}}},
+        )"}}},
+        {.is_any_failure = true}},
     Problem{"unknown-error", Blame::unknown,
         "The log has an error that no rule knows.",
         "Read this line, and those above it.",
