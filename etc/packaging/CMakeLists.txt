@@ -24,7 +24,7 @@ set(CPACK_DEBIAN_RUNTIME_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/trigg
 set(CPACK_RPM_COMPONENT_INSTALL ON)
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
 set(CPACK_RPM_PACKAGE_LICENSE Apache-2.0)
-set(CPACK_RPM_PACKAGE_RELEASE 2)  # Release 1 had its libraries in /usr/lib.
+set(CPACK_RPM_PACKAGE_RELEASE 2)
 set(CPACK_RPM_PACKAGE_ARCHITECTURE ${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_RPM_COMPRESSION_TYPE xz)
 set(CPACK_RPM_SPEC_INSTALL_POST /bin/true)  # CPack has stripped the files, with the tools for their processor.
@@ -80,15 +80,10 @@ if(GPUENV_PLUGIN)
     endif()
 endif()
 
-# plugstack.conf and the LD_PRELOAD of running jobs may name these in /usr/lib. A missing plugin breaks every srun.
-function(gpuenv_link_from_lib name component)
-    file(RELATIVE_PATH file /lib/gpuenv /${GPUENV_PRIVATE_LIB}/${name})
-    file(CREATE_LINK ${file} ${CMAKE_CURRENT_BINARY_DIR}/${name} SYMBOLIC)
-    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name} DESTINATION lib/gpuenv COMPONENT ${component})
-endfunction()
+# One line of plugstack.conf then serves for the .deb and the .rpm.
 if(GPUENV_OLDEST_GLIBC AND GPUENV_LIB STREQUAL lib64)
-    gpuenv_link_from_lib(libgpuenv_shadow.so runtime)
-    gpuenv_link_from_lib(spank_gpuenv.so plugin)
+    file(CREATE_LINK ../../lib64/gpuenv/spank_gpuenv.so ${CMAKE_CURRENT_BINARY_DIR}/spank_gpuenv.so SYMBOLIC)
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/spank_gpuenv.so DESTINATION lib/gpuenv COMPONENT plugin)
 endif()
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "")
 include(CPack)

@@ -51,9 +51,7 @@ bool holds_path(std::string_view name, std::string_view value) {
 }
 
 /// These are for the runtime itself, which reads them on the host.
-bool configures_runtime(std::string_view name, const Value& value) {
-    // An older release set this one, and so emptied the image's own list.
-    if (name.ends_with("ENV_LD_PRELOAD") && value == "") return false;
+bool configures_runtime(std::string_view name) {
     constexpr std::array prefixes{"APPTAINER_", "APPTAINERENV_", "SINGULARITY_", "SINGULARITYENV_", "ENROOT_"};
     return has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
@@ -69,7 +67,7 @@ Environment without_bookkeeping(Environment job) {
 }  // namespace
 
 bool is_plain_setting(const std::string& name, const Value& value, const ActiveProfile& active) {
-    if (name == "GPUENV_PROFILE" || name == chosen_by_variable || configures_runtime(name, value)) return true;
+    if (name == "GPUENV_PROFILE" || name == chosen_by_variable || configures_runtime(name)) return true;
     // A module may name a plugin that stays outside. Inside, NCCL finds the one that is offered without any name.
     if (name == net_plugin_variable) return value == "none";
     if (name == network_variable) {

@@ -2,7 +2,6 @@
 
 #include "base/deadline.hpp"
 #include "base/error.hpp"
-#include "base/install_tree.hpp"
 #include "config/catalog.hpp"
 #include "launch/frozen_project.hpp"
 #include "launch/profile_name.hpp"
@@ -10,7 +9,6 @@
 #include "profile/defaults/making_room.hpp"
 #include "profile/drift.hpp"
 #include "profile/nccl_network.hpp"
-#include "profile/preload.hpp"
 #include "profile/python/job_python.hpp"
 
 namespace gpuenv {
@@ -27,27 +25,6 @@ bool is_wanted(const ActiveProfile& active, const ProfileRequest& request, const
            active.project == project_fingerprint(request.name, job);
 }
 
-/// After an upgrade, the install tree that started the job may be gone. The record changes to match, so that the
-/// profile can still be checked and undone.
-void leave_removed_install_tree(ActiveProfile& active, Environment& environment) {
-    const ActiveProfile old = active;
-    Environment recorded;
-    for (const auto& [name, change] : active.changes) assign(recorded, name, change.after);
-    EnvBuilder in_job(environment);
-    EnvBuilder in_record(recorded);
-    for (std::string& file : active.required_files) {
-        if (Path(file).filename() != installed_preload().filename() || is_present(file)) continue;
-        for (EnvBuilder* builder : {&in_job, &in_record}) replace_preload(file, *builder);
-        file = installed_preload();
-    }
-    if (const Value command = lookup(environment, "GPUENV_COMMAND"); command && !is_present(*command)) {
-        for (EnvBuilder* builder : {&in_job, &in_record}) builder->set("GPUENV_COMMAND", installed_command());
-    }
-    for (auto& [name, change] : active.changes) change.after = lookup(in_record.now(), name);
-    environment = in_job.now();
-    if (active != old) write_active_profile(active, environment);
-}
-
 }  // namespace
 
 std::optional<Activation> keep_profile(const ProfileRequest& request, const Path& config_file, const Environment& job) {
@@ -57,13 +34,12 @@ std::optional<Activation> keep_profile(const ProfileRequest& request, const Path
     const Deadline deadline(longest_activation(nullptr, chosen_by(job)), default_file_timeout, from_node(subject, job));
     if (!is_wanted(*active, request, config_file, job)) return std::nullopt;
 
-    Environment wanted = job;
-    leave_removed_install_tree(*active, wanted);
-    if (request.repair && !find_drift(*active, wanted).empty()) return std::nullopt;
+    if (request.repair && !find_drift(*active, job).empty()) return std::nullopt;
     // An earlier step found these, but perhaps on another node.
     for (const std::string& file : active->required_files) {
         if (!is_present(file)) fail("{}: {} is missing on this node; tell the admin", subject, file);
     }
+    Environment wanted = job;
     keep_net_plugin_findable(*active, wanted);
     check_required_network(*active, wanted);
     follow_with_modules(*active, wanted);  // The hooks do not see every shell.

@@ -64,15 +64,6 @@ void name_header_directories(EnvBuilder& builder) {
     if (!added.empty() && is_preload_active(builder.now())) builder.set("GPUENV_HEADER_PATH", join(added, ":"));
 }
 
-void replace_preload(const Path& old_library, EnvBuilder& builder) {
-    const Strings entries = builder.entries("LD_PRELOAD");
-    if (!contains(entries, old_library) && !contains(entries, old_library.filename())) return;
-    builder.remove("LD_PRELOAD", old_library);
-    builder.remove("LD_PRELOAD", old_library.filename());
-    builder.remove("LD_LIBRARY_PATH", old_library.parent_path());
-    add_to_preload(installed_preload(), builder);
-}
-
 bool is_preload_active(const Environment& environment) {
     return mentions(text_of(environment, "LD_PRELOAD"), installed_preload().filename().native()) &&
            !is_off(environment);

@@ -15,9 +15,6 @@ void use_preload(const std::optional<Path>& toolkit_libraries, bool must_give_wa
 /// Tells the preload library which of CPATH's directories must give way to those that a build names itself.
 void name_header_directories(EnvBuilder& builder);
 
-/// Puts this install tree's preload library in place of another's, if the environment has that one.
-void replace_preload(const Path& old_library, EnvBuilder& builder);
-
 /// Whether the preload library would act in a process with this environment.
 bool is_preload_active(const Environment& environment);
 

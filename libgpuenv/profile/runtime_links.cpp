@@ -36,7 +36,6 @@ Environment watching_for_runtime(const Environment& job) {
     if (!has_active_profile(job)) return job;
     EnvBuilder builder(job);
     add_to_preload(installed_preload(), builder);
-    builder.set("GPUENV_COMMAND", installed_command());  // The job may have started under an older release.
     return builder.now();
 }
 

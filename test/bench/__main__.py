@@ -3,12 +3,11 @@
 import os
 import sys
 
-from test.bench import container, doctor, explain, fleet, gate, launch, preload, release
+from test.bench import container, doctor, explain, fleet, gate, launch, preload
 from tools.cluster import running_cluster, slurm_release
 
 PARTS = {
     "launch": launch.run,
-    "release": release.run,
     "container": container.run,
     "gate": gate.run,
     "preload": preload.run,

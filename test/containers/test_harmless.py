@@ -196,10 +196,3 @@ def test_a_drop_in_may_be_a_link_to_a_file_that_the_container_lacks(runtime, ima
         assert output(runtime.run("p", image, "sh", "-c", "echo $SITE_MARK")) == "yes"
     finally:
         link.unlink()
-
-
-def test_a_job_from_an_older_install_tree_can_start_apptainer(cluster, image, scratch):
-    cluster.configure({"profiles": {"p": {"host_compiler": deps.HOST_COMPILER}}})
-    older = write(scratch / "gpuenv", "#!/bin/sh\necho there is no command $1; exit 2\n", True)
-    step = f"srun {images.apptainer()} exec --userns {image} sh -c 'echo in $CC $GPUENV_COMMAND'"
-    assert cluster.batch(f"GPUENV_COMMAND={older} {step}", "--gpuenv=p").output == "in\n"

@@ -24,13 +24,6 @@ def main_job(module_system):
         run_main_job(cluster, deps.module_init(module_system), gcc_8("g++"))
 
 
-def job_with_plugin_in_usr_lib():
-    with packaged_cluster() as cluster:
-        assert "required /usr/lib/gpuenv/spank_gpuenv.so" in (cluster.root / "plugstack.conf").read_text()
-        cluster.configure({"profiles": {"p": {"nccl": deps.site_nccl()}}})
-        print(output(cluster.run("srun", "--gpuenv=p", "printenv", "LD_PRELOAD")))
-
-
 def gated_jobs_with_own_plugin(slurm):
     """With the manual's command. Slurm's commands are in `slurm` alone by the time that gpuenv looks for them."""
     (command,) = (block for block in blocks_in(INSTALLING, "sh") if "build-plugin" in block)

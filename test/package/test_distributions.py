@@ -64,20 +64,6 @@ def test_the_rpms_run_the_main_job_on_glibc_2_28(rhel_8, module_system):
     assert {"sbatch", "srun", "slurmd", "slurmstepd", "nvcc", "python3.11"} <= {Path(name).name for name in programs}
 
 
-def test_an_upgrade_from_the_rpms_in_usr_lib_breaks_neither_plugstack_conf_nor_running_jobs(rhel_8, tmp_path):
-    for deb in PACKAGES.glob("*.deb"):  # They have the paths that those had.
-        name, version, _ = deb.name.split("_")
-        output_of("dpkg-deb", "--extract", deb, tmp_path / name)
-        rpm(rhel_8.changes, "--install", stand_in_rpm(tmp_path, name, version, files=tmp_path / name))
-    assert not (rhel_8.changes / "usr/lib64/gpuenv").exists()
-    deps.site_nccl()
-    install_for_slurm_22_05(rhel_8)
-    assert not (rhel_8.changes / "usr/lib/libgpuenv.so.1").exists()
-    assert rhel_8.run(*JOBS, "job_with_plugin_in_usr_lib") == "/usr/lib64/gpuenv/libgpuenv_shadow.so"
-    old_preload = "LD_PRELOAD=/usr/lib/gpuenv/libgpuenv_shadow.so"
-    assert "/usr/lib64/gpuenv/libgpuenv_shadow.so" in rhel_8.run("env", old_preload, "cat", "/proc/self/maps")
-
-
 def test_gcc_8_builds_the_plugin_for_a_slurm_in_its_own_prefix_on_glibc_2_28(rhel_8):
     rpm(rhel_8.changes, "--install", "--nodeps", *without_plugin("*.rpm"))
     rhel_8.add_old_compiler()

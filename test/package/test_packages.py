@@ -28,9 +28,9 @@ def test_both_kinds_hold_the_same_files_and_none_that_enables_anything():
     debs, rpms = (
         {file for package in PACKAGES.glob(kind) for file in files_in(package)} for kind in ("*.deb", "*.rpm")
     )
-    old_paths = {"/usr/lib/gpuenv/spank_gpuenv.so", "/usr/lib/gpuenv/libgpuenv_shadow.so"}
-    assert {file.replace("/usr/lib/", "/usr/lib64/") for file in debs} | old_paths == rpms
-    assert old_paths <= debs
+    plugin = "/usr/lib/gpuenv/spank_gpuenv.so"
+    assert {file.replace("/usr/lib/", "/usr/lib64/") for file in debs} | {plugin} == rpms
+    assert plugin in debs
     assert all(file.startswith("/usr/") for file in debs)
     wanted = [
         "gpuenv.1.gz",

@@ -1,15 +1,13 @@
-"""A running job outlives what an admin does to the config and to the install tree."""
+"""A running job outlives what an admin does to the config ."""
 
 import os
-import shutil
 import subprocess
 
 import pytest
 
-from test.support import PRINT_MAPS, STEP, marked, modulefile, output
+from test.support import STEP, marked
 from tools.cluster import wait_until
 from tools.files import write
-from tools.tiny_libraries import nccl
 
 
 def run_across(cluster, scratch, change, script, *options, env=None):
@@ -60,43 +58,3 @@ def test_a_repair_needs_no_config(cluster, scratch):
     cluster.configure({"profiles": marked("alpha")})
     script = 'unset MARK; eval "$(gpuenv env)"; echo $MARK'
     assert run_across(cluster, scratch, cluster.config.unlink, script, "--gpuenv=alpha").output == "alpha\n"
-
-
-def test_a_step_survives_the_removal_of_the_install_tree_that_started_the_job(cluster, scratch, module_init):
-    modulefile(scratch / "modules", "tool")
-    modules = {"init": module_init, "use": scratch / "modules", "load": "tool"}
-    cluster.configure({"profiles": {"p": {"nccl": nccl(scratch / "nccl"), "modules": modules}}})
-    old = shutil.copytree(cluster.prefix, scratch / "old", symlinks=True)
-    cluster.plug_in("required", old)
-
-    def upgrade():
-        cluster.plug_in("required")
-        shutil.rmtree(old)
-
-    step = f"""gpuenv status; python3 -c "{PRINT_MAPS}" | grep gpuenv_
-        env | grep -c {old}; gpuenv run none env | grep -c {cluster.prefix}/lib"""
-    (scratch / "step.sh").write_text(step)
-    run_across(cluster, scratch, upgrade, f"srun -o {scratch}/step.out bash {scratch}/step.sh", "--gpuenv=p")
-    assert (scratch / "step.out").read_text().splitlines() == [
-        'Profile "p" is active and complete.',
-        f"{cluster.prefix}/lib/gpuenv/libgpuenv_shadow.so",
-        "0",
-        "0",
-    ]
-
-
-def test_a_job_that_the_first_release_started_keeps_and_undoes_its_profile(cluster):
-    # As that release wrote it, for a job that named the profile by an alias, from a tree that is now gone.
-    preload = "/gone/lib/gpuenv/libgpuenv_shadow.so"
-    record = (
-        f"1@profile=cu124@config={cluster.config}@partition=plain@job=$SLURM_JOB_ID@init=@auto=@file={preload}"
-        "@name=GPUENV_COMMAND@after=/gone/bin/gpuenv@name=GPUENV_PROFILE@after=cu124"
-        f"@name=LD_PRELOAD@after={preload}@name=MARK@after=old@end"
-    )
-    show = "sh -c 'echo ${MARK-none} ${LD_PRELOAD-none}' 2>/dev/null"
-    script = f"""export GPUENV_UNDO={record} SLURM_GPUENV=cuda12 GPUENV_PROFILE=cu124 MARK=old
-        export GPUENV_COMMAND=/gone/bin/gpuenv LD_PRELOAD={preload}; srun {show}; srun --gpuenv=none {show}"""
-    assert output(cluster.run("salloc", "-Q", "bash", "-c", script)).splitlines() == [
-        f"old {cluster.prefix}/lib/gpuenv/libgpuenv_shadow.so",
-        "none none",
-    ]

@@ -6,7 +6,6 @@
 #include "config/catalog.hpp"
 #include "env/active_profile.hpp"
 #include "env/expansion.hpp"
-#include "env/percent_code.hpp"
 #include "env/variables.h"
 #include "launch/profile_name.hpp"
 #include "launch/saved_profile.hpp"
@@ -170,15 +169,4 @@ TEST_CASE("which profile applies depends on why it is asked") {
     CHECK(reads == 0);
     CHECK(which(Purpose::preview_job, {}, job) == "usual");
     CHECK(which(Purpose::start_step, {}, {}) == "usual");
-}
-
-TEST_CASE("a profile that a running job has saved can still be read") {
-    const std::string saved =
-        R"({"file":"/c.json","is_default":false,"timeout":null,"rules":[{"archs":[],"match":["gpu"],
-        "origin":"","profile":{"name":"p","aliases":[],"cuda":{"origin":"profiles.p.cuda","path":"/opt/cuda"},
-        "cudnn":null,"deprecated":null,"env":[],"host_compiler":null,"library_path":null,"modules":null,"nccl":null,
-        "python":null,"shadow":null}}]})";
-    const auto config = saved_config({{saved_profile_variable, percent_encode(saved)}}, "p", "gpu");
-    REQUIRE(config);
-    CHECK(select_profile(*config, "p", "gpu").cuda->path == "/opt/cuda");
 }

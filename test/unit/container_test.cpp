@@ -1,8 +1,5 @@
 #include "container/container_split.hpp"
 #include "container/runtimes/apptainer_call.hpp"
-#include "env/percent_code.hpp"
-#include "env/variables.h"
-#include "launch/saved_profile.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;
@@ -67,7 +64,7 @@ TEST_CASE("a setting is plain unless it names the host's files or software") {
                                              {"NCCL_NET_PLUGIN", "ofi"},
                                              {"NCCL_NET", "OFI"},
                                              {"FI_OPTIONS", "a=1,dir=/opt/fabric"},
-                                             {"APPTAINERENV_LD_PRELOAD", ""},
+
                                              {"FROM_A_MODULE", "1"}}) {
         INFO(name);
         CHECK_FALSE(is_plain_setting(name, value, active));
@@ -84,14 +81,4 @@ TEST_CASE("the links of an image lead to its own files") {
     CHECK(resolved_under(root.path, "/lib/libc.so.6") == root.path / "usr/lib/libc-2.so");
     CHECK(resolved_under(root.path, "/usr/up/passwd") == root.path / "etc/passwd");
     CHECK(resolved_under(root.path, "/loop") == root.path / "loop");
-}
-
-TEST_CASE("a profile that a job saved before the network's keys existed is still read") {
-    const std::string saved =
-        R"({"file":"/etc/test.json","is_default":false,"timeout":null,"rules":[{"archs":[],"match":["gpu"],"origin":"",)"
-        R"("profile":{"aliases":[],"cuda":{"origin":"o","path":"/cuda"},"cudnn":null,"deprecated":null,"env":[],)"
-        R"("host_compiler":null,"library_path":null,"modules":null,"name":"p","nccl":null,"python":null,"shadow":null}}]})";
-    const Config config =
-        saved_config({{saved_profile_variable, percent_encode(saved)}}, "p", "gpu").value_or(Config());
-    CHECK(config.profiles.at("p").cuda.value_or(PathSetting()).path == "/cuda");
 }
