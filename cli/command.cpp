@@ -10,6 +10,7 @@
 #include "base/system_log.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
+#include "env/variables.h"
 #include "launch/saved_profile.hpp"
 #include "launch/switching.hpp"
 #include "launch/usage_line.hpp"
@@ -86,8 +87,8 @@ Patch switch_to(const ProfileRequest& request, const Invocation& invocation) {
         switch_profile(request, invocation.config_path(), invocation.environment, activate_auto);
     for (const std::string& line : lines_to_tell(activation.notices, invocation.environment)) tell(line);
     const Environment wanted = patched(invocation.environment, activation.patch);
-    if (activation.patch.contains("GPUENV_PROFILE") && wanted.contains("GPUENV_PROFILE"))
-        log_new_profile(wanted.at("GPUENV_PROFILE"), request.partition, invocation.config_path(), wanted);
+    if (activation.patch.contains(profile_variable) && wanted.contains(profile_variable))
+        log_new_profile(wanted.at(profile_variable), request.partition, invocation.config_path(), wanted);
     return activation.patch;
 }
 

@@ -4,6 +4,7 @@
 #include "base/message.hpp"
 #include "command.hpp"
 #include "env/shell_code.hpp"
+#include "env/variables.h"
 #include "profile/chosen_by.hpp"
 #include "profile/defaults/following.hpp"
 #include "profile/defaults/making_room.hpp"
@@ -55,7 +56,7 @@ Environment followed(const Strings& arguments, Environment environment) {
     }
     // Either keeps the preload library from sending the program here again.
     note_watched(environment);
-    if (module_systems_arguments(arguments) != arguments.end()) environment["GPUENV_UNWATCHED"] = "1";
+    if (module_systems_arguments(arguments) != arguments.end()) environment[unwatched_variable] = "1";
     const Path file = invocation.name;
     replace_process(file.has_parent_path() ? file : "." / file, arguments, environment);
 }

@@ -5,6 +5,7 @@
 #include "base/install_tree.hpp"
 #include "base/message.hpp"
 #include "command.hpp"
+#include "env/variables.h"
 #include "profile/runtime_links.hpp"
 #include "setup/plugin_build.hpp"
 
@@ -47,7 +48,7 @@ Exit parse_and_run(int argc, char** argv) {
     app.set_version_flag("--version", version_text);
     app.add_option("--config", invocation.config_file,
                    fmt::format("Read this config instead of {}", default_config_file))
-        ->envname("GPUENV_CONFIG")
+        ->envname(config_variable)
         ->type_name("FILE");
     app.fallthrough()->require_subcommand(0, 1);
     for (const auto add : {add_list,

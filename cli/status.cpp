@@ -1,4 +1,5 @@
 #include "command.hpp"
+#include "env/variables.h"
 #include "profile/defaults/following.hpp"
 #include "profile/drift.hpp"
 
@@ -26,7 +27,7 @@ void print_status(const Value& profile, const std::vector<Drift>& drift, const A
 void status(Invocation& invocation) {
     auto active = read_active_profile(invocation.environment);
     if (active) follow_script(*active, invocation.environment);  // As the script's programs see it.
-    const Value profile = active ? active->profile : lookup(invocation.environment, "GPUENV_PROFILE");
+    const Value profile = active ? active->profile : lookup(invocation.environment, profile_variable);
     if (profile && !active) {
         throw Error(Exit::unchecked, fmt::format("cannot check profile {}, because GPUENV_UNDO is missing or damaged; "
                                                  "apply it again with eval \"$(gpuenv env)\"",

@@ -32,14 +32,16 @@ StepLaunch read_launch(gpuenv_spank* spank, const Settings& settings, const Star
     int count = 0;
     char** const words = gpuenv_job_command(spank, &count);
     const Container container = place.container(spank, job);
-    return {settings.config,
-            settings.option,
-            std::move(job),
-            partition,
-            gpuenv_node_count(spank) > 1,
-            Strings(words, words + count),
-            container,
-            place.root()};
+    const bool is_from_outside = step_kind(spank) != StepKind::other || job.contains(srun_note_variable);
+    return {.config_file = settings.config,
+            .option = settings.option,
+            .job = std::move(job),
+            .partition = partition,
+            .has_several_nodes = gpuenv_node_count(spank) > 1,
+            .is_from_outside = is_from_outside,
+            .command = Strings(words, words + count),
+            .container = container,
+            .host_root = place.root()};
 }
 
 SharedResult::Result compute_patch(gpuenv_spank* spank, const Settings& settings, const StartingPlace& place) {

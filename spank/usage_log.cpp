@@ -2,13 +2,14 @@
 
 #include "base/system_log.hpp"
 #include "env/active_profile.hpp"
+#include "env/variables.h"
 #include "launch/usage_line.hpp"
 
 namespace gpuenv::spank {
 
 void log_use(gpuenv_spank* spank, const StepLaunch& launch, const Patch& patch, const Strings& ancestors) {
     const Environment& job = launch.job;
-    const Value profile = patch.contains("GPUENV_PROFILE") ? patch.at("GPUENV_PROFILE") : lookup(job, "GPUENV_PROFILE");
+    const Value profile = patch.contains(profile_variable) ? patch.at(profile_variable) : lookup(job, profile_variable);
     // salloc's steps each apply the profile anew, so there the first speaks for the job.
     if (patch.empty() || !profile || !(gpuenv_is_first_step(spank) || launch.option || has_active_profile(job))) return;
     const std::string line = usage_line({.job = std::to_string(gpuenv_job_id(spank)),

@@ -5,6 +5,7 @@
 #include "config/layers.hpp"
 #include "env/expansion.hpp"
 #include "env/list_variables.hpp"
+#include "env/variables.h"
 
 namespace gpuenv {
 namespace {
@@ -67,8 +68,8 @@ PathSetting read_path_setting(const ConfigValue& value) {
 
 void check_variable_name(const ConfigValue& place, std::string_view name) {
     if (!is_identifier(name)) place.report_problem(fmt::format("{} is not a valid variable name", quote(name)));
-    constexpr std::array own{"GPUENV", "GPUENV_PROFILE", "GPUENV_CONFIG", "GPUENV_COMMAND"};
-    if (contains(own, name) || name.starts_with("GPUENV_UNDO")) {
+    const std::array own{asked_profile_variable, profile_variable, config_variable, command_variable};
+    if (contains(own, name) || name.starts_with(undo_variable)) {
         place.report_problem(fmt::format("{} is reserved for gpuenv; choose another variable", name));
     }
 }

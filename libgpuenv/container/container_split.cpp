@@ -4,7 +4,7 @@
 
 #include "base/install_tree.hpp"
 #include "env/env_builder.hpp"
-#include "env/percent_code.hpp"
+#include "env/state_codec.hpp"
 #include "env/undo.hpp"
 #include "env/variables.h"
 #include "profile/bash_hook.hpp"
@@ -12,24 +12,10 @@
 #include "profile/preload.hpp"
 
 namespace gpuenv {
+
+GPUENV_STATE_FIELDS(ContainerOffer, net_plugin, nccl, required_network, library_path)
+
 namespace {
-
-constexpr std::array<std::string ContainerOffer::*, 4> offer_fields{&ContainerOffer::net_plugin, &ContainerOffer::nccl,
-                                                                    &ContainerOffer::required_network,
-                                                                    &ContainerOffer::library_path};
-
-// The record of the settings has a name of its own, so that nothing takes it for that of a whole profile.
-constexpr std::string_view whole_record_name = "GPUENV_UNDO";
-constexpr std::string_view settings_record_name = "GPUENV_UNDO_SETTINGS";
-
-/// The parts of the record `from`, as parts of the record `to`.
-Environment renamed_record(const Environment& environment, std::string_view from, std::string_view to) {
-    Environment parts;
-    for (const auto& [name, value] : environment) {
-        if (name.starts_with(from)) parts[std::string(to) + name.substr(from.size())] = value;
-    }
-    return parts;
-}
 
 bool describes_host_software(std::string_view name) {
     constexpr std::array compilers{"CC", "CXX",     "CPP",         "FC",   "F77",       "F90",
@@ -59,7 +45,7 @@ bool configures_runtime(std::string_view name) {
 /// These hold the host's paths, and a project's settings may hold secrets. A job that is submitted from the container
 /// needs only its profile's name.
 Environment without_bookkeeping(Environment job) {
-    for (const char* name : {frozen_project_variable, saved_profile_variable, "GPUENV_COMMAND", "GPUENV_WATCHED_PATH"})
+    for (const char* name : {frozen_project_variable, saved_profile_variable, command_variable, watched_path_variable})
         job.erase(name);
     return job;
 }
@@ -67,7 +53,7 @@ Environment without_bookkeeping(Environment job) {
 }  // namespace
 
 bool is_plain_setting(const std::string& name, const Value& value, const ActiveProfile& active) {
-    if (name == "GPUENV_PROFILE" || name == chosen_by_variable || configures_runtime(name)) return true;
+    if (name == profile_variable || name == chosen_by_variable || configures_runtime(name)) return true;
     // A module may name a plugin that stays outside. Inside, NCCL finds the one that is offered without any name.
     if (name == net_plugin_variable) return value == "none";
     if (name == network_variable) {
@@ -87,18 +73,14 @@ Environment settings_undo(const Environment& bare, const Environment& inside) {
         return change.first.starts_with("ENROOT_") && change.first.ends_with("_PATH");
     });
     Environment parts;
-    if (!active.changes.empty()) write_active_profile(active, parts);
-    return renamed_record(parts, whole_record_name, settings_record_name);
-}
-
-void erase_settings_undo(Environment& environment) {
-    std::erase_if(environment, [](const auto& variable) { return variable.first.starts_with(settings_record_name); });
+    if (!active.changes.empty()) write_active_profile(active, parts, settings_undo_variable);
+    return parts;
 }
 
 Environment without_container_settings(Environment job) {
-    const auto active = read_active_profile(renamed_record(job, settings_record_name, whole_record_name));
+    const auto active = read_active_profile(job, settings_undo_variable);
     if (!active) return job;
-    erase_settings_undo(job);
+    erase_active_profile(job, settings_undo_variable);
     Changes changes = active->changes;
     // SingularityCE passes Apptainer's forms in like any other variable.
     for (const auto& [name, change] : active->changes)
@@ -115,7 +97,7 @@ ContainerSplit split_for_container(const Environment& job) {
     Environment unhooked = job;
     remove_bash_hook(unhooked);
     Environment bare = without_bookkeeping(undo(active, unhooked));
-    // The record knows nothing of a preload that was added for the runtime, or that the job has written with spaces.
+    // `active` knows nothing of a preload that was added for the runtime, or that the job has written with spaces.
     Strings preload = words(text_of(bare, "LD_PRELOAD"), ":");
     if (std::erase_if(preload, [](const Path& entry) { return entry.filename() == installed_preload().filename(); }) >
         0)
@@ -126,13 +108,15 @@ ContainerSplit split_for_container(const Environment& job) {
     }
     inside.merge(settings_undo(bare, inside));
 
-    if (text_of(job, "GPUENV_SHADOW") == "off") return {inside, {}, bare};
+    if (text_of(job, shadow_variable) == "off") return {inside, {}, bare};
     const bool has_chosen_plugin =
         inside.contains(net_plugin_variable) &&
         !Path(active.net_plugin).stem().native().ends_with("-" + text_of(inside, net_plugin_variable));
     return {inside,
-            {has_chosen_plugin ? "" : active.net_plugin, active.container_nccl,
-             is_network_required(active, job) ? active.required_network : "", text_of(job, "LD_LIBRARY_PATH")},
+            {.net_plugin = has_chosen_plugin ? "" : active.net_plugin,
+             .nccl = active.container_nccl,
+             .required_network = is_network_required(active, job) ? active.required_network : "",
+             .library_path = text_of(job, "LD_LIBRARY_PATH")},
             bare};
 }
 
@@ -140,7 +124,7 @@ Patch container_leftovers(const Environment& job) {
     const bool has_libraries =
         job.contains(net_libraries_variable) || text_of(job, site_nccl_variable).starts_with(mount_directory);
     if (!has_libraries)
-        return job.contains(settings_record_name) ? difference(job, without_container_settings(job)) : Patch();
+        return job.contains(settings_undo_variable) ? difference(job, without_container_settings(job)) : Patch();
     EnvBuilder builder(without_container_settings(job));
     if (mentions(text_of(job, "LD_PRELOAD"), preload_inside)) builder.remove("LD_PRELOAD", preload_inside);
     // The new job may have one node, or no profile and so no plugin.
@@ -156,17 +140,11 @@ Patch container_leftovers(const Environment& job) {
 }
 
 std::string encode_offer(const ContainerOffer& offer) {
-    Strings fields;
-    for (const auto field : offer_fields) fields.push_back(percent_encode(offer.*field));
-    return join(fields, "@");
+    return encode_state(offer);
 }
 
-ContainerOffer decode_offer(std::string_view text) {
-    Strings fields = split(text, '@');
-    fields.resize(offer_fields.size());
-    ContainerOffer offer;
-    for (std::size_t i = 0; i < fields.size(); ++i) offer.*offer_fields.at(i) = percent_decode(fields[i]).value_or("");
-    return offer;
+std::optional<ContainerOffer> decode_offer(std::string_view text) {
+    return decode_state<ContainerOffer>(text);
 }
 
 }  // namespace gpuenv

@@ -24,11 +24,10 @@ struct ContainerSplit {
     Environment bare;  ///< Without those settings.
 };
 
-/// A container gets no full undo record, which holds the host's paths. These variables are a record of only the
-/// settings that lead from `bare` to `inside`, so that a job or a step that is started from there can take them off.
+/// A container gets no GPUENV_UNDO, which holds the host's paths. These variables hold only the settings that lead
+/// from `bare` to `inside`, so that a job or a step that is started from there can take them off.
 Environment settings_undo(const Environment& bare, const Environment& inside);
-void erase_settings_undo(Environment& environment);
-/// Undoes that record, if there is one.
+/// Takes those settings off, if `job` has any.
 Environment without_container_settings(Environment job);
 
 /// Whether a variable that the profile sets means the same inside any image.
@@ -42,6 +41,6 @@ ContainerSplit split_for_container(const Environment& job);
 Patch container_leftovers(const Environment& job);
 
 std::string encode_offer(const ContainerOffer& offer);
-ContainerOffer decode_offer(std::string_view text);
+std::optional<ContainerOffer> decode_offer(std::string_view text);
 
 }  // namespace gpuenv

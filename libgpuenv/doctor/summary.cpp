@@ -6,6 +6,7 @@
 #include "doctor/shadow_model.hpp"
 #include "elf/fatbin.hpp"
 #include "elf/library_version.hpp"
+#include "env/variables.h"
 #include "profile/toolchain/host_compiler.hpp"
 
 namespace gpuenv::doctor {
@@ -95,7 +96,7 @@ Json summarize(const Inspection& inspection) {
                                          {"kind", kind_name(python.kind)}}},
             {"program", is_python ? Json() : Json(python.program)},
             {"package_directories", directories},
-            {"profile", or_null(text_of(inspection.environment, "GPUENV_PROFILE"))},
+            {"profile", or_null(text_of(inspection.environment, profile_variable))},
             {"frameworks", frameworks},
             {"nvcc", describe_program(inspection.toolkit ? std::optional(inspection.toolkit->nvcc()) : std::nullopt,
                                       inspection.nvcc)},

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "env/environment.hpp"
+#include "env/variables.h"
 
 namespace gpuenv {
 
@@ -57,15 +58,19 @@ struct ActiveProfile {
 
     std::string project;  ///< The fingerprint of a project's file. Empty for a profile of the site.
 
+    /// Whether it was made in the job that `environment` belongs to, and for this partition.
+    [[nodiscard]] bool belongs_to(const Environment& environment, const std::string& in_partition) const {
+        return job == text_of(environment, "SLURM_JOB_ID") && partition == in_partition;
+    }
     bool operator==(const ActiveProfile&) const = default;
 };
 
 bool has_active_profile(const Environment& environment);
-/// Nothing if there is none, or if it is damaged.
-std::optional<ActiveProfile> read_active_profile(const Environment& environment);
-/// Nothing unless it was made in the job that `environment` belongs to, and for this partition.
+/// Nothing if there is none, or if it cannot be read.
+std::optional<ActiveProfile> read_active_profile(const Environment& environment, const char* variable = undo_variable);
+/// Nothing unless it `belongs_to` them.
 std::optional<ActiveProfile> own_active_profile(const Environment& environment, const std::string& partition);
-void write_active_profile(const ActiveProfile& active, Environment& environment);
-void erase_active_profile(Environment& environment);
+void write_active_profile(const ActiveProfile& active, Environment& environment, const char* variable = undo_variable);
+void erase_active_profile(Environment& environment, const char* variable = undo_variable);
 
 }  // namespace gpuenv

@@ -35,24 +35,25 @@ int shell_rounds(ChosenBy how) {
     return how == ChosenBy::partition_default ? rounds_for_trials : 1;
 }
 
-Environment without_profile(Environment job, Shell& shell, Notices& notices) {
+/// `active` is what `job` carries.
+Environment without_profile(Environment job, std::optional<ActiveProfile> active, Shell& shell, Notices& notices) {
     remove_bash_hook(job);
-    if (auto active = read_active_profile(job)) {
+    if (active) {
         unload_modules_if_changed(*active, shell, job);
         return undo(*active, job);
     }
     if (has_active_profile(job)) {
         notices.push_back({Notice::Kind::about_job,
-                           "GPUENV_UNDO is damaged, so the previous profile cannot be undone; start from a new shell"});
+                           "GPUENV_UNDO is damaged or comes from another release of gpuenv, so the previous profile "
+                           "cannot be undone; start from a new shell"});
         erase_active_profile(job);
-        job.erase("GPUENV_PROFILE");
+        job.erase(profile_variable);
     }
     return without_container_settings(std::move(job));
 }
 
 /// It stays a choice for the jobs that the script submits, and when the profile is repaired.
-Path scripts_toolkit(const Environment& job) {
-    const auto active = read_active_profile(job);
+Path scripts_toolkit(const std::optional<ActiveProfile>& active) {
     if (!active) return {};
     return has_other_toolkit(*active) ? active->followed : active->chosen_toolkit;
 }
@@ -72,23 +73,23 @@ Activation activate_profile(const Config& config, Profile profile, const Profile
                             const Environment& job) {
     Notices notices;
     Shell shell(shell_timeout(&profile), shell_rounds(request.chosen_by));
-    const Environment bare = without_profile(job, shell, notices);
+    const auto had = read_active_profile(job);
+    const Environment bare = without_profile(job, had, shell, notices);
     const Notices left_out = leave_out_job_settings(profile, bare);
     notices.insert(notices.end(), left_out.begin(), left_out.end());
     auto [builder, active] = apply_profile(profile, rule_for(config, request.partition), request.chosen_by, shell, bare,
-                                           scripts_toolkit(job));
+                                           scripts_toolkit(had));
     builder.set_origin("gpuenv");
-    builder.set("GPUENV_PROFILE", profile.name);
-    builder.set("GPUENV_CONFIG", config.file);
-    builder.set("GPUENV_COMMAND", installed_command());  // For the hooks.
+    builder.set(profile_variable, profile.name);
+    builder.set(config_variable, config.file);
+    builder.set(command_variable, installed_command());  // For the hooks.
     builder.set(chosen_by_variable, text_of(request.chosen_by));
     if (profile.deprecated) {
         notices.push_back({Notice::Kind::deprecation,
                            fmt::format("profile \"{}\" is deprecated: {}", profile.name, *profile.deprecated)});
     }
     notices.insert(notices.end(), builder.notices().begin(), builder.notices().end());
-    if (const auto had = own_active_profile(job, request.partition);
-        had && names_profile_of(*had, profile.name, config.file)) {
+    if (had && had->belongs_to(job, request.partition) && names_profile_of(*had, profile.name, config.file)) {
         // The job has heard these once.
         std::erase_if(notices, [](const Notice& notice) {
             return notice.kind == Notice::Kind::deprecation || notice.kind == Notice::Kind::module_output;
@@ -145,7 +146,7 @@ Activation deactivate(const Environment& job) {
     const Deadline deadline(longest_activation(nullptr), default_file_timeout, from_node("undoing the profile", job));
     Shell shell(shell_timeout(nullptr));
     Activation activation;
-    activation.patch = difference(job, without_profile(job, shell, activation.notices));
+    activation.patch = difference(job, without_profile(job, read_active_profile(job), shell, activation.notices));
     return activation;
 }
 

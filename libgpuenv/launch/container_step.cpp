@@ -49,7 +49,7 @@ Environment with_settings(const Config& config, const Selection& selection, cons
     settings.shadow = Shadow::path;
     Shell unused(default_module_timeout);
     auto [builder, active] = apply_profile(settings, rule_for(config, launch.partition), ChosenBy::name, unused, bare);
-    builder.set("GPUENV_PROFILE", whole.name);
+    builder.set(profile_variable, whole.name);
     builder.set(chosen_by_variable, text_of(selection.chosen_by));
     if (whole.net_plugin) active.net_plugin = whole.net_plugin->path;
     active.changes = changes_between(bare, builder.now());

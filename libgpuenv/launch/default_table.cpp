@@ -1,38 +1,31 @@
 #include "launch/default_table.hpp"
 
-#include "config/catalog.hpp"
+#include "env/state_codec.hpp"
 #include "env/variables.h"
 
 namespace gpuenv {
-namespace {
 
-constexpr std::size_t table_size_limit = 100'000;  // The kernel takes 128 KiB for one variable.
-
-}  // namespace
-
-// The text is "PROFILE=PATTERN PROFILE=PATTERN", in the rules' order. No partition or profile has a space in its name.
-// The default of a broken rule is "?".
+struct DefaultRow {
+    Strings match;
+    Value profile;  ///< "?" for a broken rule.
+};
+GPUENV_STATE_FIELDS(DefaultRow, match, profile)
 
 Value default_table(const Config& config) {
-    Strings rows;
-    std::size_t rows_needed = 0;
+    std::vector<DefaultRow> rows;
     for (const PartitionRule& rule : config.partitions) {
-        const Value name = has_default(rule) && !rule.problem.empty() ? "?" : Catalog(config, &rule).default_name();
-        for (const std::string& pattern : rule.match) rows.push_back(name.value_or("") + "=" + pattern);
-        if (name) rows_needed = rows.size();
+        const bool is_broken = has_default(rule) && !rule.problem.empty();
+        rows.push_back({rule.match, is_broken ? "?" : Catalog(config, &rule).default_name()});
     }
-    rows.resize(rows_needed);
-    const std::string table = join(rows, " ");
-    return table.empty() || table.size() > table_size_limit ? Value() : table;
+    while (!rows.empty() && !rows.back().profile) rows.pop_back();
+    const std::string table = encode_state(rows);
+    return rows.empty() || table.size() > state_size_limit ? Value() : table;
 }
 
 Value default_in_table(const Environment& job, const std::string& partition) {
-    for (const std::string& row : words(text_of(job, default_table_variable))) {
-        const std::size_t equals = row.find('=');
-        if (equals == std::string::npos || !matches_partition(row.substr(equals + 1), partition)) continue;
-        return equals == 0 ? Value() : row.substr(0, equals);
-    }
-    return std::nullopt;
+    const auto rows = decode_state<std::vector<DefaultRow>>(text_of(job, default_table_variable));
+    const DefaultRow* found = rows ? row_for_partition(*rows, partition) : nullptr;
+    return found == nullptr ? Value() : found->profile;
 }
 
 }  // namespace gpuenv

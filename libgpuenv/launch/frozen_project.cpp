@@ -2,19 +2,17 @@
 
 #include "config/catalog.hpp"
 #include "config/project_profile.hpp"
-#include "env/percent_code.hpp"
+#include "env/state_codec.hpp"
 #include "env/variables.h"
 #include "launch/saved_profile.hpp"
 
 namespace gpuenv {
+
+// Job records hold these keys too, so none may be renamed.
+GPUENV_STATE_FIELDS(ConfigText, file, text)
+GPUENV_STATE_FIELDS(FrozenProject, content, is_submitted)
+
 namespace {
-
-// The text is "PATH@CONTENT@job" or "PATH@CONTENT@shell".
-
-std::string encode_frozen(const FrozenProject& project) {
-    return fmt::format("{}@{}@{}", percent_encode(project.content.file), percent_encode(project.content.text),
-                       project.is_submitted ? "job" : "shell");
-}
 
 std::optional<FrozenProject> frozen_under(const Value& name, const Environment& environment) {
     auto frozen = name && looks_like_file(*name) ? frozen_project(environment) : std::nullopt;
@@ -24,12 +22,8 @@ std::optional<FrozenProject> frozen_under(const Value& name, const Environment& 
 }  // namespace
 
 std::optional<FrozenProject> frozen_project(const Environment& environment) {
-    const Strings fields = split(text_of(environment, frozen_project_variable), '@');
-    if (fields.size() < 3) return std::nullopt;
-    const Value file = percent_decode(fields[0]);
-    const Value text = percent_decode(fields[1]);
-    if (!file || !file->starts_with('/') || !text) return std::nullopt;
-    return FrozenProject{{*file, *text}, fields[2] == "job"};
+    const auto frozen = decode_state<FrozenProject>(text_of(environment, frozen_project_variable));
+    return frozen && frozen->content.file.starts_with('/') ? frozen : std::nullopt;
 }
 
 TakenName take_name(const std::string& given, Reader reader, const Environment& environment,
@@ -43,17 +37,21 @@ TakenName take_name(const std::string& given, Reader reader, const Environment& 
     const ConfigText content = read_project_file(name);
     config = with_project_profile(std::move(config), content);
     return {name,
-            {{frozen_project_variable, encode_frozen({only_settings(content), reader != Reader::command})}},
+            {{frozen_project_variable, encode_state(FrozenProject{only_settings(content), reader != Reader::command})}},
             config.profiles.at(lowercase(name)).description};
 }
 
 Config with_frozen_project(Config site, const Value& name, const Environment& environment) {
     const auto frozen = frozen_under(name, environment);
+    if (!frozen && name && name->starts_with('/') && environment.contains(frozen_project_variable) &&
+        !frozen_project(environment))
+        refuse("cannot apply {}, because {} is damaged or comes from another release of gpuenv; submit the job again",
+               quote(*name), frozen_project_variable);
     return frozen ? with_project_profile(std::move(site), frozen->content) : std::move(site);
 }
 
 Patch drop_other_project(const Environment& environment) {
-    const Value active = lookup(environment, "GPUENV_PROFILE");
+    const Value active = lookup(environment, profile_variable);
     Patch patch;
     if (environment.contains(frozen_project_variable) && !frozen_under(active, environment))
         patch[frozen_project_variable] = std::nullopt;

@@ -8,13 +8,13 @@ namespace gpuenv {
 
 Value name_given(const Value& option, const Environment& environment) {
     if (option) return option;
-    const std::string variable = text_of(environment, "GPUENV");
+    const std::string variable = text_of(environment, asked_profile_variable);
     return variable.empty() ? Value() : variable;
 }
 
 Patch pass_on_name(const Value& option, const Environment& environment, bool starts_job) {
     // The variable has lost to the option, and must not win again in the job's own steps.
-    if (option) return {{profile_name_variable, carried_name(*option)}, {"GPUENV", std::nullopt}};
+    if (option) return {{profile_name_variable, carried_name(*option)}, {asked_profile_variable, std::nullopt}};
     if (const Value name = name_given(option, environment)) return {{profile_name_variable, carried_name(*name)}};
 
     // A job that resubmits itself keeps its profile, while a job sent to another partition gets that one's rules.

@@ -13,6 +13,7 @@ Value save_profile(const Config& config, const std::string& name, const std::str
 /// The same where the partition is not known yet.
 Value save_profile_for_any_partition(const Config& config, const std::string& name);
 
+bool can_read_saved_profile(const Environment& job);
 /// The own name of the job's saved profile, if it has one.
 Value saved_name(const Environment& job);
 

@@ -11,8 +11,8 @@
 namespace gpuenv {
 namespace {
 
-constexpr std::array copied_variables{"GPUENV", profile_name_variable, frozen_project_variable, saved_profile_variable,
-                                      default_table_variable};
+const std::array copied_variables{asked_profile_variable, profile_name_variable, frozen_project_variable,
+                                  saved_profile_variable, default_table_variable};
 
 // The prolog gets the copies too. It could not be started with a variable of 128 KiB, and Slurm would drain the node.
 constexpr std::size_t copy_size_limit = 120'000;
@@ -29,7 +29,7 @@ Environment copies_to_send(const Patch& patch, const Environment& environment) {
         if (copies[name].size() > copy_size_limit) refuse("{} is too long; unset it, and submit the job again", name);
     }
     // This one is the user's, who decides whether it is exported. Only its loss to the option has to arrive.
-    if (environment.contains("GPUENV")) copies.erase("GPUENV");
+    if (environment.contains(asked_profile_variable)) copies.erase(asked_profile_variable);
     return copies;
 }
 

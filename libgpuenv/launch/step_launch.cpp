@@ -50,7 +50,8 @@ Activation ask_helper(const StepLaunch& launch, const Catalog& catalog) {
 }
 
 Activation with_profile(const StepLaunch& launch, const Config& config, const std::string& name, ChosenBy how) {
-    Activation activation = activate(config, {name, launch.partition, false, how}, launch.job);
+    Activation activation =
+        activate(config, {.name = name, .partition = launch.partition, .chosen_by = how}, launch.job);
     activation.patch[saved_profile_variable] = save_profile(config, name, launch.partition, how != ChosenBy::name);
     return activation;
 }
@@ -88,7 +89,7 @@ bool is_jobs_own(const std::string& profile, const StepLaunch& launch, const Con
 StepActivation newly_applied(Activation activation, const StepLaunch& launch, const Config& config) {
     StepActivation step{std::move(activation)};
     Environment job = patched(launch.job, step.activation.patch);
-    const Value name = lookup(job, "GPUENV_PROFILE");
+    const Value name = lookup(job, profile_variable);
     if (!name || !has_active_profile(job)) return step;
     step.ancestors = Catalog(config, launch.partition).resolve(*name).ancestors;
     if (!config.job_records) return step;
@@ -111,8 +112,9 @@ StepActivation activate_on_host(const StepLaunch& launch) {
 
         const std::string& name = *selection.name;
         if (is_none(name)) return {deactivate(launch.job)};
-        const ProfileRequest to_keep{selection.source == Source::active ? "" : name, launch.partition, false,
-                                     ChosenBy::name, launch.command};
+        const ProfileRequest to_keep{.name = selection.source == Source::active ? "" : name,
+                                     .partition = launch.partition,
+                                     .command = launch.command};
         if (auto kept = keep_profile(to_keep, launch.config_file, launch.job)) return {*kept, true};
 
         // A step that names the job's default gets all of it, as it was when the job started.
@@ -145,6 +147,21 @@ StepActivation activate_in_place(const StepLaunch& launch) {
     return step;
 }
 
+/// The first of the variables with the job's state that is damaged, or in another release's format. Null if none is.
+const char* unreadable_variable(const Environment& job) {
+    for (const char* variable : {undo_variable, settings_undo_variable}) {
+        if (job.contains(variable) && !read_active_profile(job, variable)) return variable;
+    }
+    if (job.contains(saved_profile_variable) && !can_read_saved_profile(job)) return saved_profile_variable;
+    return job.contains(frozen_project_variable) && !frozen_project(job) ? frozen_project_variable : nullptr;
+}
+
+/// Whether the step is to have what its job has. Any other gets the whole of its own profile, or does not start.
+bool continues_job(const StepLaunch& launch) {
+    const Value name = name_given(launch.option, launch.job);
+    return !launch.is_from_outside && (!name || equal_ignoring_case(*name, text_of(launch.job, profile_variable)));
+}
+
 }  // namespace
 
 Activation without_config(const StepLaunch& launch, const Value& name, const ConfigError& error) {
@@ -164,6 +181,13 @@ StepActivation activate_step(StepLaunch launch) {
     // Slurm passes the option on as it was typed. The client has made a file's name absolute.
     if (launch.option && looks_like_file(*launch.option))
         launch.option = inherited_name(launch.job, launch.partition).value_or(*launch.option);
+    if (const char* variable = continues_job(launch) ? unreadable_variable(launch.job) : nullptr) {
+        const std::string warning = fmt::format(
+            "warning: this step runs with its environment unchanged, because {} is damaged or comes from another "
+            "release of gpuenv; to get the whole profile, submit the job again",
+            variable);
+        return {{{}, {{Notice::Kind::about_job, warning}}, {}}, true};
+    }
     const Patch leftovers = container_leftovers(launch.job);
     launch.job = patched(std::move(launch.job), leftovers);
     StepActivation step = activate_in_place(launch);

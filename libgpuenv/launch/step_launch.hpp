@@ -16,6 +16,7 @@ struct StepLaunch {
     Environment job;
     std::string partition;
     bool has_several_nodes = false;
+    bool is_from_outside = false;  ///< It starts the job or joins it, so it does not have its variables from the job.
     Strings command{};
     Container container = Container::none;
     Path host_root = "/";  ///< What leads to the node's own files once the container is entered.

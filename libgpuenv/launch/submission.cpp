@@ -36,16 +36,18 @@ Patch freeze_project(Submission& submission) {
     // After `gpuenv env FILE` in a shell, the job gets the file as it is now.
     const auto frozen = frozen_project(environment);
     Value given = !asked && frozen && !frozen->is_submitted ? inherited_name(environment, "") : asked;
-    // A container has the file's name, and not its settings.
-    const Value active = lookup(environment, "GPUENV_PROFILE");
-    if (!asked && !frozen && active == inherited_name(environment, partition_in_effect(environment))) given = active;
+    // A container has the file's name, and not its settings. A step must not replace settings that it cannot read.
+    const bool lacks_settings = submission.starts_job ? !frozen : !environment.contains(frozen_project_variable);
+    const Value active = lookup(environment, profile_variable);
+    if (!asked && lacks_settings && active == inherited_name(environment, partition_in_effect(environment)))
+        given = active;
     if (!given || !looks_like_file(*given)) return {};
     auto [name, patch, description] = take_name(*given, submission.starts_job ? Reader::new_job : Reader::step,
                                                 environment, [&] { return submission.read_config(config_timeout); });
     if (submission.option) {
         submission.option = name;
     } else if (asked) {
-        patch["GPUENV"] = name;
+        patch[asked_profile_variable] = name;
     }
     environment = patched(environment, patch);
     submission.read_config = [site = submission.read_config, own_name = name, environment](Seconds timeout) {

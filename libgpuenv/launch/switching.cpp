@@ -32,10 +32,10 @@ Activation switch_profile(const ProfileRequest& request, const Path& config_file
 
     // A change of profile also holds for the steps that start from here.
     Environment wanted = patched(start, activation.patch);
-    const Value profile = lookup(wanted, "GPUENV_PROFILE");
+    const Value profile = lookup(wanted, profile_variable);
     const Patch dropped = drop_other_project(wanted);
     // salloc's shell has its job's project without having that profile.
-    const bool has_changed = profile != lookup(now, "GPUENV_PROFILE") || !dropped.empty();
+    const bool has_changed = profile != lookup(now, profile_variable) || !dropped.empty();
     if (has_changed && request.chosen_by != ChosenBy::partition_default) {
         const Value name = !profile && now.contains("SLURM_JOB_ID") ? no_profile : profile;
         assign(wanted, profile_name_variable, name ? carried_name(*name) : Value());

@@ -1,6 +1,7 @@
 #include "launch/which_profile.hpp"
 
 #include "config/catalog.hpp"
+#include "env/variables.h"
 #include "launch/profile_name.hpp"
 
 namespace gpuenv {
@@ -9,7 +10,7 @@ Selection which_profile(Purpose purpose, const Value& named, const std::string& 
                         const std::function<const Config&()>& config) {
     using Source = Selection::Source;
     if (named) return {named, Source::named};
-    if (const Value has = lookup(job, "GPUENV_PROFILE"); has && purpose == Purpose::repair) {
+    if (const Value has = lookup(job, profile_variable); has && purpose == Purpose::repair) {
         return {has, Source::active, chosen_by(job)};
     }
     if (purpose != Purpose::preview_job) {

@@ -8,7 +8,6 @@
 namespace gpuenv {
 namespace {
 
-constexpr const char* next_hook_variable = "GPUENV_BASH_ENV";
 constexpr std::string_view wrapper_name = "_gpuenv_module";
 constexpr std::string_view site_function_name = "_gpuenv_site_module";
 

@@ -21,8 +21,8 @@ namespace gpuenv {
 namespace {
 
 /// A shell drops or resets these as it starts, and the last changes with the modules.
-constexpr std::array shells_own_variables{"PS1",    "PS2",    "PS4",      "IFS",
-                                          "OPTIND", "OPTERR", "BASH_ENV", unexported_functions_variable};
+const std::array shells_own_variables{"PS1",    "PS2",    "PS4",      "IFS",
+                                      "OPTIND", "OPTERR", "BASH_ENV", unexported_functions_variable};
 
 /// What the profile added to a list, and the job has since lost.
 Strings lost_items(const std::string& name, const Change& change, const Value& current) {

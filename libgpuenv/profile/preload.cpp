@@ -22,7 +22,7 @@ bool holds_cuda_library(const Path& directory) {
 }
 
 bool is_off(const Environment& environment) {
-    return is_turned_off(text_of(environment, "GPUENV_SHADOW").c_str());
+    return is_turned_off(text_of(environment, shadow_variable).c_str());
 }
 
 }  // namespace
@@ -61,7 +61,7 @@ void name_header_directories(EnvBuilder& builder) {
         return is_file(directory / "stdlib.h") ||
                !has_any(headers, [&](auto name) { return is_file(directory / name); });
     });
-    if (!added.empty() && is_preload_active(builder.now())) builder.set("GPUENV_HEADER_PATH", join(added, ":"));
+    if (!added.empty() && is_preload_active(builder.now())) builder.set(header_directories_variable, join(added, ":"));
 }
 
 bool is_preload_active(const Environment& environment) {
@@ -81,7 +81,7 @@ Environment keeping_linked_libraries(const Path& program, Environment environmen
     const char* file = is_on_path ? on_path.data() : program.c_str();
     std::vector<char> better(better_path_size(&job));
     if (profiles.empty() || !write_better_path(better.data(), file, &job, nullptr)) return environment;
-    environment[USUAL_PATH_VARIABLE] = usual;
+    environment[usual_path_variable] = usual;
     environment["LD_LIBRARY_PATH"] = better.data();
     return environment;
 }

@@ -28,8 +28,8 @@ constexpr std::string_view recorded_variables =
     "PYTORCH_CUDA_ALLOC_CONF XLA_FLAGS XLA_PYTHON_CLIENT_MEM_FRACTION GPUENV_SHADOW NCCL_ALGO NCCL_CROSS_NIC "
     "NCCL_CUMEM_ENABLE NCCL_DEBUG NCCL_IB_DISABLE NCCL_IB_GID_INDEX NCCL_IB_HCA NCCL_IB_TIMEOUT NCCL_NET "
     "NCCL_NET_GDR_LEVEL NCCL_NET_PLUGIN NCCL_NVLS_ENABLE NCCL_P2P_DISABLE NCCL_P2P_LEVEL NCCL_PROTO NCCL_SHM_DISABLE "
-    "NCCL_SOCKET_IFNAME GLOO_SOCKET_IFNAME FI_PROVIDER UCX_NET_DEVICES UCX_TLS GPUENV_NCCL GPUENV_INHERITED_NCCL "
-    "GPUENV_LIBRARY_PATH";
+    "NCCL_SOCKET_IFNAME GLOO_SOCKET_IFNAME FI_PROVIDER UCX_NET_DEVICES UCX_TLS GPUENV_NCCL "
+    "GPUENV_INHERITED_NCCL GPUENV_LIBRARY_PATH";
 
 bool is_secret_rule(const EnvRule& rule) {
     return has_any(rule.values, [&](const std::string& value) { return is_secret(rule.name, value); });
@@ -75,9 +75,9 @@ JobRecord first_record(const std::string& id, bool may_be_in_array, const StepLa
     record.nodes = lookup(job, "SLURM_JOB_NODELIST").value_or(text_of(job, "SLURM_NODELIST"));
     std::error_code ignored;
     record.directory = std::filesystem::current_path(ignored);
-    record.profile = text_of(job, "GPUENV_PROFILE");
+    record.profile = text_of(job, profile_variable);
     record.chosen_by = text_of(chosen_by(job));
-    record.config = text_of(job, "GPUENV_CONFIG");
+    record.config = text_of(job, config_variable);
     record.saved_profile = profile.saved;
     if (!project_fingerprint(record.profile, job).empty()) record.frozen_project = job.at(frozen_project_variable);
     leave_out_secrets(record);

@@ -51,7 +51,7 @@ struct JobRecord {
     std::string profile;
     std::string chosen_by;
     std::string config;
-    std::string saved_profile;  ///< These two are the values of the job's variables, for a step that joins it.
+    std::string saved_profile;  ///< These two are for a step that joins the job. `state_of` reads them.
     std::string frozen_project;
     Strings left_out;  ///< Variables that the profile sets, and whose values look secret.
     Strings modules;

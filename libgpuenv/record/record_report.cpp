@@ -4,7 +4,6 @@
 
 #include "base/error.hpp"
 #include "config/listing.hpp"
-#include "env/variables.h"
 #include "launch/saved_profile.hpp"
 #include "record/output_files.hpp"
 #include "record/store.hpp"
@@ -14,8 +13,7 @@ namespace gpuenv {
 namespace {
 
 std::vector<ProfileSetting> recorded_settings(const JobRecord& record) {
-    const auto config =
-        saved_config({{saved_profile_variable, record.saved_profile}}, record.profile, record.partition);
+    const auto config = saved_config(state_of(record), record.profile, record.partition);
     auto settings = config ? settings_of(config->profiles.begin()->second) : std::vector<ProfileSetting>();
     for (const std::string& name : record.left_out) settings.push_back({name, "(not recorded)", ""});
     return settings;

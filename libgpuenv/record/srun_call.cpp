@@ -6,7 +6,7 @@
 #include "base/message.hpp"
 #include "config/catalog.hpp"
 #include "config/project_profile.hpp"
-#include "env/percent_code.hpp"
+#include "env/state_codec.hpp"
 #include "env/variables.h"
 #include "launch/default_table.hpp"
 #include "launch/frozen_project.hpp"
@@ -16,6 +16,9 @@
 #include "slurm/slurm_site.hpp"
 
 namespace gpuenv {
+
+GPUENV_STATE_FIELDS(SrunNote, starts_job, output)
+
 namespace {
 
 constexpr Seconds lookup_timeout{5};
@@ -99,13 +102,13 @@ std::optional<JobRecord> record_to_join(const std::string& id, const Environment
 }
 
 Patch profile_of(const JobRecord& record) {
-    const auto if_any = [](const std::string& text) { return text.empty() ? Value() : text; };
-    const bool is_default = record.chosen_by == text_of(ChosenBy::partition_default) && !record.saved_profile.empty();
+    const Environment state = state_of(record);
+    const bool is_default = record.chosen_by == text_of(ChosenBy::partition_default) && can_read_saved_profile(state);
     return {{profile_name_variable, is_default ? Value() : carried_name(record.profile)},
-            {saved_profile_variable, if_any(record.saved_profile)},
-            {frozen_project_variable, if_any(record.frozen_project)},
+            {saved_profile_variable, lookup(state, saved_profile_variable)},
+            {frozen_project_variable, lookup(state, frozen_project_variable)},
             {default_table_variable, std::nullopt},
-            {"GPUENV", std::nullopt}};
+            {asked_profile_variable, std::nullopt}};
 }
 
 }  // namespace
@@ -118,14 +121,8 @@ Strings own_output_files() {
     return files;
 }
 
-// The text is "join", or "start" and then "@PATTERN" for each file.
-
 std::optional<SrunNote> read_srun_note(const Environment& job) {
-    const Strings fields = split(text_of(job, srun_note_variable), '@');
-    if (fields.empty()) return std::nullopt;
-    SrunNote note{fields.front() == "start", {}};
-    for (std::size_t at = 1; at < fields.size(); ++at) note.output.push_back(percent_decode(fields[at]).value_or(""));
-    return note;
+    return decode_state<SrunNote>(text_of(job, srun_note_variable));
 }
 
 Patch project_from_record(const Submission& submission) {
@@ -137,16 +134,16 @@ Patch project_from_record(const Submission& submission) {
     if (!project_fingerprint(name, job).empty() || !is_job_id(id)) return {};
     const auto record = record_to_join(id, job);
     if (!record || record->profile != name || record->frozen_project.empty()) return {};
-    return {{frozen_project_variable, record->frozen_project}};
+    return {{frozen_project_variable, lookup(state_of(*record), frozen_project_variable)}};
 }
 
 Patch patch_for_srun(const Strings& options, const Submission& submission) {
     const Value id = job_to_join(options, submission.environment);
     if (!id) {
         if (!submission.starts_job) return {};
-        std::string note = "start";
-        for (const std::string& file : output_of_srun(options)) note += "@" + percent_encode(file.substr(0, PATH_MAX));
-        return {{srun_note_variable, note}};
+        SrunNote note{true, output_of_srun(options)};
+        for (std::string& file : note.output) file = file.substr(0, PATH_MAX);
+        return {{srun_note_variable, encode_state(note)}};
     }
     // An exported GPUENV is meant for new jobs, so only the option overrides the record.
     const bool is_elsewhere =
@@ -159,7 +156,7 @@ Patch patch_for_srun(const Strings& options, const Submission& submission) {
                          join(record->left_out, ", ")));
     }
     Patch patch = record ? profile_of(*record) : Patch();
-    patch[srun_note_variable] = "join";
+    patch[srun_note_variable] = encode_state(SrunNote());
     return patch;
 }
 

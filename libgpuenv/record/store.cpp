@@ -4,11 +4,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/error.hpp"
 #include "base/file_watch.hpp"
-#include "env/percent_code.hpp"
+#include "env/state_codec.hpp"
+#include "env/variables.h"
 
 namespace gpuenv {
 namespace {
@@ -60,6 +62,31 @@ std::vector<JobRecord> readable_records(const std::vector<Path>& files) {
     const auto age = [](const JobRecord& record) { return std::pair(record.time, parse_number(record.job)); };
     std::sort(records.begin(), records.end(), [&](auto& left, auto& right) { return age(right) < age(left); });
     return records;
+}
+
+/// Deeper than any saved profile, and far from the end of the stack.
+constexpr int state_depth_limit = 16;
+
+// NOLINTNEXTLINE(misc-no-recursion)
+void put_json(std::string& text, std::string_view key, const nlohmann::json& value, int depth = 0) {
+    if (value.is_structured() && depth < state_depth_limit) {
+        state_codec::put(text, key);
+        for (const auto& item : value.items())
+            put_json(text, value.is_array() ? "" : item.key(), item.value(), depth + 1);
+        text += state_codec::closing;
+    } else if (value.is_string()) {
+        state_codec::put(text, key, value.get<std::string>());
+    } else if (value.is_boolean()) {
+        state_codec::put(text, key, value.get<bool>() ? "1" : "0");
+    } else if (value.is_number()) {
+        state_codec::put(text, key, value.dump());
+    }
+}
+
+std::string state_from_json(const nlohmann::json& document) {
+    std::string text;
+    put_json(text, state_codec::format_number, document);
+    return text;
 }
 
 }  // namespace
@@ -153,6 +180,23 @@ std::optional<JobRecord> RecordStore::find(const std::string& id, const std::str
     const auto* sibling = find_first(records, [&](auto& record) { return record.array_job == first; });
     if (sibling == nullptr) return std::nullopt;
     return second.empty() ? *sibling : as_other_task(*sibling, second);
+}
+
+// The first records hold the saved profile as percent-encoded JSON with the same keys, and the project as
+// "PATH@CONTENT@job".
+Environment state_of(const JobRecord& record) {
+    std::string saved = record.saved_profile;
+    if (saved.starts_with('%'))
+        saved = state_from_json(nlohmann::json::parse(percent_decode(saved).value_or(""), nullptr, false));
+    std::string project = record.frozen_project;
+    if (const Strings parts = split(project, '@'); project.starts_with('/') && parts.size() == 3) {
+        const nlohmann::json content{{"file", percent_decode(parts[0]).value_or("")},
+                                     {"text", percent_decode(parts[1]).value_or("")}};
+        project = state_from_json({{"content", content}, {"is_submitted", parts[2] == "job"}});
+    }
+    Environment state{{saved_profile_variable, saved}, {frozen_project_variable, project}};
+    std::erase_if(state, [](const auto& variable) { return variable.second.empty(); });
+    return state;
 }
 
 }  // namespace gpuenv

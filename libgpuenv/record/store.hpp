@@ -38,4 +38,7 @@ private:
 
 JobRecord read_job(const Path& file);
 
+/// The record's saved profile and frozen project, as the variables that a job carries them in.
+Environment state_of(const JobRecord& record);
+
 }  // namespace gpuenv

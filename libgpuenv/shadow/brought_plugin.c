@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "env/variables.h"
 #include "net_plugin.h"
 #include "process.h"
 #include "say.h"
@@ -83,7 +84,7 @@ static const char* load_cudart(const char* caller, const char* libraries) {
 }
 
 const char* load_brought(const char* file, int mode, const void* caller) {
-    const char* libraries = secure_getenv("GPUENV_NET_LIBRARIES");
+    const char* libraries = secure_getenv(net_libraries_variable);
     if (libraries == NULL) return NULL;
     if (starts_with(file, "libnccl-net")) return load_plugin(file, caller, libraries);
 

@@ -6,13 +6,14 @@
 #include <unistd.h>
 
 #include "displaced_libraries.h"
+#include "env/variables.h"
 #include "process.h"
 
 /* CPATH comes before -isystem, which is how CMake names the toolkit that a build has chosen. So the profile's
  * directories move to the variables that come after it. */
 static void put_headers_last(void) {
     const char* usual = secure_getenv("CPATH");
-    const char* profiles = secure_getenv("GPUENV_HEADER_PATH");
+    const char* profiles = secure_getenv(header_directories_variable);
     char* own = usual == NULL || profiles == NULL ? NULL : calloc(2, strlen(usual) + 2);
     if (own == NULL) return;
     char* moved = own + strlen(usual) + 2;
@@ -50,7 +51,7 @@ static bool find_by_option(char found[PATH_MAX], const char* name, char** argume
 static void keep_needs_of_libraries(char** arguments) {
     for (char** word = arguments + 1; *word != NULL; ++word) {
         const struct job_settings job = {.library_path = secure_getenv("LD_LIBRARY_PATH"),
-                                         .profile_path = secure_getenv("GPUENV_LIBRARY_PATH")};
+                                         .profile_path = secure_getenv(profile_directories_variable)};
         if (job.library_path == NULL || job.profile_path == NULL) return;
         char found[PATH_MAX];
         const bool is_found = starts_with(*word, "-l") && find_by_option(found, *word + 2, arguments);
@@ -69,8 +70,8 @@ __attribute__((constructor)) static void give_way_to_build(int count, char** arg
     const char* dash = strrchr(name, '-'); /* As in x86_64-conda-linux-gnu-ld. */
     const bool is_linker = has_entry("ld:ld.bfd", dash == NULL ? name : dash + 1);
     const bool is_compiler = has_entry("cc1:cc1plus", name) || starts_with(name, "clang");
-    if ((!is_linker && !is_compiler) || is_named_profile(secure_getenv("GPUENV_CHOSEN_BY")) ||
-        is_turned_off(secure_getenv("GPUENV_SHADOW")))
+    if ((!is_linker && !is_compiler) || is_named_profile(secure_getenv(chosen_by_variable)) ||
+        is_turned_off(secure_getenv(shadow_variable)))
         return;
     if (is_linker) keep_needs_of_libraries(arguments);
     if (is_compiler) put_headers_last();

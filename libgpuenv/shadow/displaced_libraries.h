@@ -4,9 +4,6 @@
 
 #include "rules.h"
 
-/* Holds the job's LD_LIBRARY_PATH until the preload library, in the new program, puts it back. */
-#define USUAL_PATH_VARIABLE "GPUENV_USUAL_LIBRARY_PATH"
-
 /* The room that `write_better_path` needs. */
 size_t better_path_size(const struct job_settings* job);
 

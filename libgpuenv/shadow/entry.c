@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "env/variables.h"
 #include "process.h"
 #include "redirect.h"
 #include "rules.h"
@@ -16,7 +17,7 @@ struct onward {
 __attribute__((used, visibility("hidden"))) struct onward gpuenv_before_dlopen(const char* file, int mode,
                                                                                const void* caller) {
     const int saved_errno = errno;
-    const bool is_off = !has_glibc() || is_turned_off(secure_getenv("GPUENV_SHADOW"));
+    const bool is_off = !has_glibc() || is_turned_off(secure_getenv(shadow_variable));
     const struct onward onward = {file == NULL || is_off ? file : redirect(file, mode, caller), real_dlopen()};
     errno = saved_errno;
     return onward; /* The real dlopen resets dlerror, as it would have anyway. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "env/variables.h"
 #include "net_plugin.h"
 #include "rules.h"
 
@@ -185,7 +186,7 @@ static const char* downgrade_of(const struct comparison* comparison, const struc
 
 /* A profile that nobody named may downgrade a program only to cure it, or to give it the network. */
 static bool is_needless_downgrade(const struct comparison* comparison, const struct nccl_case* facts) {
-    if (is_named_profile(facts->environment->variable("GPUENV_CHOSEN_BY", facts->environment->context))) return false;
+    if (is_named_profile(facts->environment->variable(chosen_by_variable, facts->environment->context))) return false;
     const char* downgrade = downgrade_of(comparison, facts);
     if (downgrade == NULL || !own_copy_works(comparison, facts) || gains_net_plugin(facts)) return false;
     (void)snprintf(comparison->incompatibility, reason_size, "it %s, and the job did not name the profile", downgrade);

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "env/variables.h"
+
 #define NET_SYMBOL "ncclNetPlugin_v"
 
 enum { net_versions_limit = 64 };
@@ -131,9 +133,9 @@ char* find_brought_plugin(const char* file, const char* libraries) {
 }
 
 static char* find_by_name(const char* name, const struct requester* nccl, const struct nccl_environment* environment) {
-    char* brought = find_brought_plugin(name, environment->variable("GPUENV_NET_LIBRARIES", environment->context));
+    char* brought = find_brought_plugin(name, environment->variable(net_libraries_variable, environment->context));
     char* own = find_as_dlopen(name, nccl, environment->variable("LD_LIBRARY_PATH", environment->context),
-                               environment->variable("GPUENV_LIBRARY_PATH", environment->context));
+                               environment->variable(profile_directories_variable, environment->context));
     const bool takes_brought =
         brought != NULL && (own == NULL || (net_versions_exported_by(brought) & versions_looked_up(nccl->image)) != 0);
     free(takes_brought ? own : brought);

@@ -14,11 +14,11 @@
 #include <unistd.h>
 
 #include "displaced_libraries.h"
+#include "env/variables.h"
 #include "process.h"
 
 #define PRELOAD "LD_PRELOAD="
 #define LIBRARY_PATH "LD_LIBRARY_PATH="
-#define USUAL_PATH USUAL_PATH_VARIABLE "="
 
 typedef int (*exec_function)(const char* file, char* const arguments[], char* const environment[]);
 typedef int (*short_exec_function)(const char* file, char* const arguments[]);
@@ -72,15 +72,16 @@ static int start_with(const struct start* call, char* const environment[]) {
 }
 
 /* `start` is a name and an equals sign. */
-static const char* value_in(char* const environment[], const char* start) {
+static const char* value_in(char* const environment[], const char* name) {
+    const size_t length = strlen(name);
     for (; environment != NULL && *environment != NULL; ++environment) {
-        if (starts_with(*environment, start)) return *environment + strlen(start);
+        if (strncmp(*environment, name, length) == 0 && (*environment)[length] == '=') return *environment + length + 1;
     }
     return NULL;
 }
 
 static bool find_better_path(char* better, const struct start* call, const struct job_settings* job) {
-    if (*job->library_path == '\0' || value_in(call->environment, USUAL_PATH) != NULL) return false;
+    if (*job->library_path == '\0' || value_in(call->environment, usual_path_variable) != NULL) return false;
     /* ldd runs the loader, and names the program after its options. */
     for (int i = 1; starts_with(file_name_of(call->file), "ld-linux") && call->arguments[i - 1] != NULL; ++i) {
         if (call->arguments[i] != NULL && *call->arguments[i] != '-')
@@ -89,18 +90,18 @@ static bool find_better_path(char* better, const struct start* call, const struc
     if (!call->searches_path || strchr(call->file, '/') != NULL)
         return write_better_path(better, call->file, job, NULL);
     char* program = alloca(PATH_MAX);
-    return look_on_path(program, call->file, value_in(environ, "PATH=")) &&
+    return look_on_path(program, call->file, value_in(environ, "PATH")) &&
            write_better_path(better, program, job, NULL);
 }
 
 static int start_mended(const struct start* call, const struct job_settings* job) {
-    const char* preload = value_in(call->environment, PRELOAD);
+    const char* preload = value_in(call->environment, "LD_PRELOAD");
     if (preload == NULL) preload = "";
     size_t count = 0;
     while (call->environment[count] != NULL) ++count;
     const size_t preload_size = sizeof PRELOAD + strlen(preload) + 1 + strlen(own_entry);
     const size_t better_size = sizeof LIBRARY_PATH + better_path_size(job);
-    const size_t usual_size = sizeof USUAL_PATH + strlen(job->library_path);
+    const size_t usual_size = strlen(usual_path_variable) + sizeof "=" + strlen(job->library_path);
     const size_t list_size = (count + 4) * sizeof(char*);
     if (preload_size + better_size + usual_size + list_size > stack_limit) return start_with(call, call->environment);
 
@@ -124,7 +125,7 @@ static int start_mended(const struct start* call, const struct job_settings* job
     if (is_displaced) {
         *next++ = better;
         *next = alloca(usual_size);
-        stpcpy(stpcpy(*next++, USUAL_PATH), job->library_path);
+        stpcpy(stpcpy(stpcpy(*next++, usual_path_variable), "="), job->library_path);
     }
     *next = NULL;
     return start_with(call, list);
@@ -132,12 +133,12 @@ static int start_mended(const struct start* call, const struct job_settings* job
 
 static int start_program(const struct start* call) {
     char* const* environment = call->environment;
-    const char* library_path = value_in(environment, LIBRARY_PATH);
+    const char* library_path = value_in(environment, "LD_LIBRARY_PATH");
     const struct job_settings job = {.library_path = library_path == NULL ? "" : library_path,
-                                     .profile_path = value_in(environment, "GPUENV_LIBRARY_PATH=")};
+                                     .profile_path = value_in(environment, profile_directories_variable)};
     const bool is_watched = own_entry != NULL && job.profile_path != NULL && *job.profile_path != '\0' &&
-                            !is_turned_off(value_in(environment, "GPUENV_SHADOW=")) &&
-                            !is_named_profile(value_in(environment, "GPUENV_CHOSEN_BY="));
+                            !is_turned_off(value_in(environment, shadow_variable)) &&
+                            !is_named_profile(value_in(environment, chosen_by_variable));
     return is_watched ? start_mended(call, &job) : start_with(call, environment);
 }
 

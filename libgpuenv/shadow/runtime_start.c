@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "env/variables.h"
 #include "process.h"
 #include "search.h"
 
@@ -14,8 +15,8 @@ static bool is_runtime(const char* path) {
 
 /* glibc gives a constructor the program's arguments. */
 __attribute__((constructor)) static void hand_runtime_to_gpuenv(int count, char** arguments) {
-    if (!has_glibc() || count < 1 || !is_runtime(arguments[0]) || secure_getenv("GPUENV_UNDO") == NULL) return;
-    char* command = secure_getenv("GPUENV_COMMAND");
+    if (!has_glibc() || count < 1 || !is_runtime(arguments[0]) || secure_getenv(undo_variable) == NULL) return;
+    char* command = secure_getenv(command_variable);
     char program[PATH_MAX] = "";
     /* gpuenv's own link has the runtime's name too. */
     if (command == NULL || readlink("/proc/self/exe", program, sizeof program - 1) < 0 || !is_runtime(program)) return;

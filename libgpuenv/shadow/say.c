@@ -11,6 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "env/variables.h"
 #include "rules.h"
 
 enum { line_size = 1024 };
@@ -21,7 +22,7 @@ static bool is_other_than_zero(const char* variable) {
 }
 
 static bool is_debugging(void) {
-    return is_other_than_zero("GPUENV_DEBUG");
+    return is_other_than_zero(debug_variable);
 }
 
 static uint64_t hash_of(const char* text, uint64_t hash) {
@@ -78,7 +79,7 @@ void warn_once(const char* format, ...) {
 
 void note_once(const char* format, ...) {
     static atomic_flag said = ATOMIC_FLAG_INIT;
-    const bool is_wanted = is_debugging() || (is_named_profile(secure_getenv("GPUENV_CHOSEN_BY")) && is_first_node());
+    const bool is_wanted = is_debugging() || (is_named_profile(secure_getenv(chosen_by_variable)) && is_first_node());
     va_list arguments;
     va_start(arguments, format);
     if (is_wanted && !atomic_flag_test_and_set(&said)) write_line(format, arguments);

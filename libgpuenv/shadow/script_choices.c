@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "env/variables.h"
 #include "process.h"
 #include "search.h"
 
@@ -23,7 +24,7 @@ static bool is_module_system(const char* word) {
 
 static bool has_unseen_choice(const char* seen, int count, char** arguments) {
     const char* path = getenv("PATH");
-    const char* how = getenv("GPUENV_CHOSEN_BY");
+    const char* how = getenv(chosen_by_variable);
     const bool is_default = how != NULL && strcmp(how, "default") == 0;
     if (is_default && count > 2 && is_module_system(arguments[1])) return true;
     const char* home = getenv("CUDA_HOME");
@@ -49,10 +50,10 @@ static int interpreter_words(const char* file, int count, char** arguments) {
 
 /* glibc gives a constructor the program's arguments. */
 __attribute__((constructor)) static void hand_choices_to_gpuenv(int count, char** arguments) {
-    const char* seen = has_glibc() ? secure_getenv("GPUENV_WATCHED_PATH") : NULL;
-    if (seen == NULL || count < 1 || getenv("GPUENV_UNWATCHED") != NULL || !has_unseen_choice(seen, count, arguments))
+    const char* seen = has_glibc() ? secure_getenv(watched_path_variable) : NULL;
+    if (seen == NULL || count < 1 || getenv(unwatched_variable) != NULL || !has_unseen_choice(seen, count, arguments))
         return;
-    char* command = getenv("GPUENV_COMMAND");
+    char* command = getenv(command_variable);
     char* file = (char*)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
     if (command == NULL || file == NULL || !can_start_again() || starts_with(file, "/proc/") ||
         is_same_file(command, "/proc/self/exe"))

@@ -259,7 +259,7 @@ std::string sample_for(const std::string& target) {
 "partitions": [{"match": "gpu", "default": "b", "allow": ["a", "b", "c"], "profiles": {"c": {"extends": "b"}}},
 {"match": "*", "gate": {"mode": "observe"}}]})"},
         {"undo-record",
-         "1@profile=p@program=/a/nvcc@name=PATH@before=/a:/b@after=/c:/b@name=XLA_FLAGS@after=%2da@end\0PATH=/d:/c:/b\0XLA_FLAGS=-a -b\0"s},
+         "2+@profile=p@programs+@=/a/nvcc@end@changes+@PATH+@before=/a:/b@after=/c:/b@end@XLA_FLAGS+@after=%2da@end@end@end@\0PATH=/d:/c:/b\0XLA_FLAGS=-a -b\0"s},
     };
     return needed.contains(target) ? needed.at(target) : read_if_possible(GPUENV_SAMPLE_LIBRARY);
 }

@@ -37,7 +37,9 @@ def test_a_callers_runpath_errno_and_dlerror_are_unchanged_in_any_build(tmp_path
     if machine == "aarch64" and platform.machine() != "x86_64":
         pytest.skip("the cross compiler and the emulator are installed only on x86-64")
     cc = "cc" if machine == "own" else "aarch64-linux-gnu-gcc"
-    preload = build(cc, "-D_GNU_SOURCE", "-shared", "-fPIC", *flags, *SOURCES, "-o", tmp_path / "preload.so")
+    preload = build(
+        cc, "-D_GNU_SOURCE", f"-I{ROOT}/libgpuenv", "-shared", "-fPIC", *flags, *SOURCES, "-o", tmp_path / "preload.so"
+    )
     caller = build(cc, CALLER, "-Wl,-rpath,$ORIGIN/own", "-o", tmp_path / "caller")
     for name in ("own/libplugin.so", "own/libnccl.so.2", "site/libnccl.so.2"):
         (tmp_path / name).parent.mkdir(exist_ok=True)

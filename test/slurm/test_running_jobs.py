@@ -58,3 +58,23 @@ def test_a_repair_needs_no_config(cluster, scratch):
     cluster.configure({"profiles": marked("alpha")})
     script = 'unset MARK; eval "$(gpuenv env)"; echo $MARK'
     assert run_across(cluster, scratch, cluster.config.unlink, script, "--gpuenv=alpha").output == "alpha\n"
+
+
+@pytest.mark.parametrize("variable", ["GPUENV_UNDO", "SLURM_GPUENV_SAVED", "SLURM_GPUENV_PROJECT"])
+def test_a_step_that_cannot_read_its_jobs_state_runs_unchanged_and_says_so_once(cluster, scratch, variable):
+    cluster.configure({"profiles": marked("alpha")})
+    project = write(scratch / "env.json", '{"extends": "alpha"}')
+    show = f"sh -c 'echo $MARK $GPUENV_PROFILE ${variable}'"
+    script = f"""export MARK=mine; cut=${{{variable}%end@}}; echo $cut
+        for state in $cut 1@profile=alpha@end; do {variable}=$state srun -n2 {show} 2>>{scratch}/said; done"""
+    cut, *steps = cluster.batch(script, f"--gpuenv={project}", "-N2").output.splitlines()
+    assert steps == [f"mine {project} {cut}"] * 2 + [f"mine {project} 1@profile=alpha@end"] * 2
+    assert [variable in line and "unchanged" in line for line in (scratch / "said").read_text().splitlines()] == [
+        True
+    ] * 2
+
+
+def test_a_step_that_names_another_profile_gets_it_even_so(cluster):
+    cluster.configure({"profiles": marked("alpha") | marked("beta")})
+    script = f"GPUENV_UNDO=1@end srun --gpuenv=beta {STEP} 2>/dev/null"
+    assert cluster.batch(script, "--gpuenv=alpha").output == "beta\n"

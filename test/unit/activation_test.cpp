@@ -104,7 +104,7 @@ TEST_CASE("a reference expands once, from the job, and no shell sees it") {
     CHECK_MENTIONS(error_of([&] { expand("${B}", job, "rule"); }), "rule uses ${B}");
 }
 
-TEST_CASE("a record that is longer than one variable survives, and a cut one reads as damaged") {
+TEST_CASE("a state that is longer than one variable survives, and a cut one reads as damaged") {
     ActiveProfile active;
     active.changes["BIG"] = {std::string(120'000, ' '), std::nullopt};
     Environment environment;

@@ -78,8 +78,11 @@ private:
                 patched(submitted(call, starts_job),
                         {{"SLURM_JOB_ID", id}, {"SLURM_JOB_PARTITION", call.partition}, {"SLURMD_NODENAME", "n1"}});
             task.was_submitted = true;
-            const StepActivation step = activate_step(
-                {.config_file = config_file(), .option = call.option, .job = job, .partition = call.partition});
+            const StepActivation step = activate_step({.config_file = config_file(),
+                                                       .option = call.option,
+                                                       .job = job,
+                                                       .partition = call.partition,
+                                                       .is_from_outside = starts_job});
             task.environment = patched(job, step.activation.patch);
             task.said = join(lines_to_tell(step.activation.notices, job), "\n");
         });

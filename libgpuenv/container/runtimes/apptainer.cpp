@@ -115,7 +115,7 @@ Environment as_seen_inside(const Environment& outside, const ApptainerCall& call
 
 /// The split's own undo state would bring in what is only for the runtime, such as a registry's password.
 void note_what_gets_in(const Environment& bare, const ApptainerCall& call, Environment& outside) {
-    erase_settings_undo(outside);
+    erase_active_profile(outside, settings_undo_variable);
     for (const auto& [name, value] : settings_undo(as_seen_inside(bare, call), as_seen_inside(outside, call))) {
         outside[name] = value;
         if (call.cleans_environment) outside["APPTAINERENV_" + name] = outside["SINGULARITYENV_" + name] = value;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/install_tree.hpp"
+#include "base/message.hpp"
 #include "container/runtimes/container_libraries.hpp"
 #include "elf/elf_file.hpp"
 #include "env/variables.h"
@@ -70,7 +71,13 @@ std::string fstab_field(const Path& path) {
 }  // namespace
 
 EnrootLines lines_for_enroot(const Environment& hook, const Path& preload_list) {
-    const ContainerOffer offer = decode_offer(text_of(hook, offer_variable));
+    const auto given = decode_offer(text_of(hook, offer_variable));
+    if (!given)
+        tell(
+            fmt::format("warning: {} cannot be read, so the container gets none of the profile's libraries; ask the "
+                        "admin to run `gpuenv validate --node`",
+                        offer_variable));
+    const ContainerOffer offer = given.value_or(ContainerOffer());
     const NetworkNeed need = network_need(offer, hook);
     ContainerLibraries brought = libraries_for(offer, need);
     const Path root = text_of(hook, "ENROOT_ROOTFS");

@@ -17,7 +17,7 @@ namespace {
 constexpr std::array compiler_variables{"CC", "CXX"};
 constexpr std::array host_compiler_variables{"CUDAHOSTCXX", "NVCC_CCBIN", "NVCC_PREPEND_FLAGS",
                                              "PYCUDA_DEFAULT_NVCC_FLAGS", "CMAKE_CUDA_COMPILER_LAUNCHER"};
-constexpr std::array other_toolchain_variables{
+const std::array other_toolchain_variables{
     site_nccl_variable, inherited_nccl_variable, "NCCL_HOME", "NCCL_ROOT", "CUDNN_HOME",
     "CUDNN_ROOT",       "NVCC_APPEND_FLAGS"};
 

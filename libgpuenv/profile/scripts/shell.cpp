@@ -134,7 +134,7 @@ ShellEffects Shell::effects_of(std::string_view script, const Strings& arguments
     // different users; the last two would make the script or its programs start gpuenv again.
     Strings ignored{"_", "PWD", "OLDPWD", "SHLVL", state_entry};
     for (const char* name :
-         {"BASH_ENV", "SHELLOPTS", "BASHOPTS", "POSIXLY_CORRECT", "GPUENV_PROFILE", watched_path_variable}) {
+         {"BASH_ENV", "SHELLOPTS", "BASHOPTS", "POSIXLY_CORRECT", profile_variable, watched_path_variable}) {
         if (environment.erase(name) > 0) ignored.emplace_back(name);
     }
     environment.emplace("PATH", fallback_path);
