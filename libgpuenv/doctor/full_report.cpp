@@ -16,7 +16,6 @@
 #include "gpu/package_builds.hpp"
 #include "launch/which_profile.hpp"
 #include "profile/python/job_python.hpp"
-#include "profile/python/python_env.hpp"
 #include "profile/scripts/read_only.hpp"
 #include "slurm/job_partition.hpp"
 #include "slurm/slurm_site.hpp"
@@ -80,12 +79,9 @@ Environment environment_of(const DoctorRequest& request, const Config& config, c
 
 Path find_python(const Value& given, const Environment& environment) {
     if (!given) {
-        auto python = chosen_python_directory(environment) ? std::nullopt : project_python(".");
-        if (!python) python = active_python(environment);
-        if (!python)
-            throw Error(Exit::unchecked,
-                        "there is no python on PATH; activate the job's environment, or give its path");
-        return *python;
+        Path python = job_python({}, environment).program;
+        if (python != "none") return python;
+        throw Error(Exit::unchecked, "there is no python on PATH; activate the job's environment, or give its path");
     }
     for (const Path& program :
          {Path(*given) / "bin/python", is_dir(*given) ? project_python(*given).value_or("") : "",
@@ -219,11 +215,13 @@ FullReport suggest_build(const DoctorRequest& request, const std::string& framew
     const PackageBuild* build = build_for(name, target);
     if (build == nullptr) fail("{}", no_build_text(name, target));
 
-    const auto python =
-        active_python_directory(request.environment) ? active_python(request.environment) : project_python(".");
     const Strings requirements = requirements_of(*build, target);
     PythonInstall owner{.program = "python", .prefix = {}, .release = {}, .directories = {}};
-    if (python) owner = read_python_install(*python, request.environment);
+    if (const Path python = job_python({}, request.environment).program; python != "none") {
+        // Nobody is told to install into the system's Python.
+        PythonInstall found = read_python_install(python, request.environment);
+        if (found.kind != PythonKind::system) owner = std::move(found);
+    }
     return {{{"package", name},
              {"target", describe(target)},
              {"cuda", build->cuda.release()},

@@ -77,7 +77,7 @@ TEST_CASE("without a framework, auto takes the partition's default") {
     CHECK(site.choose("plain")["GPUENV_PROFILE"] == "none");
 }
 
-TEST_CASE("auto goes by the command, then the project, then the active Python") {
+TEST_CASE("auto goes by the command, then by the Python that the user has activated") {
     struct Row {
         std::string directory, command, profile, origin;
     };
@@ -86,7 +86,7 @@ TEST_CASE("auto goes by the command, then the project, then the active Python") 
         {"one", "../uv run --project ../two train.py", "cu128", "command's"},
         {"one", "../uv run train.py --project ../two", "cu124", "command's"},
         {"one", "../pixi run -e cuda train", "cu118", "command's"},
-        {"one", "sh -c true", "cu124", "project's"},
+        {"one", "sh -c true", "cu121", "active"},
         {"one", "show", "cu121", "command's"},
         {".", "sh -c true", "cu121", "active"},
     };

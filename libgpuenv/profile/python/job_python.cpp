@@ -64,7 +64,8 @@ std::optional<Path> project_python(const Path& directory) {
 JobPython job_python(const Strings& command, const Environment& environment) {
     if (const auto python = command.empty() ? std::nullopt : python_of_command(command, environment))
         return {*python, "the command's Python"};
-    if (const auto python = project_python(".")) return {*python, "the project's Python"};
+    if (const auto python = chosen_python_directory(environment) ? std::nullopt : project_python("."))
+        return {*python, "the project's Python"};
     return {active_python(environment).value_or("none"), "the active Python"};
 }
 
