@@ -8,6 +8,7 @@
 
 #include "doctor/shadow_model.hpp"
 #include "doctor/symbols.hpp"
+#include "profile/site_library.hpp"
 
 namespace gpuenv::doctor {
 namespace {
@@ -24,10 +25,6 @@ LibraryRef nccl_of(const Import& import) {
 }
 
 }  // namespace
-
-std::string nccl_release_text(int release) {
-    return release == INT_MAX ? "" : fmt::format("2.{}.{}", release / 100 % 100, release % 100);
-}
 
 std::string NcclSetting::shown() const {
     return fmt::format("{}={} in {}", name, quote(value()), file().empty() ? "the environment" : file());
@@ -68,7 +65,7 @@ NcclProcess::NcclProcess(const Inspection& inspection, const Import& import, Lib
 }
 
 std::string NcclProcess::title() const {
-    return release == INT_MAX ? "NCCL" : "NCCL " + nccl_release_text(release);
+    return release == INT_MAX ? "NCCL" : "NCCL " + nccl_release_in(nccl->path);
 }
 
 NcclSetting NcclProcess::setting(const std::string& name) const {

@@ -9,9 +9,6 @@ extern "C" {
 
 namespace gpuenv::doctor {
 
-/// Such as "2.21.5", from the form of NCCL_RELEASE. Empty if the file did not tell.
-std::string nccl_release_text(int release);
-
 /// One of NCCL's variables, from the environment or from a nccl.conf.
 struct NcclSetting {
     std::string name;

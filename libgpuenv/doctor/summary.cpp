@@ -7,6 +7,7 @@
 #include "elf/fatbin.hpp"
 #include "elf/library_version.hpp"
 #include "env/variables.h"
+#include "profile/site_library.hpp"
 #include "profile/toolchain/host_compiler.hpp"
 
 namespace gpuenv::doctor {
@@ -46,7 +47,7 @@ Json describe_nccl(const Import& import, const Inspection& inspection) {
     if (!shared && !is_linked_with_static_nccl(kernels)) return {};
     Json nccl = shared ? describe_library("NCCL", *shared, inspection)
                        : Json{{"name", "NCCL"},
-                              {"version", or_null(nccl_release_text(nccl_release_of(kernels.c_str())))},
+                              {"version", or_null(nccl_release_in(kernels))},
                               {"path", kernels},
                               {"why", "statically linked"}};
     const Json unused = describe_unused_nccl(shared ? *shared : Library{kernels}, import, inspection);

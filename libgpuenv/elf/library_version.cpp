@@ -2,16 +2,16 @@
 
 #include <array>
 
+extern "C" {
+#include "shadow/nccl_version.h"
+}
+
 namespace gpuenv {
 
 std::string nccl_version(const ElfFile& file) {
-    constexpr std::string_view opening = "NCCL version ";
     const FilePart constants = file.content_of(".rodata");
-    const std::string_view text = constants.bytes();
-    const std::size_t start = text.find("NCCL version 2");
-    if (start == std::string_view::npos) return "";
-    const std::string_view banner = text.substr(start + opening.size(), 40);
-    return std::string(banner.substr(0, banner.find_first_not_of("0123456789.+cuda")));
+    const std::string_view banner = nccl_banner({constants.bytes().data(), constants.bytes().size()});
+    return std::string(banner.substr(0, std::min<std::size_t>(banner.find_first_not_of("0123456789.+cuda"), 40)));
 }
 
 std::string cuda_of_cudnn(const Path& library) {

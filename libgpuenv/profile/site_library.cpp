@@ -6,6 +6,10 @@
 #include "env/variables.h"
 #include "profile/preload.hpp"
 
+extern "C" {
+#include "shadow/nccl_version.h"
+}
+
 namespace gpuenv {
 namespace {
 
@@ -43,6 +47,11 @@ std::optional<SiteLibrary> find_site_library(const std::string& name, const Path
         if (const auto file = library_in(directory, name)) return SiteLibrary{name, *file};
     }
     return std::nullopt;
+}
+
+std::string nccl_release_in(const Path& library) {
+    const int release = is_file(library) ? nccl_release_of(library.c_str()) : INT_MAX;
+    return release == INT_MAX ? "" : fmt::format("{}.{}.{}", release / 10000, release / 100 % 100, release % 100);
 }
 
 void use_site_library(const SiteLibrary& library, EnvBuilder& builder) {

@@ -1,16 +1,13 @@
 #include "record/details.hpp"
 
-#include <fmt/format.h>
-
 #include <array>
-#include <set>
 
 #include "env/search_paths.hpp"
 #include "env/variables.h"
 #include "profile/node_gpus.hpp"
-#include "profile/preload.hpp"
 #include "profile/python/job_python.hpp"
 #include "profile/python/python_install.hpp"
+#include "profile/site_library.hpp"
 #include "profile/toolchain/host_compiler.hpp"
 
 namespace gpuenv {
@@ -47,50 +44,10 @@ TextMap packages_of(const PythonInstall& python) {
     return packages;
 }
 
-std::optional<int> defined_number(const std::string& header, const std::string& name) {
-    const std::size_t at = header.find("#define " + name + " ");
-    const Strings parts = at == std::string::npos ? Strings() : words(header.substr(at, 80));
-    return parts.size() < 3 ? std::nullopt : parse_number(parts[2]);
-}
-
-std::string nvcc_version(const Path& nvcc) {
+std::string release_of_nvcc(const Path& nvcc) {
     const auto toolkit = find_toolkit(nvcc);
-    if (!toolkit) return "";
-    if (const auto version = version_in_runtime_name(*toolkit)) return version->release();
-    const auto number =
-        defined_number(read_if_possible(toolkit->headers.value_or("") / "cuda_runtime_api.h"), "CUDART_VERSION");
-    return number ? fmt::format("{}.{}", *number / 1000, *number % 1000 / 10) : "";
-}
-
-/// A compiler keeps its own files in a directory that is named for its version. Distributions give only the major.
-std::string version_of_compiler(const Path& compiler) {
-    const Path real = resolved(compiler);
-    const std::string name = real.filename();
-    std::string in_name = name.substr(name.rfind('-') + 1);
-    if (parse_version(in_name)) return in_name;
-    const Path prefix = real.parent_path().parent_path();
-    std::vector<Path> parents;
-    if (mentions(name, "clang")) {
-        parents = {prefix / "lib/clang", prefix / "lib64/clang"};
-    } else if (mentions(name, "gcc") || mentions(name, "++") || name.ends_with("-cc")) {
-        parents = matching_entries(prefix / "libexec/gcc", "*");
-    }
-    std::set<std::string> versions;
-    for (const Path& parent : parents) {
-        for (const Path& directory : matching_entries(parent, "[0-9]*")) versions.insert(directory.filename());
-    }
-    return versions.size() == 1 ? *versions.begin() : "";
-}
-
-std::string version_of_nccl(const Path& library) {
-    std::string in_name(number_after(resolved(library).filename().native(), ".so."));
-    if (mentions(in_name, ".")) return in_name;
-    // A wheel's file has only the SONAME.
-    const std::string header = read_if_possible(library.parent_path() / "../include/nccl.h");
-    const auto major = defined_number(header, "NCCL_MAJOR");
-    const auto minor = defined_number(header, "NCCL_MINOR");
-    const auto patch = defined_number(header, "NCCL_PATCH");
-    return major && minor && patch ? fmt::format("{}.{}.{}", *major, *minor, *patch) : "";
+    const auto version = toolkit ? toolkit_version_in_files(*toolkit) : std::nullopt;
+    return version ? version->release() : "";
 }
 
 }  // namespace
@@ -98,9 +55,10 @@ std::string version_of_nccl(const Path& library) {
 JobDetails read_details(const Environment& job, const Strings& command) {
     JobDetails details;
     details.is_known = true;
-    if (const auto nvcc = find_program("nvcc", job)) details.nvcc = {*nvcc, nvcc_version(*nvcc)};
-    if (const auto compiler = nvcc_host_compiler(job)) details.compiler = {*compiler, version_of_compiler(*compiler)};
-    if (const Value nccl = lookup(job, site_nccl_variable)) details.nccl = {*nccl, version_of_nccl(*nccl)};
+    if (const auto nvcc = find_program("nvcc", job)) details.nvcc = {*nvcc, release_of_nvcc(*nvcc)};
+    if (const auto compiler = nvcc_host_compiler(job))
+        details.compiler = {*compiler, compiler_version_in_files(*compiler)};
+    if (const Value nccl = lookup(job, site_nccl_variable)) details.nccl = {*nccl, nccl_release_in(*nccl)};
     if (const Path program = job_python(command, job).program; program != "none") {
         details.python.path = std::filesystem::absolute(program);
         if (const auto real = python_in_prefix(details.python.path)) {

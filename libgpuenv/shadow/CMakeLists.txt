@@ -8,7 +8,7 @@ endif()
 include_directories(..)
 
 # The part that only reads files, which the plugin and `gpuenv doctor` share.
-add_library(layer_shadow STATIC elf_image.c loader_cache.c search.c nccl_settings.c net_plugin.c
+add_library(layer_shadow STATIC elf_image.c loader_cache.c search.c nccl_settings.c nccl_version.c net_plugin.c
             nccl_compatibility.c rules.c displaced_libraries.c)
 add_library(gpuenv_shadow MODULE brought_plugin.c entry.c linked_libraries.c build_tools.c nccl_choice.c
             next_program.c process.c redirect.c runtime_start.c say.c script_choices.c)

@@ -18,17 +18,6 @@ struct comparison {
     char* incompatibility;
 };
 
-/* From "NCCL version 2.21.5+cuda12.4". 0 if that is not there. */
-static int cuda_of_nccl(const struct elf_image* image) {
-    const struct bytes text = elf_section(image, ".rodata");
-    const char* end = text.start + text.size;
-    for (const char* at = NULL; (at = next_match(text, "+cuda", at)) != NULL;) {
-        if (at > text.start && isdigit((unsigned char)at[-1]) && number_at(at + 5, end) != 0)
-            return number_at(at + 5, end);
-    }
-    return 0;
-}
-
 /* What follows `prefix` in the name of a library that `image` needs. NULL if it needs none such. */
 static const char* needed_with(const struct elf_image* image, const char* prefix) {
     size_t position = 0;

@@ -30,19 +30,6 @@ static net_versions versions_looked_up(const struct elf_image* nccl) {
     return versions;
 }
 
-/* From "NCCL version 2.21.5+cuda12.4". A torch with NCCL inside also has messages that start like that. */
-static int release_in_banner(const struct elf_image* nccl) {
-    static const char opening[] = "NCCL version 2.";
-    const struct bytes text = elf_section(nccl, ".rodata");
-    for (const char* at = NULL; (at = next_match(text, opening, at)) != NULL;) {
-        const char* end = memchr(at, '\0', (size_t)(text.start + text.size - at));
-        const char* minor = at + strlen(opening);
-        const char* dot = end == NULL || strstr(minor, "+cuda") == NULL ? NULL : strchr(minor, '.');
-        if (dot != NULL) return NCCL_RELEASE(number_at(minor, end), number_at(dot + 1, end));
-    }
-    return INT_MAX;
-}
-
 net_versions net_versions_known_by(const char* nccl) {
     struct elf_image image;
     if (!elf_open(&image, nccl)) return 0;
@@ -60,14 +47,6 @@ net_versions net_versions_exported_by(const char* plugin) {
         versions |= version_named(name, name + strlen(name) + 1);
     elf_close(&image);
     return versions;
-}
-
-int nccl_release_of(const char* nccl) {
-    struct elf_image image;
-    if (!elf_open(&image, nccl)) return INT_MAX;
-    const int release = release_in_banner(&image);
-    elf_close(&image);
-    return release;
 }
 
 static bool has_version(net_versions versions, int version) {
@@ -154,7 +133,7 @@ struct net_plugin find_net_plugin(const char* nccl, const struct requester* prog
     struct elf_image image;
     if (!elf_open(&image, nccl)) return plugin;
     const struct requester caller = {nccl, &image, program};
-    const int release = release_in_banner(&image);
+    const int release = nccl_release_of(nccl);
     const struct nccl_setting setting = read_nccl_setting("NCCL_NET_PLUGIN", release, environment);
     struct net_plugin_names names;
     for (size_t position = 0; !plugin.is_usable && next_net_plugin(&setting, release, &position, &names);) {

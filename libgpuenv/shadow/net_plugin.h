@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "nccl_settings.h"
+#include "nccl_version.h"
 #include "search.h"
 
 /* Where a container has the preload library, the site's plugin and what that needs. */
@@ -23,9 +24,6 @@ struct net_versions_text {
 
 /* Such as "v5 to v8", or "v4, v6". */
 struct net_versions_text describe_net_versions(net_versions versions);
-
-/* In the form of NCCL_RELEASE. A file that does not tell is taken for the newest. */
-int nccl_release_of(const char* nccl);
 
 /* What NCCL passes to dlopen for one plugin, in this order. It keeps the first that loads. Either may be empty. */
 struct net_plugin_names {

@@ -29,6 +29,11 @@ std::optional<Path> sibling(const Path& program, std::string_view part, std::str
     return is_program(other) ? other : program;
 }
 
+/// The "12" of x86_64-linux-gnu-g++-12.
+std::string last_part_of(const std::string& name) {
+    return name.substr(name.rfind('-') + 1);
+}
+
 std::string without_compiler_flag(const std::string& flags) {
     return without_flag(without_flag(flags, "-ccbin"), "--compiler-bindir");
 }
@@ -68,6 +73,25 @@ std::optional<HostCompiler> find_host_compiler(const Path& path) {
     return std::nullopt;
 }
 
+// A compiler keeps its own files in a directory that is named for its version.
+std::string compiler_version_in_files(const Path& program) {
+    const Path real = resolved(program);
+    const std::string name = real.filename();
+    if (parse_version(last_part_of(name))) return last_part_of(name);
+    const Path prefix = real.parent_path().parent_path();
+    std::vector<Path> parents;
+    if (mentions(name, "clang")) {
+        parents = {prefix / "lib/clang", prefix / "lib64/clang"};
+    } else if (mentions(name, "gcc") || mentions(name, "++") || name.ends_with("-cc")) {
+        parents = matching_entries(prefix / "libexec/gcc", "*");
+    }
+    std::set<std::string> versions;
+    for (const Path& parent : parents) {
+        for (const Path& directory : matching_entries(parent, "[0-9]*")) versions.insert(directory.filename());
+    }
+    return versions.size() == 1 ? *versions.begin() : "";
+}
+
 std::optional<Version> compiler_version(const Path& program, const Environment& environment) {
     // Old gcc and clang know only the second option; new gcc answers the first.
     const auto ask = [&] {
@@ -89,7 +113,7 @@ std::optional<Version> gcc_version(const Path& program, const Environment& envir
 std::optional<Version> gcc_past_limit(const Path& program, const CompilerLimit& limit, const Environment& environment) {
     // Debian's gcc has its major version in its real name, which saves a process at each launch.
     const std::string name = resolved(program).filename();
-    const auto major = mentions(name, "-linux-gnu-g") ? parse_number(name.substr(name.rfind('-') + 1)) : std::nullopt;
+    const auto major = mentions(name, "-linux-gnu-g") ? parse_number(last_part_of(name)) : std::nullopt;
     if (major && limit.accepts({*major, 99})) return std::nullopt;
     const auto version = gcc_version(program, environment);
     return version && !limit.accepts(*version) ? version : std::nullopt;

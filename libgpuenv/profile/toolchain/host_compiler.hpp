@@ -18,7 +18,9 @@ struct HostCompiler {
 /// `path` is either driver, or a prefix or directory that holds g++.
 std::optional<HostCompiler> find_host_compiler(const Path& path);
 
-/// Of a gcc or a clang.
+/// It runs nothing, and distributions then give only the major version. Empty if the files do not tell.
+std::string compiler_version_in_files(const Path& program);
+/// Of a gcc or a clang, which is asked.
 std::optional<Version> compiler_version(const Path& program, const Environment& environment);
 /// Nothing if `program` is another make of compiler, or does not run.
 std::optional<Version> gcc_version(const Path& program, const Environment& environment);

@@ -74,6 +74,15 @@ Strings host_config_lines(const Toolkit& toolkit, std::string_view text) {
     return lines;
 }
 
+/// NVIDIA's installer and conda name the runtime for the release.
+std::optional<Version> version_in_runtime_name(const Toolkit& toolkit) {
+    const auto runtimes = matching_entries(toolkit.libraries.value_or(""), "libcudart.so.*.*.*");
+    const auto in_name =
+        runtimes.size() == 1 ? parse_version(number_after(runtimes.front().filename().native(), ".so.")) : std::nullopt;
+    if (in_name && !is_system_library_directory(*toolkit.libraries)) return Version{in_name->major, in_name->minor};
+    return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Toolkit> find_toolkit(const Path& path) {
@@ -96,12 +105,12 @@ std::optional<Toolkit> toolkit_behind(const Path& nvcc, const Environment& envir
     return toolkit;
 }
 
-std::optional<Version> version_in_runtime_name(const Toolkit& toolkit) {
-    const auto runtimes = matching_entries(toolkit.libraries.value_or(""), "libcudart.so.*.*.*");
-    const auto in_name =
-        runtimes.size() == 1 ? parse_version(number_after(runtimes.front().filename().native(), ".so.")) : std::nullopt;
-    if (in_name && !is_system_library_directory(*toolkit.libraries)) return Version{in_name->major, in_name->minor};
-    return std::nullopt;
+std::optional<Version> toolkit_version_in_files(const Toolkit& toolkit) {
+    if (const auto in_name = version_in_runtime_name(toolkit)) return in_name;
+    const std::string header = read_if_possible(toolkit.headers.value_or("") / "cuda_runtime_api.h");
+    const Strings parts = words(header.substr(std::min(header.find("#define CUDART_VERSION "), header.size()), 80));
+    const auto number = parts.size() < 3 ? std::nullopt : parse_number(parts[2]);
+    return number ? std::optional(Version{*number / 1000, *number % 1000 / 10}) : std::nullopt;
 }
 
 std::optional<Version> toolkit_version(const Toolkit& toolkit, const Environment& environment) {

@@ -29,8 +29,9 @@ std::optional<Toolkit> find_toolkit(const Path& path);
 /// The toolkit that this nvcc compiles with. A wrapper, such as NVHPC's, is asked.
 std::optional<Toolkit> toolkit_behind(const Path& nvcc, const Environment& environment);
 
-/// By its file names alone. NVIDIA's installer and conda name the runtime for the release.
-std::optional<Version> version_in_runtime_name(const Toolkit& toolkit);
+/// It runs nothing, and so may go by headers that pip has installed apart from nvcc.
+std::optional<Version> toolkit_version_in_files(const Toolkit& toolkit);
+/// It asks nvcc, unless the toolkit's file names tell.
 std::optional<Version> toolkit_version(const Toolkit& toolkit, const Environment& environment);
 
 /// The newest release of a compiler that a toolkit's headers accept.
