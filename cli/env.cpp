@@ -14,9 +14,12 @@ void print_env(const Invocation& invocation) {
                       invocation.environment, [&]() -> const Config& { return config = invocation.config(); });
     if (!selection.name)
         tell("no profile is active, so there is nothing to repair; `gpuenv env NAME` applies a profile");
-    const Patch patch = selection.name
-                            ? switch_to({*selection.name, partition, /*repair=*/true, selection.chosen_by}, invocation)
-                            : Patch();
+    const Patch patch =
+        selection.name
+            ? switch_to(
+                  {.name = *selection.name, .partition = partition, .repair = true, .chosen_by = selection.chosen_by},
+                  invocation)
+            : Patch();
     if (!invocation.json) {
         fmt::print("{}", shell_code(patch, invocation.environment,
                                     shell_syntaxes.at(invocation.option("shell").value_or("sh"))));

@@ -16,9 +16,12 @@ void serve_plugin(Invocation& invocation) {
     const Environment job = parse_environment(std::string(std::istreambuf_iterator<char>(std::cin), {}));
     const Strings command(invocation.after_dashes.begin() + 1, invocation.after_dashes.end());
     try {
-        const Activation activation =
-            activate_auto(invocation.config(),
-                          {automatic_profile, invocation.after_dashes[0], false, ChosenBy::automatic, command}, job);
+        const Activation activation = activate_auto(invocation.config(),
+                                                    {.name = automatic_profile,
+                                                     .partition = invocation.after_dashes[0],
+                                                     .chosen_by = ChosenBy::automatic,
+                                                     .command = command},
+                                                    job);
         for (const std::string& line : lines_to_tell(activation.notices, job))
             fmt::print(stderr, "{}\n", printable(line));
         fmt::print("{}", serialize(activation.patch));

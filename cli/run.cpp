@@ -6,8 +6,8 @@ namespace {
 [[noreturn]] void run_in_profile(const Invocation& invocation) {
     const Strings& command = invocation.after_dashes;
     if (command.empty()) refuse("no command to run; write `gpuenv run NAME -- COMMAND...`");
-    const Patch patch =
-        switch_to({invocation.name, invocation.current_partition(), false, ChosenBy::name, command}, invocation);
+    const Patch patch = switch_to(
+        {.name = invocation.name, .partition = invocation.current_partition(), .command = command}, invocation);
     replace_process(command.front(), command, patched(invocation.environment, patch));
 }
 

@@ -100,9 +100,12 @@ bool asks_only_for_list() {
 }
 
 void check_and_pass_on(gpuenv_spank* spank, const Settings& settings) {
-    Submission submission{settings.config, [&](Seconds timeout) { return site_config(settings).config(timeout); },
-                          settings.option, read_environment(environ),
-                          starts_job(),    is_client("salloc")};
+    Submission submission{.config_file = settings.config,
+                          .read_config = [&](Seconds timeout) { return site_config(settings).config(timeout); },
+                          .option = settings.option,
+                          .environment = read_environment(environ),
+                          .starts_job = starts_job(),
+                          .is_salloc = is_client("salloc")};
     Patch patch = project_from_record(submission);
     submission.environment = patched(std::move(submission.environment), patch);
     add_patch(patch, freeze_project(submission));

@@ -106,9 +106,11 @@ Activation activate_auto(const Config& config, ProfileRequest request, const Env
     }
     Catalog(config, request.partition).require_whole_rule();
     const Environment bare = bare_environment(job);
-    const Choice choice =
-        choose_profile({config, request.partition, bare, local_target(config, request.partition, bare)},
-                       job_python(request.command, bare));
+    const Choice choice = choose_profile({.config = config,
+                                          .partition = request.partition,
+                                          .environment = bare,
+                                          .target = local_target(config, request.partition, bare)},
+                                         job_python(request.command, bare));
     request.name = choice.profile.value_or("");
     Activation activation = choice.profile ? activate(config, request, job) : deactivate(job);
     activation.notices.insert(activation.notices.begin(), {Notice::Kind::about_job, choice.reason});

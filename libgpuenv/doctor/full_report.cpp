@@ -69,8 +69,9 @@ Environment environment_of(const DoctorRequest& request, const Config& config, c
     const Selection selection =
         which_profile(Purpose::preview_job, request.profile, partition, now, [&]() -> const Config& { return config; });
     if (!selection.name) return now;
-    const Activation activation = switch_profile({*selection.name, partition, false, selection.chosen_by},
-                                                 request.config_file, now, request.activate_auto);
+    const Activation activation =
+        switch_profile({.name = *selection.name, .partition = partition, .chosen_by = selection.chosen_by},
+                       request.config_file, now, request.activate_auto);
     for (const std::string& line : lines_to_tell(activation.notices, now)) request.show_notice(line);
     lacks_software =
         has_any(activation.notices, [](auto& notice) { return notice.kind == Notice::Kind::lacks_software; });
@@ -148,8 +149,8 @@ FullReport full_report(const DoctorRequest& request) {
     std::erase_if(findings, [&](const Finding& finding) { return contains(request.ignored, finding.id); });
     std::stable_sort(findings.begin(), findings.end(),
                      [](auto& left, auto& right) { return left.severity < right.severity; });
-    suggest_profiles({config, partition, request.environment, target}, installed, files, findings,
-                     request.show_progress);
+    suggest_profiles({.config = config, .partition = partition, .environment = request.environment, .target = target},
+                     installed, files, findings, request.show_progress);
 
     const Severity gravest = findings.empty() ? Severity::note : findings.front().severity;
     Exit status = gravest == Severity::error ? Exit::problem : Exit::fine;

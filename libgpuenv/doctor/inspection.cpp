@@ -137,8 +137,8 @@ Inspection::Inspection(const Installed& own_files, const Environment& variables,
     if (installed.python.is_native) {
         bare.check_program();
         const Path program = search.program()->path;
-        Import& import =
-            imports.emplace_back(Import{program.filename(), nullptr, program, bare.libraries(), bare.failures(), {}});
+        Import& import = imports.emplace_back(Import{
+            .title = program.filename(), .root = program, .libraries = bare.libraries(), .failures = bare.failures()});
         import.uses_gpu =
             has_any(import.libraries, [](const LibraryRef& library) { return is_for_gpu(*library->file); });
         open_by_name(bare, import);
@@ -255,7 +255,7 @@ void Inspection::use_package_search(Loader& loader, const Path& packages, WheelS
 }
 
 Import Inspection::import_framework(const Framework& framework, Loader& loader) const {
-    Import import{framework.title(), &framework, framework.kernels, {}, {}, {}};
+    Import import{.title = framework.title(), .framework = &framework, .root = framework.kernels};
     use_package_search(loader, framework.packages, framework.wheel_search);
     ImportWatch watch(loader, import);
     LibraryRef first;
@@ -271,7 +271,7 @@ Import Inspection::import_framework(const Framework& framework, Loader& loader) 
 }
 
 Import Inspection::import_extension(const Path& file, Loader& loader, WheelSearch wheels) const {
-    Import import{file.filename(), nullptr, file, {}, {}, {}};
+    Import import{.title = file.filename(), .root = file};
     use_package_search(loader, installed.package_of(file).parent_path(), wheels);
     ImportWatch watch(loader, import);
     loader.open(file);

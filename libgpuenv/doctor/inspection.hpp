@@ -10,11 +10,11 @@ namespace gpuenv::doctor {
 /// What happens when one framework, one compiled extension or one other library with GPU code is loaded.
 struct Import {
     std::string title;
-    const Framework* framework;  ///< Null for anything else.
+    const Framework* framework = nullptr;  ///< Null for anything else.
     Path root;
-    std::vector<LibraryRef> libraries;  ///< Those that it brings in.
-    std::vector<LinkFailure> failures;
-    Strings absent_for_gpu;                   ///< Libraries that it finds nowhere, and quietly does without.
+    std::vector<LibraryRef> libraries{};  ///< Those that it brings in.
+    std::vector<LinkFailure> failures{};
+    Strings absent_for_gpu{};                 ///< Libraries that it finds nowhere, and quietly does without.
     bool is_plain_library = false;            ///< No Python module. Its package may load it only for some feature.
     bool uses_gpu = false;                    ///< It holds GPU code, or uses CUDA's libraries.
     std::shared_ptr<const Loader> process{};  ///< The state after it. Kept only if it may start NCCL.

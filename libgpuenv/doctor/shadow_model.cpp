@@ -110,12 +110,15 @@ public:
 
 private:
     [[nodiscard]] job_settings settings() const {
-        return {library_path_.c_str(), profile_path_.c_str(), site_.c_str(), inherited_.c_str()};
+        return {.library_path = library_path_.c_str(),
+                .profile_path = profile_path_.c_str(),
+                .site_nccl = site_.c_str(),
+                .inherited_nccl = inherited_.c_str()};
     }
 
     [[nodiscard]] Library library_at(const Path& path, Route route, const std::string& via,
                                      const LibraryRef& requester) const {
-        return {path, &search_.files().at(path), route, via, requester};
+        return {.path = path, .file = &search_.files().at(path), .route = route, .via = via, .requester = requester};
     }
 
     [[nodiscard]] Value copy_to_keep(const std::string& name, const Library& user) const {
@@ -137,9 +140,12 @@ private:
     [[nodiscard]] std::string why_incompatible(const std::string& offered, const Value& own,
                                                const Library& user) const {
         const Requesters requesters(user, search_);
-        const nccl_case facts{
-            offered.c_str(), own ? own->c_str() : nullptr, loaded_package_.c_str(), requesters.get(), nullptr,
-            &for_nccl_};
+        const nccl_case facts{.site = offered.c_str(),
+                              .own_copy = own ? own->c_str() : nullptr,
+                              .loaded_package = loaded_package_.c_str(),
+                              .requester = requesters.get(),
+                              .is_in_use = nullptr,
+                              .environment = &for_nccl_};
         std::array<char, reason_size> reason{};
         return is_to_be_used(nccl_compatibility_of(&facts, reason.data())) ? why_not_loadable(offered) : reason.data();
     }

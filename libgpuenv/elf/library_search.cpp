@@ -68,7 +68,7 @@ std::string Library::why() const {
 
 LibrarySearch::LibrarySearch(ElfFiles& files, const Environment& environment, const Path& program)
     : files_(files),
-      program_(std::make_shared<Library>(Library{resolved(program), &files.at(program), Route::path, ""})),
+      program_(std::make_shared<Library>(Library{.path = resolved(program), .file = &files.at(program)})),
       library_path_(text_of(environment, "LD_LIBRARY_PATH")) {
     std::replace(library_path_.begin(), library_path_.end(), ';', ':');
 }
@@ -76,7 +76,8 @@ LibrarySearch::LibrarySearch(ElfFiles& files, const Environment& environment, co
 void LibrarySearch::try_paths(const Strings& paths, const Library& how, Found& found) const {
     for (const std::string& path : paths) {
         if (found.library) return;
-        Library candidate{path, &files_.at(path), how.route, how.via, how.requester};
+        Library candidate{
+            .path = path, .file = &files_.at(path), .route = how.route, .via = how.via, .requester = how.requester};
         const ElfState state = candidate.file->state;
         if (state == ElfState::sound || state == ElfState::damaged) {
             found.library = candidate;
@@ -101,7 +102,7 @@ void LibrarySearch::try_list(const std::string& name, const std::string& list, c
 LibrarySearch::Found LibrarySearch::find_own(const std::string& name, const LibraryRef& requester,
                                              const Strings& except) const {
     Found found;
-    const auto by = [&](Route route) { return Library{"", nullptr, route, "", requester}; };
+    const auto by = [&](Route route) { return Library{.route = route, .requester = requester}; };
     if (mentions(name, "/")) {
         try_paths({with_origin(name, *requester)}, by(Route::path), found);
         return found;
@@ -131,8 +132,8 @@ LibrarySearch::Found LibrarySearch::find(const std::string& name, const LibraryR
                       [](const std::string& path) { return path.starts_with("/lib") || path.starts_with("/usr/lib"); });
         in_system.clear();
     }
-    try_paths(in_cache, {"", nullptr, Route::cache, "", requester}, found);
-    try_paths(in_system, {"", nullptr, Route::system, "", requester}, found);
+    try_paths(in_cache, {.route = Route::cache, .requester = requester}, found);
+    try_paths(in_system, {.route = Route::system, .requester = requester}, found);
     return found;
 }
 

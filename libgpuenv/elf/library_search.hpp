@@ -12,7 +12,7 @@ enum class Route { path, preload, rpath, library_path, runpath, cache, system, b
 
 /// A file in a process that is being modelled.
 struct Library {
-    Path path;  ///< As the loader spells it, which is what $ORIGIN comes from.
+    Path path{};  ///< As the loader spells it, which is what $ORIGIN comes from.
     const ElfFile* file = nullptr;
     Route route = Route::path;
     std::string via{};  ///< The entry of LD_LIBRARY_PATH, or the file whose RPATH or RUNPATH led to it.

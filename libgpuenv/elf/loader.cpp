@@ -46,14 +46,15 @@ LibraryRef Loader::map(const std::string& name, const LibraryRef& requester, boo
     auto [found, passed_over] = find_(name, requester, *this);
     if (!found) {
         const LibraryRef unusable = passed_over.empty() ? nullptr : std::make_shared<Library>(passed_over.front());
-        if (!is_driver_library(name)) failures_.push_back({Kind::not_found, requester, name, unusable});
+        if (!is_driver_library(name))
+            failures_.push_back({.kind = Kind::not_found, .user = requester, .wanted = name, .culprit = unusable});
         return nullptr;
     }
     // What dlopen loads does not inherit its caller's RPATH.
     if (is_root) std::swap(found->requester, found->caller);
     LibraryRef library = by_file_.contains(found->file) ? by_file_.at(found->file) : std::make_shared<Library>(*found);
     if (found->file->state == ElfFile::State::damaged) {
-        failures_.push_back({Kind::damaged, requester, name, library});
+        failures_.push_back({.kind = Kind::damaged, .user = requester, .wanted = name, .culprit = library});
         return nullptr;
     }
     if (!by_file_.contains(found->file)) add(library);
@@ -86,7 +87,11 @@ void Loader::check_links(const LibraryRef& library, const std::vector<LibraryRef
         const LibraryRef provider = loaded(std::string(wanted.library));
         if (!provider || provider->file->offers_version(wanted.version) || !lacking.insert(wanted.library).second)
             continue;
-        failures_.push_back({Kind::no_version, library, std::string(wanted.version), provider, needs});
+        failures_.push_back({.kind = Kind::no_version,
+                             .user = library,
+                             .wanted = std::string(wanted.version),
+                             .culprit = provider,
+                             .user_needs = needs});
     }
     if (!lacking.empty()) return;
     const auto& names = library->file->needed;
@@ -100,8 +105,11 @@ void Loader::check_links(const LibraryRef& library, const std::vector<LibraryRef
         // Which definition wins does not matter here, and the library's own needs nearly always have one.
         if (defined_in(needs) || defined_in(global_scope_) || defined_in(scope)) continue;
         if (awaits_driver && is_driver_symbol(wanted.symbol)) continue;
-        failures_.push_back(
-            {Kind::no_symbol, library, std::string(wanted.symbol), loaded(std::string(wanted.library)), needs});
+        failures_.push_back({.kind = Kind::no_symbol,
+                             .user = library,
+                             .wanted = std::string(wanted.symbol),
+                             .culprit = loaded(std::string(wanted.library)),
+                             .user_needs = needs});
     }
 }
 

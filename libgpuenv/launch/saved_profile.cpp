@@ -12,7 +12,7 @@ namespace gpuenv {
 /// What one partition rule makes of the profile.
 struct SavedRule {
     Strings match;
-    std::string origin{};
+    std::string origin;
     std::vector<GpuArch> archs{};
     std::optional<Profile> profile{};  ///< Resolved. Nothing where it is broken or not allowed.
 };
@@ -39,8 +39,8 @@ GPUENV_STATE_FIELDS(SavedProfile, file, timeout, is_default, rules, job_records)
 namespace {
 
 SavedRule saved_rule(const Config& config, const PartitionRule* rule, Strings match, const std::string& name) {
-    SavedRule saved{.match = std::move(match)};
-    if (rule != nullptr) std::tie(saved.origin, saved.archs) = std::tie(rule->origin, rule->archs);
+    SavedRule saved{.match = std::move(match), .origin = rule == nullptr ? "" : rule->origin};
+    if (rule != nullptr) saved.archs = rule->archs;
     const Catalog catalog(config, rule);
     const std::string& own_name = known_name(config, name);
     if (!catalog.defines(lowercase(own_name)) || !catalog.allows(own_name) || !catalog.problem_with(own_name).empty())

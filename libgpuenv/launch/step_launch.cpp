@@ -35,7 +35,8 @@ Seconds longest_choice(const Catalog& catalog) {
 Activation ask_helper(const StepLaunch& launch, const Catalog& catalog) {
     Strings helper{installed_command(), "--config", launch.config_file, "helper", "--", launch.partition};
     helper.insert(helper.end(), launch.command.begin(), launch.command.end());
-    const Outcome outcome = run({helper, {}, longest_choice(catalog), serialize(launch.job)});
+    const Outcome outcome = run(
+        {.arguments = helper, .environment = {}, .timeout = longest_choice(catalog), .input = serialize(launch.job)});
     if (outcome.end == Outcome::End::exited && !outcome.succeeded() && !outcome.errors.empty()) {
         fail("{}", excerpt(outcome.errors, 8000));
     }

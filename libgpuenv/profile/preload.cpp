@@ -73,7 +73,10 @@ Environment keeping_linked_libraries(const Path& program, Environment environmen
     if (!is_preload_active(environment) || chosen_by(environment) == ChosenBy::name) return environment;
     const std::string usual = text_of(environment, "LD_LIBRARY_PATH");
     const std::string profiles = text_of(environment, profile_directories_variable);
-    const job_settings job{usual.c_str(), profiles.c_str(), nullptr, nullptr};
+    const job_settings job{.library_path = usual.c_str(),
+                           .profile_path = profiles.c_str(),
+                           .site_nccl = nullptr,
+                           .inherited_nccl = nullptr};
     // Slurm looks on PATH, and then in the working directory.
     std::array<char, PATH_MAX> on_path{};
     const bool is_on_path = !program.has_parent_path() &&

@@ -45,7 +45,7 @@ public:
     explicit StackFinder(const Environment& environment) : trials_(environment) {}
 
     FoundModules find() {
-        FoundModules found{trials_.init(), trials_.use(), {}, {}};
+        FoundModules found{.init = trials_.init(), .use = trials_.use()};
         for (const std::string& name : trials_.names()) {
             if (auto stack = stack_of(ModuleName(name))) found.stacks.push_back(*stack);
         }
@@ -82,7 +82,10 @@ private:
         if (!cuda) return std::nullopt;
         if (toolkit && name.is_cuda()) releases_with_nvcc_.insert(cuda->release());
         if (toolkit) with_nvcc_.push_back(name.text);
-        return ModuleStack{name.text, *cuda, name.is_cuda() ? std::nullopt : name.version, loaded->names};
+        return ModuleStack{.module = name.text,
+                           .cuda = *cuda,
+                           .nvhpc = name.is_cuda() ? std::nullopt : name.version,
+                           .load = loaded->names};
     }
 
     /// Adds the newest module of this library that is built for the stack's CUDA.

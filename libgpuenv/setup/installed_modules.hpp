@@ -17,8 +17,8 @@ struct ModuleStack {
 struct FoundModules {
     Path init;
     Strings use;
-    std::vector<ModuleStack> stacks;  ///< Oldest first.
-    Strings left_out;                 ///< Modules of these kinds that did not load, or that fit no toolkit.
+    std::vector<ModuleStack> stacks{};  ///< Oldest first.
+    Strings left_out{};                 ///< Modules of these kinds that did not load, or that fit no toolkit.
 };
 
 /// Each stack has been loaded once. Empty if there is no module system.

@@ -65,8 +65,8 @@ std::vector<FoundStack> find_stacks(const Strings& more_places, const Environmen
                                  ? toolkit_version(*toolkit, environment)
                                  : std::nullopt;
         if (!version) continue;
-        FoundStack& stack =
-            stacks.emplace_back(FoundStack{*version, toolkit->root, gcc_for(*toolkit, environment), {}, {}});
+        FoundStack& stack = stacks.emplace_back(
+            FoundStack{.cuda = *version, .root = toolkit->root, .compiler = gcc_for(*toolkit, environment)});
         stack.nccl = best_for(stack, nccls);
         stack.cudnn = best_for(stack, cudnns);
     }

@@ -10,8 +10,8 @@ struct FoundStack {
     Version cuda;
     Path root;
     std::optional<HostCompiler> compiler;
-    std::optional<Path> nccl;
-    std::optional<Path> cudnn;
+    std::optional<Path> nccl{};
+    std::optional<Path> cudnn{};
 };
 
 /// Looks in the usual places, in those that the environment names, and in and under `more_places`. Oldest first.

@@ -27,8 +27,12 @@ struct attempt {
 };
 
 static struct attempt try_copy(const char* copy, const char* own_copy, const struct requester* requester) {
-    const struct nccl_case facts = {
-        copy, own_copy, loaded_with_in_path("-packages/"), requester, is_directory_in_use, &this_process};
+    const struct nccl_case facts = {.site = copy,
+                                    .own_copy = own_copy,
+                                    .loaded_package = loaded_with_in_path("-packages/"),
+                                    .requester = requester,
+                                    .is_in_use = is_directory_in_use,
+                                    .environment = &this_process};
     struct attempt attempt = {0};
     const enum nccl_compatibility fit = nccl_compatibility_of(&facts, attempt.incompatibility);
 

@@ -200,16 +200,18 @@ WRAP_LISTED(execle, 'e')
 WRAP_LISTED(execlp, 'p')
 
 /* make, and newer Pythons. */
-EXPORTED int posix_spawn(pid_t* pid, const char* path, const posix_spawn_file_actions_t* file_actions,
-                         const posix_spawnattr_t* attrp, char* const argv[], char* const envp[]) {
-    prepare_to_start();
-    const spawn_function spawn = (spawn_function)next_spawn("posix_spawn");
-    return start_program(&(struct start){path, false, argv, envp, NULL, spawn, pid, file_actions, attrp});
-}
-
-EXPORTED int posix_spawnp(pid_t* pid, const char* file, const posix_spawn_file_actions_t* file_actions,
-                          const posix_spawnattr_t* attrp, char* const argv[], char* const envp[]) {
-    prepare_to_start();
-    const spawn_function spawn = (spawn_function)next_spawn("posix_spawnp");
-    return start_program(&(struct start){file, true, argv, envp, NULL, spawn, pid, file_actions, attrp});
-}
+#define WRAP_SPAWN(name, searches)                                                                   \
+    EXPORTED int name(pid_t* pid, const char* file, const posix_spawn_file_actions_t* actions,       \
+                      const posix_spawnattr_t* attributes, char* const argv[], char* const envp[]) { \
+        prepare_to_start();                                                                          \
+        return start_program(&(struct start){.file = file,                                           \
+                                             .searches_path = (searches),                            \
+                                             .arguments = argv,                                      \
+                                             .environment = envp,                                    \
+                                             .spawn = (spawn_function)next_spawn(#name),             \
+                                             .pid = pid,                                             \
+                                             .actions = actions,                                     \
+                                             .attributes = attributes});                             \
+    }
+WRAP_SPAWN(posix_spawn, false)
+WRAP_SPAWN(posix_spawnp, true)

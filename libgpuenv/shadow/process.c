@@ -81,7 +81,7 @@ __attribute__((used)) static void (*answer_query(void))(void) {
 void gpuenv_under_loader_lock(void) __attribute__((ifunc("answer_query")));
 
 static const char* find_loaded(bool (*matches)(const struct link_map*, const char*), const char* wanted) {
-    struct query query = {matches, wanted, dlsym(RTLD_DEFAULT, "_r_debug"), NULL};
+    struct query query = {.matches = matches, .wanted = wanted, .loader = dlsym(RTLD_DEFAULT, "_r_debug")};
     pending = &query;
     /* The header tells the compiler that dlsym never calls back, which it would take as leave to drop the query. */
     void* (*volatile look_up)(void*, const char*) = dlsym;

@@ -118,8 +118,10 @@ static const char* choose(struct walk* walk, const char* file, int mode, const v
 const char* redirect(const char* file, int mode, const void* caller) {
     const char* brought = load_brought(file, mode, caller);
     if (brought != NULL) return brought;
-    struct walk walk = {.job = {secure_getenv("LD_LIBRARY_PATH"), secure_getenv(profile_directories_variable),
-                                secure_getenv(site_nccl_variable), secure_getenv(inherited_nccl_variable)}};
+    struct walk walk = {.job = {.library_path = secure_getenv("LD_LIBRARY_PATH"),
+                                .profile_path = secure_getenv(profile_directories_variable),
+                                .site_nccl = secure_getenv(site_nccl_variable),
+                                .inherited_nccl = secure_getenv(inherited_nccl_variable)}};
     const char* chosen = choose(&walk, file, mode, caller);
     for (size_t i = 0; i < walk.count; ++i) free(walk.seen[i]);
     return chosen == NULL ? file : chosen;

@@ -59,7 +59,8 @@ void do_without_network(NetworkNeed need, const std::string& cause) {
 }
 
 ContainerLibraries libraries_for(const ContainerOffer& offer, NetworkNeed need) {
-    ContainerLibraries brought{{}, {}, is_file(offer.nccl) ? offer.nccl : "", offer.required_network};
+    ContainerLibraries brought{.nccl = is_file(offer.nccl) ? offer.nccl : "",
+                               .required_network = offer.required_network};
     if (offer.net_plugin.empty()) return brought;
     try {
         brought.network = plugin_libraries(offer.net_plugin, offer.library_path);

@@ -15,8 +15,8 @@ struct Mount {
 
 /// The host's files that go into one container.
 struct ContainerLibraries {
-    std::vector<NamedLibrary> network;   ///< Empty, or the plugin last.
-    std::vector<NamedLibrary> optional;  ///< What the plugin may open by itself. It does without some of these.
+    std::vector<NamedLibrary> network{};   ///< Empty, or the plugin last.
+    std::vector<NamedLibrary> optional{};  ///< What the plugin may open by itself. It does without some of these.
     std::string nccl;
     std::string required_network;
 

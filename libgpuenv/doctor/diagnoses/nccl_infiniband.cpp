@@ -48,10 +48,13 @@ void check_infiniband(const NcclProcess& process, const GpuTarget& target, Findi
 
     if (const NcclSetting disable = process.setting("NCCL_IB_DISABLE"); is_turned_on(disable)) {
         if (is_gpu_node && !has_ports && !is_required) return;
-        findings.add({Cause::Kind::nccl_setting, disable.name},
-                     {"nccl-ib-disabled", fallback.severity,
-                      fmt::format("{} turns InfiniBand and RoCE off. {}", disable.shown(), fallback.consequence),
-                      disable.how_to_remove(), true});
+        findings.add(
+            {Cause::Kind::nccl_setting, disable.name},
+            {.id = "nccl-ib-disabled",
+             .severity = fallback.severity,
+             .message = fmt::format("{} turns InfiniBand and RoCE off. {}", disable.shown(), fallback.consequence),
+             .fix = disable.how_to_remove(),
+             .is_about_network = true});
         return;
     }
 
@@ -63,11 +66,14 @@ void check_infiniband(const NcclProcess& process, const GpuTarget& target, Findi
     const Fallback result =
         is_sure ? fallback
                 : Fallback{Severity::note, "If the GPU nodes are the same, NCCL cannot use InfiniBand or RoCE"};
-    findings.add({Cause::Kind::missing_library, "libibverbs.so.1"},
-                 {"nccl-no-libibverbs", result.severity,
-                  fmt::format("NCCL cannot load libibverbs.so.1 on this machine: {}. {}",
-                              verbs.is_absent ? "it is not found" : verbs.why_it_fails(), result.consequence),
-                  "ask the admin to install libibverbs (rdma-core); in a container, install it in the image", true});
+    findings.add(
+        {Cause::Kind::missing_library, "libibverbs.so.1"},
+        {.id = "nccl-no-libibverbs",
+         .severity = result.severity,
+         .message = fmt::format("NCCL cannot load libibverbs.so.1 on this machine: {}. {}",
+                                verbs.is_absent ? "it is not found" : verbs.why_it_fails(), result.consequence),
+         .fix = "ask the admin to install libibverbs (rdma-core); in a container, install it in the image",
+         .is_about_network = true});
 }
 
 }  // namespace gpuenv::doctor

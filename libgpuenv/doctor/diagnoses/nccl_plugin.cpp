@@ -55,8 +55,11 @@ private:
     }
 
     void report(const Cause& cause, const char* id, const std::string& problem, const std::string& fix) {
-        findings_.add(cause, {id, is_required() ? Severity::error : Severity::warning,
-                              fmt::format("{}. {}", problem, consequence()), fix, true});
+        findings_.add(cause, {.id = id,
+                              .severity = is_required() ? Severity::error : Severity::warning,
+                              .message = fmt::format("{}. {}", problem, consequence()),
+                              .fix = fix,
+                              .is_about_network = true});
     }
 
     void skip(const std::string& message, const std::string& fix) {

@@ -52,12 +52,13 @@ void nccl_too_new(const Inspection& inspection, Findings& findings) {
                 : fmt::format("is for a newer CUDA than its own {}", import.framework->cuda_text());
         // Few programs use CuPy's module for NCCL.
         const bool is_optional = import.framework != nullptr && import.framework->name == "cupy";
-        findings.add(
-            cause_of(*nccl),
-            {"nccl-too-new", needs_driver && !is_optional ? Severity::error : Severity::warning,
-             fmt::format("{} loads NCCL {} from {}, {}; that NCCL {}", import.title, version, nccl->shown(),
-                         nccl->why(), conflict),
-             command_for_nccl(own ? own->major : newest_cuda_major(*driver), *nccl, import, inspection), true});
+        findings.add(cause_of(*nccl),
+                     {.id = "nccl-too-new",
+                      .severity = needs_driver && !is_optional ? Severity::error : Severity::warning,
+                      .message = fmt::format("{} loads NCCL {} from {}, {}; that NCCL {}", import.title, version,
+                                             nccl->shown(), nccl->why(), conflict),
+                      .fix = command_for_nccl(own ? own->major : newest_cuda_major(*driver), *nccl, import, inspection),
+                      .is_about_network = true});
     }
 }
 

@@ -105,7 +105,7 @@ void check_other_packages(const GpuArch& gpu, const Inspection& inspection, Find
     std::map<Path, std::vector<Library>> by_package;
     for (const auto& [name, path] : inspection.installed.packages.libraries) {
         if (cannot_be_judged(name) || inspection.installed.belongs_to_framework(path)) continue;
-        const Library library{path, &inspection.search.files().at(path), Route::path, ""};
+        const Library library{.path = path, .file = &inspection.search.files().at(path)};
         if (has_kernels(library)) by_package[inspection.installed.package_of(path)].push_back(library);
     }
     for (const auto& [package, libraries] : by_package) {
@@ -113,7 +113,7 @@ void check_other_packages(const GpuArch& gpu, const Inspection& inspection, Find
             return coverage_of(library, gpu, effective_driver(inspection), false).running > 0;
         };
         if (has_any(libraries, runs)) continue;
-        check_library(libraries.front(), {package.filename(), nullptr, package, {}, {}, {}}, gpu, inspection, findings);
+        check_library(libraries.front(), {.title = package.filename(), .root = package}, gpu, inspection, findings);
     }
 }
 

@@ -38,7 +38,10 @@ void wrong_libcuda(const Inspection& inspection, Findings& findings) {
     for (const std::string& entry : entries_of(inspection.environment, "LD_LIBRARY_PATH")) {
         for (const Path& file : matching_entries(entry, "lib[cn][uv][di][ad]*.so*")) {
             if (is_driver_library(file.filename().native()) && is_in_stubs_directory(file))
-                report_stub({file, &inspection.search.files().at(file), Route::library_path, entry});
+                report_stub({.path = file,
+                             .file = &inspection.search.files().at(file),
+                             .route = Route::library_path,
+                             .via = entry});
         }
     }
     if (const auto libcuda = find_libcuda(inspection); libcuda && is_stub(*libcuda)) report_stub(*libcuda);

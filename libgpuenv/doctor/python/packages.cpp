@@ -163,7 +163,8 @@ std::optional<CondaPackage> conda_owner_of(const Path& file, const PythonInstall
         const std::string version = parts[parts.size() - 2];
         parts.resize(parts.size() - 2);
         const Path url = text_at(Json::parse(text, nullptr, false), "/url");  // CHANNEL/linux-64/FILE
-        return CondaPackage{join(parts, "-"), version, build, url.parent_path().parent_path()};
+        return CondaPackage{
+            .name = join(parts, "-"), .version = version, .build = build, .channel = url.parent_path().parent_path()};
     }
     return std::nullopt;
 }

@@ -74,7 +74,8 @@ std::vector<std::vector<Path>> group_variants(const std::vector<Path>& files, co
                                  : join(words(one.torch, "._"), "").starts_with(digits_of(*release));
         };
         if (has_choice && release && !example.torch.empty() && !keep_only(fits_torch)) {
-            missing.push_back({example.file, "torch " + wanted, "library", tells_patches});
+            missing.push_back(
+                {.example = example.file, .wanted = "torch " + wanted, .name = "library", .is_needed = tells_patches});
             continue;
         }
         // A package that tells minor releases apart goes by torch's. One that does not may have its own CUDA.
@@ -85,7 +86,10 @@ std::vector<std::vector<Path>> group_variants(const std::vector<Path>& files, co
         if (has_choice && cuda && !example.cuda.empty() && !keep_only(fits_cuda) && tells_minors) {
             std::string name = Path(pattern).filename();
             if (mentions(name, "*")) name.replace(name.find('*'), 1, digits_of(*cuda));
-            missing.push_back({example.file, "torch's CUDA " + cuda->release(), name, true});
+            missing.push_back({.example = example.file,
+                               .wanted = "torch's CUDA " + cuda->release(),
+                               .name = name,
+                               .is_needed = true});
             continue;
         }
         groups.emplace_back();

@@ -38,8 +38,12 @@ FittedDefault fit_default(const DefaultPlan& plan, Shell& shell, EnvBuilder& bui
     // A plain setting must not pass for the job's choice.
     for (const char* name : toolkit_variables) assign(job, name, lookup(builder.job(), name));
     const bool purges = plan.modules && plan.modules->purge;
-    FittedDefault fitted{find_choices(
-        job, {plan.modules ? plan.modules->init : "", purges, plan.has_python, plan.scripts_toolkit}, shell)};
+    FittedDefault fitted{find_choices(job,
+                                      {.module_init = plan.modules ? plan.modules->init : "",
+                                       .purges = purges,
+                                       .has_python = plan.has_python,
+                                       .scripts_toolkit = plan.scripts_toolkit},
+                                      shell)};
     JobChoices& choices = fitted.choices;
 
     std::optional<Toolkit> own;
