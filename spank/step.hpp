@@ -14,7 +14,9 @@ struct Step {
     std::optional<SharedResult> patch;
     std::optional<StartingPlace> place;  ///< Each task notes its own.
 
-    void prepare(gpuenv_spank* spank);
+    void prepare(gpuenv_spank* spank) {
+        if (!gpuenv_is_extern_step(spank)) patch.emplace();
+    }
 };
 
 }  // namespace gpuenv::spank

@@ -4,16 +4,18 @@
 
 #include "base/error.hpp"
 #include "base/message.hpp"
+#include "base/system_log.hpp"
+#include "env/active_profile.hpp"
 #include "env/variables.h"
 #include "launch/default_table.hpp"
 #include "launch/profile_name.hpp"
 #include "launch/sbatch_copies.hpp"
 #include "launch/step_launch.hpp"
+#include "launch/usage_line.hpp"
 #include "record/job_start.hpp"
 #include "record/srun_call.hpp"
 #include "slurm/job_partition.hpp"
 #include "slurm_api.h"
-#include "usage_log.hpp"
 
 namespace gpuenv::spank {
 namespace {
@@ -42,6 +44,22 @@ StepLaunch read_launch(gpuenv_spank* spank, const Settings& settings, const Star
             .command = Strings(words, words + count),
             .container = container,
             .host_root = place.root()};
+}
+
+/// Logs who got which profile: once for a job, and again only for a step that asks for another.
+void log_use(gpuenv_spank* spank, const StepLaunch& launch, const Patch& patch, const Strings& ancestors) {
+    const Environment& job = launch.job;
+    const Value profile = patch.contains(profile_variable) ? patch.at(profile_variable) : lookup(job, profile_variable);
+    // salloc's steps each apply the profile anew, so there the first speaks for the job.
+    if (patch.empty() || !profile || !(gpuenv_is_first_step(spank) || launch.option || has_active_profile(job))) return;
+    const std::string line = usage_line({.job = std::to_string(gpuenv_job_id(spank)),
+                                         .user = text_of(job, "SLURM_JOB_USER"),
+                                         .partition = launch.partition,
+                                         .profile = *profile,
+                                         .ancestors = ancestors});
+    // slurmd's own log is always there, but stays on its node. syslog is usually collected.
+    gpuenv_log_info(line.c_str());
+    log_line(LOG_INFO, line);
 }
 
 SharedResult::Result compute_patch(gpuenv_spank* spank, const Settings& settings, const StartingPlace& place) {
