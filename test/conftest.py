@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tools import deps
-from tools.cluster import running_cluster, wait_until
+from tools.cluster import running_cluster
 from tools.installation import Installation
 from tools.tiny_env import TinyEnv
 
@@ -30,10 +30,7 @@ def cluster(shared_cluster):
     shared_cluster.plug_in("required")
     yield shared_cluster
     shared_cluster.cancel_all()
-    wait_until(lambda: set(shared_cluster.node_states().values()) <= {"idle", "drain"}, "the nodes to settle")
-    states = shared_cluster.node_states()
-    shared_cluster.resume()
-    assert states == {"n1": "idle", "n2": "idle"}
+    assert shared_cluster.put_in_service() == {"n1": "idle", "n2": "idle"}
 
 
 @pytest.fixture(scope="session")

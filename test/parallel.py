@@ -57,10 +57,11 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
-    with Path(__file__).open() as lock:
+    """The workers share a lock on this directory, and a test that must be alone takes it for itself."""
+    lock = os.open(Path(__file__).parent, os.O_RDONLY)
+    try:
         if is_worker(item.config):
             fcntl.flock(lock, fcntl.LOCK_EX if is_alone(item) else fcntl.LOCK_SH)
-        try:
-            return (yield)
-        finally:
-            fcntl.flock(lock, fcntl.LOCK_UN)
+        return (yield)
+    finally:
+        os.close(lock)

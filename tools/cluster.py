@@ -196,6 +196,19 @@ class Cluster(Installation):
                 self.admin("scontrol", "update", f"NodeName={node}", "State=RESUME")
         self.wait_for_idle()
 
+    def put_in_service(self) -> dict[str, str]:
+        """After the jobs have ended. Returns the states that they left the nodes in."""
+        states: dict[str, str] = {}
+
+        def have_settled() -> bool:
+            states.update(now := self.node_states())
+            return bool(now) and set(now.values()) <= {"idle", "drain"}
+
+        wait_until(have_settled, "the nodes to settle")
+        if "drain" in states.values():
+            self.resume()
+        return states
+
     def submit(self, script: str, *options: str, env: Mapping[str, object] | None = None) -> str:
         with tempfile.NamedTemporaryFile("w", dir=self.root, suffix=".sh") as file:
             write(Path(file.name), script if script.startswith("#!") else f"#!/bin/bash\n{script}")

@@ -1,6 +1,6 @@
 import pytest
 
-from tools.cluster import NODES, running_cluster, wait_until
+from tools.cluster import NODES, running_cluster
 from tools.simulated_node import SimulatedNode
 
 
@@ -17,5 +17,4 @@ def healthy_again(gated):
     gated.cancel_all()
     for node in gated.gpus.values():
         node.reset()
-    wait_until(lambda: set(gated.node_states().values()) <= {"idle", "drain"}, "the nodes to settle")
-    gated.resume()
+    gated.put_in_service()
