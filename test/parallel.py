@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 # Much of a test's time is a wait, for Slurm or for a time limit.
-WORKERS_PER_CORE = 3
+WORKERS_PER_CORE = 4
 MOST_WORKERS = 16
 # How the long files' paths begin. They start first, so that no worker is left with one of them at the end.
 LONG_FILES = [
