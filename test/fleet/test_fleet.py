@@ -14,7 +14,10 @@ from tools.simulated_fleet import DAY, add_finding, slow_down
 
 
 def survey(fleet, *options):
-    return json.loads(output(fleet.cli("fleet", "--json", *options)))
+    found = json.loads(output(fleet.cli("fleet", "--json", *options)))
+    for node in found["nodes"]:
+        node["state"] = node["state"].rstrip("*")  # Slurm stars these nodes at some time after its start.
+    return found
 
 
 def problems(fleet, *options):
@@ -43,7 +46,7 @@ def test_every_gpu_node_is_listed_once_with_the_gravest_problems_first(fleet):
         ("gpu1", "passed"),
         ("gpu2", "passed"),
     ]
-    assert (nodes[0]["state"].rstrip("*"), nodes[0]["time"][-1], nodes[4]["time"]) == ("drained", "Z", None)
+    assert (nodes[0]["state"], nodes[0]["time"][-1], nodes[4]["time"]) == ("drained", "Z", None)
 
     lines = output(fleet.cli("fleet")).splitlines()
     assert lines[1].startswith("gpu37") and lines[1].endswith("memory: 3 words read back wrong")
