@@ -18,8 +18,8 @@ def uuid(gpu: int, mig_slice: int | None = None) -> str:
 
 
 def serial_number(gpu: int, serial: int = 0) -> str:
-    """`serial` is the simulator's setting of that name."""
-    return str(1650000000000 + 100 * serial + gpu)
+    """`serial` is the simulator's setting of that name. A round number would also turn up inside a measured time."""
+    return str(1652837461000 + 100 * serial + gpu)
 
 
 class SimulatedNode:

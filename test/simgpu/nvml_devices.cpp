@@ -76,7 +76,7 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char* name, unsigned size) {
 nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char* serial, unsigned size) {
     return on_unit("nvmlDeviceGetSerial", device, serial, [&](const Unit& unit) {
         return give_text(serial, size,
-                         std::to_string(1650000000000LL + 100LL * whole_setting(unit.gpu, "serial") + unit.gpu));
+                         std::to_string(1652837461000LL + 100LL * whole_setting(unit.gpu, "serial") + unit.gpu));
     });
 }
 
