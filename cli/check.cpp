@@ -1,47 +1,53 @@
-#include "base/deadline.hpp"
-#include "base/message.hpp"
 #include "doctor/inspection.hpp"
 #include "doctor/shadow_model.hpp"
-#include "health/across_nodes/layout.hpp"
+#include "health/own_check.hpp"
 #include "health_call.hpp"
 #include "profile/python/job_python.hpp"
 
 namespace gpuenv::cli {
 namespace {
 
-/// The NCCL that the first framework of the job's Python would load, by doctor's model. Empty if there is none.
-std::string nccl_of_job_python(const Environment& environment) {
-    const Deadline deadline(Seconds(300), Seconds(30), "cannot find the NCCL of the job's Python");
-    const Path python = job_python({"python"}, environment).program;
-    if (!python.has_parent_path()) return "";
+/// That of the Python's first framework, by doctor's model.
+Strings nccl_of_job_python(const std::string& command, const Environment& environment) {
+    Strings found{""};
+    const Path python = job_python({command}, environment).program;
+    if (!python.has_parent_path()) return found;
     const doctor::Installed installed(python, environment);
-    if (installed.python.is_unknown && parse_number(text_of(environment, "SLURM_PROCID")) < 1)
-        tell(python.native() +
-             " is a wrapper that cannot be followed without running it, so the default NCCL is tested");
-    if (installed.main_framework() == nullptr) return "";
+    if (installed.python.is_unknown)
+        found.push_back(python.native() +
+                        " is a wrapper that cannot be followed without running it, so the default NCCL is tested");
+    if (installed.main_framework() == nullptr) return found;
     ElfFiles files;
     const doctor::Inspection inspection(installed, environment, {}, files);
     for (const doctor::Import& import : inspection.imports) {
-        if (import.framework == nullptr) continue;
-        if (const LibraryRef nccl = import.library("libnccl.so")) return nccl->shown();
-        if (is_linked_with_static_nccl(import.root) && parse_number(text_of(environment, "SLURM_PROCID")) < 1)
-            tell(import.framework->title() + " has NCCL statically linked into it, so the check cannot test that copy");
+        if (import.framework == nullptr || !found.front().empty()) continue;
+        if (const LibraryRef nccl = import.library("libnccl.so")) {
+            found.front() = nccl->shown();
+        } else if (is_linked_with_static_nccl(import.root)) {
+            found.push_back(import.framework->title() +
+                            " has NCCL statically linked into it, so the check cannot test that copy");
+        }
     }
-    return "";
+    return found;
 }
 
 void run_check(Invocation& invocation) {
-    invocation.options.emplace("nodes", "all");
-    invocation.options["report"] = "step";
-    const bool is_spare = invocation.option("nodes") == "all" && health::is_spare_task(invocation.environment);
-    try {
-        if (!is_spare && invocation.option("level") != "passive")
-            invocation.options["nccl"] = nccl_of_job_python(invocation.environment);
-    } catch (const std::exception& error) {
-        // A broken Python is no reason to leave the GPUs unchecked.
-        tell(fmt::format("cannot find the NCCL of the job's Python, so the default is tested: {}", error.what()));
-    }
-    invocation.status = call_health(gpuenv_check_run, invocation);
+    invocation.options.insert({{"nodes", "all"}, {"report", "step"}});
+    health::check_own_gpus(health_request(invocation), nccl_of_job_python, [&](const health::CheckAnswer& answer) {
+        invocation.status = answer.status;
+        const std::string& report = answer.reports.at(invocation.json ? "json" : "text");
+        if (std::fputs(report.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
+            fail("cannot write the output: {}", errno_text());
+    });
+}
+
+void serve_as_check_worker(health::CheckRequest request) try {
+    health::send_to_caller("started", "now");
+    request.show_progress = [](const std::string& line) { health::send_to_caller("message", line); };
+    health::check_own_gpus(request, nccl_of_job_python, [](const auto& answer) { health::send_to_caller(answer); });
+} catch (const Error& error) {
+    if (error.status() == Exit::usage) health::send_to_caller("refused", printable(error.what()));
+    throw;
 }
 
 }  // namespace
@@ -53,6 +59,7 @@ void add_check(CLI::App& app, Invocation& invocation) {
     add_value_option(command, invocation, "nodes", "all|this",
                      "With \"this\", each node checks and reports by itself; the default is \"all\"");
     command.callback([&] { run_check(invocation); });
+    add_worker(app, invocation, "check-worker", serve_as_check_worker);
 }
 
 }  // namespace gpuenv::cli

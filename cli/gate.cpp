@@ -1,12 +1,31 @@
+#include <gpuenv/gpuenv.h>
+
 #include <csignal>
-#include <iostream>
-#include <iterator>
 
 #include "base/message.hpp"
 #include "gate/supervisor.hpp"
 #include "health_call.hpp"
 
 namespace gpuenv::cli {
+namespace {
+
+/// Through the C API, as any other program would.
+Exit call_gate(Invocation& invocation) {
+    const std::unique_ptr<gpuenv_check, decltype(&gpuenv_check_free)> check(gpuenv_check_new(), gpuenv_check_free);
+    invocation.options["config"] = invocation.config_file;
+    for (const auto& [name, value] : invocation.options) {
+        if (gpuenv_check_set(check.get(), name.c_str(), value.c_str()) != GPUENV_FINE)
+            refuse("{}", gpuenv_check_error(check.get()));
+    }
+    gpuenv_check_on_message(check.get(), [](const char* line, void*) { tell(line); }, nullptr);
+    const auto status = static_cast<Exit>(gpuenv_check_run_gate(check.get()));
+    const char* report = gpuenv_check_report(check.get(), invocation.json ? "json" : "text");
+    if (report == nullptr) fail("{}", gpuenv_check_error(check.get()));
+    (void)std::fputs(report, stdout);
+    return status;
+}
+
+}  // namespace
 
 void add_gate(CLI::App& app, Invocation& invocation) {
     CLI::App& command =
@@ -17,14 +36,12 @@ void add_gate(CLI::App& app, Invocation& invocation) {
         // To Slurm, any status but 0 means a bad node, so no trouble of the gate's own may end it another way.
         (void)std::signal(SIGPIPE, SIG_IGN);
         try {
-            invocation.status = call_health(gpuenv_check_run_gate, invocation);
+            invocation.status = call_gate(invocation);
         } catch (const std::exception& error) {
             tell(error.what());
         }
     });
-    app.add_subcommand("gate-worker")->group("")->callback([&] {
-        gate::serve_as_gate_worker(std::string(std::istreambuf_iterator<char>(std::cin), {}), invocation.environment);
-    });
+    add_worker(app, invocation, "gate-worker", gate::serve_as_gate_worker);
 }
 
 }  // namespace gpuenv::cli

@@ -1,7 +1,5 @@
 #include "health_call.hpp"
 
-#include <cstdio>
-
 #include "base/message.hpp"
 
 namespace gpuenv::cli {
@@ -18,23 +16,25 @@ void add_health_options(CLI::App& command, Invocation& invocation) {
     add_json_flag(command, invocation);
 }
 
-Exit call_health(int (*run_checks)(gpuenv_check*), const Invocation& invocation) {
-    const std::unique_ptr<gpuenv_check, decltype(&gpuenv_check_free)> check(gpuenv_check_new(), gpuenv_check_free);
-    auto options = invocation.options;
-    options["config"] = invocation.config_file;
-    for (const auto& [name, value] : options) {
-        if (gpuenv_check_set(check.get(), name.c_str(), value.c_str()) != GPUENV_FINE) {
-            refuse("{}", gpuenv_check_error(check.get()));
-        }
-    }
-    gpuenv_check_on_message(check.get(), [](const char* line, void*) { tell(line); }, nullptr);
-    const auto status = static_cast<Exit>(run_checks(check.get()));
-    const char* report = gpuenv_check_report(check.get(), invocation.json ? "json" : "text");
-    if (report == nullptr) throw Error(status, gpuenv_check_error(check.get()));
-    (void)std::fputs(report, stdout);  // `main` reports a failure to write.
-    // Freeing the handle lets the step's other tasks exit, and Slurm may then end this one.
-    if (run_checks == gpuenv_check_run && std::fflush(stdout) != 0) fail("cannot write the output: {}", errno_text());
-    return status;
+health::CheckRequest health_request(const Invocation& invocation) {
+    health::CheckRequest request;
+    request.config = invocation.config_file;
+    request.environment = invocation.environment;
+    request.show_progress = tell;
+    for (const auto& [option, value] : invocation.options) request.set(option, value);
+    return request;
+}
+
+void add_worker(CLI::App& app, const Invocation& invocation, const char* name, void (*serve)(health::CheckRequest)) {
+    CLI::App* worker = app.add_subcommand(name)->group("");
+    const CLI::Option* caller = worker->add_option("CALLER")->required();
+    worker->callback([&invocation, caller, serve] {
+        health::CheckRequest request = health_request(invocation);
+        request.caller = caller->as<int>();
+        const Strings& words = invocation.after_dashes;
+        for (std::size_t at = 1; at < words.size(); at += 2) request.set(words[at - 1], words[at]);
+        serve(request);
+    });
 }
 
 }  // namespace gpuenv::cli

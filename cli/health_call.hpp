@@ -1,18 +1,17 @@
 #pragma once
 
-#include <gpuenv/gpuenv.h>
-
 #include "command.hpp"
+#include "health/check_request.hpp"
 
 namespace gpuenv::cli {
-
-// `check` and `gate` go through libgpuenv's C API, as any other program would.
 
 /// --duration and --timeout.
 void add_time_options(CLI::App& command, Invocation& invocation);
 void add_health_options(CLI::App& command, Invocation& invocation);
 
-/// Runs `gpuenv_check_run` or `gpuenv_check_run_gate` with the invocation's options, and prints the report.
-Exit call_health(int (*run_checks)(gpuenv_check*), const Invocation& invocation);
+/// Its progress goes to standard error.
+health::CheckRequest health_request(const Invocation& invocation);
+/// Adds a hidden subcommand that takes `CheckRequest::worker_command`.
+void add_worker(CLI::App& app, const Invocation& invocation, const char* name, void (*serve)(health::CheckRequest));
 
 }  // namespace gpuenv::cli

@@ -1,6 +1,5 @@
 #include "gate/resume.hpp"
 
-#include "base/message.hpp"
 #include "health/report_formats.hpp"
 #include "health_call.hpp"
 
@@ -8,16 +7,7 @@ namespace gpuenv::cli {
 namespace {
 
 void resume(Invocation& invocation) {
-    health::CheckRequest request;
-    request.config = invocation.config_path();
-    request.environment = invocation.environment;
-    request.show_progress = [](const std::string& line) { tell(line); };
-    if (const Value time = invocation.option("duration"))
-        request.overrides.deep_time = health::read_seconds("duration", *time);
-    if (const Value time = invocation.option("timeout"))
-        request.overrides.timeout = health::read_seconds("timeout", *time);
-
-    const gate::ResumeOutcome outcome = gate::resume_this_node(request);
+    const gate::ResumeOutcome outcome = gate::resume_this_node(health_request(invocation));
     invocation.status = outcome.status;
     if (invocation.json) {
         Json json = to_json(outcome.report);

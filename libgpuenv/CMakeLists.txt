@@ -38,7 +38,8 @@ add_library(gpuenv SHARED c_api.cpp)
 target_include_directories(gpuenv PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(gpuenv PRIVATE layer_gate gpuenv_self_contained)
 gpuenv_export_only(gpuenv exports.map)
-target_link_options(gpuenv PRIVATE LINKER:-z,nodelete)  # A thread that waits for a hung file may outlive a call.
 set_target_properties(gpuenv PROPERTIES SOVERSION 1 VERSION 1.0.0)
 gpuenv_install(gpuenv ${GPUENV_LIB} runtime EXPORT gpuenv)
 install(DIRECTORY include/ DESTINATION include COMPONENT runtime)
+# Beside the library and in no Python's own directory, so that one copy serves every Python and venv.
+install(DIRECTORY python DESTINATION ${GPUENV_PRIVATE_LIB} COMPONENT runtime PATTERN __pycache__ EXCLUDE)

@@ -3,57 +3,26 @@
 #include <unistd.h>
 
 #include "gate/supervisor.hpp"
-#include "health/own_check.hpp"
-#include "health/report_formats.hpp"
+#include "health/check_answer.hpp"
 
 using namespace gpuenv;
 
 struct gpuenv_check {
     health::CheckRequest request;
-    bool reports_on_step = false;
-    health::Followers followers;  ///< See TaskOutcome.
+    health::CheckAnswer answer;
     std::string error;
-    TextMap reports;              ///< By format.
-    std::vector<TextMap> fields;  ///< By result, then by name.
-
-    void show(const Strings& notices) const {
-        for (const std::string& notice : notices) {
-            if (request.show_progress) request.show_progress(printable(notice));
-        }
-    }
+    std::atomic<bool> is_cancelled = false;
 
     void begin_run() {
-        reports.clear();
-        fields.clear();
-        followers.clear();
+        answer = {};
         request.environment = read_environment(environ);
-    }
-
-    void keep(const health::Report& report, const Json& more = Json::object()) {
-        Json json = to_json(report);
-        json.update(more);
-        reports = {{"json", json_text(json, 2) + "\n"}, {"text", report.results.empty() ? "" : to_text(report)}};
-        for (const health::Result& result : report.results) {
-            fields.push_back({{"id", result.check},
-                              {"gpu", result.subject.gpu},
-                              {"status", status_name(result.status)},
-                              {"message", printable(result.message)},
-                              {"next_step", next_step(result)}});
-        }
-    }
-
-    void keep(health::TaskOutcome outcome) {
-        keep(outcome.own);
-        if (!reports_on_step) return;
-        if (outcome.is_reported_elsewhere) reports = {{"json", ""}, {"text", ""}};
-        if (outcome.whole)
-            reports = {{"json", json_text(to_json(*outcome.whole), 2) + "\n"}, {"text", to_text(*outcome.whole)}};
-        followers = std::move(outcome.followers);
+        request.caller = getpid();
     }
 };
 
 namespace {
 
+/// Only a result can be GPUENV_PROBLEM. An error never is.
 template <typename Work>
 int guarded(gpuenv_check* check, Work work) noexcept {
     if (check == nullptr) return GPUENV_BAD_USAGE;
@@ -62,33 +31,10 @@ int guarded(gpuenv_check* check, Work work) noexcept {
         return static_cast<int>(work());
     } catch (const Error& error) {
         check->error = error.what();
-        return static_cast<int>(error.status());
+        return error.status() == Exit::usage ? GPUENV_BAD_USAGE : GPUENV_UNCHECKED;
     } catch (const std::exception& error) {
         check->error = error.what();
         return GPUENV_UNCHECKED;
-    }
-}
-
-void set_option(gpuenv_check& check, std::string_view option, std::string_view value) {
-    health::CheckRequest& request = check.request;
-    if (option == "level") {
-        const auto level = parse_level(value);
-        if (!level) refuse("the level {} is not one of {}", quote(value), join(level_names(), ", "));
-        request.overrides.level = level;
-    } else if (option == "duration") {
-        request.overrides.deep_time = health::read_seconds(option, value);
-    } else if (option == "timeout") {
-        request.overrides.timeout = health::read_seconds(option, value);
-    } else if (option == "config") {
-        request.config = value;
-    } else if (option == "nodes" && (value == "all" || value == "this")) {
-        request.across_nodes = value == "all";
-    } else if (option == "report" && (value == "task" || value == "step")) {
-        check.reports_on_step = value == "step";
-    } else if (option == "nccl") {
-        request.nccl = value;
-    } else {
-        refuse("the option {} is unknown, or cannot have the value {}", quote(option), quote(value));
     }
 }
 
@@ -106,7 +52,7 @@ const char* gpuenv_version() {
 gpuenv_check* gpuenv_check_new() {
     try {
         auto check = std::make_unique<gpuenv_check>();
-        check->request.config = text_of(read_environment(environ), "GPUENV_CONFIG");
+        check->request.set("config", text_of(read_environment(environ), "GPUENV_CONFIG"));
         return check.release();
     } catch (const std::exception&) {
         return nullptr;
@@ -120,7 +66,7 @@ void gpuenv_check_free(gpuenv_check* check) {
 int gpuenv_check_set(gpuenv_check* check, const char* option, const char* value) {
     return guarded(check, [&] {
         if (option == nullptr || value == nullptr) refuse("an option and its value cannot be NULL");
-        set_option(*check, option, value);
+        check->request.set(option, value);
         return Exit::fine;
     });
 }
@@ -133,15 +79,18 @@ void gpuenv_check_on_message(gpuenv_check* check, void (*show)(const char*, void
 }
 
 int gpuenv_check_run(gpuenv_check* check) {
-    return guarded(check, [&] {
+    const int status = guarded(check, [&] {
         check->begin_run();
-        Strings notices;
-        health::TaskOutcome outcome = health::check_own_gpus(check->request, notices);
-        const Exit verdict = outcome.verdict;
-        check->keep(std::move(outcome));
-        check->show(notices);
-        return verdict;
+        check->answer = health::ask_check_worker(check->request, check->is_cancelled);
+        return check->answer.status;
     });
+    if (check != nullptr) check->is_cancelled = false;
+    return status;
+}
+
+void gpuenv_check_cancel(gpuenv_check* check) {
+    static_assert(std::atomic<bool>::is_always_lock_free, "a signal handler may call this");
+    if (check != nullptr) check->is_cancelled = true;
 }
 
 int gpuenv_check_run_gate(gpuenv_check* check) {
@@ -150,23 +99,23 @@ int gpuenv_check_run_gate(gpuenv_check* check) {
         check->begin_run();
         const gate::GateOutcome outcome = gate::run_gate(check->request);
         drain = outcome.drain;
-        check->keep(outcome.report, {{"drain", drain}, {"notices", outcome.notices}});
-        check->show(outcome.notices);
+        check->answer = health::answer_from(outcome.report, {{"drain", drain}, {"notices", outcome.notices}});
+        for (const std::string& notice : outcome.notices) check->request.show_progress(printable(notice));
         return Exit::fine;
     });
     return drain ? GPUENV_PROBLEM : GPUENV_FINE;
 }
 
 size_t gpuenv_check_count(const gpuenv_check* check) {
-    return check == nullptr ? 0 : check->fields.size();
+    return check == nullptr ? 0 : check->answer.results.size();
 }
 
 const char* gpuenv_check_field(const gpuenv_check* check, size_t index, const char* field) {
-    return index < gpuenv_check_count(check) ? find_text(check->fields[index], field) : nullptr;
+    return index < gpuenv_check_count(check) ? find_text(check->answer.results[index], field) : nullptr;
 }
 
 const char* gpuenv_check_report(const gpuenv_check* check, const char* format) {
-    return check == nullptr ? nullptr : find_text(check->reports, format);
+    return check == nullptr ? nullptr : find_text(check->answer.reports, format);
 }
 
 const char* gpuenv_check_error(const gpuenv_check* check) {

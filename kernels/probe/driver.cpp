@@ -55,8 +55,8 @@ public:
         if (nvml_has_all) meanwhile();
         const std::vector<FoundGpu> from_cuda = start_cuda();
         if (chosen_here) match_with_cuda(driver_.targets, from_cuda);
-        if (!chosen_here) driver_.targets = match_with_nvml(from_cuda, inventory);
         if (from_cuda.empty()) return {chosen_here ? Status::skipped : absence(), "CUDA shows no GPU"};
+        if (!chosen_here) driver_.targets = keep_chosen(match_with_nvml(from_cuda, inventory), request_.chosen);
         cuda_works_ = true;
         driver_.version = versions();
         return {Status::passed, driver_.version};

@@ -31,7 +31,10 @@ std::vector<DetectedGpu> as_slurm_detects(const Inventory& inventory) {
     for (const FoundGpu& board : inventory.boards) {
         const auto is_own = [&](const FoundGpu& slice) { return slice.board == board.board; };
         const auto slices = std::count_if(inventory.slices.begin(), inventory.slices.end(), is_own);
-        detected.push_back({board.minor, board.gpu.name, board.is_divided, static_cast<int>(slices)});
+        detected.push_back({.minor = board.minor,
+                            .name = board.gpu.name,
+                            .is_divided = board.is_divided,
+                            .slices = static_cast<int>(slices)});
     }
     return detected;
 }
@@ -55,10 +58,9 @@ FoundGpu by_number(const Gpu& wanted, const Numbering& numbering, const Inventor
     const GpuIdentity identity = identify_gpu(numbering, as_slurm_detects(all), number);
     if (!identity.doubt.empty()) {
         return {.gpu = wanted,
-                .problem = {{Status::skipped,
-                             "gpuenv cannot tell which GPU this is: " + identity.doubt,
-                             {},
-                             Reason::could_not_run}}};
+                .problem = CheckOutcome{.status = Status::skipped,
+                                        .message = "gpuenv cannot tell which GPU this is: " + identity.doubt,
+                                        .cause = Reason::could_not_run}};
     }
     if (!identity.place) return {.gpu = wanted, .problem = missing_from(all)};
     FoundGpu found = all.boards.at(*identity.place);
@@ -137,8 +139,10 @@ void match_with_cuda(std::vector<FoundGpu>& targets, const std::vector<FoundGpu>
         target.ordinal = seen ? seen->ordinal : std::nullopt;
         if (!seen) target.problem = {Status::failed, "CUDA does not show it"};
         if (seen && target.own == nullptr) {
-            target.gpu = {target.gpu.label, target.gpu.uuid.empty() ? seen->gpu.uuid : target.gpu.uuid, seen->gpu.name,
-                          seen->gpu.bus};
+            target.gpu = {.label = target.gpu.label,
+                          .uuid = target.gpu.uuid.empty() ? seen->gpu.uuid : target.gpu.uuid,
+                          .name = seen->gpu.name,
+                          .bus = seen->gpu.bus};
         }
     }
 }
@@ -152,6 +156,23 @@ std::vector<FoundGpu> match_with_nvml(std::vector<FoundGpu> from_cuda, const Inv
         target = *known;
     }
     return from_cuda;
+}
+
+std::vector<FoundGpu> keep_chosen(std::vector<FoundGpu> visible, const Strings& chosen) {
+    const auto is_named = [](const FoundGpu& found, const std::string& name) {
+        return parse_number(name) ? parse_number(name) == found.ordinal
+                                  : lowercase(found.gpu.uuid).starts_with(lowercase(name));
+    };
+    for (const std::string& name : chosen) {
+        if (std::ranges::count_if(visible, [&](const FoundGpu& found) { return is_named(found, name); }) == 1) continue;
+        throw StopCheck(Status::skipped,
+                        fmt::format("{} does not name one of the {} GPUs that CUDA shows", quote(name), visible.size()),
+                        Reason::no_such_gpu);
+    }
+    std::erase_if(visible, [&](const FoundGpu& found) {
+        return !chosen.empty() && !has_any(chosen, [&](const std::string& name) { return is_named(found, name); });
+    });
+    return visible;
 }
 
 }  // namespace gpuenv::probe

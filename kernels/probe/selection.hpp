@@ -19,4 +19,7 @@ void match_with_cuda(std::vector<FoundGpu>& targets, const std::vector<FoundGpu>
 /// CUDA's GPUs, with NVML's handles where it has them.
 std::vector<FoundGpu> match_with_nvml(std::vector<FoundGpu> from_cuda, const Inventory& from_nvml);
 
+/// All of them if none is chosen. Throws StopCheck unless each name fits exactly one.
+std::vector<FoundGpu> keep_chosen(std::vector<FoundGpu> visible, const Strings& chosen);
+
 }  // namespace gpuenv::probe

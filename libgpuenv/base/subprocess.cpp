@@ -121,7 +121,8 @@ public:
     Outcome finish() {
         while (true) {
             const auto left = countdown_.next_turn();
-            if (left.count() <= 0) return ended({End::timed_out, 0});
+            if (left.count() <= 0 || (command_.is_cancelled != nullptr && *command_.is_cancelled))
+                return ended({End::timed_out, 0});
             if (outcome_.output.size() > output_limit) return ended({End::flooded, 0});
 
             std::array<pollfd, channel_count> watched{};

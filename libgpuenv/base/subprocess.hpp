@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,7 @@ struct Command {
     std::string input{};
     /// If set, it gets each line of standard output as it comes, and returns the timeout from then on.
     std::function<Seconds(std::string_view)> on_line{};
+    const std::atomic<bool>* is_cancelled = nullptr;  ///< Once it is true, the time is up.
 };
 
 struct Outcome {

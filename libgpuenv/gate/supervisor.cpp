@@ -2,7 +2,6 @@
 
 #include <cstdio>
 
-#include "base/install_tree.hpp"
 #include "base/subprocess.hpp"
 #include "base/system_log.hpp"
 #include "gate/allocation.hpp"
@@ -20,44 +19,16 @@ namespace {
 
 using Message = nlohmann::json;
 
-/// What the command line can override.
-constexpr std::array<std::pair<const char*, std::optional<Seconds> GateSettings::*>, 2> time_overrides{
-    {{"timeout", &GateSettings::timeout}, {"deep_time", &GateSettings::deep_time}}};
-
-std::string encode_request(const health::CheckRequest& request) {
-    // As bytes, since a path need not be UTF-8.
-    const std::string& config = request.config.native();
-    Message message{{"config", std::vector<char>(config.begin(), config.end())}};
-    if (request.overrides.level) message["level"] = *request.overrides.level;
-    for (const auto& [key, field] : time_overrides) {
-        if (request.overrides.*field) message[key] = (request.overrides.*field)->count();
-    }
-    return json_text(message);
-}
-
-health::CheckRequest decode_gate_request(std::string_view text) {
-    const Message message = Message::parse(text);
-    const std::vector<char> config = message.at("config");
-    health::CheckRequest request;
-    request.config = std::string(config.begin(), config.end());
-    if (message.contains("level")) request.overrides.level = message.at("level").get<Level>();
-    for (const auto& [key, field] : time_overrides) {
-        if (message.contains(key)) request.overrides.*field = Seconds(message.at(key).get<double>());
-    }
-    return request;
-}
-
-/// Follows the worker's news.
+/// Follows the worker's messages.
 class Supervisor {
 public:
     Supervisor(const health::CheckRequest& request, GateOutcome& outcome) : request_(request), outcome_(outcome) {}
 
     void run() {
-        const Outcome end = gpuenv::run({{installed_command(), "gate-worker"},
-                                         to_entries(request_.environment),
-                                         time_left(),
-                                         encode_request(request_),
-                                         [&](std::string_view line) { return take(Message::parse(line)); }});
+        const Outcome end = gpuenv::run({.arguments = request_.worker_command("gate-worker"),
+                                         .environment = to_entries(request_.environment),
+                                         .timeout = time_left(),
+                                         .on_line = [&](std::string_view line) { return take(Message::parse(line)); }});
         if (end.succeeded()) return;
         const std::string how = end.end == Outcome::End::timed_out
                                     ? fmt::format("gave up after {:.0f} s", watch_.elapsed().count())
@@ -67,7 +38,7 @@ public:
 
 private:
     Seconds take(const Message& message) {
-        if (message.contains("progress") && request_.show_progress) request_.show_progress(message.at("progress"));
+        if (message.contains("progress")) request_.show_progress(message.at("progress"));
         if (message.contains("limit")) limit_ = Seconds(message.at("limit").get<double>());
         if (message.contains("outcome")) outcome_ = message.at("outcome");
         if (message.contains("stage")) {
@@ -102,13 +73,11 @@ GateOutcome run_gate(const health::CheckRequest& request) {
     return outcome;
 }
 
-void serve_as_gate_worker(std::string_view input, const Environment& environment) {
+void serve_as_gate_worker(health::CheckRequest request) {
     const auto send = [](const Message& message) {
         fmt::print("{}\n", json_text(message));
         (void)std::fflush(stdout);
     };
-    health::CheckRequest request = decode_gate_request(input);
-    request.environment = environment;
     request.show_progress = [&](const std::string& line) { send({{"progress", line}}); };
     check_and_act(request,
                   {[&](Seconds limit) { send({{"limit", limit.count()}}); },

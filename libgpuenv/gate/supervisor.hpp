@@ -11,8 +11,7 @@ namespace gpuenv::gate {
 /// never a drain.
 GateOutcome run_gate(const health::CheckRequest& request);
 
-/// That second process, `gpuenv gate-worker`. It takes what `run_gate` wrote to its standard input, and writes one line
-/// of news at a time to standard output.
-void serve_as_gate_worker(std::string_view input, const Environment& environment);
+/// That second process, `gpuenv gate-worker`. It writes one message a line to standard output.
+void serve_as_gate_worker(health::CheckRequest request);
 
 }  // namespace gpuenv::gate

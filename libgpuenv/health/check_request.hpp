@@ -1,8 +1,9 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <functional>
 
-#include "base/error.hpp"
 #include "config/config.hpp"
 #include "env/environment.hpp"
 
@@ -13,16 +14,19 @@ struct CheckRequest {
     Path config;  ///< Empty for the default.
     GateSettings overrides;
     bool across_nodes = false;
-    std::string nccl{};  ///< The library to test. Empty for the profile's, or else the one that the loader finds.
+    bool reports_on_step = false;
+    Strings gpus;                   ///< By CUDA's numbers or by UUID. Empty for all that CUDA shows.
+    std::string nccl;               ///< The library to test. Empty for the one that the job would load.
+    std::string python = "python";  ///< How the job starts its Python.
+    int caller = getpid();          ///< A process whose use of a GPU does not make it busy.
+    TextMap options;                ///< What `set` was given.
     Environment environment;
-    std::function<void(const std::string&)> show_progress;
-};
+    std::function<void(const std::string&)> show_progress = [](const std::string&) {};
 
-/// The value of an option such as "timeout". Throws if it is no such time.
-inline Seconds read_seconds(std::string_view option, std::string_view value) {
-    const auto seconds = parse_positive(value, longest_setting.count());
-    if (!seconds) refuse("the {} {} is not a number of seconds, above 0 and at most a day", option, quote(value));
-    return Seconds(*seconds);
-}
+    /// Takes an option of the C API. Throws if there is no such option or value.
+    void set(const std::string& option, const std::string& value);
+    /// The command line that hands the request to a hidden subcommand of the installed gpuenv.
+    [[nodiscard]] Strings worker_command(const char* worker) const;
+};
 
 }  // namespace gpuenv::health

@@ -1,11 +1,16 @@
 #pragma once
 
-#include "health/across_nodes/task.hpp"
-#include "health/check_request.hpp"
+#include "health/check_answer.hpp"
 
 namespace gpuenv::health {
 
-/// Checks the GPUs, the CUDA and the NCCL that the caller's environment leads to. It never drains.
-TaskOutcome check_own_gpus(const CheckRequest& request, Strings& notices);
+/// Gives the file of the NCCL that a Python would load, which is empty if it loads none, and then any notices.
+/// Only doctor's model can tell, and the health checks do not build on that.
+using NcclFinder = Strings (*)(const std::string& python, const Environment& environment);
+
+/// Checks the GPUs, the CUDA and the NCCL that the caller's environment leads to. It never drains. The step's other
+/// tasks wait a moment for `deliver` to return. An error means bad usage or `unchecked`, and never a problem of a GPU.
+void check_own_gpus(const CheckRequest& request, NcclFinder find_nccl,
+                    const std::function<void(const CheckAnswer&)>& deliver);
 
 }  // namespace gpuenv::health

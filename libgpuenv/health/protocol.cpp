@@ -21,9 +21,9 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Event::Kind, {{Event::Kind::progress, "progress"},
                                            {Event::Kind::crash, "crash"},
                                            {Event::Kind::result, "result"},
                                            {Event::Kind::done, "done"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeRequest, scope, gpus, numbering, gpus_expected, at_least, checks, library_path,
-                                   nccl, stress_seconds, isolates_nccl, peers_need_nvlink, caller, group, starts_cuda,
-                                   nccl_passed_alone)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProbeRequest, scope, gpus, chosen, numbering, gpus_expected, at_least, checks,
+                                   library_path, nccl, stress_seconds, isolates_nccl, peers_need_nvlink, caller, group,
+                                   starts_cuda, nccl_passed_alone)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Event, kind, gpu, result, phase, uuids, nccl_id)
 
 std::string Gpu::title() const {

@@ -43,6 +43,7 @@ enum class Reason {
     fabric_not_ready,  ///< The same, and it is normal just after a boot.
     nccl_error,        ///< NCCL gave up. That counts as `could_not_run`, unless it has worked on these GPUs before.
     broke_down,        ///< A check that is on trial crashed or hung. That counts as `could_not_run`.
+    no_such_gpu,       ///< The caller chose a GPU that CUDA does not show it.
 };
 
 /// Ends the message of a check that broke down.
@@ -71,15 +72,19 @@ struct Subject {
 
 struct Result {
     std::string check;
-    Subject subject;
+    Subject subject{};
     Status status = Status::passed;
-    std::string message;
+    std::string message{};
     std::map<std::string, double> measures{};
     Reason cause = Reason::other;
     double seconds = 0;
     NcclSoftware software{};
     double started = -1;  ///< Seconds after the first check. Negative if it did not run.
 
+    [[nodiscard]] Result because(Reason reason) && {
+        cause = reason;
+        return std::move(*this);
+    }
     [[nodiscard]] bool could_not_run() const {
         return cause == Reason::could_not_run || cause == Reason::nccl_error || cause == Reason::broke_down;
     }
@@ -109,6 +114,7 @@ struct ProbeRequest {
 
     Scope scope = Scope::visible;
     std::vector<Gpu> gpus;
+    Strings chosen{};  ///< Narrows `visible`: CUDA's numbers, or the starts of UUIDs.
     Numbering numbering;
     bool gpus_expected = false;  ///< Whether a missing driver is a fault.
     int at_least = 0;            ///< How many GPUs the node should have.

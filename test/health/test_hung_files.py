@@ -5,6 +5,7 @@ import socket
 import pytest
 
 from test.hung_mount import hung_mount
+from test.support import HANG_LIMIT_S
 from tools.files import write
 
 BAD_GPU = {"1.ecc_uncorrected": 1}
@@ -78,3 +79,12 @@ def test_the_gate_stops_before_slurm_would_drain_the_node_for_a_slow_prolog(node
     assert verdict.check("memory", "1") == "skipped: the gate's time limit was reached"
     node.describe({"1.verify_memory": "hang", "0.ecc_uncorrected": 1})
     assert node.gate().outcome == (1, "failed")
+
+
+def test_a_hung_venv_leaves_nccl_unchecked_and_the_gpus_are_still_checked(node, hung):
+    venv = {"VIRTUAL_ENV": hung, "PATH": f"{hung}/bin:/usr/bin:/bin"}
+    node.describe({"gpus": 1, "sms": 1})
+    verdict = node.check("--timeout", str(HANG_LIMIT_S), **venv)
+    assert (verdict.outcome, verdict.item("nccl")["could_not_run"]) == ((3, "unchecked"), True)
+    assert str(hung) in verdict.item("nccl")["message"]
+    assert ("memory", "0") in verdict.having("passed")

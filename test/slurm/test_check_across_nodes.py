@@ -126,6 +126,26 @@ def test_a_node_whose_task_dies_is_named_and_its_partners_are_not(site):
     assert blamed(report) == Like("n2: its task ended...")
 
 
+def test_a_task_that_loses_its_leader_is_unchecked_and_blames_no_gpu(site):
+    log = site.nodes["n2"].directory / "log"
+    site.describe(n1={"cuInit": "hang"})
+    script = f"""
+        [ $SLURMD_NODENAME = n1 ] || exec "$@"
+        "$@" &
+        until grep -q context {log}; do sleep 0.1; done
+        kill $!"""
+    report = site.report(srun=["-N2", "--gres=gpu:1"], wrapper=f"sh {write(site.cluster.root / 'dies.sh', script)}")
+    assert (report["node"], report["verdict"]) == ("n2", "unchecked")
+
+
+def test_the_library_checks_across_nodes_too(site):
+    code = "import gpuenv; report = gpuenv.check(nodes='all'); print(report.verdict, 'nccl-nodes' in report.text)"
+    script = f'GPUENV_CONFIG={site.cluster.root}/$SLURMD_NODENAME/gpuenv.json python3 -c "{code}"'
+    module = {"PYTHONPATH": site.cluster.prefix / "lib/gpuenv/python"}
+    printed = output(site.cluster.run("srun", "-N2", "--gres=gpu:1", "sh", "-c", script, env=module))
+    assert printed.splitlines() == ["passed True"] * 2
+
+
 def test_a_bad_gpu_is_reported_with_its_node(site):
     site.describe(n2={"1.stuck_one_at": 0.5})
     result = site.check(srun=["-N3", "--gres=gpu:2"])

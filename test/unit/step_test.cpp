@@ -102,6 +102,20 @@ TEST_CASE("a step blames no single node for a fault that lies between nodes") {
     CHECK_MENTIONS(to_text(StepReport(dead)), "n[1-8]: no pair with it was good");
 }
 
+TEST_CASE("a probe that could not run blames no node of a step") {
+    StepFacts facts = step_on(4, fabric_with({2}, 0));
+    for (Trial& trial : facts.trials) {
+        if (contains(trial.nodes, 2)) trial.attempts.at({2, 0}).result.cause = Reason::could_not_run;
+    }
+    CHECK(StepReport(facts).verdict() == Exit::unchecked);
+
+    facts = step_on(2, fabric_with({}, 0));
+    facts.trials.clear();
+    facts.nodes[0].tasks[0].report.put(
+        Result{.check = "nccl", .status = Status::warned, .cause = Reason::could_not_run});
+    CHECK(StepReport(facts).verdict() == Exit::unchecked);
+}
+
 TEST_CASE("a pair of a step is compared only with pairs that have as many GPUs") {
     StepFacts facts = step_on(4, fabric_with({}, 0));
     Trial& pair = facts.trials.back();

@@ -13,11 +13,11 @@ Result node_result(Status status, std::string message) {
 }
 
 Result no_conclusion(std::string message) {
-    return {"nccl-nodes", {}, Status::skipped, std::move(message), {}, Reason::could_not_run};
+    return Result{"nccl-nodes", {}, Status::skipped, std::move(message)}.because(Reason::could_not_run);
 }
 
-void add_finding(Result& result, Status status, const std::string& finding) {
-    result.message = result.status == Status::passed ? finding : result.message + "; " + finding;
+void add_remark(Result& result, Status status, const std::string& remark) {
+    result.message = result.status == Status::passed ? remark : result.message + "; " + remark;
     result.status = std::max(result.status, status);
 }
 
@@ -41,6 +41,8 @@ public:
         if (const TaskFacts* task = facts_.nodes.at(node).task_without_nccl()) return judge_without_nccl(task->report);
         if (facts_.trials.empty()) return no_conclusion("no other node can take part");
         Result result = pairs_.is_cleared(node) ? judge_cleared(node) : judge_suspect(node);
+        if (const Value trouble = result.status == Status::failed ? own_trouble(node) : Value())
+            return no_conclusion(*trouble);
         judge_network(node, result);
         for (const Trial& trial : facts_.trials) {
             if (trial.attempts.contains({node, 0})) result.seconds += trial.attempts.at({node, 0}).result.seconds;
@@ -50,6 +52,22 @@ public:
 
 private:
     [[nodiscard]] const std::string& name_of(int node) const { return facts_.nodes.at(node).name; }
+
+    /// If each failed trial of the node had a probe that could not run, such as one that was killed, none is evidence.
+    [[nodiscard]] Value own_trouble(int node) const {
+        Value trouble;
+        for (const Trial& trial : facts_.trials) {
+            if (!contains(trial.nodes, node) || trial.is_correct()) continue;
+            const auto* stopped = find_first(trial.attempts, [](const auto& attempt) {
+                const Result& result = attempt.second.result;
+                // An error from NCCL itself is a warning. Between nodes, that is how a broken network shows.
+                return result.cause == Reason::could_not_run && result.status != Status::warned;
+            });
+            if (stopped == nullptr || clearest_attempt(trial, node).second.result.measures.contains("wrong")) return {};
+            trouble = fmt::format("on {}, {}", name_of(stopped->first.node), stopped->second.result.message);
+        }
+        return trouble;
+    }
 
     [[nodiscard]] std::optional<Result> judge_presence(int node) const {
         // If all of several nodes are missing, the fault is more likely to be the leader's.
@@ -71,10 +89,11 @@ private:
         const Result* nccl = own.find("nccl", "");
         const std::string message = own.gpus.empty() ? "it does not take part, because it has no GPU"
                                                      : "it does not take part, because its own checks did not pass";
-        if (own.verdict() == Exit::problem || (nccl != nullptr && nccl->status == Status::warned))
+        if (own.verdict() == Exit::problem ||
+            (nccl != nullptr && nccl->status == Status::warned && nccl->cause != Reason::could_not_run))
             return node_result(Status::failed, message);
         // A cluster without NCCL has nothing to check. A single node without it is a gap.
-        const std::string reason = own.gpus.empty() ? message : "it does not take part, because nccl was skipped";
+        const std::string reason = own.gpus.empty() ? message : "it does not take part, because nccl did not run";
         return taking_part_.empty() ? node_result(Status::skipped, reason) : no_conclusion(reason);
     }
 
@@ -130,18 +149,18 @@ private:
             result.measures["gb_per_s"] = whole.speed();
         }
         for (const Trial* pair : pairs_.pairs_against(node)) {
-            add_finding(result, pair->is_correct() ? Status::warned : Status::failed,
-                        fmt::format("its pair with {} was bad, although both work with other nodes: {}",
-                                    name_of(pair->partner_of(node)), trouble_in(*pair, node)));
+            add_remark(result, pair->is_correct() ? Status::warned : Status::failed,
+                       fmt::format("its pair with {} was bad, although both work with other nodes: {}",
+                                   name_of(pair->partner_of(node)), trouble_in(*pair, node)));
         }
         if (!all_are_cleared_) return result;
         if (!whole.is_correct()) {
-            add_finding(result, Status::failed,
-                        "each node works in a pair, but all together failed: " + trouble_in(whole, node));
+            add_remark(result, Status::failed,
+                       "each node works in a pair, but all together failed: " + trouble_in(whole, node));
         } else if (whole.speed() < slow_whole_share * pairs_.best_speed(whole)) {
-            add_finding(result, Status::warned,
-                        fmt::format("each node is fast in a pair, but all together have only {}; check the switches",
-                                    trouble_in(whole, node)));
+            add_remark(result, Status::warned,
+                       fmt::format("each node is fast in a pair, but all together have only {}; check the switches",
+                                   trouble_in(whole, node)));
         }
         return result;
     }
@@ -152,10 +171,10 @@ private:
         const Strings& ports = facts_.nodes.at(node).tasks.begin()->second.fast_ports;
         const std::string uses_tcp = fmt::format("NCCL uses TCP, through the network {}", network.title());
         if (network.is_tcp() && !required.empty() && !equal_ignoring_case(required, "Socket")) {
-            add_finding(result, Status::failed, fmt::format("{}, although NCCL_NET is {}", uses_tcp, quote(required)));
+            add_remark(result, Status::failed, fmt::format("{}, although NCCL_NET is {}", uses_tcp, quote(required)));
         } else if (network.is_tcp() && !ports.empty()) {
-            add_finding(result, Status::warned,
-                        fmt::format("{}, although the node has a faster network ({})", uses_tcp, ports.front()));
+            add_remark(result, Status::warned,
+                       fmt::format("{}, although the node has a faster network ({})", uses_tcp, ports.front()));
         } else if (!network.name.empty()) {
             result.message += "; network " + network.title();
         } else if (result.status == Status::passed) {

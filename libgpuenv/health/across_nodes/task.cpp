@@ -37,7 +37,8 @@ Attempt attempt_trial(const Plan& plan, const std::vector<Gpu>& gpus, NcclGroup 
     const Result* result = run.report.find("nccl-nodes", "");
     // After a crash, the cause ends with the start of the log, which says nothing.
     const std::string cause = run.end == ProbeRun::End::crashed ? "the probe crashed" : run.cause;
-    const Result unfinished{"nccl-nodes", {}, Status::failed, cause.empty() ? "its GPUs could not be used" : cause};
+    Result unfinished{"nccl-nodes", {}, Status::failed, cause.empty() ? "its GPUs could not be used" : cause};
+    if (run.end == ProbeRun::End::stopped) unfinished.cause = Reason::could_not_run;
     return {result != nullptr ? *result : unfinished, read_network(run.log)};
 }
 
@@ -71,28 +72,31 @@ TaskOutcome check_with_step(const Plan& plan, const StepLayout& step, const std:
     const Stopwatch watch;
     const StepLimits limits = limits_for(plan);
     TaskOutcome outcome;
-    // Before `role`, so that an exception closes the connection first, and the thread does not wait for this task.
+    // Before `rendezvous`, so that an exception closes the connection first, and the thread does not wait for this
+    // task.
     std::future<StepReport> leading;
-    RendezvousEnd role = find_leader(step, limits, plan.setup.environment);
-    if (role.listener) {
+    RendezvousEnd rendezvous = find_leader(step, limits, plan.setup.environment);
+    if (rendezvous.listener) {
         auto [near_end, far_end] = socket_pair();
-        role.to_leader = Connection(std::move(near_end));
-        const auto lead = [&](Descriptor listener, Connection own_task) {
+        rendezvous.to_leader = Connection(std::move(near_end));
+        const auto lead = [&, plan](Descriptor listener, Connection own_task) {
             outcome.followers = gather_followers(std::move(listener), std::move(own_task), step, limits);
             return lead_step(outcome.followers, step, limits, plan);
         };
-        leading = std::async(std::launch::async, lead, std::move(role.listener), Connection(std::move(far_end)));
+        leading = std::async(std::launch::async, lead, std::move(rendezvous.listener), Connection(std::move(far_end)));
     }
     const std::string if_alone =
-        role.to_leader ? "the task that leads the step ended or stopped answering" : no_leader_text(step);
+        rendezvous.to_leader ? "the task that leads the step ended or stopped answering" : no_leader_text(step);
 
     const TaskFacts facts = check_own();
-    const auto conclusion = follow(role.to_leader, facts, plan);
+    const auto conclusion = follow(rendezvous.to_leader, facts, plan);
     outcome.own = facts.report;
     outcome.own.seconds = watch.elapsed().count();
-    if (!conclusion) outcome.own.put(Result{"nccl-nodes", {}, Status::failed, if_alone});
+    if (!conclusion)
+        outcome.own.put(Result{
+            .check = "nccl-nodes", .status = Status::skipped, .message = if_alone, .cause = Reason::could_not_run});
     for (const Result& result : conclusion ? conclusion->results : std::vector<Result>()) outcome.own.put(result);
-    outcome.verdict = conclusion ? conclusion->verdict : Exit::problem;
+    outcome.verdict = conclusion ? conclusion->verdict : outcome.own.verdict();
 
     if (leading.valid()) {
         outcome.whole = leading.get();
@@ -101,7 +105,7 @@ TaskOutcome check_with_step(const Plan& plan, const StepLayout& step, const std:
         outcome.whole->heading.results.clear();
     } else if (conclusion) {
         outcome.is_reported_elsewhere = true;
-        role.to_leader.receive(Seconds(2));
+        rendezvous.to_leader.receive(Seconds(2));
     }
     return outcome;
 }

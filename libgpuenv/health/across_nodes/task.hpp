@@ -18,6 +18,7 @@ struct TaskOutcome {
 };
 
 /// Meets the step's other tasks, calls `check_own`, and then runs the trials that the leader asks for.
+/// `check_own` may complete `plan`, so that nothing slow comes before the meeting.
 TaskOutcome check_with_step(const Plan& plan, const StepLayout& step, const std::function<TaskFacts()>& check_own);
 
 }  // namespace gpuenv::health

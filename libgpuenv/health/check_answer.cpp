@@ -1,0 +1,63 @@
+#include "health/check_answer.hpp"
+
+#include <thread>
+
+#include "base/subprocess.hpp"
+#include "health/plan.hpp"
+#include "health/report_formats.hpp"
+
+namespace gpuenv::health {
+
+CheckAnswer answer_from(const Report& report, const Json& more) {
+    Json json = to_json(report);
+    json.update(more);
+    CheckAnswer answer{report.verdict(),
+                       {{"json", json_text(json, 2) + "\n"}, {"text", report.results.empty() ? "" : to_text(report)}}};
+    for (const Result& result : report.results) {
+        answer.results.push_back({{"id", result.check},
+                                  {"gpu", result.subject.gpu},
+                                  {"status", status_name(result.status)},
+                                  {"message", printable(result.message)},
+                                  {"next_step", next_step(result)}});
+    }
+    return answer;
+}
+
+CheckAnswer ask_check_worker(const CheckRequest& request, const std::atomic<bool>& is_cancelled) {
+    CheckAnswer answer{.reports = {{"json", ""}, {"text", ""}}};
+    const auto take = [&](std::string_view line) {
+        const std::string_view kind = line.substr(0, line.find(' '));
+        const std::string text(line.substr(std::min(kind.size() + 1, line.size())));
+        if (kind == "message") request.show_progress(text);
+        if (kind == "json" || kind == "text") answer.reports.find(kind)->second += text + "\n";
+        if (kind == "result") answer.results.push_back(nlohmann::json::parse(text).get<TextMap>());
+        if (kind == "status") answer.status = static_cast<Exit>(std::stoi(text));
+        if (kind == "refused") refuse("{}", text);
+        return 4 * longest_setting;  // Once it has started, the worker keeps its own time limits.
+    };
+    const Outcome end = run({.arguments = request.worker_command("check-worker"),
+                             .environment = to_entries(request.environment),
+                             .timeout = request.overrides.timeout.value_or(default_check_timeout) + Seconds(10),
+                             .on_line = take,
+                             .is_cancelled = &is_cancelled});
+    if (is_cancelled) throw Error(Exit::unchecked, "the check was cancelled");
+    if (end.succeeded()) return answer;
+    const std::string said = excerpt(end.errors, 1000);
+    throw Error(Exit::unchecked, fmt::format("the check {}{}", end.describe(), said.empty() ? "" : ": " + said));
+}
+
+void send_to_caller(const std::string& kind, std::string_view text) {
+    if (text.ends_with('\n')) text.remove_suffix(1);
+    for (const std::string& line : split(text, '\n')) fmt::print("{} {}\n", kind, line);
+    (void)std::fflush(stdout);
+}
+
+void send_to_caller(const CheckAnswer& answer) {
+    for (const auto& [format, text] : answer.reports) send_to_caller(format, text);
+    for (const TextMap& result : answer.results) send_to_caller("result", json_text(result));
+    send_to_caller("status", std::to_string(static_cast<int>(answer.status)));
+    // Slurm may end the step as soon as this task fails, and the leader's caller has yet to print the step's report.
+    if (answer.status != Exit::fine && answer.reports.at("json").empty()) std::this_thread::sleep_for(Seconds(2));
+}
+
+}  // namespace gpuenv::health
