@@ -43,7 +43,8 @@ if(NOT TARGET Catch2::Catch2WithMain)  # Catch2 2 can come as a header alone.
 endif()
 file(GLOB sources CONFIGURE_DEPENDS unit/*_test.cpp)
 add_executable(unit_tests ${sources})
-target_compile_definitions(unit_tests PRIVATE GPUENV_FUZZ_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/findings")
+target_compile_definitions(unit_tests PRIVATE GPUENV_FUZZ_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/findings"
+                                              GPUENV_STORED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/stored")
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/kernels)
 target_link_libraries(unit_tests PRIVATE fuzz_targets layer_runtimes layer_auto layer_fleet layer_setup Catch2::Catch2WithMain)
 add_dependencies(unit_tests gpuenv_shadow)

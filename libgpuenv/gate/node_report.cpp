@@ -5,18 +5,23 @@
 
 namespace gpuenv::gate {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Standing, findings, unchecked, faults, breakdowns)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuReport, number, uuid, name, serial, is_checked, standing, bandwidth, gflops,
-                                   bandwidth_trend)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NodeReport, node, time, gpuenv, driver, config, gate_action, standing, gpus)
+GPUENV_STORED_TYPE(Standing, ("findings", "unchecked"), findings, unchecked, faults, breakdowns)
+GPUENV_STORED_TYPE(GpuReport, ("standing"), number, uuid, name, serial, is_checked, standing, bandwidth, gflops,
+                   bandwidth_trend)
+
+struct ReportFile : NodeReport {
+    std::string verdict{};  ///< By name, in place of the report's own.
+    int version = stored_format;
+};
+GPUENV_STORED_TYPE(ReportFile, ("version", "node", "time", "standing", "gpus"), version, node, time, verdict, gpuenv,
+                   driver, config, gate_action, standing, gpus)
 
 namespace {
 
-constexpr int node_report_format = 1;
-
 Standing standing_of(const std::string& owner, const health::Condition& condition, const health::Logbook& logbook) {
-    Standing standing{
-        {}, condition.unchecked.text, logbook.recent_faults(owner, logbook.checked), condition.breakdowns};
+    Standing standing{.unchecked = condition.unchecked.text,
+                      .faults = logbook.recent_faults(owner, logbook.checked),
+                      .breakdowns = condition.breakdowns};
     for (const auto& entry : condition.findings) standing.findings.push_back(entry.second);
     std::stable_sort(standing.findings.begin(), standing.findings.end(),
                      [](const auto& left, const auto& right) { return left.status > right.status; });
@@ -67,16 +72,27 @@ bool is_possible(const GpuReport& gpu) {
 }  // namespace
 
 NodeReport report_from(const health::Logbook& logbook, const std::string& node, const std::string& config) {
-    NodeReport report{
-        node,           logbook.checked, logbook.verdict(),   GPUENV_VERSION,
-        logbook.driver, config,          logbook.gate_action, standing_of(health::whole_node, logbook.node, logbook)};
+    NodeReport report{.node = node,
+                      .time = logbook.checked,
+                      .verdict = logbook.verdict(),
+                      .gpuenv = GPUENV_VERSION,
+                      .driver = logbook.driver,
+                      .config = config,
+                      .gate_action = logbook.gate_action,
+                      .standing = standing_of(health::whole_node, logbook.node, logbook)};
     for (const std::string& uuid : logbook.in_slot_order()) {
         const health::BoardLog& board = logbook.gpus.at(uuid);
         if (board.left != 0) continue;
         const health::Trend bandwidth = recent_trend(board, "memory-bandwidth", logbook.checked);
-        report.gpus.push_back({board.plate.number, uuid, board.plate.name, board.plate.serial, board.checked != 0,
-                               standing_of(uuid, board.condition, logbook), last_of(bandwidth),
-                               last_of(recent_trend(board, "sm-speed", logbook.checked)), bandwidth});
+        report.gpus.push_back({.number = board.plate.number,
+                               .uuid = uuid,
+                               .name = board.plate.name,
+                               .serial = board.plate.serial,
+                               .is_checked = board.checked != 0,
+                               .standing = standing_of(uuid, board.condition, logbook),
+                               .bandwidth = last_of(bandwidth),
+                               .gflops = last_of(recent_trend(board, "sm-speed", logbook.checked)),
+                               .bandwidth_trend = bandwidth});
     }
     return report;
 }
@@ -90,25 +106,17 @@ bool is_news(const NodeReport& now, const NodeReport& before) {
 }
 
 std::string encode(const NodeReport& report) {
-    nlohmann::json json = report;
-    json.update({{"version", node_report_format}, {"verdict", health::verdict_name(report.verdict)}});
-    return json_text(json) + "\n";
+    return json_text(nlohmann::json(ReportFile{report, health::verdict_name(report.verdict)})) + "\n";
 }
 
-NodeReport decode_node_report(std::string_view text) try {
-    const nlohmann::json json = nlohmann::json::parse(text);
-    if (json.at("version") != node_report_format) fail("it is in a format that this gpuenv does not know");
-    NodeReport report = json;
+NodeReport decode_node_report(std::string_view text) {
+    auto file = decode_stored<ReportFile>(text);
+    NodeReport& report = file;
     for (const Exit verdict : {Exit::fine, Exit::problem}) {
-        if (json.at("verdict") == health::verdict_name(verdict)) report.verdict = verdict;
+        if (file.verdict == health::verdict_name(verdict)) report.verdict = verdict;
     }
-    if (report.time <= 0 || !std::all_of(report.gpus.begin(), report.gpus.end(), is_possible))
-        fail("it holds an impossible value");
-    return report;
-} catch (const nlohmann::json::parse_error&) {
-    fail("it is damaged: it is not JSON");
-} catch (const nlohmann::json::exception&) {
-    fail("it is damaged: a field is missing or wrong");
+    if (report.time <= 0 || !std::ranges::all_of(report.gpus, is_possible)) fail("it holds an impossible value");
+    return std::move(report);
 }
 
 }  // namespace gpuenv::gate

@@ -4,50 +4,23 @@
 
 #include <ctime>
 
-#include "base/error.hpp"
-#include "base/json.hpp"
+#include "base/stored.hpp"
 #include "base/text.hpp"
 #include "health/lock_file.hpp"
 
 namespace gpuenv::health {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Moment, boot, since_boot)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CounterReading, value, time)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ExcusedXids, boot, after_position, until)
+GPUENV_STORED_TYPE(Moment, ("since_boot"), boot, since_boot)
+GPUENV_STORED_TYPE(CounterReading, ("value", "time"), value, time)
+GPUENV_STORED_TYPE(ExcusedXids, (), boot, after_position, until)
+GPUENV_STORED_TYPE(GpuHistory, ("log_position"), name, seen, usual, boot, log_position, statuses, best, counters,
+                   nccl_software, nccl_partners, nccl_alone, broken_down, excused)
 
-// A release ignores the fields that it does not know, so format 1 can gain fields as long as they may be absent.
-
-void to_json(nlohmann::json& json, const GpuHistory& past) {
-    json = {{"name", past.name},
-            {"seen", past.seen},
-            {"usual", past.usual},
-            {"boot", past.boot},
-            {"log_position", past.log_position},
-            {"statuses", past.statuses}};
-    if (!past.best.empty()) json["best"] = past.best;
-    if (!past.counters.empty()) json["counters"] = past.counters;
-    if (!past.nccl_partners.empty())
-        json.update({{"nccl_software", past.nccl_software}, {"nccl_partners", past.nccl_partners}});
-    if (!past.nccl_alone.empty()) json["nccl_alone"] = past.nccl_alone;
-    if (!past.broken_down.empty()) json["broken_down"] = past.broken_down;
-    if (!past.excused.boot.empty()) json["excused"] = past.excused;
-}
-
-void from_json(const nlohmann::json& json, GpuHistory& past) {
-    past = {json.at("name"),
-            json.at("seen"),
-            json.at("usual"),
-            json.at("boot"),
-            json.at("log_position"),
-            json.at("statuses"),
-            json.value("best", past.best),
-            json.value("counters", past.counters),
-            json.value("nccl_software", ""),
-            json.value("nccl_partners", past.nccl_partners),
-            json.value("nccl_alone", ""),
-            json.value("broken_down", past.broken_down),
-            json.value("excused", past.excused)};
-}
+struct HistoryFile {
+    History gpus;
+    int version = stored_format;
+};
+GPUENV_STORED_TYPE(HistoryFile, (), gpus, version)
 
 namespace {
 
@@ -55,7 +28,7 @@ namespace {
 constexpr const char* history_file = "history-v1.json";
 constexpr std::size_t samples_kept = 15;
 constexpr std::size_t kinds_kept = 64;
-constexpr std::size_t records_kept = 128;
+constexpr std::size_t entries_kept = 128;
 
 }  // namespace
 
@@ -98,11 +71,7 @@ std::string read_history_file(const Path& state_dir) {
 }
 
 History decode_history(std::string_view text) {
-    try {
-        return nlohmann::json::parse(text).at("gpus");
-    } catch (const nlohmann::json::exception&) {
-        return {};
-    }
+    return decode_if_possible<HistoryFile>(text).value_or(HistoryFile()).gpus;
 }
 
 void update_history(const Path& state_dir, Seconds timeout, const std::function<void(History&)>& change) {
@@ -112,11 +81,20 @@ void update_history(const Path& state_dir, Seconds timeout, const std::function<
     }
     History history = load_history(state_dir);
     change(history);
-    while (history.size() > records_kept) {
+    while (history.size() > entries_kept) {
         history.erase(std::min_element(history.begin(), history.end(),
                                        [](auto& left, auto& right) { return left.second.seen < right.second.seen; }));
     }
-    replace_file(state_dir / history_file, json_text(nlohmann::json{{"version", 1}, {"gpus", history}}) + "\n");
+    nlohmann::json file = HistoryFile{history};
+    // Every prolog reads the file, and most of its entries use few of these.
+    const nlohmann::json blank = GpuHistory();
+    for (nlohmann::json& entry : file.at("gpus")) {
+        for (const char* field :
+             {"best", "counters", "nccl_software", "nccl_partners", "nccl_alone", "broken_down", "excused"}) {
+            if (entry.at(field) == blank.at(field)) entry.erase(field);
+        }
+    }
+    replace_file(state_dir / history_file, json_text(file) + "\n");
 }
 
 double median(std::vector<double> samples) {

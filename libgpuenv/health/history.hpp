@@ -41,7 +41,6 @@ struct GpuHistory {
     std::int64_t log_position = -1;                    ///< and the last line then.
     std::map<std::string, std::string> statuses;       ///< The latest of each check, for the metrics.
 
-    // The file may lack these.
     std::map<std::string, double> best;  ///< The highest that each kind's median has been.
     std::map<std::string, CounterReading> counters;
     std::string nccl_software;            ///< With which the `nccl` check last passed,

@@ -1,19 +1,15 @@
 #include "record/record.hpp"
 
-#include <nlohmann/json.hpp>
-
-#include "base/error.hpp"
+#include "base/stored.hpp"
 
 namespace gpuenv {
 
-// A missing field takes its default and an unknown one is skipped, so a field can be added without a new format.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Software, path, version)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobGpu, bus, name, uuid)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobDetails, is_known, nvcc, compiler, nccl, python, packages, driver,
-                                                gpus)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(JobRecord, job, array_job, array_task, cluster, name, time, partition,
-                                                nodes, directory, output, profile, chosen_by, config, saved_profile,
-                                                frozen_project, left_out, modules, variables, details)
+GPUENV_STORED_TYPE(Software, (), path, version)
+GPUENV_STORED_TYPE(JobGpu, (), bus, name, uuid)
+GPUENV_STORED_TYPE(JobDetails, (), is_known, nvcc, compiler, nccl, python, packages, driver, gpus)
+GPUENV_STORED_TYPE(JobRecord, ("version", "time"), job, array_job, array_task, cluster, name, time, partition, nodes,
+                   directory, output, profile, chosen_by, config, saved_profile, frozen_project, left_out, modules,
+                   variables, details)
 
 bool is_job_id(std::string_view text) {
     const std::size_t joint = text.find_first_of("_+");
@@ -23,23 +19,17 @@ bool is_job_id(std::string_view text) {
 
 std::string encode_job(const JobRecord& record) {
     nlohmann::json document = record;
-    document["version"] = record_format;
-    return document.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+    document["version"] = stored_format;
+    return json_text(document) + "\n";
 }
 
-JobRecord decode_job(const std::string& text) try {
+JobRecord decode_job(const std::string& text) {
     constexpr std::int64_t year_3000 = 32'503'680'000;
-    const auto document = nlohmann::json::parse(text);
-    const nlohmann::json& version = document.at("version");
-    if (version.is_number() && version > record_format) fail("a newer gpuenv wrote it; use that release to read it");
-    if (version != record_format || !document.at("time").is_number_integer()) fail("it is damaged");
-    auto record = document.get<JobRecord>();
+    auto record = decode_stored<JobRecord>(text);
     if (!parse_number(record.job) || !is_job_id(record.title()) || record.profile.empty() || record.time < 0 ||
         record.time > year_3000)
         fail("it is damaged");
     return record;
-} catch (const nlohmann::json::exception&) {
-    fail("it is damaged");
 }
 
 }  // namespace gpuenv

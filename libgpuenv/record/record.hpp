@@ -6,7 +6,6 @@
 
 namespace gpuenv {
 
-inline constexpr int record_format = 1;
 inline constexpr std::size_t record_size_limit = std::size_t{256} << 10U;
 
 /// A program or a library. Both are empty if the job has none.

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/stored.hpp"
 #include "health/logbook/entry.hpp"
 #include "health/report_formats.hpp"
 
@@ -51,13 +52,13 @@ Json report_for(const std::string& owner, const CheckResults& results, const Log
     return json;
 }
 
-bool is_list_of_objects(const Json& report, const char* key) {
-    const auto list = report.find(key);
-    return list != report.end() && list->is_array() &&
-           std::all_of(list->begin(), list->end(), std::mem_fn(&Json::is_object));
-}
-
 }  // namespace
+
+/// All that is asked of a kept report, which is shown as it was written.
+struct KeptReport {
+    std::vector<nlohmann::json::object_t> checks, gpus;
+};
+GPUENV_STORED_TYPE(KeptReport, ("checks", "gpus"), checks, gpus)
 
 Path evidence_directory(const Path& state_dir, const std::string& owner) {
     return state_dir / "evidence" / owner;
@@ -88,9 +89,8 @@ void keep_reports(const CheckResults& results, const Logbook& logbook, const Pat
 std::vector<Json> read_kept_reports(const Path& directory, Strings& notices) {
     std::vector<Json> reports;
     for (const Path& file : matching_entries(directory, report_pattern)) {
-        Json report = Json::parse(read_if_possible(file), nullptr, false);
-        if (is_list_of_objects(report, "checks") && is_list_of_objects(report, "gpus")) {
-            reports.push_back(std::move(report));
+        if (const std::string text = read_if_possible(file); decode_if_possible<KeptReport>(text)) {
+            reports.push_back(Json::parse(text));
         } else {
             notices.push_back(fmt::format("{} is damaged or cannot be read, so it is left out", file.native()));
         }

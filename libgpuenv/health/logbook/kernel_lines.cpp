@@ -4,11 +4,11 @@
 
 #include <ctime>
 
-#include "base/json.hpp"
+#include "base/stored.hpp"
 
 namespace gpuenv::health {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelLine, time, text, is_from_application)
+GPUENV_STORED_TYPE(KernelLine, (), time, text, is_from_application)
 
 namespace {
 
@@ -40,11 +40,7 @@ std::map<std::string, KernelLines> take_new_lines(const KernelLog& log, Logbook&
 std::optional<KernelLines> read_kernel_lines(const Path& directory) {
     const Path file = directory / kernel_lines_file;
     if (is_present(file) && access(file.c_str(), R_OK) != 0) return std::nullopt;
-    try {
-        return nlohmann::json::parse(read_if_possible(file)).get<KernelLines>();
-    } catch (const nlohmann::json::exception&) {
-        return KernelLines();
-    }
+    return decode_if_possible<KernelLines>(read_if_possible(file)).value_or(KernelLines());
 }
 
 void add_kernel_lines(const KernelLines& lines, KernelLines& kept) {

@@ -9,11 +9,12 @@
 
 namespace gpuenv::health {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Condition, findings, unchecked, breakdowns, lasting_fault, fatal_xid, fatal_xid_boot)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Nameplate, number, name, bus, serial, part_number, vbios)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BoardLog, plate, first_seen, checked, left, condition, trends)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Drain, time, reason, checks, owners, resumed, tried)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Logbook, checked, driver, node, gpus, drains, gate_action, log_boot, log_position)
+GPUENV_STORED_TYPE(Condition, ("findings", "unchecked"), findings, unchecked, breakdowns, lasting_fault, fatal_xid,
+                   fatal_xid_boot)
+GPUENV_STORED_TYPE(Nameplate, (), number, name, bus, serial, part_number, vbios)
+GPUENV_STORED_TYPE(BoardLog, ("condition"), plate, first_seen, checked, left, condition, trends)
+GPUENV_STORED_TYPE(Drain, ("checks", "owners"), time, reason, checks, owners, resumed, tried)
+GPUENV_STORED_TYPE(Logbook, ("node", "gpus"), checked, driver, node, gpus, drains, gate_action, log_boot, log_position)
 
 namespace {
 
@@ -66,11 +67,7 @@ Strings Logbook::in_slot_order() const {
 
 Logbook load_logbook(const Path& state_dir) {
     for (const char* file : {logbook_file, synced_copy}) {
-        try {
-            return nlohmann::json::parse(read_if_possible(state_dir / file));
-        } catch (const nlohmann::json::exception&) {
-            continue;
-        }
+        if (auto logbook = decode_if_possible<Logbook>(read_if_possible(state_dir / file))) return std::move(*logbook);
     }
     return {};
 }

@@ -81,7 +81,7 @@ struct Drain {
     UnixTime tried = 0;              ///< When `resume` or `auto_resume` last checked it in vain.
 };
 
-/// A finding's owner is a GPU's UUID, or this.
+/// A result's owner is a GPU's UUID, or this.
 inline constexpr const char* whole_node = "node";
 
 /// A GPU or a node with this many faults within this time keeps coming back.
