@@ -206,7 +206,9 @@ CheckOutcome check_nccl_bandwidth(const Nccl& nccl, const std::vector<Member>& m
     try {
         speed = communicator.bus_bandwidth(communicator.room_here(256U << 20U), progress);
     } catch (const StopCheck& stop) {
-        return {std::min(stop.status(), Status::warned), stop.what(), {}, stop.cause()};  // This check never drains.
+        return {.status = std::min(stop.status(), Status::warned),
+                .message = stop.what(),
+                .cause = stop.cause()};  // This check never drains.
     }
     communicator.destroy();
     return {Status::passed,

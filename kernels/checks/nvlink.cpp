@@ -88,14 +88,15 @@ CheckOutcome check_fabric(const Board& gpu) {
     gpu.nvml.must(gpu.nvml.nvmlDeviceGetGpuFabricInfo, gpu.handle, &fabric);
     if (fabric.state == NVML_GPU_FABRIC_STATE_NOT_SUPPORTED) return {Status::skipped, on_no_fabric};
     if (fabric.state != NVML_GPU_FABRIC_STATE_COMPLETED)
-        return {Status::failed, "the GPU has not registered with the fabric manager", {}, Reason::fabric_not_ready};
+        return {.status = Status::failed,
+                .message = "the GPU has not registered with the fabric manager",
+                .cause = Reason::fabric_not_ready};
     if (fabric.status == NVML_SUCCESS)
         return {Status::passed, "registered with the fabric manager", {{"registered", 1}}};
     if (fabric.status != NVML_ERROR_NOT_SUPPORTED)
-        return {Status::failed,
-                "registering with the fabric gave " + gpu.nvml.describe(fabric.status),
-                {},
-                Reason::fabric_not_ready};
+        return {.status = Status::failed,
+                .message = "registering with the fabric gave " + gpu.nvml.describe(fabric.status),
+                .cause = Reason::fabric_not_ready};
     // The driver says this of a degraded GPU, but also on some healthy machines.
     if (gpu.among_siblings(is_registered))
         return {Status::failed, "the GPU is left out of the fabric, but other GPUs of this model are registered"};
@@ -112,10 +113,9 @@ CheckOutcome check_fabric_health(const Board& gpu) {
     const auto holds = [&](unsigned shift) { return (fabric.mask >> shift & 3U) == 1; };
     if (holds(4)) return {Status::failed, "the fabric reports an unhealthy route"};
     if (const unsigned mistake = fabric.mask >> 8U & 15U; mistake > 1)
-        return {Status::failed,
-                fmt::format("the fabric reports an incorrect configuration (code {})", mistake),
-                {},
-                Reason::fabric_not_ready};
+        return {.status = Status::failed,
+                .message = fmt::format("the fabric reports an incorrect configuration (code {})", mistake),
+                .cause = Reason::fabric_not_ready};
     // Jobs still run in these states, which pass or which a whole rack shares.
     if (holds(0)) return {Status::warned, "the fabric reports degraded bandwidth"};
     if (holds(2)) return {Status::warned, "the fabric is recovering a route"};

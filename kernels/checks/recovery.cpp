@@ -21,10 +21,9 @@ CheckOutcome check_recovery(const Board& gpu) {
     if (action >= actions.size())
         return {Status::warned, fmt::format("the driver asks for recovery action {}", action)};
     // An IMEX domain spans many nodes.
-    return {Status::failed,
-            fmt::format("the driver asks for {}", actions.at(action)),
-            {},
-            action == recover_imex_domain ? Reason::may_be_shared : Reason::other};
+    return {.status = Status::failed,
+            .message = fmt::format("the driver asks for {}", actions.at(action)),
+            .cause = action == recover_imex_domain ? Reason::may_be_shared : Reason::other};
 }
 
 }  // namespace gpuenv::probe

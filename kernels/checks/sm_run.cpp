@@ -28,8 +28,10 @@ SmRun::SmRun(const Device& gpu, TestMemory& memory, const SmTest& test) : gpu_(g
 }
 
 device::Task SmRun::task(u64 seed, u32 rounds) const {
-    return {seed, rounds, static_cast<u32>(table_.size / pattern_unit),
-            reinterpret_cast<const device::Cell*>(table_.address)};
+    return {.seed = seed,
+            .rounds = rounds,
+            .table_chunks = static_cast<u32>(table_.size / pattern_unit),
+            .table = reinterpret_cast<const device::Cell*>(table_.address)};
 }
 
 void SmRun::fill_table(u64 seed) const {

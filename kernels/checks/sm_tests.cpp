@@ -63,7 +63,13 @@ u64 expected_of_cache(const Task& task) {
 /// The time is ample, so that all but the smallest GPUs reach the most rounds.
 constexpr SmTest exact(std::string_view check, const char* unit, const char* kernel, u64 (*expected)(const Task&),
                        u32 most_rounds) {
-    return {check, unit, kernel, expected, std::max(most_rounds >> 11U, 2U), most_rounds, 0.04};
+    return {.check = check,
+            .unit = unit,
+            .kernel = kernel,
+            .expected = expected,
+            .least_rounds = std::max(most_rounds >> 11U, 2U),
+            .most_rounds = most_rounds,
+            .seconds = 0.04};
 }
 
 constexpr SmTest timed(std::string_view check, const char* unit, const char* kernel, u32 blocks_per_sm = 2) {

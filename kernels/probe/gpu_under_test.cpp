@@ -33,7 +33,9 @@ constexpr std::array checks_after_load{"ecc",      "ecc-rate",     "ecc-sram", "
 /// It only warns, whatever it finds.
 CheckOutcome on_trial(CheckOutcome outcome, const Device& gpu) {
     if (outcome.status == Status::passed) return outcome;
-    if (gpu.has_crashed()) return {Status::warned, outcome.message + health::off_until_boot, {}, Reason::broke_down};
+    if (gpu.has_crashed())
+        return {
+            .status = Status::warned, .message = outcome.message + health::off_until_boot, .cause = Reason::broke_down};
     if (outcome.status == Status::failed) return {Status::warned, outcome.message};
     return outcome;
 }

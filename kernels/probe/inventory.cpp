@@ -62,8 +62,9 @@ Inventory list_with_nvml(const Nvml& nvml, const std::function<void()>& before_e
             add_slices(nvml, target, inventory.slices);
         } catch (const StopCheck& stop) {
             // Whatever the error is, the driver counts a GPU that it cannot show.
-            target.problem = {
-                Status::failed, stop.what(), {}, stop.cause() == Reason::own_hardware ? stop.cause() : Reason::other};
+            target.problem = CheckOutcome{.status = Status::failed,
+                                          .message = stop.what(),
+                                          .cause = stop.cause() == Reason::own_hardware ? stop.cause() : Reason::other};
         }
         inventory.boards.push_back(target);
     }
@@ -84,7 +85,8 @@ Inventory list_from_kernel() {
     Inventory inventory;
     for (const Path& directory : matching_entries("/proc/driver/nvidia/gpus", "*")) {
         FoundGpu& target = inventory.boards.emplace_back();
-        target.gpu = {std::to_string(inventory.boards.size() - 1), "", "", short_bus(directory.filename().native())};
+        target.gpu = {.label = std::to_string(inventory.boards.size() - 1),
+                      .bus = short_bus(directory.filename().native())};
         for (const std::string& line : split(read_if_possible(directory / "information"), '\n')) {
             if (line.starts_with("Model:")) target.gpu.name = trimmed(line.substr(line.find(':') + 1));
             if (line.starts_with("Device Minor:")) target.minor = parse_number(words(line).back());
@@ -112,7 +114,8 @@ std::vector<FoundGpu> list_with_cuda(const Cuda& cuda) {
             text += fmt::format("{}{:02x}", starts_group ? "-" : "", static_cast<unsigned char>(uuid.bytes[i]));
         }
         targets.push_back(
-            {.gpu = {std::to_string(ordinal), text, name.data(), short_bus(bus.data())}, .ordinal = ordinal});
+            {.gpu = {.label = std::to_string(ordinal), .uuid = text, .name = name.data(), .bus = short_bus(bus.data())},
+             .ordinal = ordinal});
     }
     return targets;
 }

@@ -36,9 +36,11 @@ CheckOutcome outcome_of(const std::function<CheckOutcome()>& work) {
     try {
         return work();
     } catch (const StopCheck& stop) {
-        return {stop.status(), stop.what(), {}, stop.cause()};
+        return {.status = stop.status(), .message = stop.what(), .cause = stop.cause()};
     } catch (const std::exception& error) {
-        return {Status::warned, std::string("the check could not finish: ") + error.what(), {}, Reason::could_not_run};
+        return {.status = Status::warned,
+                .message = std::string("the check could not finish: ") + error.what(),
+                .cause = Reason::could_not_run};
     }
 }
 
@@ -66,10 +68,15 @@ void Reporter::announce_id(const health::NcclId& id) {
 
 void Reporter::report(const std::string& check, const health::Subject& subject, const CheckOutcome& outcome,
                       double seconds) {
-    send({Kind::result,
-          {},
-          {check, subject, outcome.status, outcome.message, outcome.measures, outcome.cause, seconds,
-           outcome.software}});
+    send({.kind = Kind::result,
+          .result = {.check = check,
+                     .subject = subject,
+                     .status = outcome.status,
+                     .message = outcome.message,
+                     .measures = outcome.measures,
+                     .cause = outcome.cause,
+                     .seconds = seconds,
+                     .software = outcome.software}});
 }
 
 CheckOutcome Reporter::run(const std::string& check, const health::Subject& subject,
@@ -77,7 +84,13 @@ CheckOutcome Reporter::run(const std::string& check, const health::Subject& subj
     const Stopwatch watch;
     send({Kind::begin, {}, {check, subject, Status::skipped, ""}});
     const Progress progress{[&](health::Phase phase, double extra_seconds, const std::string& text) {
-        send({Kind::progress, {}, {check, subject, Status::skipped, text, {}, Reason::other, extra_seconds}, phase});
+        send({.kind = Kind::progress,
+              .result = {.check = check,
+                         .subject = subject,
+                         .status = Status::skipped,
+                         .message = text,
+                         .seconds = extra_seconds},
+              .phase = phase});
     }};
     const std::string if_it_crashes = encode(health::Event{Kind::crash, {}, {check, subject, Status::skipped, ""}});
     last_words = {fd_, if_it_crashes};

@@ -18,7 +18,8 @@ struct Axis {
 };
 
 Axis number_axis(double low, double high) {
-    return {low, high, fmt::format("{:.0f}", low), fmt::format("{:.0f}", high)};
+    return {
+        .low = low, .high = high, .low_label = fmt::format("{:.0f}", low), .high_label = fmt::format("{:.0f}", high)};
 }
 
 /// With room around the values, also if they are all the same.
@@ -28,8 +29,10 @@ Axis axis_around(double lowest, double highest) {
 
 Axis day_axis(UnixTime now) {
     const UnixTime today = now / one_day;
-    return {static_cast<double>(today - days_shown + 1) - 0.5, static_cast<double>(today) + 0.5,
-            utc_date((today - days_shown + 1) * one_day), utc_date(now)};
+    return {.low = static_cast<double>(today - days_shown + 1) - 0.5,
+            .high = static_cast<double>(today) + 0.5,
+            .low_label = utc_date((today - days_shown + 1) * one_day),
+            .high_label = utc_date(now)};
 }
 
 class Chart {

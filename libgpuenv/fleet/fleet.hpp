@@ -34,8 +34,10 @@ struct Speed {
 };
 
 // Cooling and the chip's own quality move the clocks of the SMs, but not those of the memory.
-inline constexpr Speed memory_speed{&gate::GpuReport::bandwidth, "memory bandwidth", "GB/s", 0.85};
-inline constexpr Speed arithmetic_speed{&gate::GpuReport::gflops, "arithmetic", "GFLOPS", 0.75};
+inline constexpr Speed memory_speed{
+    .field = &gate::GpuReport::bandwidth, .name = "memory bandwidth", .unit = "GB/s", .slow_share = 0.85};
+inline constexpr Speed arithmetic_speed{
+    .field = &gate::GpuReport::gflops, .name = "arithmetic", .unit = "GFLOPS", .slow_share = 0.75};
 
 struct Model {
     std::size_t gpus = 0;

@@ -86,13 +86,13 @@ private:
         const std::string& action = node_.report->gate_action;
         std::string unchecked;
         for (const auto& [title, standing] : standings_of(*node_.report)) {
-            for (const health::StandingResult& finding : standing->findings) {
-                if (finding.status != health::Status::failed) {
-                    add(Trouble::warned, finding.text);
+            for (const health::StandingResult& result : standing->findings) {
+                if (result.status != health::Status::failed) {
+                    add(Trouble::warned, result.text);
                 } else if (!is_out_) {
-                    add(Trouble::failing, finding.text + (action.empty() ? "" : "; " + action));
-                } else if (!is_in_reason(finding)) {
-                    add(outage_, finding.text);
+                    add(Trouble::failing, result.text + (action.empty() ? "" : "; " + action));
+                } else if (!is_in_reason(result)) {
+                    add(outage_, result.text);
                 }
             }
             if (unchecked.empty()) unchecked = standing->unchecked;
@@ -107,8 +107,8 @@ private:
     }
 
     /// The subject and the check are enough. What follows them can differ from one check to the next.
-    [[nodiscard]] bool is_in_reason(const health::StandingResult& finding) const {
-        return mentions(slurm_.reason, finding.text.substr(0, finding.text.find(": ")) + ": ");
+    [[nodiscard]] bool is_in_reason(const health::StandingResult& result) const {
+        return mentions(slurm_.reason, result.text.substr(0, result.text.find(": ")) + ": ");
     }
 
     const Fleet& fleet_;

@@ -18,7 +18,8 @@ std::vector<SlurmNode> ask_for_gpu_nodes(const SlurmSite& slurm) {
         const int gpus = count_gpus(row[1]);
         if (gpus == 0) continue;
         for (const std::string& name : expand_hostlist(row[0]))
-            nodes.push_back({name, gpus, row[2], row[4], seconds_in(row[3])});
+            nodes.push_back(
+                {.name = name, .gpus = gpus, .state = row[2], .reason = row[4], .reason_time = seconds_in(row[3])});
     }
     std::sort(nodes.begin(), nodes.end(), [](const SlurmNode& left, const SlurmNode& right) {
         return strverscmp(left.name.c_str(), right.name.c_str()) < 0;

@@ -47,8 +47,12 @@ std::optional<std::string> exact_job_id(const SlurmSite& slurm, const std::strin
 std::optional<DrainCount> Drainer::count() const {
     std::vector<NodeRow> rows;
     for (const Strings& row : slurm_.nodes({"%N", "%R", "%G", "%T", "%H", "%E"})) {
-        rows.push_back({row[0], row[1], count_gpus(row[2]) > 0, is_out_of_service(row[3], row[5]), seconds_in(row[4]),
-                        row[5].starts_with(reason_prefix)});
+        rows.push_back({.name = row[0],
+                        .partition = row[1],
+                        .has_gpus = count_gpus(row[2]) > 0,
+                        .is_out = is_out_of_service(row[3], row[5]),
+                        .since = seconds_in(row[4]),
+                        .is_ours = row[5].starts_with(reason_prefix)});
     }
     if (rows.empty()) return std::nullopt;
     DrainCount count{node_, false, {group_of(rows, "", max_drained_(""))}};

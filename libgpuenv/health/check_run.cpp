@@ -107,13 +107,14 @@ private:
         const bool is_under_way = run.unfinished && find_check(run.unfinished->check)->policy.is_on_trial;
         if (!is_under_way && has_broken_down()) return;
         const Result& blamed = is_under_way ? *run.unfinished : *run.last_trial;
-        report_.put({blamed.check, blamed.subject, Status::warned, run.cause + off_until_boot, {}, Reason::broke_down});
+        report_.put(Result{blamed.check, blamed.subject, Status::warned, run.cause + off_until_boot}.because(
+            Reason::broke_down));
     }
 
     void blame(const ProbeRun& run, const ProbeRequest& request) {
         // With nothing under way, it was starting or ending, and only the driver does anything then.
         Result result = run.unfinished.value_or(Result{"driver", {}, Status::failed, ""});
-        result = {result.check, result.subject, Status::failed, run.cause, {}, Reason::may_be_shared};
+        result = Result{result.check, result.subject, Status::failed, run.cause}.because(Reason::may_be_shared);
         const bool nccl_hangs = result.check == "nccl" && run.end == End::hung && run.phase != Phase::loading_library;
         const bool is_inconclusive =
             run.phase == Phase::loading_library || find_check(result.check)->policy.beyond_driver;
@@ -221,8 +222,8 @@ private:
         const auto unread = [&](const char* check, const std::string& gpu) -> Result {
             // Many containers never have it.
             if (geteuid() == 0 && !history_of(history_, "node").boot.empty())
-                return {
-                    check, {gpu}, Status::skipped, "the kernel log can no longer be read", {}, Reason::could_not_run};
+                return Result{check, {gpu}, Status::skipped, "the kernel log can no longer be read"}.because(
+                    Reason::could_not_run);
             return {check, {gpu}, Status::skipped, "this user is not allowed to read the kernel log"};
         };
         for (const Gpu& gpu : report_.gpus) {

@@ -131,10 +131,11 @@ ProbeRun run_probe(const ProbeRequest& request, const ProbeSetup& setup) {
                 {.gpus = request.gpus, .results = {}}};
     }
     EventReader reader(request, setup);
-    return reader.finish(
-        run({{probe}, to_entries(setup.environment), reader.time_left(), encode(request), [&](std::string_view line) {
-                 return reader.take(line);
-             }}));
+    return reader.finish(run({.arguments = {probe},
+                              .environment = to_entries(setup.environment),
+                              .timeout = reader.time_left(),
+                              .input = encode(request),
+                              .on_line = [&](std::string_view line) { return reader.take(line); }}));
 }
 
 }  // namespace gpuenv::health

@@ -16,7 +16,8 @@ StateDirectory open_state_directory(const Path& path, Strings& notices) {
     });
     try {
         const Strings found = work.result(timeout);
-        return {path, true, !found.at(0).empty(), decode_history(found.at(1))};
+        return {
+            .path = path, .answers = true, .is_writable = !found.at(0).empty(), .history = decode_history(found.at(1))};
     } catch (const FileHangs&) {
         notices.push_back(
             fmt::format("the file system of {} did not answer in {:g} s, so the checks run without their history",

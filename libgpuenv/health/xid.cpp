@@ -22,7 +22,7 @@ constexpr int recovery_action_xid = 154;
 
 /// The text can hold a process's name, which a user chooses. The driver's own words follow it, so the last match
 /// counts.
-Origin blame_for(int number, std::string_view text) {
+Origin origin_of(int number, std::string_view text) {
     if (contains(hardware_xids, number)) return Origin::hardware;
     if (contains(harmless_xids, number)) return Origin::application;
     if (contains(contained_xids, number)) return Origin::contained;
@@ -51,7 +51,7 @@ std::optional<Xid> parse_sxid(std::string_view message) {
     if (!is_of_a_switch || parts[1] != "SXid" || (parts[4] != "Fatal" && parts[4] != "Non-fatal")) return std::nullopt;
     const auto number = parse_number(parts[3]);
     if (!number) return std::nullopt;
-    return Xid{0, "", *number, parts[4] == "Fatal" ? Origin::hardware : Origin::contained};
+    return Xid{.bus = "", .number = *number, .origin = parts[4] == "Fatal" ? Origin::hardware : Origin::contained};
 }
 
 /// `name` is "Xid" or "SXid".
@@ -94,26 +94,33 @@ std::optional<Xid> parse_xid(std::string_view message) {
     const auto number = parse_number(number_after(message, "): "));
     if (!number) return std::nullopt;
     // Under MIG, the instance follows the address.
-    return Xid{0, lowercase(bus.substr(0, bus.find_first_of(" ."))), *number, blame_for(*number, message)};
+    return Xid{.bus = lowercase(bus.substr(0, bus.find_first_of(" ."))),
+               .number = *number,
+               .origin = origin_of(*number, message)};
 }
 
-KernelLog parse_kernel_log(std::string_view records) {
+KernelLog parse_kernel_log(std::string_view lines) {
     KernelLog log;
-    for (const std::string& past : split(records, '\n')) {
+    for (const std::string& line : split(lines, '\n')) {
         // "PRIORITY,POSITION,TIME,FLAGS;MESSAGE". Above 7, the priority shows that a program wrote the line.
-        const std::size_t semicolon = past.find(';');
-        const Strings fields = split(std::string_view(past).substr(0, semicolon), ',');
+        const std::size_t semicolon = line.find(';');
+        const Strings fields = split(std::string_view(line).substr(0, semicolon), ',');
         if (semicolon == std::string::npos || fields.size() < 4) continue;
         const auto priority = parse_number(fields[0]);
         const std::int64_t position = parse_long_number(fields[1]).value_or(-1);
         if (!priority || position < 0) continue;
         log.last_position = std::max(log.last_position, position);
         if (*priority > 7) continue;
-        const std::string_view message = std::string_view(past).substr(semicolon + 1);
+        const std::string_view message = std::string_view(line).substr(semicolon + 1);
         for (auto [xid, list] : {std::pair{parse_xid(message), &log.xids}, {parse_sxid(message), &log.sxids}}) {
             if (!xid) continue;
             const double seconds = static_cast<double>(parse_long_number(fields[2]).value_or(0)) / 1e6;
-            list->push_back({position, xid->bus, xid->number, xid->origin, seconds, excerpt(message, 400)});
+            list->push_back({.position = position,
+                             .bus = xid->bus,
+                             .number = xid->number,
+                             .origin = xid->origin,
+                             .since_boot = seconds,
+                             .line = excerpt(message, 400)});
         }
     }
     return log;
@@ -126,18 +133,18 @@ KernelLogReader::KernelLogReader() : device_(open("/dev/kmsg", O_RDONLY | O_NONB
 std::optional<KernelLog> KernelLogReader::read() {
     if (!device_) return std::nullopt;
     constexpr std::size_t size_limit = std::size_t{64} << 20U;  // A flood of messages must not keep this reading.
-    std::string records;
+    std::string lines;
     std::array<char, 16384> block{};
-    while (records.size() < size_limit) {
+    while (lines.size() < size_limit) {
         const ssize_t count = ::read(device_.get(), block.data(), block.size());
-        if (count < 0 && errno == EPIPE) continue;  // The kernel overwrote the record that was next.
+        if (count < 0 && errno == EPIPE) continue;  // The kernel overwrote the line that was next.
         if (count <= 0) break;
-        records.append(block.data(), static_cast<std::size_t>(count));
+        lines.append(block.data(), static_cast<std::size_t>(count));
     }
-    const KernelLog news = parse_kernel_log(records);
-    log_.last_position = std::max(log_.last_position, news.last_position);
-    log_.xids.insert(log_.xids.end(), news.xids.begin(), news.xids.end());
-    log_.sxids.insert(log_.sxids.end(), news.sxids.begin(), news.sxids.end());
+    const KernelLog new_part = parse_kernel_log(lines);
+    log_.last_position = std::max(log_.last_position, new_part.last_position);
+    log_.xids.insert(log_.xids.end(), new_part.xids.begin(), new_part.xids.end());
+    log_.sxids.insert(log_.sxids.end(), new_part.sxids.begin(), new_part.sxids.end());
     return log_;
 }
 

@@ -32,8 +32,8 @@ struct KernelLog {
     std::vector<Xid> sxids;  ///< Those of NVSwitches.
 };
 
-/// `records` is in the format of /dev/kmsg.
-KernelLog parse_kernel_log(std::string_view records);
+/// `lines` is in the format of /dev/kmsg.
+KernelLog parse_kernel_log(std::string_view lines);
 
 class KernelLogReader {
 public:

@@ -29,12 +29,12 @@ TEST_CASE("after a reboot the kernel log is read from its start") {
     KernelLog log = parse_kernel_log("4,9,1,-;NVRM: Xid (PCI:0000:3b:00): 79, gone\n");
     log.boot = "second";
     const Gpu gpu{"0", "GPU-1", "", "0000:3b:00"};
-    GpuHistory record;
-    record.boot = "first";
-    record.log_position = 5000;
-    CHECK(check_xids(log, gpu, record).status == Status::failed);
-    mark_as_read(log, record);
-    CHECK(check_xids(log, gpu, record).status == Status::passed);
+    GpuHistory past;
+    past.boot = "first";
+    past.log_position = 5000;
+    CHECK(check_xids(log, gpu, past).status == Status::failed);
+    mark_as_read(log, past);
+    CHECK(check_xids(log, gpu, past).status == Status::passed);
 }
 
 TEST_CASE("a line from the probe that is not a whole, known event never passes") {

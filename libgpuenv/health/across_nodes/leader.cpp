@@ -70,7 +70,8 @@ private:
     };
 
     void start(const Part& part, const NcclId& id) {
-        followers_.at(part.task).connection.send(NcclGroup{part.first_rank, ranks_, id, extra_seconds_});
+        followers_.at(part.task).connection.send(
+            NcclGroup{.first_rank = part.first_rank, .ranks = ranks_, .id = id, .extra_seconds = extra_seconds_});
         running_.insert(part.task);
     }
 

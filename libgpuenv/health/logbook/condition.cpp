@@ -45,14 +45,14 @@ private:
     }
 
     /// Its check will never pass, because it is turned off or no longer applies, as after the hardware was changed.
-    [[nodiscard]] bool is_outdated(const StandingResult& finding) const {
-        const Check* check = find_check(finding.check);
+    [[nodiscard]] bool is_outdated(const StandingResult& earlier) const {
+        const Check* check = find_check(earlier.check);
         if (check == nullptr) return true;
         if (is_listed(plan_.turned_off, *check)) return !is_listed(plan_.wanted_elsewhere, *check);
         if (!own_.node_has_passed || check->level > report_.level) return false;
         // Only the deep level tries every pair.
         const auto has_run = [&](const Result& result) {
-            return result.check == finding.check && result.status != Status::skipped;
+            return result.check == earlier.check && result.status != Status::skipped;
         };
         return check->subject != SubjectKind::pair || report_.level == Level::deep || !has_any(own_.results, has_run);
     }
@@ -62,11 +62,14 @@ private:
         for (const Status status : {Status::failed, Status::warned}) {
             for (const Result& result : own_.results) {
                 if (result.status != status || result.could_not_run()) continue;
-                StandingResult& finding = condition_.findings[key_of(result)];
+                StandingResult& earlier = condition_.findings[key_of(result)];
                 const bool is_first = renewed.insert(key_of(result)).second;
-                if (is_first && (status >= finding.status || covers(result, finding)))
-                    finding = {result.check, status, report_.describe(result), finding.scope};
-                finding.scope.merge(scope_of(result));
+                if (is_first && (status >= earlier.status || covers(result, earlier)))
+                    earlier = {.check = result.check,
+                               .status = status,
+                               .text = report_.describe(result),
+                               .scope = earlier.scope};
+                earlier.scope.merge(scope_of(result));
             }
         }
     }
@@ -83,7 +86,7 @@ private:
 
     /// The node also holds the findings of its ports, and of GPUs that could not be identified.
     [[nodiscard]] std::string key_of(const Result& result) const {
-        return own_.are_the_nodes ? finding_key(result) : result.check;
+        return own_.are_the_nodes ? standing_key(result) : result.check;
     }
 
     /// A kernel that passes on one slice, or with one set of GPUs, says nothing about another.
@@ -98,9 +101,9 @@ private:
         return scope;
     }
 
-    [[nodiscard]] bool covers(const Result& result, const StandingResult& finding) const {
+    [[nodiscard]] bool covers(const Result& result, const StandingResult& earlier) const {
         const auto scope = scope_of(result);
-        return std::includes(scope.begin(), scope.end(), finding.scope.begin(), finding.scope.end());
+        return std::includes(scope.begin(), scope.end(), earlier.scope.begin(), earlier.scope.end());
     }
 
     const OwnResults& own_;
@@ -112,7 +115,7 @@ private:
 
 }  // namespace
 
-std::string finding_key(const Result& result) {
+std::string standing_key(const Result& result) {
     return join(words(fmt::format("{} {} {}", result.check, result.subject.gpu, result.subject.port)), " ");
 }
 

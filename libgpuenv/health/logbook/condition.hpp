@@ -14,7 +14,7 @@ struct OwnResults {
 };
 
 /// Where the node's condition keeps a result.
-std::string finding_key(const Result& result);
+std::string standing_key(const Result& result);
 
 /// Opens and closes findings, and notes a new fault. It reads and writes nothing.
 void update_condition(const OwnResults& own, const CheckResults& run, const Plan& plan, Condition& condition);

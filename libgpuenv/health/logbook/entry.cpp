@@ -90,7 +90,7 @@ private:
             result.check == (report_.level == Level::passive ? "present" : "context"))
             board.checked = now_;
         if (result.status != Status::passed || result.check != "present") return;
-        logbook_.node.findings.erase(finding_key(result));  // From when it could not be identified.
+        logbook_.node.findings.erase(standing_key(result));  // From when it could not be identified.
         const Gpu& gpu = *report_.find_gpu(result.subject.gpu);
         for (const auto& [kept, read] : {std::pair{&board.plate.serial, &gpu.serial},
                                          {&board.plate.part_number, &gpu.part_number},
