@@ -110,10 +110,10 @@ Explanation explain_failure(const std::string& subject, const Path& config_file,
     const bool has_known_cause = verdict.cause && verdict.blame() != Blame::unknown;
     if (evidence.starts_as_binary &&
         (surroundings.job ? !verdict.cause && surroundings.state != "COMPLETED" : !has_known_cause)) {
-        throw Error(Exit::unchecked, fmt::format("{} is not text; if it is compressed or in UTF-16, convert it first, "
-                                                 "as in `zcat FILE | gpuenv explain -`; otherwise "
-                                                 "give the job's id, or its output file such as slurm-ID.out",
-                                                 subject == "-" ? "standard input" : join(files, ", ")));
+        refuse(
+            "{} is not text; if it is compressed or in UTF-16, convert it first, as in `zcat FILE | gpuenv explain -`; "
+            "otherwise give the job's id, or its output file such as slurm-ID.out",
+            subject == "-" ? "standard input" : join(files, ", "));
     }
     // Without a line to read, only Slurm can say that all went well.
     if (evidence.lines == 0 &&

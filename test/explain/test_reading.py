@@ -101,6 +101,7 @@ NOT_TEXT = {
     "xz": lzma.compress(STEPS + OOM.encode()),
     "UTF-16": OOM.encode("utf-16"),
     "UTF-16 without a mark": OOM.encode("utf-16-be"),
+    "data": bytes(range(256)) * 20,
     "only NULs": bytes(1 << 20),
 }
 
@@ -109,7 +110,7 @@ NOT_TEXT = {
 def test_a_file_that_is_not_text_is_refused(host, scratch, kind):
     (scratch / "log").write_bytes(NOT_TEXT[kind])
     result = host.cli("explain", scratch / "log")
-    assert (result.returncode, result.stdout) == (3, "")
+    assert (result.returncode, result.stdout) == (2, "")
     assert "is not text" in result.stderr
     assert "zcat FILE" in result.stderr
 
@@ -133,9 +134,8 @@ def test_what_cannot_be_read_is_not_called_healthy(host, scratch, explain):
         ("job", f"#!/bin/sh\ngrep '{OOM}' log\n".encode(), "a script"),
         ("i.sif", b"#!/usr/bin/env run-singularity\n\0SIF_MAGIC\0", "a container image"),
         ("a.out", b"\x7fELF" + OOM.encode(), "a program"),
-        ("weights", bytes(range(256)) * 20, "not text"),
     ],
-    ids=["script", "script without suffix", "image", "program", "data"],
+    ids=["script", "script without suffix", "image", "program"],
 )
 def test_a_file_that_is_no_log_is_unchecked(host, scratch, name, content, word):
     (scratch / name).write_bytes(content)
