@@ -19,7 +19,7 @@ Value substitute_references(std::string_view text, Substitute substitute) {
         const std::string_view inside = text.substr(open + 2, close - open - 2);
         const std::size_t dash = inside.find(":-");
         const std::string_view name = inside.substr(0, dash);
-        if (!is_identifier(name) || inside.find("${") != std::string_view::npos) return std::nullopt;
+        if (!is_identifier(name) || mentions(inside, "${")) return std::nullopt;
         result += substitute(name, dash == std::string_view::npos ? Value() : Value(inside.substr(dash + 2)));
         text.remove_prefix(close + 1);
     }

@@ -23,8 +23,7 @@ Strings quoted_words(const std::string& flags) {
 }  // namespace
 
 std::string flag_with_value(std::string_view name, const std::string& value) {
-    return value.find(' ') == std::string::npos ? fmt::format("{}={}", name, value)
-                                                : fmt::format("{}=\"{}\"", name, value);
+    return mentions(value, " ") ? fmt::format("{}=\"{}\"", name, value) : fmt::format("{}={}", name, value);
 }
 
 std::string with_flag(const std::string& flags, const std::string& flag) {

@@ -8,8 +8,7 @@ namespace {
 Value undo_list(const Change& change, const std::string& current) {
     const Strings before = entries_of(change.before);
     const Strings after = entries_of(change.after);
-    Strings list = split(current, ':');
-    std::erase_if(list, [&](const std::string& entry) { return contains(after, entry) && !contains(before, entry); });
+    Strings list = except(split(current, ':'), except(after, before));
 
     // The profile may have moved the job's entries: they go back to their order, in the places that they now fill.
     // If the job has reordered them itself, its order stands.
@@ -47,7 +46,7 @@ Value undo_words(const Change& change, const std::string& current) {
 
 /// Whether the job has put entries around the profile's value.
 bool is_extended_list(const Change& change, const std::string& current) {
-    return change.after && (":" + current + ":").find(":" + *change.after + ":") != std::string::npos;
+    return change.after && mentions(":" + current + ":", ":" + *change.after + ":");
 }
 
 }  // namespace
