@@ -39,12 +39,7 @@ bool matches_partition(const std::string& pattern, const std::string& partition)
 }
 
 const PartitionRule* rule_for(const Config& config, const std::string& partition) {
-    for (const PartitionRule& rule : config.partitions) {
-        for (const std::string& pattern : rule.match) {
-            if (matches_partition(pattern, partition)) return &rule;
-        }
-    }
-    return nullptr;
+    return row_for_partition(config.partitions, partition);
 }
 
 bool has_default(const PartitionRule& rule) {
@@ -97,7 +92,7 @@ bool Catalog::allows(const std::string& canonical_name) const {
         const auto& parent = config_.profiles.at(lowercase(canonical_name)).extends;
         return !parent || allows(*parent);
     }
-    return std::any_of(rule_->allow->begin(), rule_->allow->end(), [&](const std::string& name) {
+    return has_any(*rule_->allow, [&](const std::string& name) {
         const auto found = config_.names.find(lowercase(name));
         return found != config_.names.end() && found->second == canonical_name;
     });

@@ -22,6 +22,14 @@ bool is_list(std::string_view name);
 bool looks_like_file(std::string_view name);
 
 bool matches_partition(const std::string& pattern, const std::string& partition);
+/// The first of `rows` whose `match` takes in `partition`, or null.
+template <typename Row>
+const Row* row_for_partition(const std::vector<Row>& rows, const std::string& partition) {
+    return find_first(rows, [&](const Row& row) {
+        return has_any(row.match, [&](const std::string& pattern) { return matches_partition(pattern, partition); });
+    });
+}
+
 /// The first rule that matches, or null.
 const PartitionRule* rule_for(const Config& config, const std::string& partition);
 

@@ -2,7 +2,6 @@
 
 #include "base/file_fetch.hpp"
 #include "config/config_reader.hpp"
-#include "env/environment.hpp"
 
 namespace gpuenv {
 

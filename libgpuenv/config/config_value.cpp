@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <map>
-
 #include "base/spelling.hpp"
 #include "config/config.hpp"
 
@@ -13,29 +11,24 @@ using Kind = JsonNode::Kind;
 
 namespace {
 
-void append_origin(const JsonNode& node, std::string& origin) {
-    if (node.parent == nullptr) return;
-    append_origin(*node.parent, origin);
-    if (node.parent->kind != Kind::object) {
-        origin += fmt::format("[{}]", node.index);
-        return;
-    }
-    if (!origin.empty()) origin += '.';
-    origin += node.key;
+std::string keys_to(const JsonNode& node) {
+    if (node.parent == nullptr) return "";
+    std::string keys = keys_to(*node.parent);
+    if (node.parent->kind != Kind::object) return fmt::format("{}[{}]", keys, node.index);
+    if (!keys.empty()) keys += '.';
+    keys += node.key;
+    return keys;
 }
 
 }  // namespace
 
 std::string ConfigValue::origin() const {
-    std::string origin;
-    append_origin(*node_, origin);
-    return project_directory().empty() ? origin : source_->file + ": " + origin;
+    return project_directory().empty() ? keys_to(*node_) : source_->file + ": " + keys_to(*node_);
 }
 
 std::string ConfigValue::place() const {
-    std::string keys;
-    append_origin(*node_, keys);
-    return fmt::format("{}:{}{}{}", source_->file, node_->line, node_->parent == nullptr ? "" : ": ", printable(keys));
+    const std::string keys = node_->parent == nullptr ? "" : ": " + printable(keys_to(*node_));
+    return fmt::format("{}:{}{}", source_->file, node_->line, keys);
 }
 
 void ConfigValue::report_problem(std::string_view problem) const {

@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 
 namespace gpuenv {
 namespace {
@@ -79,7 +78,7 @@ private:
 
     [[nodiscard]] std::optional<std::string> likely_mistake(std::string_view cause, const std::string& token) const {
         if (text_.find('\0') != std::string::npos) return "the file is not UTF-8 text; save it as UTF-8";
-        if (cause.find("UTF-8") != std::string_view::npos) return "this line is not UTF-8; save the file as UTF-8";
+        if (mentions(cause, "UTF-8")) return "this line is not UTF-8; save the file as UTF-8";
         if (words(text_).empty()) return "the file is empty; the smallest config is {}";
         if (cause.starts_with("unexpected '}'; expected string") || cause.starts_with("unexpected ']'; expected '['")) {
             return "a comma comes before this closing bracket; remove it";

@@ -213,14 +213,14 @@ void read_profiles(const ConfigValue& value, Profiles& profiles, GateSettings& g
         const auto earlier = profiles.find(lowercase(profile.name));
         if (earlier == profiles.end()) {
             profiles.emplace(lowercase(member.key()), std::move(profile));
-        } else if (earlier->second.name == profile.name) {
-            merge_into(earlier->second, profile);
-        } else {
+            continue;
+        }
+        if (earlier->second.name != profile.name) {
             member.report_problem(fmt::format("profile names are not case-sensitive, so this is a duplicate of {}",
                                               earlier->second.place));
             profile.problem = member.problem();
-            merge_into(earlier->second, profile);
         }
+        merge_into(earlier->second, profile);
     }
 }
 

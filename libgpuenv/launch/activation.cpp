@@ -5,7 +5,6 @@
 #include "base/install_tree.hpp"
 #include "config/catalog.hpp"
 #include "container/container_split.hpp"
-#include "env/shell_code.hpp"
 #include "env/undo.hpp"
 #include "env/variables.h"
 #include "launch/frozen_project.hpp"

@@ -2,13 +2,10 @@
 
 #include "base/error.hpp"
 #include "config/catalog.hpp"
-#include "config/config_files.hpp"
 #include "container/container_split.hpp"
 #include "env/expansion.hpp"
 #include "env/undo.hpp"
 #include "env/variables.h"
-#include "launch/frozen_project.hpp"
-#include "launch/saved_profile.hpp"
 #include "launch/which_profile.hpp"
 #include "profile/apply_profile.hpp"
 #include "profile/bash_hook.hpp"
@@ -22,12 +19,6 @@ Strings variables_of_image() {
     for (const std::string& line : split(read_if_possible("/etc/environment"), '\n'))
         names.emplace_back(trimmed(line.substr(0, line.find('='))));
     return names;
-}
-
-Config config_of_host(const StepLaunch& launch, const Value& name) {
-    auto saved = saved_config(launch.job, name, launch.partition);
-    if (saved) return std::move(*saved);
-    return with_frozen_project(ConfigReading(launch.config_file, launch.host_root).config(), name, launch.job);
 }
 
 /// A rule may use a variable that only the toolkit or a module would have set.
@@ -67,11 +58,11 @@ Environment under_profile(const StepLaunch& launch, Notices& notices) {
     try {
         Config config;
         selection = which_profile(Purpose::start_step, launch.option, launch.partition, launch.job,
-                                  [&]() -> const Config& { return config = config_of_host(launch, std::nullopt); });
+                                  [&]() -> const Config& { return config = inherited_config(launch, std::nullopt); });
         if (selection.source == Selection::Source::active) return launch.job;
         // "auto" goes by a Python on the host, which this step does not run.
         if (!selection.name || is_none(*selection.name) || is_auto(*selection.name)) return bare;
-        if (selection.source != Selection::Source::partition_default) config = config_of_host(launch, selection.name);
+        if (selection.source != Selection::Source::partition_default) config = inherited_config(launch, selection.name);
         return with_settings(config, selection, launch, bare);
     } catch (const ConfigError& error) {
         notices = without_config(launch, selection.name, error).notices;

@@ -1,5 +1,6 @@
 #include "launch/default_table.hpp"
 
+#include "config/catalog.hpp"
 #include "env/state_codec.hpp"
 #include "env/variables.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/catalog.hpp"
+#include "config/config.hpp"
 #include "env/environment.hpp"
 
 namespace gpuenv {
@@ -13,13 +13,5 @@ Value default_table(const Config& config);
 
 /// The default that the job's table gives to `partition`, if there is one.
 Value default_in_table(const Environment& job, const std::string& partition);
-
-/// The first of `rows` whose `match` takes in `partition`, or null.
-template <typename Row>
-const Row* row_for_partition(const std::vector<Row>& rows, const std::string& partition) {
-    return find_first(rows, [&](const Row& row) {
-        return has_any(row.match, [&](const std::string& pattern) { return matches_partition(pattern, partition); });
-    });
-}
 
 }  // namespace gpuenv

@@ -4,7 +4,6 @@
 
 #include "base/files.hpp"
 #include "env/active_profile.hpp"
-#include "env/environment.hpp"
 
 namespace gpuenv {
 

@@ -4,7 +4,6 @@
 #include "config/config_files.hpp"
 #include "env/state_codec.hpp"
 #include "env/variables.h"
-#include "launch/default_table.hpp"
 #include "launch/frozen_project.hpp"
 
 namespace gpuenv {

@@ -4,9 +4,6 @@
 
 #include "base/error.hpp"
 #include "env/variables.h"
-#include "launch/default_table.hpp"
-#include "launch/frozen_project.hpp"
-#include "launch/saved_profile.hpp"
 
 namespace gpuenv {
 namespace {

@@ -74,12 +74,6 @@ Activation with_default(const StepLaunch& launch, const Config& config, const Va
     return activation;
 }
 
-/// For a step that names no profile itself, the job's saved copy comes first.
-Config inherited_config(const StepLaunch& launch, const Value& name) {
-    auto saved = saved_config(launch.job, name, launch.partition);
-    return saved ? std::move(*saved) : with_frozen_project(load_config(launch.config_file), name, launch.job);
-}
-
 bool is_jobs_own(const std::string& profile, const StepLaunch& launch, const Config& config) {
     if (!name_given(launch.option, launch.job)) return true;
     if (launch.job.contains(saved_profile_variable))
@@ -164,6 +158,12 @@ bool continues_job(const StepLaunch& launch) {
 }
 
 }  // namespace
+
+Config inherited_config(const StepLaunch& launch, const Value& name) {
+    if (auto saved = saved_config(launch.job, name, launch.partition)) return std::move(*saved);
+    const Path root = launch.container == Container::entered ? launch.host_root : Path();
+    return with_frozen_project(ConfigReading(launch.config_file, root).config(), name, launch.job);
+}
 
 Activation without_config(const StepLaunch& launch, const Value& name, const ConfigError& error) {
     if (name) refuse("cannot apply profile {}, because the config is broken: {}", quote(*name), error.what());

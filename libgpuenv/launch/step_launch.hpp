@@ -36,6 +36,9 @@ struct StepActivation {
     Strings ancestors{};  ///< The profiles that a new one extends.
 };
 
+/// For a step that names no profile itself, the job's saved copy comes first.
+Config inherited_config(const StepLaunch& launch, const Value& name);
+
 /// Refuses a step that is to have a profile, and warns any other. `name` is the profile that it asks for.
 Activation without_config(const StepLaunch& launch, const Value& name, const ConfigError& error);
 

@@ -22,13 +22,12 @@ Activation activation_for(const ProfileRequest& request, const Path& config_file
 
 }  // namespace
 
-Activation switch_profile(const ProfileRequest& request, const Path& config_file, const Environment& now,
+Activation switch_profile(ProfileRequest request, const Path& config_file, const Environment& now,
                           const AutoActivation& activate_auto) {
     const TakenName taken = take_name(request.name, Reader::command, now, [&] { return load_config(config_file); });
-    ProfileRequest by_taken_name = request;
-    by_taken_name.name = taken.name;
+    request.name = taken.name;
     const Environment start = patched(now, taken.patch);
-    Activation activation = activation_for(by_taken_name, config_file, start, activate_auto);
+    Activation activation = activation_for(request, config_file, start, activate_auto);
 
     // A change of profile also holds for the steps that start from here.
     Environment wanted = patched(start, activation.patch);

@@ -11,7 +11,7 @@ using AutoActivation = std::function<Activation(const Config&, const ProfileRequ
 
 /// The change that moves a shell's environment to the named profile, to a project's file, to "auto" or to "none". It
 /// reads the config only if it has to.
-Activation switch_profile(const ProfileRequest& request, const Path& config_file, const Environment& now,
+Activation switch_profile(ProfileRequest request, const Path& config_file, const Environment& now,
                           const AutoActivation& activate_auto);
 
 }  // namespace gpuenv

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "base/text.hpp"
-#include "env/environment.hpp"
 
 namespace gpuenv {
 
