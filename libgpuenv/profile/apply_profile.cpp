@@ -79,7 +79,7 @@ private:
     Path path_of(const PathSetting& setting) {
         builder_.set_origin(setting.origin);
         const std::string path = env_.expanded(setting.path, builder_);
-        if (!path.starts_with('/') || path.find(':') != std::string::npos) {
+        if (!path.starts_with('/') || mentions(path, ":")) {
             fail("{} expands to {}, but must be an absolute path without a colon", setting.origin, quote(path));
         }
         return tidy(path);

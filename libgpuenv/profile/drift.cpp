@@ -6,7 +6,6 @@
 
 #include "env/list_variables.hpp"
 #include "env/search_paths.hpp"
-#include "env/shell_code.hpp"
 #include "env/undo.hpp"
 #include "env/variables.h"
 #include "profile/chosen_by.hpp"
@@ -29,11 +28,8 @@ Strings lost_items(const std::string& name, const Change& change, const Value& c
     const auto items = [&](const Value& list) {
         return is_flag_list(name) ? words(list.value_or("")) : entries_of(list);
     };
-    const Strings before = items(change.before);
-    const Strings now = items(current);
-    Strings lost = items(change.after);
-    std::erase_if(lost, [&](const std::string& item) { return contains(before, item) || contains(now, item); });
-    return lost;
+    const Strings added = except(items(change.after), items(change.before));
+    return except(added, items(current));
 }
 
 Value variable_drift(const std::string& name, const Change& change, const Value& current) {

@@ -36,7 +36,7 @@ void add_entries(const EnvRule& rule, const Strings& entries, EnvBuilder& builde
 }  // namespace
 
 std::string EnvRules::expanded(const std::string& text, const EnvBuilder& builder) const {
-    if (text.find("${") == std::string::npos) return text;
+    if (!mentions(text, "${")) return text;
     std::string result = expand(text, builder.now(), builder.origin(), known_);
     expanded_size_ += result.size();
     if (expanded_size_ > total_expansion_limit) {

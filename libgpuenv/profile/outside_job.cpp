@@ -17,6 +17,10 @@ bool is_set_by_slurm(std::string_view name) {
     return contains(names, name) || has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
+bool names_software(const std::string& setting) {
+    return setting == "modules" || has_any(path_settings, [&](const auto& path) { return setting == path.first; });
+}
+
 /// Decides which settings must wait for a job, in the order in which a profile is applied.
 class JobSettings {
 public:
@@ -54,15 +58,11 @@ public:
 
     [[nodiscard]] Notices notices() const {
         Notices notices;
-        for (const auto& entry : left_out_) {
-            const std::string& variable = entry.first;
-            const Strings& settings = entry.second;
-            const bool is_software = contains(settings, "modules") || has_any(path_settings, [&](const auto& setting) {
-                                         return contains(settings, setting.first);
-                                     });
-            notices.push_back({is_software ? Notice::Kind::lacks_software : Notice::Kind::about_job,
-                               fmt::format("only a job has ${{{}}}, so the settings that use it are left out here: {}",
-                                           variable, excerpt(join(settings, ", "), 300))});
+        for (const auto& [variable, settings] : left_out_) {
+            notices.push_back(
+                {has_any(settings, names_software) ? Notice::Kind::lacks_software : Notice::Kind::about_job,
+                 fmt::format("only a job has ${{{}}}, so the settings that use it are left out here: {}", variable,
+                             excerpt(join(settings, ", "), 300))});
         }
         return notices;
     }

@@ -5,11 +5,11 @@
 #include "base/error.hpp"
 #include "base/install_tree.hpp"
 #include "env/list_variables.hpp"
+#include "env/variables.h"
 #include "gpu/library_names.hpp"
+#include "profile/chosen_by.hpp"
 
 extern "C" {
-#include "env/variables.h"
-#include "profile/chosen_by.hpp"
 #include "shadow/displaced_libraries.h"
 }
 

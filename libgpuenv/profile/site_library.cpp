@@ -4,7 +4,6 @@
 
 #include "env/search_paths.hpp"
 #include "env/variables.h"
-#include "profile/preload.hpp"
 
 extern "C" {
 #include "shadow/nccl_version.h"

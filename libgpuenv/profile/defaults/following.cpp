@@ -6,7 +6,6 @@
 #include "env/search_paths.hpp"
 #include "env/undo.hpp"
 #include "env/variables.h"
-#include "profile/bash_hook.hpp"
 #include "profile/chosen_by.hpp"
 #include "profile/defaults/giving_up.hpp"
 #include "profile/modules/modules.hpp"

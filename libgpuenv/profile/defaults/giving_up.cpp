@@ -7,7 +7,6 @@
 #include "env/variables.h"
 #include "gpu/gpu_arch.hpp"
 #include "profile/modules/modules.hpp"
-#include "profile/preload.hpp"
 #include "profile/python/python_env.hpp"
 #include "profile/toolchain/host_compiler.hpp"
 

@@ -190,9 +190,7 @@ Strings modules_brought(const Strings& requested, const Environment& before, con
 }
 
 Strings modules_lost(const ActiveProfile& active, const Strings& loaded) {
-    Strings lost = active.modules;
-    std::erase_if(lost, [&](const std::string& module) { return contains(loaded, module); });
-    return lost;
+    return except(active.modules, loaded);
 }
 
 void unload_modules_if_changed(ActiveProfile& active, Shell& shell, Environment& environment) {
@@ -205,9 +203,7 @@ void unload_modules_if_changed(ActiveProfile& active, Shell& shell, Environment&
     std::erase_if(ours, [&](const std::string& name) { return contains(before, name) || !contains(after, name); });
     if (!ours.empty() && is_file(active.module_init))
         environment = load_modules({.init = active.module_init, .unload = ours}, shell, environment).environment;
-    if (has_any(before, [&](const std::string& name) { return !contains(after, name); })) {
-        forget_removals(active);
-    }
+    if (!except(before, after).empty()) forget_removals(active);
     std::erase_if(active.changes, [](const auto& entry) { return is_module_bookkeeping(entry.first); });
 }
 

@@ -8,6 +8,8 @@
 namespace gpuenv {
 namespace {
 
+thread_local ReadOnly* innermost = nullptr;
+
 void add_script_paths(const Modules& modules, Strings& paths) {
     if (modules.init) paths.push_back(modules.init->path);
     for (const std::string& directory : modules.use.value_or(Strings())) paths.push_back(directory);
@@ -22,7 +24,7 @@ std::string as_pattern(std::string path) {
 
 }  // namespace
 
-ReadOnly::ReadOnly(const Config& site) : outer_(std::exchange(innermost(), this)) {
+ReadOnly::ReadOnly(const Config& site) : outer_(std::exchange(innermost, this)) {
     const auto add = [&](const Profiles& profiles) {
         for (const auto& [name, profile] : profiles) {
             if (profile.name == site.project) continue;
@@ -37,18 +39,13 @@ ReadOnly::ReadOnly(const Config& site) : outer_(std::exchange(innermost(), this)
 }
 
 ReadOnly::~ReadOnly() {
-    innermost() = outer_;
+    innermost = outer_;
     if (outer_ == nullptr) return;
     for (const std::string& script : left_out_) outer_->leave_out(script);
 }
 
 ReadOnly* ReadOnly::current() {
-    return innermost();
-}
-
-ReadOnly*& ReadOnly::innermost() {
-    static thread_local ReadOnly* pointer = nullptr;
-    return pointer;
+    return innermost;
 }
 
 bool ReadOnly::is_sites(const Path& path, const Environment& environment) const {

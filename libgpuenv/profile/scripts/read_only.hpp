@@ -27,8 +27,6 @@ public:
     [[nodiscard]] const Strings& left_out() const { return left_out_; }
 
 private:
-    static ReadOnly*& innermost();
-
     ReadOnly* outer_;
     Strings site_paths_;  ///< As the config has them, with any ${NAME}.
     Strings left_out_;

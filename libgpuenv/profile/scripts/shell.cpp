@@ -2,14 +2,12 @@
 
 #include <array>
 
-#include "base/error.hpp"
 #include "base/file_work.hpp"
 #include "base/subprocess.hpp"
 #include "env/list_variables.hpp"
 #include "env/search_paths.hpp"
 #include "env/shell_code.hpp"
 #include "env/variables.h"
-#include "profile/bash_hook.hpp"
 #include "profile/scripts/script_guard.hpp"
 
 namespace gpuenv {

@@ -6,10 +6,8 @@
 #include <set>
 
 #include "base/file_memory.hpp"
-#include "base/subprocess.hpp"
 #include "env/flags.hpp"
 #include "env/search_paths.hpp"
-#include "env/users_code.hpp"
 #include "gpu/cuda_releases.hpp"
 
 namespace gpuenv {
@@ -94,11 +92,7 @@ std::string compiler_version_in_files(const Path& program) {
 
 std::optional<Version> compiler_version(const Path& program, const Environment& environment) {
     // Old gcc and clang know only the second option; new gcc answers the first.
-    const auto ask = [&] {
-        return run({{program, "-dumpfullversion", "-dumpversion"},
-                    to_entries(without_start_up_code(environment)),
-                    version_timeout});
-    };
+    const auto ask = [&] { return ask_compiler({program, "-dumpfullversion", "-dumpversion"}, environment); };
     const Outcome outcome = is_wrapper(program) ? ask() : FileMemory::recall(program, ask);
     return parse_version(join(words(outcome.output), " "));
 }

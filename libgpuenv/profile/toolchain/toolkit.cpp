@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
-#include "base/subprocess.hpp"
 #include "env/search_paths.hpp"
 #include "env/users_code.hpp"
 
@@ -85,6 +84,10 @@ std::optional<Version> version_in_runtime_name(const Toolkit& toolkit) {
 
 }  // namespace
 
+Outcome ask_compiler(const Strings& command, const Environment& environment) {
+    return run({command, to_entries(without_start_up_code(environment)), version_timeout});
+}
+
 std::optional<Toolkit> find_toolkit(const Path& path) {
     const auto root = toolkit_root(path);
     if (!root) return std::nullopt;
@@ -96,9 +99,7 @@ std::optional<Toolkit> toolkit_behind(const Path& nvcc, const Environment& envir
     if (toolkit && toolkit->headers && same_file(toolkit->nvcc(), nvcc)) return toolkit;
     // nvcc prints its own directory before it finds that it has nothing to compile.
     constexpr std::string_view marker = "#$ _HERE_=";
-    for (const std::string& line :
-         split(run({{nvcc, "-v", "nothing"}, to_entries(without_start_up_code(environment)), version_timeout}).errors,
-               '\n')) {
+    for (const std::string& line : split(ask_compiler({nvcc, "-v", "nothing"}, environment).errors, '\n')) {
         if (auto real = line.starts_with(marker) ? find_toolkit(tidy(line.substr(marker.size()))) : std::nullopt)
             return real;
     }
@@ -115,8 +116,7 @@ std::optional<Version> toolkit_version_in_files(const Toolkit& toolkit) {
 
 std::optional<Version> toolkit_version(const Toolkit& toolkit, const Environment& environment) {
     if (const auto in_name = version_in_runtime_name(toolkit)) return in_name;  // It saves a process at each launch.
-    const Outcome outcome =
-        run({{toolkit.nvcc(), "--version"}, to_entries(without_start_up_code(environment)), version_timeout});
+    const Outcome outcome = ask_compiler({toolkit.nvcc(), "--version"}, environment);
     return parse_version(number_after(outcome.output, "release "));
 }
 

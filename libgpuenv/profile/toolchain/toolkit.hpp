@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/files.hpp"
+#include "base/subprocess.hpp"
 #include "base/time.hpp"
 #include "base/version.hpp"
 #include "env/environment.hpp"
@@ -11,6 +12,9 @@ namespace gpuenv {
 
 /// How long a compiler may take to print its version.
 inline constexpr Seconds version_timeout{15};
+
+/// Runs a compiler for that long at most, and without the user's start-up code.
+Outcome ask_compiler(const Strings& command, const Environment& environment);
 
 /// A CUDA toolkit on disk, as NVIDIA's installer, conda or pip lays it out.
 struct Toolkit {
