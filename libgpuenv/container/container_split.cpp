@@ -9,7 +9,6 @@
 #include "env/variables.h"
 #include "profile/bash_hook.hpp"
 #include "profile/nccl_network.hpp"
-#include "profile/preload.hpp"
 
 namespace gpuenv {
 

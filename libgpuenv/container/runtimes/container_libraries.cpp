@@ -5,7 +5,6 @@
 #include "base/message.hpp"
 #include "env/variables.h"
 #include "profile/nccl_network.hpp"
-#include "profile/preload.hpp"
 
 namespace gpuenv::container {
 namespace {

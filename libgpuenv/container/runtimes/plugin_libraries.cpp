@@ -25,6 +25,15 @@ namespace {
     fail("{} needs the symbol {}, which none of its libraries has", user, failure.wanted);
 }
 
+/// Whether a container must use its own copy of this library: a part of glibc or of the C++ runtime, which every
+/// process has loaded already; the driver's, which the container's runtime brings; or NCCL itself.
+bool belongs_to_image(std::string_view name) {
+    constexpr std::array stems{"ld-linux",     "libc.so",      "libm.so",     "libmvec.so",  "libdl.so",
+                               "librt.so",     "libutil.so",   "libanl.so",   "libnsl.so.1", "libpthread.so",
+                               "libresolv.so", "libstdc++.so", "libgcc_s.so", "libnccl.so"};
+    return is_driver_library(name) || has_any(stems, [&](const char* stem) { return name.starts_with(stem); });
+}
+
 void add_with_needs(const std::string& name, const Loader& process, Strings& seen, std::vector<NamedLibrary>& order) {
     const LibraryRef library = process.loaded(name);
     if (!library || belongs_to_image(name) || contains(seen, name)) return;
@@ -54,13 +63,6 @@ bool may_be_brought(const std::string& name) {
 }
 
 }  // namespace
-
-bool belongs_to_image(std::string_view name) {
-    constexpr std::array stems{"ld-linux",     "libc.so",      "libm.so",     "libmvec.so",  "libdl.so",
-                               "librt.so",     "libutil.so",   "libanl.so",   "libnsl.so.1", "libpthread.so",
-                               "libresolv.so", "libstdc++.so", "libgcc_s.so", "libnccl.so"};
-    return is_driver_library(name) || has_any(stems, [&](const char* stem) { return name.starts_with(stem); });
-}
 
 std::vector<NamedLibrary> plugin_libraries(const Path& plugin, const std::string& library_path) {
     ElfFiles files;

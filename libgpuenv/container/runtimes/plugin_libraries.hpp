@@ -11,10 +11,6 @@ struct NamedLibrary {
     Path file;
 };
 
-/// Whether a container must use its own copy of this library: a part of glibc or of the C++ runtime, which every
-/// process has loaded already; the driver's, which the container's runtime brings; or NCCL itself.
-bool belongs_to_image(std::string_view name);
-
 /// NCCL's network plugin and all else that it needs, each after its own needs. Throws if it cannot load on this node
 /// with this LD_LIBRARY_PATH. The driver may be missing.
 std::vector<NamedLibrary> plugin_libraries(const Path& plugin, const std::string& library_path);
