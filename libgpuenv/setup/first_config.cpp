@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/json.hpp"
+#include "env/expansion.hpp"
 #include "gpu/cuda_releases.hpp"
 #include "health/local_gpus.hpp"
 #include "setup/installed_modules.hpp"
@@ -28,9 +29,8 @@ std::optional<LocalGpu> find_local_gpu(const Environment& environment) {
     return gpu;
 }
 
-std::string literal(std::string value) {
-    for (std::size_t at = 0; (at = value.find("${", at)) != std::string::npos; at += 3) value.insert(at, "$");
-    return json_text(value);
+std::string literal(const std::string& value) {
+    return json_text(without_expansion(value));
 }
 
 std::string setting(const char* key, const std::string& value) {

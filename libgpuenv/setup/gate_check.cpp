@@ -1,7 +1,7 @@
 #include "base/install_tree.hpp"
 #include "config/layers.hpp"
 #include "gate/time_limit.hpp"
-#include "health/plan.hpp"
+#include "health/probe_run.hpp"
 #include "setup/node_check.hpp"
 
 namespace gpuenv::setup {

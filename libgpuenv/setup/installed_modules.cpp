@@ -42,12 +42,13 @@ struct ModuleName {
 
 class StackFinder {
 public:
-    explicit StackFinder(const Environment& environment) : trials_(environment) {}
+    explicit StackFinder(const Environment& environment)
+        : trials_(environment), names_(trials_.names().begin(), trials_.names().end()) {}
 
     FoundModules find() {
         FoundModules found{.init = trials_.init(), .use = trials_.use()};
-        for (const std::string& name : trials_.names()) {
-            if (auto stack = stack_of(ModuleName(name))) found.stacks.push_back(*stack);
+        for (const ModuleName& name : names_) {
+            if (auto stack = stack_of(name)) found.stacks.push_back(*stack);
         }
         // Some sites split one release into toolkit, blas, fft and more.
         std::erase_if(found.stacks, [&](const ModuleStack& stack) {
@@ -61,11 +62,10 @@ public:
             add_library("cudnn", stack);
             if (!stack.nvhpc) add_library("nccl", stack);  // NVHPC has its own.
         }
-        for (const std::string& name : trials_.names()) {
-            const ModuleName parts(name);
-            const bool is_used = has_any(found.stacks, [&](auto& stack) { return contains(stack.load, name); });
-            if (!is_used && (parts.is_cuda() || parts.is_nvhpc() || parts.is({"cudnn", "nccl"})))
-                found.left_out.push_back(name);
+        for (const ModuleName& name : names_) {
+            const bool is_used = has_any(found.stacks, [&](auto& stack) { return contains(stack.load, name.text); });
+            if (!is_used && (name.is_cuda() || name.is_nvhpc() || name.is({"cudnn", "nccl"})))
+                found.left_out.push_back(name.text);
         }
         return found;
     }
@@ -91,10 +91,9 @@ private:
     /// Adds the newest module of this library that is built for the stack's CUDA.
     void add_library(const std::string& library, ModuleStack& stack) {
         std::vector<ModuleName> candidates;
-        for (const std::string& name : trials_.names()) {
-            const ModuleName parts(name);
-            const bool may_fit = parts.cuda.empty() || parts.cuda.starts_with(std::to_string(stack.cuda.major));
-            if (parts.is({library}) && may_fit) candidates.push_back(parts);
+        for (const ModuleName& name : names_) {
+            const bool may_fit = name.cuda.empty() || name.cuda.starts_with(std::to_string(stack.cuda.major));
+            if (name.is({library}) && may_fit) candidates.push_back(name);
         }
         const auto rank = [&](const ModuleName& name) {
             return std::pair(name.cuda.starts_with(stack.cuda.release()), name.version);
@@ -121,12 +120,9 @@ private:
 
     bool is_built_for(const ModuleStack& stack, const std::string& library, const ModuleName& name,
                       const LoadedModules& loaded) {
-        std::vector<Path> directories;
-        for (const std::string& directory : entries_of(loaded.environment, "LD_LIBRARY_PATH")) {
-            if (!contains(entries_of(trials_.bare(), "LD_LIBRARY_PATH"), directory))
-                directories.emplace_back(directory);
-        }
-        const auto files = find_libraries(library, directories);
+        const Strings added =
+            except(entries_of(loaded.environment, "LD_LIBRARY_PATH"), entries_of(trials_.bare(), "LD_LIBRARY_PATH"));
+        const auto files = find_libraries(library, {added.begin(), added.end()});
         if (!files.empty() && files.front().cuda_major != 0) return files.front().cuda_major == stack.cuda.major;
         if (!name.cuda.empty() || (!files.empty() && cuda_majors_.size() == 1)) return true;
         // It cannot be loaded without a toolkit, and it accepts this one.
@@ -136,6 +132,7 @@ private:
     }
 
     ModuleTrials trials_;
+    std::vector<ModuleName> names_;
     Strings with_nvcc_;
     std::set<std::string> releases_with_nvcc_;
     std::set<int> cuda_majors_;
@@ -143,12 +140,10 @@ private:
 
 }  // namespace
 
-FoundModules find_module_stacks(const Environment& environment) {
-    try {
-        return StackFinder(environment).find();
-    } catch (const Error&) {
-        return {};
-    }
+FoundModules find_module_stacks(const Environment& environment) try {
+    return StackFinder(environment).find();
+} catch (const Error&) {
+    return {};
 }
 
 }  // namespace gpuenv::setup

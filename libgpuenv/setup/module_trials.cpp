@@ -61,17 +61,15 @@ ModuleTrials::ModuleTrials(const Environment& environment)
     }
 }
 
-std::string ModuleTrials::output_of(const Strings& loaded, const Strings& arguments) const {
+std::string ModuleTrials::output_of(const Strings& loaded, const Strings& arguments) const try {
     constexpr std::string_view script = R"sh(. "${gpuenv_arguments[0]}"
 if [ -n "${gpuenv_arguments[1]}" ]; then module load ${gpuenv_arguments[1]} || exit; fi
 module "${gpuenv_arguments[@]:2}" 2>&1 </dev/null | cat)sh";
     Strings all{init_, join(loaded, " ")};
     all.insert(all.end(), arguments.begin(), arguments.end());
-    try {
-        return Shell(default_module_timeout).effects_of(script, all, bare_, "`module`").output;
-    } catch (const Error&) {
-        return "";
-    }
+    return Shell(default_module_timeout).effects_of(script, all, bare_, "`module`").output;
+} catch (const Error&) {
+    return "";
 }
 
 Strings ModuleTrials::available_after(const Strings& loaded) const {

@@ -28,14 +28,14 @@ public:
     /// Every module, with those that show only once a compiler is loaded.
     [[nodiscard]] const Strings& names() const { return names_; }
 
-    /// What `module avail` lists once these are loaded.
-    [[nodiscard]] Strings available_after(const Strings& loaded) const;
     /// `loaded`, then whatever `name` needs first, then `name`. Nothing if no way to load it was found.
     std::optional<LoadedModules> load_after(const Strings& loaded, const std::string& name);
 
 private:
     /// What `module ARGUMENTS` prints once `loaded` are loaded.
     [[nodiscard]] std::string output_of(const Strings& loaded, const Strings& arguments) const;
+    /// What `module avail` lists once these are loaded.
+    [[nodiscard]] Strings available_after(const Strings& loaded) const;
     /// Throws if they do not load.
     [[nodiscard]] LoadedModules load(const Strings& names) const;
     [[nodiscard]] bool adds_to_module_path(const std::string& name) const;
