@@ -86,7 +86,7 @@ bool gpuenv_take_option(const char* argument) {
 void gpuenv_after_options(gpuenv_spank* spank) {
     guarded([&] {
         if (in_client()) check_and_pass_on(spank, own_settings);
-        if (gpuenv_in_slurmstepd()) own_step.prepare(spank);
+        if (gpuenv_in_slurmstepd() && !gpuenv_is_extern_step(spank)) own_step.patch.emplace();
     });
 }
 

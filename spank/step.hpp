@@ -4,7 +4,6 @@
 
 #include "container.hpp"
 #include "shared_result.hpp"
-#include "slurm_api.h"
 
 namespace gpuenv::spank {
 
@@ -13,10 +12,6 @@ namespace gpuenv::spank {
 struct Step {
     std::optional<SharedResult> patch;
     std::optional<StartingPlace> place;  ///< Each task notes its own.
-
-    void prepare(gpuenv_spank* spank) {
-        if (!gpuenv_is_extern_step(spank)) patch.emplace();
-    }
 };
 
 }  // namespace gpuenv::spank

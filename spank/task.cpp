@@ -7,13 +7,11 @@
 #include "base/system_log.hpp"
 #include "env/active_profile.hpp"
 #include "env/variables.h"
-#include "launch/default_table.hpp"
 #include "launch/profile_name.hpp"
 #include "launch/sbatch_copies.hpp"
 #include "launch/step_launch.hpp"
 #include "launch/usage_line.hpp"
 #include "record/job_start.hpp"
-#include "record/srun_call.hpp"
 #include "slurm/job_partition.hpp"
 #include "slurm_api.h"
 
