@@ -3,11 +3,6 @@
 namespace gpuenv::health {
 namespace {
 
-double measure(const Result* result, std::string_view name) {
-    return result != nullptr && result->measures.contains(std::string(name)) ? result->measures.at(std::string(name))
-                                                                             : 0;
-}
-
 /// A link's speed depends on the slots at its ends, so these are part of the key.
 std::string kind_of(const Result& result, const Report& report, std::string_view name) {
     const bool is_about_slot = result.check == "host-link" || result.check == "pcie-width";
@@ -42,7 +37,7 @@ public:
 
     [[nodiscard]] std::optional<Result> judge() const {
         const bool is_speed = rule_.share < 1;
-        const double now = measure(&result_, rule_.measure);
+        const double now = result_.measure(std::string(rule_.measure));
         auto usual = own(rule_.measure, is_speed ? samples_for_a_speed : 1);
         const bool by_siblings = rule_.with_siblings && now >= usual.value_or(0) * rule_.share;
         if (by_siblings) usual = siblings();
@@ -68,12 +63,12 @@ private:
         if (gpu_ == nullptr) return "";
         if (may_be_other_traffic()) return "another job may share the PCIe path";
         if (gpu_->is_slice()) return "other jobs share this MIG slice's GPU and its clocks";
-        const bool clocks_are_set = measure(report_.find("throttle", gpu_->label), "clocks_set") > 0;
+        const bool clocks_are_set = report_.measure("throttle", gpu_->label, "clocks_set") > 0;
         return clocks_are_set ? "its application clocks are set, as --gpu-freq does" : "";
     }
 
     [[nodiscard]] bool may_be_other_traffic() const {
-        if (!result_.subject.peer.empty()) return measure(&result_, "over_nvlink") == 0;
+        if (!result_.subject.peer.empty()) return result_.measure("over_nvlink") == 0;
         if (result_.check != "host-link") return false;
         const auto lower = [&](const char* name) {
             return result_.measures.contains(name) && result_.measures.at(name) < own(name, 1).value_or(0);
@@ -95,7 +90,7 @@ private:
             if (sample && past.name == gpu_->name) by_uuid[uuid] = *sample;
         }
         for (const Gpu& other : report_.gpus) {
-            const double sample = measure(report_.find(result_.check, other.label), rule_.measure);
+            const double sample = report_.measure(result_.check, other.label, std::string(rule_.measure));
             if (sample > 0 && other.name == gpu_->name) by_uuid[other.uuid] = sample;
         }
         by_uuid.erase(gpu_->uuid);
@@ -128,8 +123,7 @@ std::vector<Result> missing_ports(const Report& report, const History& history) 
                           {.port = key.substr(port_key_prefix.size())},
                           Status::warned,
                           "the port is missing, but it was active before"};
-        if (!has_any(report.results, [&](const Result& result) { return result.is_same_work(gone); }))
-            missing.push_back(gone);
+        if (report.find_same_work(gone) == nullptr) missing.push_back(gone);
     }
     return missing;
 }

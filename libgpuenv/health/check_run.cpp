@@ -137,8 +137,7 @@ private:
         ProbeRequest request = first;
         request.checks = {"nccl"};
         const ProbeRun run = run_probe(request, setup);
-        const Result* second = run.report.find("nccl", "");
-        if (second != nullptr && second->status == Status::passed) {
+        if (run.report.has_status("nccl", "", Status::passed)) {
             hang.status = Status::warned;
             hang.cause = Reason::other;
             hang.message +=

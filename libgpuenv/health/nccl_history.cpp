@@ -7,8 +7,7 @@ namespace {
 std::set<std::string> nccl_members(const Report& report) {
     std::set<std::string> members;
     for (const Gpu& gpu : report.gpus) {
-        const Result* context = report.find("context", gpu.label);
-        if (context != nullptr && context->status == Status::passed) members.insert(gpu.uuid);
+        if (report.has_status("context", gpu.label, Status::passed)) members.insert(gpu.uuid);
     }
     return members;
 }

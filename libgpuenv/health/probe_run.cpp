@@ -100,8 +100,7 @@ private:
     /// A counter is read again after the load. Its result has the time of all readings.
     void take_result(Result result) {
         result.started = start_of(result);
-        const auto is_same = [&](const Result& other) { return other.is_same_work(result); };
-        if (const Result* earlier = find_first(run_.report.results, is_same)) result.seconds += earlier->seconds;
+        if (const Result* earlier = run_.report.find_same_work(result)) result.seconds += earlier->seconds;
         run_.report.put(result);
     }
 

@@ -85,6 +85,10 @@ struct Result {
         cause = reason;
         return std::move(*this);
     }
+    /// 0 if it has none of that name.
+    [[nodiscard]] double measure(const std::string& name) const {
+        return measures.contains(name) ? measures.at(name) : 0;
+    }
     [[nodiscard]] bool could_not_run() const {
         return cause == Reason::could_not_run || cause == Reason::nccl_error || cause == Reason::broke_down;
     }

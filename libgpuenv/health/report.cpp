@@ -31,13 +31,26 @@ const Result* Report::find(std::string_view check, const std::string& gpu) const
                       [&](const Result& result) { return result.check == check && result.subject.gpu == gpu; });
 }
 
+const Result* Report::find_same_work(const Result& result) const {
+    return find_first(results, [&](const Result& other) { return other.is_same_work(result); });
+}
+
+bool Report::has_status(std::string_view check, const std::string& gpu, Status status) const {
+    const Result* result = find(check, gpu);
+    return result != nullptr && result->status == status;
+}
+
+double Report::measure(std::string_view check, const std::string& gpu, const std::string& name) const {
+    const Result* result = find(check, gpu);
+    return result == nullptr ? 0 : result->measure(name);
+}
+
 void Report::put(const Gpu& gpu) {
     replace_or_add(gpus, find_gpu(gpu.label), gpu);
 }
 
 void Report::put(const Result& result) {
-    replace_or_add(results, find_first(results, [&](const Result& other) { return other.is_same_work(result); }),
-                   result);
+    replace_or_add(results, find_same_work(result), result);
 }
 
 std::vector<Result> Report::with_status(Status status) const {
@@ -50,11 +63,10 @@ std::vector<Result> Report::with_status(Status status) const {
 Exit Report::verdict() const {
     if (!with_status(Status::failed).empty()) return Exit::problem;
     const auto was_checked = [&](const Gpu& gpu) {
-        const Result* first = find(level == Level::passive ? "present" : "context", gpu.label);
-        return first != nullptr && first->status == Status::passed;
+        return has_status(level == Level::passive ? "present" : "context", gpu.label, Status::passed);
     };
     if (has_any(results, std::mem_fn(&Result::could_not_run))) return Exit::unchecked;
-    return !gpus.empty() && std::all_of(gpus.begin(), gpus.end(), was_checked) ? Exit::fine : Exit::unchecked;
+    return !gpus.empty() && std::ranges::all_of(gpus, was_checked) ? Exit::fine : Exit::unchecked;
 }
 
 std::string Report::describe(const Result& result) const {

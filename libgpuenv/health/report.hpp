@@ -25,6 +25,10 @@ struct Report {
     [[nodiscard]] const Gpu* find_gpu(const std::string& label) const;
     /// The first result of a check for a GPU, or with no label, for the node.
     [[nodiscard]] const Result* find(std::string_view check, const std::string& gpu) const;
+    [[nodiscard]] const Result* find_same_work(const Result& result) const;
+    /// These ask about the result that `find` gives. Without one, they give false and 0.
+    [[nodiscard]] bool has_status(std::string_view check, const std::string& gpu, Status status) const;
+    [[nodiscard]] double measure(std::string_view check, const std::string& gpu, const std::string& name) const;
     /// These replace an earlier entry for the same GPU, or for the same check of the same subject.
     void put(const Gpu& gpu);
     void put(const Result& result);

@@ -3,12 +3,10 @@
 namespace gpuenv::health {
 
 std::vector<Gpu> TaskFacts::working_gpus() const {
-    const Result* nccl = report.find("nccl", "");
-    if (nccl == nullptr || nccl->status != Status::passed) return {};
+    if (!report.has_status("nccl", "", Status::passed)) return {};
     std::vector<Gpu> gpus = report.gpus;
     std::erase_if(gpus, [&](const Gpu& gpu) {
-        const Result* context = report.find("context", gpu.label);
-        return context == nullptr || context->status != Status::passed ||
+        return !report.has_status("context", gpu.label, Status::passed) ||
                has_any(report.results, [&](const Result& result) {
                    return result.subject.gpu == gpu.label && result.status == Status::failed;
                });
@@ -27,10 +25,7 @@ bool Trial::is_correct() const {
 
 double Trial::speed() const {
     std::vector<double> speeds;
-    for (const auto& [task, attempt] : attempts) {
-        const auto& measures = attempt.result.measures;
-        speeds.push_back(measures.contains("gb_per_s") ? measures.at("gb_per_s") : 0);
-    }
+    for (const auto& [task, attempt] : attempts) speeds.push_back(attempt.result.measure("gb_per_s"));
     return speeds.empty() ? 0 : std::ranges::min(speeds);
 }
 

@@ -11,17 +11,12 @@ namespace {
 constexpr std::size_t days_kept = 60;
 constexpr std::size_t drains_kept = 64;
 
-bool has_status(const Report& report, std::string_view check, const Gpu& gpu, Status status) {
-    const Result* result = report.find(check, gpu.label);
-    return result != nullptr && result->status == status;
-}
-
 /// Without NVML, only the GPUs that were checked are known.
 std::vector<Gpu> answering_boards(const CheckResults& results) {
     if (!results.boards.empty()) return results.boards;
     std::vector<Gpu> boards = results.report.gpus;
     std::erase_if(boards, [&](const Gpu& gpu) {
-        return gpu.uuid.empty() || gpu.is_slice() || !has_status(results.report, "present", gpu, Status::passed);
+        return gpu.uuid.empty() || gpu.is_slice() || !results.report.has_status("present", gpu.label, Status::passed);
     });
     return boards;
 }
@@ -76,7 +71,7 @@ private:
 
     /// If the node has every GPU that Slurm expects, one that is not among them was removed on purpose.
     void note_removed_boards() {
-        const auto is_there = [&](const Gpu& gpu) { return has_status(report_, "present", gpu, Status::passed); };
+        const auto is_there = [&](const Gpu& gpu) { return report_.has_status("present", gpu.label, Status::passed); };
         if (!is_of_whole_node() || !results_.uuids || report_.gpus.empty() ||
             !std::all_of(report_.gpus.begin(), report_.gpus.end(), is_there))
             return;
@@ -105,9 +100,7 @@ private:
         const TrendKind* kind =
             find_first(trend_kinds, [&](const TrendKind& one) { return one.check == result.check; });
         // A slice, or a GPU under --gpu-freq, is slow by design.
-        const Result* clocks = report_.find("throttle", gpu.label);
-        const bool is_held_back = gpu.is_slice() || (clocks != nullptr && clocks->measures.contains("clocks_set") &&
-                                                     clocks->measures.at("clocks_set") > 0);
+        const bool is_held_back = gpu.is_slice() || report_.measure("throttle", gpu.label, "clocks_set") > 0;
         if (kind == nullptr || !result.measures.contains(kind->measure) ||
             (is_held_back && find_check(result.check)->level > Level::passive))
             return;
@@ -146,7 +139,7 @@ Strings owners_of(const Result& result, const CheckResults& results, const Logbo
     }
     // Its number would mislead: when a GPU vanishes, the last number is the one that is missing.
     const auto is_lost = [&](const Gpu& one) {
-        return one.uuid.empty() && one.bus.empty() && has_status(results.report, "present", one, Status::failed);
+        return one.uuid.empty() && one.bus.empty() && results.report.has_status("present", one.label, Status::failed);
     };
     const auto& gpus = results.report.gpus;
     const bool is_certain = is_lost(*gpu) && !results.boards.empty() &&
