@@ -29,7 +29,7 @@ public:
         }
         for (const Gpu& gpu : std::vector(report_.gpus)) {
             if (gpu.deferred && !cut_short_ && plan_.request.wants("context"))
-                probe(request_for({gpu}, active_checks_of_one_gpu()));
+                probe(plan_.request.narrowed_to({gpu}, active_checks_of_one_gpu()));
         }
         compare_with_history();
         check_kernel_log();
@@ -63,14 +63,6 @@ private:
 
     [[nodiscard]] bool has_broken_down() const {
         return has_any(report_.results, [](const Result& result) { return result.cause == Reason::broke_down; });
-    }
-
-    [[nodiscard]] ProbeRequest request_for(std::vector<Gpu> gpus, Strings checks) const {
-        ProbeRequest request = plan_.request;
-        request.scope = ProbeRequest::Scope::listed;
-        request.gpus = std::move(gpus);
-        request.checks = std::move(checks);
-        return request;
     }
 
     [[nodiscard]] Strings active_checks_of_one_gpu() const {
@@ -176,7 +168,7 @@ private:
         if (cut_short_ || has_any(report_.results, lacks_memory)) return first;
         ProbeSetup setup = plan_.setup;
         setup.environment["NCCL_NVLS_ENABLE"] = "0";  // An NVSwitch has few multicast groups, for all of its jobs.
-        const ProbeRun run = run_probe(request_for(report_.gpus, {"processes", "nccl"}), setup);
+        const ProbeRun run = run_probe(plan_.request.narrowed_to(report_.gpus, {"processes", "nccl"}), setup);
         const Result* second = run.report.find("nccl", "");
         if (second == nullptr || second->status == Status::failed) return second == nullptr ? first : *second;
         if (second->cause == Reason::nccl_error)
@@ -196,7 +188,7 @@ private:
         Strings checks{"processes", slow.check};
         // The driver is still scrubbing what the first probe held. Allocating it all again waits for that.
         if (plan_.request.wants("memory")) checks.emplace_back("memory");
-        const ProbeRun run = cut_short_ ? ProbeRun() : run_probe(request_for(gpus, checks), plan_.setup);
+        const ProbeRun run = cut_short_ ? ProbeRun() : run_probe(plan_.request.narrowed_to(gpus, checks), plan_.setup);
         const Result* second = run.report.find(slow.check, slow.subject.gpu);
         if (second == nullptr || second->status == Status::skipped || second->could_not_run()) {
             slow.status = Status::warned;
@@ -221,8 +213,7 @@ private:
         const auto unread = [&](const char* check, const std::string& gpu) -> Result {
             // Many containers never have it.
             if (geteuid() == 0 && !history_of(history_, "node").boot.empty())
-                return Result{check, {gpu}, Status::skipped, "the kernel log can no longer be read"}.because(
-                    Reason::could_not_run);
+                return unchecked_result(check, "the kernel log can no longer be read", {gpu});
             return {check, {gpu}, Status::skipped, "this user is not allowed to read the kernel log"};
         };
         for (const Gpu& gpu : report_.gpus) {

@@ -88,9 +88,7 @@ TaskFacts check_this_task(const CheckRequest& request, NcclFinder find_nccl, Pla
     Report report = run_planned_checks(plan, notices);
     if (const Result* driver = report.find("driver", ""); driver != nullptr && driver->cause == Reason::no_such_gpu)
         refuse("{}", driver->message);
-    if (without_nccl)
-        report.put(Result{
-            .check = "nccl", .status = Status::skipped, .message = *without_nccl, .cause = Reason::could_not_run});
+    if (without_nccl) report.put(unchecked_result("nccl", *without_nccl));
     return {report, find_fast_ports(report),
             environment.contains("SLURM_JOB_ID") && !plan.request.gpus_expected && report.gpus.empty()};
 }

@@ -31,6 +31,14 @@ std::string Gpu::title() const {
     return uuid.empty() ? "GPU " + label : fmt::format("GPU {} ({})", label, uuid.substr(0, short_uuid));
 }
 
+ProbeRequest ProbeRequest::narrowed_to(std::vector<Gpu> listed_gpus, Strings wanted_checks) const {
+    ProbeRequest request = *this;
+    request.scope = Scope::listed;
+    request.gpus = std::move(listed_gpus);
+    request.checks = std::move(wanted_checks);
+    return request;
+}
+
 bool ProbeRequest::needs_context() const {
     return has_any(checks, [](const std::string& id) { return find_check(id)->level > Level::passive; });
 }

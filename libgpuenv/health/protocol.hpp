@@ -97,6 +97,11 @@ struct Result {
     }
 };
 
+/// For a check that applies, but could not be carried out.
+inline Result unchecked_result(std::string check, std::string why, Subject subject = {}) {
+    return Result{std::move(check), std::move(subject), Status::skipped, std::move(why)}.because(Reason::could_not_run);
+}
+
 /// The bytes of an `ncclUniqueId`.
 using NcclId = std::vector<std::uint8_t>;
 
@@ -134,6 +139,8 @@ struct ProbeRequest {
     /// By UUID, the software with which `nccl` need not be tried again on that GPU alone.
     std::map<std::string, std::string> nccl_passed_alone{};
 
+    /// The same request, but for these GPUs and these checks.
+    [[nodiscard]] ProbeRequest narrowed_to(std::vector<Gpu> listed_gpus, Strings wanted_checks) const;
     [[nodiscard]] bool needs_context() const;
     [[nodiscard]] bool wants(std::string_view check) const { return contains(checks, check); }
 };

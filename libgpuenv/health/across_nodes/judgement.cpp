@@ -13,7 +13,7 @@ Result node_result(Status status, std::string message) {
 }
 
 Result no_conclusion(std::string message) {
-    return Result{"nccl-nodes", {}, Status::skipped, std::move(message)}.because(Reason::could_not_run);
+    return unchecked_result("nccl-nodes", std::move(message));
 }
 
 void add_remark(Result& result, Status status, const std::string& remark) {

@@ -18,10 +18,7 @@ StepLimits limits_for(const Plan& plan) {
 
 /// Each trial has a new probe, since only ending the process gets NCCL out of a hang.
 Attempt attempt_trial(const Plan& plan, const std::vector<Gpu>& gpus, NcclGroup group, Connection& leader) {
-    ProbeRequest request = plan.request;
-    request.scope = ProbeRequest::Scope::listed;
-    request.gpus = gpus;
-    request.checks = {"nccl-nodes"};
+    ProbeRequest request = plan.request.narrowed_to(gpus, {"nccl-nodes"});
     group.extra_seconds = std::clamp(group.extra_seconds, 0.0, limits_for(plan).work.count() / 2);
     request.group = std::move(group);
 
@@ -92,9 +89,7 @@ TaskOutcome check_with_step(const Plan& plan, const StepLayout& step, const std:
     const auto conclusion = follow(rendezvous.to_leader, facts, plan);
     outcome.own = facts.report;
     outcome.own.seconds = watch.elapsed().count();
-    if (!conclusion)
-        outcome.own.put(Result{
-            .check = "nccl-nodes", .status = Status::skipped, .message = if_alone, .cause = Reason::could_not_run});
+    if (!conclusion) outcome.own.put(unchecked_result("nccl-nodes", if_alone));
     for (const Result& result : conclusion ? conclusion->results : std::vector<Result>()) outcome.own.put(result);
     outcome.verdict = conclusion ? conclusion->verdict : outcome.own.verdict();
 
