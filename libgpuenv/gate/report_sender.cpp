@@ -1,6 +1,5 @@
 #include "gate/report_sender.hpp"
 
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -53,9 +52,8 @@ void ReportSender::send_in_background() const {
 
 void ReportSender::send() const {
     // So at most one process is ever stuck in that file system.
-    const Descriptor lock = health::open_lock_file(state_dir_, "report.lock");
-    if (!lock || !health::lock_within(lock, LOCK_EX, Seconds(3)))
-        fail("the file system of {} has not answered the last attempt", printable(report_file_.native()));
+    const Descriptor lock = health::take_lock(state_dir_, "report.lock", Seconds(3));
+    if (!lock) fail("the file system of {} has not answered the last attempt", printable(report_file_.native()));
     // Read with the lock held, so that an older report never replaces a newer one.
     const health::Logbook logbook = health::load_logbook(state_dir_);
     if (logbook.checked == 0) fail("{} has no logbook", printable(state_dir_.native()));

@@ -1,7 +1,5 @@
 #include "health/history.hpp"
 
-#include <sys/file.h>
-
 #include <ctime>
 
 #include "base/stored.hpp"
@@ -75,10 +73,8 @@ History decode_history(std::string_view text) {
 }
 
 void update_history(const Path& state_dir, Seconds timeout, const std::function<void(History&)>& change) {
-    const Descriptor lock = open_lock_file(state_dir, "history.lock");
-    if (!lock || !lock_within(lock, LOCK_EX, timeout)) {
-        fail("cannot lock the history in {}: {}", printable(state_dir.native()), errno_text());
-    }
+    const Descriptor lock = take_lock(state_dir, "history.lock", timeout);
+    if (!lock) fail("cannot lock the history in {}: {}", printable(state_dir.native()), errno_text());
     History history = load_history(state_dir);
     change(history);
     while (history.size() > entries_kept) {

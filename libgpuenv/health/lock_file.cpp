@@ -23,4 +23,10 @@ bool lock_within(const Descriptor& file, int operation, Seconds timeout) {
     return true;
 }
 
+Descriptor take_lock(const Path& state_dir, const std::string& name, Seconds timeout) {
+    Descriptor file = open_lock_file(state_dir, name);
+    if (file && !lock_within(file, LOCK_EX, timeout)) file.close();
+    return file;
+}
+
 }  // namespace gpuenv::health

@@ -1,7 +1,5 @@
 #include "health/metrics.hpp"
 
-#include <sys/file.h>
-
 #include <ctime>
 
 #include "health/lock_file.hpp"
@@ -93,9 +91,8 @@ std::string prometheus_text(const History& history) {
 
 void write_metrics(const Path& state_dir, const Path& file, bool is_drained) {
     // Not the history's lock, which a file system that hangs would keep for ever.
-    const Descriptor lock = open_lock_file(state_dir, "metrics.lock");
-    if (!lock || !lock_within(lock, LOCK_EX, Seconds(2)))
-        fail("cannot write {}: another gate has not finished writing it", printable(file.native()));
+    const Descriptor lock = take_lock(state_dir, "metrics.lock", Seconds(2));
+    if (!lock) fail("cannot write {}: another gate has not finished writing it", printable(file.native()));
     replace_file(file, prometheus_text(load_history(state_dir)) + logbook_metrics(load_logbook(state_dir), is_drained));
 }
 

@@ -1,7 +1,6 @@
 #include "health/logbook/logbook.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "health/lock_file.hpp"
@@ -73,9 +72,8 @@ Logbook load_logbook(const Path& state_dir) {
 }
 
 void update_logbook(const Path& state_dir, const std::function<bool(Logbook&)>& change) {
-    const Descriptor lock = open_lock_file(state_dir, "logbook.lock");
-    if (!lock || !lock_within(lock, LOCK_EX, Seconds(3)))
-        fail("cannot lock the logbook in {}: {}", printable(state_dir.native()), errno_text());
+    const Descriptor lock = take_lock(state_dir, "logbook.lock", Seconds(3));
+    if (!lock) fail("cannot lock the logbook in {}: {}", printable(state_dir.native()), errno_text());
     Logbook logbook = load_logbook(state_dir);
     const bool must_survive = change(logbook);
     const std::string text = json_text(nlohmann::json(logbook)) + "\n";
