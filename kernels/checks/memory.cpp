@@ -15,9 +15,7 @@ Sweep run_sweep(const Device& gpu, const std::vector<Buffer>& buffers) {
     const u64 seed = fresh_seed();
     // A pass goes over all of it before the next starts, so that the caches hold none of it and aliases overwrite each
     // other.
-    const auto pass = [&](const auto& queue) {
-        return gpu.time([&] { std::for_each(buffers.begin(), buffers.end(), queue); });
-    };
+    const auto pass = [&](const auto& queue) { return gpu.time([&] { std::ranges::for_each(buffers, queue); }); };
     Sweep sweep;
     for (const Buffer& buffer : buffers) sweep.bytes += static_cast<double>(buffer.size);
     sweep.to_write = pass([&](const Buffer& buffer) { fill(gpu, buffer, {buffer.address, seed, 0}); });

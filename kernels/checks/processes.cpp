@@ -62,7 +62,7 @@ CheckOutcome check_processes(const Nvml& nvml, nvmlDevice_t gpu, int caller) {
     const std::map<std::string, double> count{{"processes", static_cast<double>(ids.size())}};
     const std::set<unsigned> graphics = graphics_processes_on(nvml, gpu);
     // Nobody should be told to kill someone's desktop.
-    if (std::includes(graphics.begin(), graphics.end(), ids.begin(), ids.end()) &&
+    if (std::ranges::includes(graphics, ids) &&
         has_any(graphics, [&](unsigned id) { return is_display_server(nvml, id); }))
         return {Status::skipped, "a desktop session uses the GPU", count};
     return {Status::warned, excerpt(fmt::format("in use by process {}", fmt::join(ids, ", ")), 100), count};

@@ -19,16 +19,14 @@ StopCheck suspect_check(std::string_view sign) {
 }  // namespace
 
 void SmAnswers::require_right(std::optional<u64> expected, std::size_t sm_count, bool can_all_be_wrong) const {
-    const auto silent =
-        std::count_if(answers_.begin(), answers_.end(), [](auto& answer) { return answer.is_given == 0; });
+    const auto silent = std::ranges::count(answers_, 0U, &device::Answer::is_given);
     if (silent > 0) {
         throw StopCheck(Status::failed, fmt::format("{} of {} blocks gave no answer", silent, answers_.size()),
                         Reason::may_be_shared);
     }
     std::map<u64, std::size_t> votes;
     for (const device::Answer& answer : answers_) ++votes[answer.digest];
-    const auto most =
-        std::max_element(votes.begin(), votes.end(), [](auto& a, auto& b) { return a.second < b.second; });
+    const auto most = std::ranges::max_element(votes, {}, [](const auto& vote) { return vote.second; });
     if (!expected && 2 * most->second <= answers_.size()) throw suspect_check("no answer has a majority of the SMs");
 
     std::set<u32> wrong;

@@ -114,9 +114,8 @@ private:
             nvml.require(started, nvml.nvmlInit.name());
             driver_.inventory =
                 list_with_nvml(nvml, [&] { progress.starting(known_gpus > 0 ? seconds_to_start_one_gpu : 0); });
-            const auto& boards = driver_.inventory.boards;
-            const auto asleep =
-                std::count_if(boards.begin(), boards.end(), [&](auto& board) { return !is_persistent(nvml, board); });
+            const auto asleep = std::ranges::count_if(driver_.inventory.boards,
+                                                      [&](auto& board) { return !is_persistent(nvml, board); });
             driver_.seconds_to_start = seconds_to_start_one_gpu * static_cast<double>(asleep);
         } catch (const StopCheck& stop) {
             driver_.nvml.reset();

@@ -29,8 +29,7 @@ std::optional<FoundGpu> by_uuid(const Inventory& inventory, const std::string& u
 std::vector<DetectedGpu> as_slurm_detects(const Inventory& inventory) {
     std::vector<DetectedGpu> detected;
     for (const FoundGpu& board : inventory.boards) {
-        const auto is_own = [&](const FoundGpu& slice) { return slice.board == board.board; };
-        const auto slices = std::count_if(inventory.slices.begin(), inventory.slices.end(), is_own);
+        const auto slices = std::ranges::count(inventory.slices, board.board, &FoundGpu::board);
         detected.push_back({.minor = board.minor,
                             .name = board.gpu.name,
                             .is_divided = board.is_divided,

@@ -104,9 +104,8 @@ double highest_of(const Counts& counts) {
 
 std::string spread_chart(const std::vector<PlacedGpu>& gpus, const Fleet& fleet) {
     constexpr int bars = 48;
-    const auto [slowest, fastest] = std::minmax_element(
-        gpus.begin(), gpus.end(), [](auto& left, auto& right) { return left.gpu->bandwidth < right.gpu->bandwidth; });
-    const Axis across = axis_around(slowest->gpu->bandwidth, fastest->gpu->bandwidth);
+    const auto [slowest, fastest] = std::ranges::minmax(gpus, {}, &PlacedGpu::bandwidth);
+    const Axis across = axis_around(slowest.bandwidth(), fastest.bandwidth());
     const double width = (across.high - across.low) / bars;
     std::map<int, int> counts;
     std::set<int> with_outlier;

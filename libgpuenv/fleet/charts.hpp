@@ -9,6 +9,8 @@ namespace gpuenv::fleet {
 struct PlacedGpu {
     const Node* node;
     const gate::GpuReport* gpu;
+
+    [[nodiscard]] double bandwidth() const { return gpu->bandwidth; }
 };
 
 /// How many of one model's GPUs have each bandwidth. Each of `gpus` has one.

@@ -47,7 +47,7 @@ Json node_json(const Node& node, const Fleet& fleet) {
 const char* plain_health(const Node& node) {
     if (!node.report) return "of unknown health";
     const auto& gpus = node.report->gpus;
-    const auto checked = std::count_if(gpus.begin(), gpus.end(), std::mem_fn(&gate::GpuReport::is_checked));
+    const auto checked = std::ranges::count_if(gpus, &gate::GpuReport::is_checked);
     // Slurm counts MIG slices, and leaves out a GPU that only drives a screen.
     const bool is_whole = checked >= std::min<std::ptrdiff_t>(std::ssize(gpus), node.slurm.gpus);
     return is_whole ? "passed with no problem" : "passed with some GPUs not checked yet";
@@ -79,8 +79,7 @@ Json to_json(const Fleet& fleet) {
 
 FleetTable to_table(const Fleet& fleet) {
     const auto has_no_problem = [](const Node& node) { return node.problems.empty(); };
-    const bool lists_each =
-        std::count_if(fleet.nodes.begin(), fleet.nodes.end(), has_no_problem) <= std::ptrdiff_t{most_plain_rows};
+    const bool lists_each = std::ranges::count_if(fleet.nodes, has_no_problem) <= std::ptrdiff_t{most_plain_rows};
     FleetTable table{{{"NODE", "STATE", "VERDICT", "CHECKED", "PROBLEM"}}, {}};
     std::map<std::string, Strings> alike;
     for (const Node* node : fleet.problems_first()) {

@@ -105,8 +105,7 @@ std::string heat_map(const Fleet& fleet) {
 std::string model_section(const std::string& name, const std::vector<PlacedGpu>& gpus, const Fleet& fleet) {
     std::vector<PlacedGpu> outliers = gpus;
     std::erase_if(outliers, [&](const PlacedGpu& placed) { return !fleet.is_slow(*placed.gpu, memory_speed); });
-    std::stable_sort(outliers.begin(), outliers.end(),
-                     [](auto& left, auto& right) { return left.gpu->bandwidth < right.gpu->bandwidth; });
+    std::ranges::stable_sort(outliers, {}, &PlacedGpu::bandwidth);
     const double median = fleet.models.at(name).median.bandwidth;
     const std::string facts = median > 0 ? fmt::format("{} GPUs measured, median {:.0f} GB/s, outliers: {}",
                                                        gpus.size(), median, outliers.size())

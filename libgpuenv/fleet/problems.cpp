@@ -130,8 +130,7 @@ void find_differences(const std::vector<Node*>& nodes, const char* what, std::st
     }
     if (counts.size() < 2) return;
     std::vector<std::pair<std::string, std::size_t>> ranking(counts.begin(), counts.end());
-    std::stable_sort(ranking.begin(), ranking.end(),
-                     [](auto& left, auto& right) { return left.second > right.second; });
+    std::ranges::stable_sort(ranking, std::greater(), [](const auto& entry) { return entry.second; });
     for (Node* node : nodes) {
         const std::string& own = (*node->report).*field;
         const auto& [usual, count] = ranking[own == ranking[0].first ? 1 : 0];
@@ -158,10 +157,7 @@ void find_problems(UnixTime silence, Fleet& fleet) {
         find_differences(entry.second, "driver", &NodeReport::driver, "nodes with this GPU model");
     find_differences(reporting, "gpuenv version", &NodeReport::gpuenv, "nodes");
     find_differences(reporting, "config", &NodeReport::config, "nodes");
-    for (Node& node : fleet.nodes) {
-        std::stable_sort(node.problems.begin(), node.problems.end(),
-                         [](auto& left, auto& right) { return left.kind < right.kind; });
-    }
+    for (Node& node : fleet.nodes) std::ranges::stable_sort(node.problems, {}, &NodeProblem::kind);
 }
 
 std::string duration_text(UnixTime seconds) {

@@ -92,7 +92,7 @@ void read_report_dir(const Path& directory, const std::set<std::string>& nodes, 
                                                   files.size(), directory.native()));
         }
     }
-    std::sort(reports.bad.begin(), reports.bad.end(), [](auto& left, auto& right) { return left.file < right.file; });
+    std::ranges::sort(reports.bad, {}, &BadReport::file);
 } catch (const Error& error) {
     reports.notices.emplace_back(error.what());
 }

@@ -24,8 +24,7 @@ std::size_t NodeGroup::limit() const {
 const NodeGroup* DrainCount::full_group() const {
     return find_first(groups, [&](const NodeGroup& group) {
         const Strings& drained = group.drained_by_gate;
-        return static_cast<std::size_t>(std::find(drained.begin(), drained.end(), node) - drained.begin()) >=
-               group.limit();
+        return static_cast<std::size_t>(std::ranges::find(drained, node) - drained.begin()) >= group.limit();
     });
 }
 

@@ -103,8 +103,7 @@ Strings NodeChecker::never_run() const {
 
 Plan NodeChecker::plan_with(const GateSettings& wanted) const {
     Plan plan = plan_from(wanted, probe_environment(config, partitions_));
-    plan.wanted_elsewhere = plan.turned_off;
-    std::erase_if(plan.wanted_elsewhere, [never = never_run()](const std::string& id) { return contains(never, id); });
+    plan.wanted_elsewhere = except(plan.turned_off, never_run());
     plan.request.numbering = gres.numbering;
     plan.request.isolates_nccl = true;
     plan.setup.show_progress = request_.show_progress;
@@ -121,14 +120,11 @@ CheckResults NodeChecker::check_job_gpus(Plan& plan, const std::vector<Gpu>& gpu
 }
 
 CheckResults NodeChecker::check_whole_node(Plan& plan) const {
-    const auto& devices = gres.numbering.devices;
-    const auto is_foreign = [](const GresDevice& device) { return device.kind == GresDevice::Kind::other_vendor; };
+    const auto foreign = std::ranges::count(gres.numbering.devices, GresDevice::Kind::other_vendor, &GresDevice::kind);
     plan.request.scope = ProbeRequest::Scope::node;
     // A bare count in slurm.conf may be of any vendor's GPUs.
     plan.request.gpus_expected = status_ && gres.vendor == NodeGres::Vendor::nvidia;
-    if (status_)
-        plan.request.at_least =
-            std::max(0, status_->gpus - static_cast<int>(std::count_if(devices.begin(), devices.end(), is_foreign)));
+    if (status_) plan.request.at_least = std::max(0, status_->gpus - static_cast<int>(foreign));
 
     // Asked again with the lock held: a job that starts from now on waits for the lock.
     std::optional<IdleCheckLock> lock;

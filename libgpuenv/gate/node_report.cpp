@@ -23,8 +23,7 @@ Standing standing_of(const std::string& owner, const health::Condition& conditio
                       .faults = logbook.recent_faults(owner, logbook.checked),
                       .breakdowns = condition.breakdowns};
     for (const auto& entry : condition.findings) standing.findings.push_back(entry.second);
-    std::stable_sort(standing.findings.begin(), standing.findings.end(),
-                     [](const auto& left, const auto& right) { return left.status > right.status; });
+    std::ranges::stable_sort(standing.findings, std::greater(), &health::StandingResult::status);
     std::erase_if(standing.breakdowns, [&](UnixTime time) { return time <= logbook.checked - health::offence_memory; });
     return standing;
 }
@@ -51,8 +50,7 @@ bool is_same_standing(const Standing& left, const Standing& right) {
         return one.check == other.check && one.status == other.status;
     };
     return left.faults == right.faults && left.unchecked.empty() == right.unchecked.empty() &&
-           std::equal(left.findings.begin(), left.findings.end(), right.findings.begin(), right.findings.end(),
-                      is_same);
+           std::ranges::equal(left.findings, right.findings, is_same);
 }
 
 bool is_same_gpu(const GpuReport& left, const GpuReport& right) {
@@ -66,7 +64,7 @@ bool is_possible(const GpuReport& gpu) {
     const auto is_speed = [](double value) { return value >= 0 && value < 1e12; };
     const auto& [days, values] = gpu.bandwidth_trend;
     return is_speed(gpu.bandwidth) && is_speed(gpu.gflops) && days.size() == values.size() &&
-           std::all_of(values.begin(), values.end(), is_speed);
+           std::ranges::all_of(values, is_speed);
 }
 
 }  // namespace
@@ -102,7 +100,7 @@ bool is_news(const NodeReport& now, const NodeReport& before) {
         return std::tie(report.node, report.verdict, report.gpuenv, report.driver, report.config, report.gate_action);
     };
     return labels(now) != labels(before) || !is_same_standing(now.standing, before.standing) ||
-           !std::equal(now.gpus.begin(), now.gpus.end(), before.gpus.begin(), before.gpus.end(), is_same_gpu);
+           !std::ranges::equal(now.gpus, before.gpus, is_same_gpu);
 }
 
 std::string encode(const NodeReport& report) {

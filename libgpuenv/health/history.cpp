@@ -78,8 +78,7 @@ void update_history(const Path& state_dir, Seconds timeout, const std::function<
     History history = load_history(state_dir);
     change(history);
     while (history.size() > entries_kept) {
-        history.erase(std::min_element(history.begin(), history.end(),
-                                       [](auto& left, auto& right) { return left.second.seen < right.second.seen; }));
+        history.erase(std::ranges::min_element(history, {}, [](const auto& entry) { return entry.second.seen; }));
     }
     nlohmann::json file = HistoryFile{history};
     // Every prolog reads the file, and most of its entries use few of these.

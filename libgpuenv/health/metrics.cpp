@@ -41,8 +41,7 @@ void remember_statuses(const Report& report, History& history) {
     history["node"].statuses.erase("present");
     // The gravest goes last, because a GPU has one status for all the pairs that it is in.
     std::vector<Result> results = report.results;
-    std::stable_sort(results.begin(), results.end(),
-                     [](auto& left, auto& right) { return left.status < right.status; });
+    std::ranges::stable_sort(results, {}, &Result::status);
     for (const Result& result : results) {
         const std::string key = history_key(result.subject, report);
         // A GPU that was not found has no UUID, so its absence goes in the node's history.

@@ -16,11 +16,9 @@ std::set<std::string> nccl_members(const Report& report) {
 
 bool nccl_has_passed_before(const Result& result, const Report& report, const History& history) {
     const std::set<std::string> members = nccl_members(report);
-    return !members.empty() && std::all_of(members.begin(), members.end(), [&](const std::string& uuid) {
+    return !members.empty() && std::ranges::all_of(members, [&](const std::string& uuid) {
         const GpuHistory& past = history_of(history, uuid);
-        const auto& partners = past.nccl_partners;
-        return past.nccl_software == result.software.description &&
-               std::includes(partners.begin(), partners.end(), members.begin(), members.end());
+        return past.nccl_software == result.software.description && std::ranges::includes(past.nccl_partners, members);
     });
 }
 

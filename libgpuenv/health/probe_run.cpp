@@ -62,8 +62,7 @@ private:
     [[nodiscard]] Seconds until_deadline() const { return setup_.deadline - std::chrono::steady_clock::now(); }
 
     [[nodiscard]] const Work& most_overdue() const {
-        const auto sooner = [](const Work& left, const Work& right) { return left.time_left() < right.time_left(); };
-        return open_.empty() ? between_checks_ : *std::min_element(open_.begin(), open_.end(), sooner);
+        return open_.empty() ? between_checks_ : *std::ranges::min_element(open_, {}, &Work::time_left);
     }
 
     void take(const Event& event) {

@@ -102,8 +102,7 @@ private:
     }
 
     [[nodiscard]] bool covers(const Result& result, const StandingResult& earlier) const {
-        const auto scope = scope_of(result);
-        return std::includes(scope.begin(), scope.end(), earlier.scope.begin(), earlier.scope.end());
+        return std::ranges::includes(scope_of(result), earlier.scope);
     }
 
     const OwnResults& own_;

@@ -73,7 +73,7 @@ private:
     void note_removed_boards() {
         const auto is_there = [&](const Gpu& gpu) { return report_.has_status("present", gpu.label, Status::passed); };
         if (!is_of_whole_node() || !results_.uuids || report_.gpus.empty() ||
-            !std::all_of(report_.gpus.begin(), report_.gpus.end(), is_there))
+            !std::ranges::all_of(report_.gpus, is_there))
             return;
         for (auto& [uuid, board] : logbook_.gpus) {
             if (board.left == 0 && !contains(*results_.uuids, uuid)) board.left = now_;
@@ -141,9 +141,8 @@ Strings owners_of(const Result& result, const CheckResults& results, const Logbo
     const auto is_lost = [&](const Gpu& one) {
         return one.uuid.empty() && one.bus.empty() && results.report.has_status("present", one.label, Status::failed);
     };
-    const auto& gpus = results.report.gpus;
     const bool is_certain = is_lost(*gpu) && !results.boards.empty() &&
-                            std::count_if(gpus.begin(), gpus.end(), is_lost) == std::ssize(silent);
+                            std::ranges::count_if(results.report.gpus, is_lost) == std::ssize(silent);
     return is_certain ? silent : Strings{whole_node};
 }
 

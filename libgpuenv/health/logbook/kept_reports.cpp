@@ -23,9 +23,7 @@ std::string problem_in_name(const Path& file) {
 Path least_needed(const std::vector<Path>& files) {
     std::map<std::string, std::vector<Path>> alike;
     for (const Path& file : files) alike[problem_in_name(file)].push_back(file);
-    const auto most = std::max_element(alike.begin(), alike.end(), [](const auto& left, const auto& right) {
-        return left.second.size() < right.second.size();
-    });
+    const auto most = std::ranges::max_element(alike, {}, [](const auto& entry) { return entry.second.size(); });
     if (most->second.size() > 2) return most->second[1];
     const Path* warning =
         find_first(files, [](const Path& file) { return problem_in_name(file).starts_with("warned"); });

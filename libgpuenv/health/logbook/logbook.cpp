@@ -40,10 +40,9 @@ int Logbook::recent_faults(const std::string& owner, UnixTime now) const {
     const auto is_recent = [&](UnixTime time) { return time > now - offence_memory; };
     const auto& breakdowns = (gpus.contains(owner) ? gpus.at(owner).condition : node).breakdowns;
     // A node that is put back without a repair is drained again for the same breakdown.
-    return static_cast<int>(std::max(std::count_if(breakdowns.begin(), breakdowns.end(), is_recent),
-                                     std::count_if(drains.begin(), drains.end(), [&](const Drain& drain) {
-                                         return is_recent(drain.time) && drain.owners.contains(owner);
-                                     })));
+    const auto is_own = [&](const Drain& drain) { return is_recent(drain.time) && drain.owners.contains(owner); };
+    return static_cast<int>(
+        std::max(std::ranges::count_if(breakdowns, is_recent), std::ranges::count_if(drains, is_own)));
 }
 
 Exit Logbook::verdict() const {
@@ -57,10 +56,9 @@ Exit Logbook::verdict() const {
 Strings Logbook::in_slot_order() const {
     Strings uuids;
     for (const auto& entry : gpus) uuids.push_back(entry.first);
-    const auto place = [&](const std::string& uuid) {
+    std::ranges::stable_sort(uuids, {}, [&](const std::string& uuid) {
         return std::pair(gpus.at(uuid).plate.bus, gpus.at(uuid).left == 0);
-    };
-    std::stable_sort(uuids.begin(), uuids.end(), [&](auto& left, auto& right) { return place(left) < place(right); });
+    });
     return uuids;
 }
 
