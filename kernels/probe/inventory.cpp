@@ -1,6 +1,6 @@
 #include "probe/inventory.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <array>
 

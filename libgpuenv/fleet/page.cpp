@@ -3,7 +3,6 @@
 #include "fleet/charts.hpp"
 #include "fleet/formats.hpp"
 #include "fleet/html.hpp"
-#include "fleet/problems.hpp"
 #include "health/report_formats.hpp"
 
 namespace gpuenv::fleet {

@@ -36,6 +36,11 @@ std::map<std::string, Model> measure_models(const std::vector<Node>& nodes) {
     return models;
 }
 
+/// "GPU 2 (GPU-3f9a61c0)"
+std::string title_of(const GpuReport& gpu) {
+    return health::Gpu{gpu.number, gpu.uuid}.title();
+}
+
 /// The node's own comes last, because one bad GPU often fails the node's checks too.
 std::vector<std::pair<std::string, const Standing*>> standings_of(const NodeReport& report) {
     std::vector<std::pair<std::string, const Standing*>> standings;
@@ -165,10 +170,6 @@ std::string duration_text(UnixTime seconds) {
     if (seconds >= 2 * one_hour) return fmt::format("{} h", seconds / one_hour);
     if (seconds >= 2 * one_minute) return fmt::format("{} min", seconds / one_minute);
     return fmt::format("{} s", std::max<UnixTime>(seconds, 0));
-}
-
-std::string title_of(const GpuReport& gpu) {
-    return health::Gpu{gpu.number, gpu.uuid}.title();
 }
 
 }  // namespace gpuenv::fleet

@@ -10,7 +10,4 @@ void find_problems(UnixTime silence, Fleet& fleet);
 /// "40 s", "5 min", "3 h" or "12 days"
 std::string duration_text(UnixTime seconds);
 
-/// "GPU 2 (GPU-3f9a61c0)"
-std::string title_of(const gate::GpuReport& gpu);
-
 }  // namespace gpuenv::fleet

@@ -19,6 +19,34 @@ std::string gauge_header(std::string_view name, std::string_view help) {
     return fmt::format("# HELP {0} {1}\n# TYPE {0} gauge\n", name, help);
 }
 
+std::string history_metrics(const History& history) {
+    std::string statuses = gauge_header("gpuenv_check_status", "1 for the status that a check last had, else 0.");
+    std::string times = gauge_header("gpuenv_checked_timestamp_seconds", "When the GPU was last checked.");
+    std::string speeds = gauge_header("gpuenv_bandwidth_bytes_per_second", "The latest healthy measurement.");
+    for (const auto& [uuid, past] : history) {
+        if (past.statuses.empty()) continue;
+        const std::string gpu =
+            uuid.starts_with(port_key_prefix)
+                ? fmt::format(R"(gpu="node",model="",port={})", label_value(uuid.substr(port_key_prefix.size())))
+                : fmt::format("gpu={},model={}", label_value(uuid), label_value(past.name));
+        times += fmt::format("gpuenv_checked_timestamp_seconds{{{}}} {}\n", gpu, past.seen);
+        for (const auto& [check, latest] : past.statuses) {
+            for (const Status status : {Status::passed, Status::skipped, Status::warned, Status::failed}) {
+                statuses += fmt::format("gpuenv_check_status{{{},check={},status=\"{}\"}} {:d}\n", gpu,
+                                        label_value(check), status_name(status), latest == status_name(status));
+            }
+        }
+        for (const auto& [kind, samples] : past.usual) {
+            const Strings parts = words(kind);  // The check, the measure, and perhaps a PCI address.
+            if (parts.size() < 2 || parts[1] != "gb_per_s" || samples.empty()) continue;
+            speeds +=
+                fmt::format("gpuenv_bandwidth_bytes_per_second{{{},check={},bus={}}} {:.0f}\n", gpu,
+                            label_value(parts[0]), label_value(parts.size() > 2 ? parts[2] : ""), samples.back() * 1e9);
+        }
+    }
+    return statuses + times + speeds;
+}
+
 std::string logbook_metrics(const Logbook& logbook, bool is_drained) {
     std::string text = gauge_header("gpuenv_node_verdict", "1 for the node's verdict over all its GPUs, else 0.");
     for (const Exit verdict : {Exit::fine, Exit::problem, Exit::unchecked})
@@ -60,39 +88,11 @@ void forget_statuses_of_other_gpus(const Strings& uuids, History& history) {
     }
 }
 
-std::string prometheus_text(const History& history) {
-    std::string statuses = gauge_header("gpuenv_check_status", "1 for the status that a check last had, else 0.");
-    std::string times = gauge_header("gpuenv_checked_timestamp_seconds", "When the GPU was last checked.");
-    std::string speeds = gauge_header("gpuenv_bandwidth_bytes_per_second", "The latest healthy measurement.");
-    for (const auto& [uuid, past] : history) {
-        if (past.statuses.empty()) continue;
-        const std::string gpu =
-            uuid.starts_with(port_key_prefix)
-                ? fmt::format(R"(gpu="node",model="",port={})", label_value(uuid.substr(port_key_prefix.size())))
-                : fmt::format("gpu={},model={}", label_value(uuid), label_value(past.name));
-        times += fmt::format("gpuenv_checked_timestamp_seconds{{{}}} {}\n", gpu, past.seen);
-        for (const auto& [check, latest] : past.statuses) {
-            for (const Status status : {Status::passed, Status::skipped, Status::warned, Status::failed}) {
-                statuses += fmt::format("gpuenv_check_status{{{},check={},status=\"{}\"}} {:d}\n", gpu,
-                                        label_value(check), status_name(status), latest == status_name(status));
-            }
-        }
-        for (const auto& [kind, samples] : past.usual) {
-            const Strings parts = words(kind);  // The check, the measure, and perhaps a PCI address.
-            if (parts.size() < 2 || parts[1] != "gb_per_s" || samples.empty()) continue;
-            speeds +=
-                fmt::format("gpuenv_bandwidth_bytes_per_second{{{},check={},bus={}}} {:.0f}\n", gpu,
-                            label_value(parts[0]), label_value(parts.size() > 2 ? parts[2] : ""), samples.back() * 1e9);
-        }
-    }
-    return statuses + times + speeds;
-}
-
 void write_metrics(const Path& state_dir, const Path& file, bool is_drained) {
     // Not the history's lock, which a file system that hangs would keep for ever.
     const Descriptor lock = take_lock(state_dir, "metrics.lock", Seconds(2));
     if (!lock) fail("cannot write {}: another gate has not finished writing it", printable(file.native()));
-    replace_file(file, prometheus_text(load_history(state_dir)) + logbook_metrics(load_logbook(state_dir), is_drained));
+    replace_file(file, history_metrics(load_history(state_dir)) + logbook_metrics(load_logbook(state_dir), is_drained));
 }
 
 }  // namespace gpuenv::health

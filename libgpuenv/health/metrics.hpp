@@ -11,10 +11,8 @@ void remember_statuses(const Report& report, History& history);
 /// Takes a GPU that was replaced, or a MIG slice that is gone, out of the metrics. `uuids` are all that the node has.
 void forget_statuses_of_other_gpus(const Strings& uuids, History& history);
 
-/// For node_exporter's text file collector.
-std::string prometheus_text(const History& history);
-
-/// Writes that text for the history as it now stands, with the logbook's verdict and faults. Throws if it cannot.
+/// Writes the history as it now stands, with the logbook's verdict and faults, for node_exporter's text file collector.
+/// Throws if it cannot.
 void write_metrics(const Path& state_dir, const Path& file, bool is_drained);
 
 }  // namespace gpuenv::health
