@@ -19,44 +19,34 @@ namespace {
 
 using Message = nlohmann::json;
 
-/// Follows the worker's messages.
-class Supervisor {
-public:
-    Supervisor(const health::CheckRequest& request, GateOutcome& outcome) : request_(request), outcome_(outcome) {}
-
-    void run() {
-        const Outcome end = gpuenv::run({.arguments = request_.worker_command("gate-worker"),
-                                         .environment = to_entries(request_.environment),
-                                         .timeout = time_left(),
-                                         .on_line = [&](std::string_view line) { return take(Message::parse(line)); }});
-        if (end.succeeded()) return;
-        const std::string how = end.end == Outcome::End::timed_out
-                                    ? fmt::format("gave up after {:.0f} s", watch_.elapsed().count())
-                                    : end.describe();
-        outcome_.notices.push_back(fmt::format("the gate {}, while {}", how, stage_));
-    }
-
-private:
-    Seconds take(const Message& message) {
-        if (message.contains("progress")) request_.show_progress(message.at("progress"));
-        if (message.contains("limit")) limit_ = Seconds(message.at("limit").get<double>());
-        if (message.contains("outcome")) outcome_ = message.at("outcome");
+/// Runs the worker, and follows its messages.
+void supervise_worker(const health::CheckRequest& request, GateOutcome& outcome) {
+    const Stopwatch watch;
+    Seconds limit{30};  // Until the worker has read its settings.
+    std::string stage = "starting";
+    Seconds stage_ends{8};
+    const auto time_left = [&] { return std::min(limit, stage_ends) - watch.elapsed(); };
+    const auto take = [&](std::string_view line) {
+        const Message message = Message::parse(line);
+        if (message.contains("progress")) request.show_progress(message.at("progress"));
+        if (message.contains("limit")) limit = Seconds(message.at("limit").get<double>());
+        if (message.contains("outcome")) outcome = message.at("outcome");
         if (message.contains("stage")) {
-            stage_ = message.at("stage");
-            stage_ends_ = watch_.elapsed() + Seconds(message.at("seconds").get<double>());
+            stage = message.at("stage");
+            stage_ends = watch.elapsed() + Seconds(message.at("seconds").get<double>());
         }
         return time_left();
-    }
-
-    [[nodiscard]] Seconds time_left() const { return std::min(limit_, stage_ends_) - watch_.elapsed(); }
-
-    const health::CheckRequest& request_;
-    GateOutcome& outcome_;
-    Stopwatch watch_;
-    Seconds limit_{30};  ///< Until the worker has read its settings.
-    std::string stage_ = "starting";
-    Seconds stage_ends_{8};
-};
+    };
+    const Outcome end = run({.arguments = request.worker_command("gate-worker"),
+                             .environment = to_entries(request.environment),
+                             .timeout = time_left(),
+                             .on_line = take});
+    if (end.succeeded()) return;
+    const std::string how = end.end == Outcome::End::timed_out
+                                ? fmt::format("gave up after {:.0f} s", watch.elapsed().count())
+                                : end.describe();
+    outcome.notices.push_back(fmt::format("the gate {}, while {}", how, stage));
+}
 
 }  // namespace
 
@@ -64,7 +54,7 @@ GateOutcome run_gate(const health::CheckRequest& request) {
     GateOutcome outcome;
     try {
         const bool is_job = !text_of(request.environment, "SLURM_JOB_ID").empty();
-        if (!is_job || !allocated_gpus(request.environment).empty()) Supervisor(request, outcome).run();
+        if (!is_job || !allocated_gpus(request.environment).empty()) supervise_worker(request, outcome);
     } catch (const std::exception& error) {
         outcome.notices.push_back(fmt::format("the gate could not check the GPUs: {}", error.what()));
     }
