@@ -259,7 +259,7 @@ void list_gpus(const health::ProbeRequest& request, Reporter& reporter) {
         if (!nvml.can(nvml.nvmlDeviceGetCudaComputeCapability, board.board, &major, &minor)) continue;
         board.gpu.arch = major * 10 + minor;
         board.gpu.driver = driver_version(nvml);
-        reporter.announce(board.gpu);
+        reporter.send({Event::Kind::gpu, board.gpu});
     }
 }
 
@@ -267,21 +267,22 @@ void open_driver(const health::ProbeRequest& request, Reporter& reporter, Driver
                  const std::function<void()>& meanwhile) {
     DriverChecks checks(request, driver);
     const auto announce_first = [&] {
-        for (const FoundGpu& target : driver.targets) reporter.announce(target.gpu);
+        for (const FoundGpu& target : driver.targets) reporter.send({Event::Kind::gpu, target.gpu});
         meanwhile();
     };
     const CheckOutcome opened = reporter.run(
         "driver", {}, [&](const Progress& progress) { return checks.check_driver(progress, announce_first); });
     if (opened.status != Status::passed) driver.cuda.reset();
     for (const FoundGpu& board : driver.inventory.boards) {
-        if (!board.problem) reporter.announce_board(board.gpu);
+        if (!board.problem) reporter.send({Event::Kind::board, board.gpu});
     }
-    if (const auto uuids = every_uuid(driver.inventory)) reporter.announce_inventory(*uuids);
+    if (const auto uuids = every_uuid(driver.inventory))
+        reporter.send({.kind = Event::Kind::inventory, .uuids = *uuids});
     reporter.report("uvm", {}, checks.check_uvm());
     for (FoundGpu& target : driver.targets) {
         if (driver.nvml) target.gpu.driver = driver_version(*driver.nvml);
         if (driver.nvml && target.board != nullptr) read_nameplate(*driver.nvml, target);
-        reporter.announce(target.gpu);
+        reporter.send({Event::Kind::gpu, target.gpu});
         reporter.report("present", {target.gpu.label}, checks.check_present(target));
     }
 }

@@ -103,7 +103,10 @@ private:
             // The other nodes count on one rank for each GPU.
             if (members.size() != request_.gpus.size()) throw cannot_run("a GPU that worked before cannot be used");
             health::NcclGroup group = request_.group;
-            if (group.id.empty()) reporter_.announce_id(group.id = make_nccl_id(nccl));
+            if (group.id.empty()) {
+                group.id = make_nccl_id(nccl);
+                reporter_.send({.kind = Event::Kind::nccl_id, .nccl_id = group.id});
+            }
             return check_nccl_nodes(nccl, members, group, progress);
         });
     }

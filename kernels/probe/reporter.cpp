@@ -9,8 +9,6 @@
 
 namespace gpuenv::probe {
 
-using Kind = health::Event::Kind;
-
 namespace {
 
 /// What to send if this thread crashes. It is made beforehand, since a signal's handler must not allocate.
@@ -44,31 +42,15 @@ CheckOutcome outcome_of(const std::function<CheckOutcome()>& work) {
     }
 }
 
-void Reporter::send(const health::Event& event) {
+void Reporter::send(const Event& event) {
     const std::string line = encode(event);
     const std::lock_guard lock(mutex_);
     if (TEMP_FAILURE_RETRY(write(fd_, line.data(), line.size())) != static_cast<ssize_t>(line.size())) _exit(1);
 }
 
-void Reporter::announce(const health::Gpu& gpu) {
-    send({Kind::gpu, gpu});
-}
-
-void Reporter::announce_board(const health::Gpu& board) {
-    send({Kind::board, board});
-}
-
-void Reporter::announce_inventory(const Strings& uuids) {
-    send({.kind = Kind::inventory, .uuids = uuids});
-}
-
-void Reporter::announce_id(const health::NcclId& id) {
-    send({.kind = Kind::nccl_id, .nccl_id = id});
-}
-
 void Reporter::report(const std::string& check, const health::Subject& subject, const CheckOutcome& outcome,
                       double seconds) {
-    send({.kind = Kind::result,
+    send({.kind = Event::Kind::result,
           .result = {.check = check,
                      .subject = subject,
                      .status = outcome.status,
@@ -82,9 +64,9 @@ void Reporter::report(const std::string& check, const health::Subject& subject, 
 CheckOutcome Reporter::run(const std::string& check, const health::Subject& subject,
                            const std::function<CheckOutcome(const Progress&)>& work) {
     const Stopwatch watch;
-    send({Kind::begin, {}, {check, subject, Status::skipped, ""}});
+    send({Event::Kind::begin, {}, {check, subject, Status::skipped, ""}});
     const Progress progress{[&](health::Phase phase, double extra_seconds, const std::string& text) {
-        send({.kind = Kind::progress,
+        send({.kind = Event::Kind::progress,
               .result = {.check = check,
                          .subject = subject,
                          .status = Status::skipped,
@@ -92,7 +74,7 @@ CheckOutcome Reporter::run(const std::string& check, const health::Subject& subj
                          .seconds = extra_seconds},
               .phase = phase});
     }};
-    const std::string if_it_crashes = encode(health::Event{Kind::crash, {}, {check, subject, Status::skipped, ""}});
+    const std::string if_it_crashes = encode(Event{Event::Kind::crash, {}, {check, subject, Status::skipped, ""}});
     last_words = {fd_, if_it_crashes};
     CheckOutcome outcome = outcome_of([&] { return work(progress); });
     last_words = {};
@@ -101,7 +83,7 @@ CheckOutcome Reporter::run(const std::string& check, const health::Subject& subj
 }
 
 void Reporter::finish() {
-    send({Kind::done});
+    send({Event::Kind::done});
 }
 
 }  // namespace gpuenv::probe

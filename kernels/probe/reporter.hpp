@@ -6,6 +6,8 @@
 
 namespace gpuenv::probe {
 
+using health::Event;
+
 /// What `work` returns, or what it throws as an outcome.
 CheckOutcome outcome_of(const std::function<CheckOutcome()>& work);
 
@@ -14,10 +16,7 @@ class Reporter {
 public:
     explicit Reporter(int fd);
 
-    void announce(const health::Gpu& gpu);
-    void announce_board(const health::Gpu& board);
-    void announce_inventory(const Strings& uuids);
-    void announce_id(const health::NcclId& id);
+    void send(const Event& event);
     void report(const std::string& check, const health::Subject& subject, const CheckOutcome& outcome,
                 double seconds = 0);
     /// Says that the check begins, so that a hang or a crash can be blamed on it, and then what it found.
@@ -26,8 +25,6 @@ public:
     void finish();
 
 private:
-    void send(const health::Event& event);
-
     int fd_;
     std::mutex mutex_;
 };
