@@ -10,16 +10,10 @@ CheckOutcome check_host_link(const Device& gpu, TestMemory& memory) {
     const Buffer& returned = buffers.second;
     const auto host = gpu.allocate_pinned(source.size);
     const auto bytes = static_cast<double>(source.size);
-    Verifier verifier(gpu, returned);
     double down = 0;
-    const double up = best_speed(bytes, [&] {
-        const device::Pattern pattern = fresh_pattern(source);
-        fill(gpu, source, pattern);
+    const double up = best_copy_speed(gpu, source, gpu, returned, " after a copy to the host and back", [&] {
         down = std::max(down, bytes / gpu.time([&] { gpu.download(host.get(), source); }) / 1e9);
-        const double seconds = gpu.time([&] { gpu.upload(returned, host.get()); });
-        verifier.verify(returned, pattern);
-        verifier.require_clean(" after a copy to the host and back");
-        return seconds;
+        return gpu.time([&] { gpu.upload(returned, host.get()); });
     });
     return {Status::passed,
             fmt::format("{:.1f} GB/s to the GPU, {:.1f} GB/s from it", up, down),
@@ -37,17 +31,11 @@ CheckOutcome check_peer(const Device& from, TestMemory& of_sender, const Device&
     const Buffer room = of_receiver.samples(std::size_t{256} << 20U).second;
     const Buffer source = of_sender.samples(room.size).first;
     const Buffer arrived = room.part(0, source.size);
-    Verifier verifier(to, arrived);
-    const double speed = best_speed(static_cast<double>(source.size), [&] {
-        const device::Pattern pattern = fresh_pattern(source);
-        fill(from, source, pattern);
-        const double seconds = from.time([&] {
+    const double speed = best_copy_speed(from, source, to, arrived, " after a copy", [&] {
+        return from.time([&] {
             from.cuda().must(cuda.cuMemcpyPeerAsync, arrived.address, to.context(), source.address, from.context(),
                              source.size, from.stream());
         });
-        verifier.verify(arrived, pattern);
-        verifier.require_clean(" after a copy");  // It also waits, so that the next copy cannot overtake it.
-        return seconds;
     });
     return {Status::passed, fmt::format("{:.1f} GB/s", speed), {{"gb_per_s", speed}}};
 }

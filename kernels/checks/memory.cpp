@@ -30,17 +30,12 @@ double measure_copy(const Device& gpu, TestMemory& memory) {
     const auto buffers = memory.samples(beyond_any_cache);
     const Buffer& source = buffers.first;
     const Buffer& copy = buffers.second;
-    Verifier verifier(gpu, copy);
-    return best_speed(2 * static_cast<double>(source.size), [&] {
-        const device::Pattern pattern = fresh_pattern(source);
-        fill(gpu, source, pattern);
-        const double seconds = gpu.time([&] {
+    const double one_way = best_copy_speed(gpu, source, gpu, copy, "", [&] {
+        return gpu.time([&] {
             gpu.cuda().must(gpu.cuda().cuMemcpyDtoDAsync, copy.address, source.address, source.size, gpu.stream());
         });
-        verifier.verify(copy, pattern);
-        verifier.require_clean();
-        return seconds;
     });
+    return 2 * one_way;
 }
 
 CheckOutcome check_memory(const Device& gpu, TestMemory& memory, std::optional<Sweep>& sweep) {

@@ -79,4 +79,17 @@ double best_speed(double bytes, const std::function<double()>& try_once) {
     return bytes / std::min({try_once(), try_once(), try_once()}) / 1e9;
 }
 
+double best_copy_speed(const Device& from, const Buffer& source, const Device& to, const Buffer& copy,
+                       std::string_view context, const std::function<double()>& timed_copy) {
+    Verifier verifier(to, copy);
+    return best_speed(static_cast<double>(source.size), [&] {
+        const device::Pattern pattern = fresh_pattern(source);
+        fill(from, source, pattern);
+        const double seconds = timed_copy();
+        verifier.verify(copy, pattern);
+        verifier.require_clean(context);  // It also waits, so that the next copy cannot overtake it.
+        return seconds;
+    });
+}
+
 }  // namespace gpuenv::probe

@@ -47,4 +47,9 @@ std::size_t sample_size(const Device& gpu, std::size_t wanted);
 /// GB/s at the best of three tries, each of which gives its seconds. The first also wakes the clocks and the link.
 double best_speed(double bytes, const std::function<double()>& try_once);
 
+/// The same for `timed_copy`, which copies `source` to `copy`. Each try has a fresh pattern. If it arrives wrong, this
+/// throws StopCheck with `context` in its message.
+double best_copy_speed(const Device& from, const Buffer& source, const Device& to, const Buffer& copy,
+                       std::string_view context, const std::function<double()>& timed_copy);
+
 }  // namespace gpuenv::probe
