@@ -27,8 +27,8 @@ auto rank_of(const ProfileFit& fit, const Framework* framework, const std::optio
         distance = newer_by >= 0 ? newer_by : 100 - newer_by;
     }
     const Version newest_first{fit.cuda ? -fit.cuda->major : 0, fit.cuda ? -fit.cuda->minor : 0};
-    const auto warnings = std::count_if(fit.findings.begin(), fit.findings.end(),
-                                        [](auto& finding) { return finding.severity != Severity::note; });
+    const auto warnings =
+        std::ranges::count_if(fit.findings, [](auto& finding) { return finding.severity != Severity::note; });
     const bool wastes_nccl = has_any(fit.findings, [](auto& finding) { return finding.id == "site-nccl-unused"; });
     return std::tuple(warnings, distance, wastes_nccl, fit.is_deprecated, fit.name != default_name, newest_first,
                       fit.name);

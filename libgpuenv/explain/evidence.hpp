@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 
-#include "base/text.hpp"
 #include "explain/line_facts.hpp"
 
 namespace gpuenv::explain {

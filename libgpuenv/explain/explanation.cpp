@@ -23,8 +23,7 @@ void read_log(const std::string& file, LogReader& reader) {
 /// A damaged record only means that there is less to go by.
 std::optional<JobRecord> readable_record(const std::string& id, const Environment& environment,
                                          const SlurmSite& slurm) try {
-    auto record = RecordStore(environment).find(id, slurm.cluster());
-    return record && (slurm.cluster().empty() || record->cluster == slurm.cluster()) ? record : std::nullopt;
+    return RecordStore(environment).find_only_in(id, slurm.cluster());
 } catch (const Error&) {
     return std::nullopt;
 }

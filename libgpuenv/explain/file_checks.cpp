@@ -140,8 +140,8 @@ void look_for_library(const std::string& library, const Surroundings& surroundin
 void check_with_files(const Sign& cause, const Evidence& evidence, const Surroundings& surroundings,
                       Confirmation& confirmation) {
     if (surroundings.has_record) ask_doctor(cause, evidence, surroundings, confirmation);
-    if (cause.problem->traits.names_library && !subject_of(cause).empty())
-        look_for_library(subject_of(cause), surroundings, confirmation);
+    const std::string library = cause.problem->traits.names_library ? missing_library_in(cause.line) : "";
+    if (!library.empty()) look_for_library(library, surroundings, confirmation);
 }
 
 }  // namespace gpuenv::explain

@@ -140,8 +140,7 @@ void LogReader::take_line(std::string_view line) {
         return std::tuple(rule == nullptr ? -1 : static_cast<int>(rule->role), line.size() - (match.end - match.start),
                           match.pattern);
     };
-    std::sort(matches_.begin(), matches_.end(),
-              [&](auto& left, auto& right) { return rank_of(left) < rank_of(right); });
+    std::ranges::sort(matches_, {}, rank_of);
     for (const PatternSet::Match& match : matches_) {
         const Meaning& meaning = meanings_[match.pattern];
         const MatchedLine matched{line, match.start, match.end, frame_};
@@ -297,8 +296,7 @@ Evidence LogReader::evidence() const {
         evidence.python_prefix = package_frame_.substr(path, library - path);
     }
     for (const std::vector<Sign>& kept : signs_) evidence.signs.insert(evidence.signs.end(), kept.begin(), kept.end());
-    std::sort(evidence.signs.begin(), evidence.signs.end(),
-              [](auto& left, auto& right) { return left.order < right.order; });
+    std::ranges::sort(evidence.signs, {}, &Sign::order);
     for (Sign& sign : evidence.signs) {
         auto& [task, rank, node] = sign.speaker;
         if (node.empty() && rank && node_of_rank_.contains(*rank)) node = node_of_rank_.at(*rank);

@@ -82,9 +82,7 @@ std::optional<SlurmJob> ask_slurm_about(const std::string& id, const SlurmSite& 
     std::vector<SlurmJob> found = jobs_in_controller(id, slurm);
     if (found.empty()) found = jobs_in_accounting(id, slurm);
     if (found.empty()) return std::nullopt;
-    std::sort(found.begin(), found.end(), [](auto& left, auto& right) {
-        return parse_number(left.job.array_task) < parse_number(right.job.array_task);
-    });
+    std::ranges::sort(found, {}, [](const SlurmJob& task) { return parse_number(task.job.array_task); });
     const SlurmJob* chosen = find_first(found, [](const SlurmJob& task) {
         return !task.job.array_job.empty() &&
                !contains(Strings{"COMPLETED", "COMPLETING", "RUNNING", "PENDING"}, task.state);

@@ -1,5 +1,7 @@
 #include "explain/verdict.hpp"
 
+#include "base/ranges.hpp"
+
 namespace gpuenv::explain {
 namespace {
 

@@ -78,11 +78,10 @@ Value job_to_join(const Strings& options, const Environment& environment) {
 
 std::optional<JobRecord> look_up(const std::string& id, const Environment& environment) try {
     const std::string cluster = SlurmSite(environment).cluster();
-    const Strings found =
-        FileWork([&] {
-            const auto record = RecordStore(environment).find(id, cluster);
-            return record && (cluster.empty() || record->cluster == cluster) ? Strings{encode_job(*record)} : Strings();
-        }).result(lookup_timeout);
+    const Strings found = FileWork([&] {
+                              const auto record = RecordStore(environment).find_only_in(id, cluster);
+                              return record ? Strings{encode_job(*record)} : Strings();
+                          }).result(lookup_timeout);
     return found.empty() ? std::nullopt : std::optional(decode_job(found.front()));
 } catch (const FileHangs& hang) {
     fail("{} does not answer", hang.file.native());

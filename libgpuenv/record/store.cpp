@@ -50,6 +50,16 @@ JobRecord as_other_task(JobRecord sibling, const std::string& task) {
     return sibling;
 }
 
+JobRecord read_job(const Path& file) {
+    const std::string text = read_file(file, record_size_limit);
+    try {
+        return decode_job(text);
+    } catch (Error& error) {
+        error.add_subject("cannot read the record " + file.native());
+        throw;
+    }
+}
+
 std::vector<JobRecord> readable_records(const std::vector<Path>& files) {
     std::vector<JobRecord> records;
     for (const Path& file : files) {
@@ -60,7 +70,7 @@ std::vector<JobRecord> readable_records(const std::vector<Path>& files) {
         }
     }
     const auto age = [](const JobRecord& record) { return std::pair(record.time, parse_number(record.job)); };
-    std::sort(records.begin(), records.end(), [&](auto& left, auto& right) { return age(right) < age(left); });
+    std::ranges::sort(records, std::greater(), age);
     return records;
 }
 
@@ -90,16 +100,6 @@ std::string state_from_json(const nlohmann::json& document) {
 }
 
 }  // namespace
-
-JobRecord read_job(const Path& file) {
-    const std::string text = read_file(file, record_size_limit);
-    try {
-        return decode_job(text);
-    } catch (Error& error) {
-        error.add_subject("cannot read the record " + file.native());
-        throw;
-    }
-}
 
 RecordStore::RecordStore(const Environment& environment) : home_(home_directory(environment)) {
     directories_.push_back(home_ / ".local/state/gpuenv/jobs");
@@ -180,6 +180,11 @@ std::optional<JobRecord> RecordStore::find(const std::string& id, const std::str
     const auto* sibling = find_first(records, [&](auto& record) { return record.array_job == first; });
     if (sibling == nullptr) return std::nullopt;
     return second.empty() ? *sibling : as_other_task(*sibling, second);
+}
+
+std::optional<JobRecord> RecordStore::find_only_in(const std::string& id, const std::string& cluster) const {
+    const auto record = find(id, cluster);
+    return record && (cluster.empty() || record->cluster == cluster) ? record : std::nullopt;
 }
 
 // The first records hold the saved profile as percent-encoded JSON with the same keys, and the project as

@@ -26,6 +26,8 @@ public:
     [[nodiscard]] std::vector<JobRecord> all() const;
     /// Throws if the job's own file cannot be read. Where clusters share the home directory, `cluster` comes first.
     [[nodiscard]] std::optional<JobRecord> find(const std::string& id, const std::string& cluster) const;
+    /// The same, but nothing if the record is of another cluster. An empty `cluster` accepts any.
+    [[nodiscard]] std::optional<JobRecord> find_only_in(const std::string& id, const std::string& cluster) const;
     [[nodiscard]] bool has_arrays() const { return !files("[0-9]*_*@*.json").empty(); }
 
 private:
@@ -35,8 +37,6 @@ private:
     /// A job under --export=NONE has no XDG_STATE_HOME, so the default place is read too.
     std::vector<Path> directories_;
 };
-
-JobRecord read_job(const Path& file);
 
 /// The record's saved profile and frozen project, as the variables that a job carries them in.
 Environment state_of(const JobRecord& record);
