@@ -99,7 +99,7 @@ void add_suggest(CLI::App& app, Invocation& invocation) {
     command.add_option("PACKAGE", invocation.name, "torch, jax, tensorflow or cupy")->required();
     add_target_options(command, invocation);
     command.callback([&] {
-        const Json report = doctor::suggest_build(request_from(invocation), invocation.name).json;
+        const Json report = doctor::suggest_build(request_from(invocation), invocation.name);
         if (invocation.json) return print_json(report);
         fmt::print("{}  # built for CUDA {}, runs on {}\n", printable(report.value("command", "")),
                    report.value("cuda", ""), report.value("target", ""));

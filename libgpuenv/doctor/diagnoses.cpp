@@ -23,8 +23,7 @@ std::vector<Finding> diagnose(const Inspection& inspection) {
     Findings findings;
     for (const auto diagnosis : all_diagnoses) diagnosis(inspection, findings);
     std::vector<Finding> sorted = findings.all();
-    std::stable_sort(sorted.begin(), sorted.end(),
-                     [](auto& left, auto& right) { return left.severity < right.severity; });
+    std::ranges::stable_sort(sorted, {}, &Finding::severity);
     return sorted;
 }
 

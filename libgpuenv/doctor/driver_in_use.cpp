@@ -1,7 +1,5 @@
 #include "doctor/driver_in_use.hpp"
 
-#include <fmt/format.h>
-
 #include "elf/library_version.hpp"
 #include "env/search_paths.hpp"
 

@@ -147,8 +147,7 @@ FullReport full_report(const DoctorRequest& request) {
     for (const Finding& finding : diagnose(inspection)) findings.push_back(finding);
     if (not_run) findings.push_back(*not_run);
     std::erase_if(findings, [&](const Finding& finding) { return contains(request.ignored, finding.id); });
-    std::stable_sort(findings.begin(), findings.end(),
-                     [](auto& left, auto& right) { return left.severity < right.severity; });
+    std::ranges::stable_sort(findings, {}, &Finding::severity);
     suggest_profiles({.config = config, .partition = partition, .environment = request.environment, .target = target},
                      installed, files, findings, request.show_progress);
 
@@ -198,7 +197,7 @@ FullReport report_by_partition(DoctorRequest request, Strings partitions) {
     return {{{"verdict", verdict_name(status)}, {"partitions", rows}}, status};
 }
 
-FullReport suggest_build(const DoctorRequest& request, const std::string& framework) {
+Json suggest_build(const DoctorRequest& request, const std::string& framework) {
     const std::string name = equal_ignoring_case(framework, "pytorch") ? "torch" : lowercase(framework);
     if (!contains(frameworks_with_builds(), name))
         refuse("{} is not one of {}", quote(framework), join(frameworks_with_builds(), ", "));
@@ -223,12 +222,12 @@ FullReport suggest_build(const DoctorRequest& request, const std::string& framew
         PythonInstall found = read_python_install(python, request.environment);
         if (found.kind != PythonKind::system) owner = std::move(found);
     }
-    return {{{"package", name},
-             {"target", describe(target)},
-             {"cuda", build->cuda.release()},
-             {"requirements", requirements},
-             {"driver_needed", driver_for_cuda(build->cuda)},
-             {"command", Installer(owner, read_packages(owner)).install(requirements)}}};
+    return {{"package", name},
+            {"target", describe(target)},
+            {"cuda", build->cuda.release()},
+            {"requirements", requirements},
+            {"driver_needed", driver_for_cuda(build->cuda)},
+            {"command", Installer(owner, read_packages(owner)).install(requirements)}};
 }
 
 }  // namespace gpuenv::doctor

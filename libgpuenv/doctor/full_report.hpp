@@ -37,6 +37,6 @@ FullReport full_report(const DoctorRequest& request);
 FullReport report_by_partition(DoctorRequest request, Strings partitions);
 
 /// The command that installs a build of `framework` for the request's GPU.
-FullReport suggest_build(const DoctorRequest& request, const std::string& framework);
+Json suggest_build(const DoctorRequest& request, const std::string& framework);
 
 }  // namespace gpuenv::doctor

@@ -66,44 +66,33 @@ std::vector<Path> cached_extensions_of(const Framework& torch, const PythonInsta
     return files;
 }
 
-/// Watches what some calls of `open` add to a process.
-class ImportWatch {
-public:
-    ImportWatch(const Loader& loader, Import& import) : loader_(loader), import_(import) { skip(); }
-
-    void keep(DlopenCall::Need need) {
-        const auto& libraries = loader_.libraries();
-        import_.libraries.insert(import_.libraries.end(), libraries.begin() + libraries_seen_, libraries.end());
-        for (auto failure = loader_.failures().begin() + failures_seen_; failure != loader_.failures().end();
-             ++failure) {
-            const bool is_absent = failure->kind == LinkFailure::Kind::not_found && !failure->culprit;
-            if (is_absent && need == DlopenCall::Need::for_gpu) import_.absent_for_gpu.push_back(failure->wanted);
-            if ((!is_absent || need == DlopenCall::Need::at_import) && !concerns_python(*failure))
-                import_.failures.push_back(*failure);
-        }
-        skip();
+/// Makes the call, and adds to `import` the libraries and the failures that it brings.
+LibraryRef open_for(Import& import, Loader& loader, const DlopenCall& call, const LibraryRef& caller = nullptr) {
+    const auto libraries_before = std::ssize(loader.libraries());
+    const auto failures_before = std::ssize(loader.failures());
+    LibraryRef opened = loader.open(call.name, call.global, caller);
+    import.libraries.insert(import.libraries.end(), loader.libraries().begin() + libraries_before,
+                            loader.libraries().end());
+    for (auto failure = loader.failures().begin() + failures_before; failure != loader.failures().end(); ++failure) {
+        if (failure->is_absent() && call.need == DlopenCall::Need::for_gpu)
+            import.absent_for_gpu.push_back(failure->wanted);
+        if ((!failure->is_absent() || call.need == DlopenCall::Need::at_import) && !concerns_python(*failure))
+            import.failures.push_back(*failure);
     }
-
-private:
-    void skip() {
-        libraries_seen_ = std::ssize(loader_.libraries());
-        failures_seen_ = std::ssize(loader_.failures());
-    }
-
-    const Loader& loader_;
-    Import& import_;
-    std::ptrdiff_t libraries_seen_ = 0;
-    std::ptrdiff_t failures_seen_ = 0;
-};
+    return opened;
+}
 
 /// libcudnn is a small front that opens its parts by name.
-void open_cudnn_parts(Loader& loader, const LibraryRef& cudnn, const Packages& packages) {
+void open_cudnn_parts(Import& import, Loader& loader, const Packages& packages) {
+    const LibraryRef cudnn = import.library("libcudnn.so");
+    if (!cudnn) return;
     const std::string pattern = "libcudnn_*" + cudnn->name().substr(std::string_view("libcudnn").size());
     const Distribution* own = packages.owner_of(cudnn->shown());
     for (const Path& part : matching_entries(cudnn->path.parent_path(), pattern.c_str())) {
         // The wheel for another CUDA release installs into the same directory, and may have more parts.
         const Distribution* owner = packages.owner_of(part);
-        if (own == nullptr || owner == nullptr || owner->name == own->name) loader.open(part.filename(), false, cudnn);
+        if (own == nullptr || owner == nullptr || owner->name == own->name)
+            open_for(import, loader, {part.filename(), DlopenCall::Need::optional}, cudnn);
     }
 }
 
@@ -120,9 +109,8 @@ std::optional<Toolkit> usual_toolkit(const std::optional<Version>& cuda, const E
 }
 
 LibraryRef Import::library(std::string_view name_prefix) const {
-    const auto found = std::find_if(libraries.begin(), libraries.end(),
-                                    [&](const LibraryRef& own) { return own->name().starts_with(name_prefix); });
-    return found == libraries.end() ? nullptr : *found;
+    const auto* found = find_first(libraries, [&](auto& own) { return own->name().starts_with(name_prefix); });
+    return found == nullptr ? nullptr : *found;
 }
 
 Inspection::Inspection(const Installed& own_files, const Environment& variables, GpuTarget own_target,
@@ -224,9 +212,9 @@ void Inspection::open_by_name(const Loader& process, Import& import) const {
 }
 
 bool Inspection::has_gpu_software() const {
-    const auto is_compiler = [&](const char* name) { return installed.packages.named(name) != nullptr; };
+    const auto is_compiler = [&](const RunTimeNeed& need) { return installed.packages.named(need.package) != nullptr; };
     return !installed.frameworks.empty() || has_any(imports, std::mem_fn(&Import::uses_gpu)) ||
-           has_any(packages_that_compile(), is_compiler);
+           has_any(run_time_needs, is_compiler);
 }
 
 Loader Inspection::start_python() const {
@@ -257,15 +245,12 @@ void Inspection::use_package_search(Loader& loader, const Path& packages, WheelS
 Import Inspection::import_framework(const Framework& framework, Loader& loader) const {
     Import import{.title = framework.title(), .framework = &framework, .root = framework.kernels};
     use_package_search(loader, framework.packages, framework.wheel_search);
-    ImportWatch watch(loader, import);
     LibraryRef first;
     for (const DlopenCall& call : framework.dlopen_calls) {
-        const LibraryRef opened = loader.open(call.name, call.global, mentions(call.name, "/") ? nullptr : first);
+        const LibraryRef opened = open_for(import, loader, call, mentions(call.name, "/") ? nullptr : first);
         if (!first) first = opened;
-        watch.keep(call.need);
     }
-    if (const LibraryRef cudnn = import.library("libcudnn.so")) open_cudnn_parts(loader, cudnn, installed.packages);
-    watch.keep(DlopenCall::Need::optional);
+    open_cudnn_parts(import, loader, installed.packages);
     import.process = std::make_shared<Loader>(loader);
     return import;
 }
@@ -273,9 +258,7 @@ Import Inspection::import_framework(const Framework& framework, Loader& loader) 
 Import Inspection::import_extension(const Path& file, Loader& loader, WheelSearch wheels) const {
     Import import{.title = file.filename(), .root = file};
     use_package_search(loader, installed.package_of(file).parent_path(), wheels);
-    ImportWatch watch(loader, import);
-    loader.open(file);
-    watch.keep(DlopenCall::Need::at_import);
+    open_for(import, loader, {file, DlopenCall::Need::at_import});
     if (import.library("libnccl.so")) import.process = std::make_shared<Loader>(loader);
     import.uses_gpu = has_any(import.libraries, [](const LibraryRef& library) { return is_for_gpu(*library->file); });
     return import;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <vector>
 
 #include "doctor/finding.hpp"
 
@@ -43,12 +42,5 @@ inline constexpr std::array packages_with_cpu_builds{
 /// A symbol that a conda package no longer exports, with the releases that have it.
 inline constexpr auto dropped_symbols =
     std::to_array<std::pair<const char*, const char*>>({{"iJIT_NotifyEvent", "mkl<2024.1"}});
-
-inline std::vector<const char*> packages_that_compile() {
-    std::vector<const char*> names;
-    names.reserve(run_time_needs.size());
-    for (const RunTimeNeed& need : run_time_needs) names.push_back(need.package);
-    return names;
-}
 
 }  // namespace gpuenv::doctor

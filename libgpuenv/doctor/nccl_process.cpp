@@ -44,8 +44,7 @@ std::string OpenedLibrary::why_it_fails() const {
                            culprit ? " from " + culprit->shown() : "");
     }
     if (!culprit) return fmt::format("{} needs {}, which is not found", failure->user->shown(), failure->wanted);
-    const std::string& problem = culprit->file->problem;
-    return culprit->shown() + " " + (problem.empty() ? "is a broken symbolic link" : problem);
+    return culprit->shown() + " " + culprit->problem();
 }
 
 NcclProcess::NcclProcess(const Inspection& inspection, const Import& import, LibraryRef library)

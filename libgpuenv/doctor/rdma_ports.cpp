@@ -11,7 +11,7 @@ RdmaPorts active_rdma_ports() {
             if (trimmed(read_if_possible(port / "state")) != "4: ACTIVE") continue;
             const std::string layer(trimmed(read_if_possible(port / "link_layer")));
             if (layer == "InfiniBand") ports.infiniband.push_back(device.filename());
-            if (layer == "Ethernet") ports.ethernet.push_back(device.filename());
+            if (layer == "InfiniBand" || layer == "Ethernet") ports.has_any = true;
         }
     }
     return ports;

@@ -8,7 +8,7 @@ namespace gpuenv::doctor {
 /// and Slingshot is not listed with them.
 struct RdmaPorts {
     Strings infiniband;
-    Strings ethernet;  ///< RoCE. Many cards offer it on a network that is not set up for it.
+    bool has_any = false;  ///< RoCE counts too. Many cards offer it on a network that is not set up for it.
 };
 
 RdmaPorts active_rdma_ports();

@@ -1,8 +1,5 @@
 #include "doctor/summary.hpp"
 
-#include <fmt/format.h>
-
-#include "doctor/nccl_process.hpp"
 #include "doctor/shadow_model.hpp"
 #include "elf/fatbin.hpp"
 #include "elf/library_version.hpp"

@@ -2,7 +2,6 @@
 
 #include <functional>
 
-#include "base/version.hpp"
 #include "elf/elf_file.hpp"
 #include "gpu/gpu_arch.hpp"
 

@@ -100,7 +100,7 @@ void LibrarySearch::try_list(const std::string& name, const std::string& list, c
 }
 
 LibrarySearch::Found LibrarySearch::find_own(const std::string& name, const LibraryRef& requester,
-                                             const Strings& except) const {
+                                             const Strings& skipped) const {
     Found found;
     const auto by = [&](Route route) { return Library{.route = route, .requester = requester}; };
     if (mentions(name, "/")) {
@@ -114,8 +114,7 @@ LibrarySearch::Found LibrarySearch::find_own(const std::string& name, const Libr
         }
         try_list(name, program_->file->rpath.value_or(""), *program_, by(Route::rpath), found);
     }
-    Strings entries = split(library_path_, ':');
-    std::erase_if(entries, [&](const std::string& entry) { return contains(except, entry); });
+    const Strings entries = except(split(library_path_, ':'), skipped);
     try_list(name, join(entries, ":"), *program_, by(Route::library_path), found);
     try_list(name, requester->file->runpath.value_or(""), *requester, by(Route::runpath), found);
     return found;

@@ -22,6 +22,10 @@ struct Library {
     [[nodiscard]] std::string name() const { return file->soname.empty() ? path.filename().native() : file->soname; }
     /// For people: without "..".
     [[nodiscard]] std::string shown() const;
+    /// Why it cannot be used, such as "is truncated".
+    [[nodiscard]] std::string problem() const {
+        return file->problem.empty() ? "is a broken symbolic link" : file->problem;
+    }
     /// Such as "through the LD_LIBRARY_PATH entry /opt/lib".
     [[nodiscard]] std::string why() const;
 };
@@ -42,7 +46,7 @@ public:
     };
     [[nodiscard]] Found find(const std::string& name, const LibraryRef& requester) const;
     /// The same without these entries of LD_LIBRARY_PATH, the cache and the system's directories.
-    [[nodiscard]] Found find_own(const std::string& name, const LibraryRef& requester, const Strings& except) const;
+    [[nodiscard]] Found find_own(const std::string& name, const LibraryRef& requester, const Strings& skipped) const;
 
 private:
     void try_paths(const Strings& paths, const Library& how, Found& found) const;

@@ -94,8 +94,7 @@ void Loader::check_links(const LibraryRef& library, const std::vector<LibraryRef
                              .user_needs = needs});
     }
     if (!lacking.empty()) return;
-    const auto& names = library->file->needed;
-    const bool awaits_driver = has_any(names, is_driver_library);
+    const bool awaits_driver = has_any(library->file->needed, is_driver_library);
     for (const Requirement& wanted : library->file->symbols_needed()) {
         const auto defined_in = [&](const std::vector<LibraryRef>& libraries) {
             return has_any(libraries, [&](const LibraryRef& other) {

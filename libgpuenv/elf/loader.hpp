@@ -17,6 +17,9 @@ struct LinkFailure {
     /// The damaged or unusable file, or the library in which the version or symbol is expected. Null if unknown.
     LibraryRef culprit{};
     std::vector<LibraryRef> user_needs{};
+
+    /// There is no file of that name at all.
+    [[nodiscard]] bool is_absent() const { return kind == Kind::not_found && !culprit; }
 };
 
 /// A process, as ld.so would build it with RTLD_NOW. A copy goes on from the same state.

@@ -1,6 +1,7 @@
 #include "gpu/drivers.hpp"
 
 #include <array>
+#include <span>
 
 namespace gpuenv {
 namespace {
@@ -30,8 +31,7 @@ constexpr auto ptx_floors = std::to_array<DriverFloor>(
      {{7, 8}, 520}, {{8, 0}, 525}, {{8, 1}, 530}, {{8, 2}, 535}, {{8, 3}, 545}, {{8, 4}, 550}, {{8, 5}, 555},
      {{8, 6}, 565}, {{8, 7}, 570}, {{8, 8}, 575}, {{9, 0}, 580}, {{9, 1}, 590}});
 
-template <std::size_t size>
-int floor_in(const std::array<DriverFloor, size>& floors, const Version& version) {
+int floor_in(std::span<const DriverFloor> floors, const Version& version) {
     int driver = 0;
     for (const DriverFloor& floor : floors) driver = floor.from <= version ? floor.driver : driver;
     return driver;

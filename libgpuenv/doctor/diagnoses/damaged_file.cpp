@@ -20,8 +20,7 @@ void damaged_file(const Inspection& inspection, Findings& findings) {
             const std::string drop = command_to_drop(bad, inspection.environment);
             findings.add(cause_of(bad),
                          {"damaged-file", Severity::error,
-                          fmt::format("{} cannot be imported, because {} {}", import.title, bad.shown(),
-                                      bad.file->problem.empty() ? "is a broken symbolic link" : bad.file->problem),
+                          fmt::format("{} cannot be imported, because {} {}", import.title, bad.shown(), bad.problem()),
                           drop.empty() ? command_to_reinstall(bad.shown(), inspection) : drop});
         }
     }

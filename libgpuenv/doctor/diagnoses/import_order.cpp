@@ -20,7 +20,7 @@ void compare(const Import& earlier, const Import& later, const Inspection& inspe
         const LibraryRef own = is_cuda_library(first->name()) ? later.library(first->name()) : nullptr;
         if (!own || own->file == first->file || own->name() != first->name()) continue;
         const std::vector<LinkFailure> failures = inspection.import_after(earlier, *later.framework).failures;
-        const auto failure = std::find_if(failures.begin(), failures.end(), [&](const LinkFailure& candidate) {
+        const LinkFailure* failure = find_first(failures, [&](const LinkFailure& candidate) {
             const LibraryRef suspect = suspect_for(candidate, inspection);
             return suspect && suspect->file == first->file;
         });
@@ -28,10 +28,10 @@ void compare(const Import& earlier, const Import& later, const Inspection& inspe
         const std::string harm = is_older ? ", and is older" : "";
         findings.add(
             cause_of(*first),
-            {"import-order", failure != failures.end() || is_older ? Severity::warning : Severity::note,
+            {"import-order", failure != nullptr || is_older ? Severity::warning : Severity::note,
              fmt::format("if {} is imported before {}, then {} reuses {} in place of {}; that copy is loaded {}{}",
                          earlier.title, later.title, later.framework->name, first->shown(), own->shown(), first->why(),
-                         failure == failures.end() ? harm : ", and is missing " + readable_symbol(failure->wanted)),
+                         failure == nullptr ? harm : ", and is missing " + readable_symbol(failure->wanted)),
              fmt::format("import {} first, or: {}", later.framework->name,
                          command_to_prepend("LD_PRELOAD", own->shown()))});
     }

@@ -73,7 +73,7 @@ void missing_library(const Inspection& inspection, Findings& findings) {
         Strings needed;
         const LinkFailure* first = nullptr;
         for (const LinkFailure& failure : import.failures) {
-            if (failure.kind != LinkFailure::Kind::not_found || failure.culprit) continue;
+            if (!failure.is_absent()) continue;
             // Packages ship optional modules, for MPI or TBB, that are not expected to load everywhere.
             const bool is_needed = import.framework != nullptr || inspection.installed.python.is_native ||
                                    is_torch_library(failure.wanted) ||

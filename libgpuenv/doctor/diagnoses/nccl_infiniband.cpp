@@ -40,14 +40,13 @@ void check_infiniband(const NcclProcess& process, const GpuTarget& target, Findi
     if (!is_required && (!network.value().empty() || process.plugin.kind == PluginOutcome::Kind::usable)) return;
 
     const RdmaPorts ports = active_rdma_ports();
-    const bool has_ports = !ports.infiniband.empty() || !ports.ethernet.empty();
     const bool is_gpu_node = !target.gpu_name.empty();
     const Fallback fallback = is_required
                                   ? Fallback{Severity::error, "NCCL will fail to start, because of " + network.shown()}
                                   : fallback_on(ports, target);
 
     if (const NcclSetting disable = process.setting("NCCL_IB_DISABLE"); is_turned_on(disable)) {
-        if (is_gpu_node && !has_ports && !is_required) return;
+        if (is_gpu_node && !ports.has_any && !is_required) return;
         findings.add(
             {Cause::Kind::nccl_setting, disable.name},
             {.id = "nccl-ib-disabled",
@@ -58,11 +57,11 @@ void check_infiniband(const NcclProcess& process, const GpuTarget& target, Findi
         return;
     }
 
-    if (!has_ports && !is_required) return;
+    if (!ports.has_any && !is_required) return;
     const OpenedLibrary verbs = process.open_verbs();
     if (!verbs.libraries.empty()) return;
     // The library belongs to the node's system, and a login node may have no need for it.
-    const bool is_sure = is_gpu_node || (has_ports && !target.is_partition);
+    const bool is_sure = is_gpu_node || (ports.has_any && !target.is_partition);
     const Fallback result =
         is_sure ? fallback
                 : Fallback{Severity::note, "If the GPU nodes are the same, NCCL cannot use InfiniBand or RoCE"};

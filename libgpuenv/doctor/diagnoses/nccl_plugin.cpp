@@ -48,8 +48,7 @@ private:
 
     [[nodiscard]] std::string consequence() const {
         if (is_required()) return fmt::format("NCCL will fail to start, because of {}", network_.shown());
-        const RdmaPorts ports = active_rdma_ports();
-        const bool has_no_rdma = !target_.gpu_name.empty() && ports.infiniband.empty() && ports.ethernet.empty();
+        const bool has_no_rdma = !target_.gpu_name.empty() && !active_rdma_ports().has_any;
         return has_no_rdma ? "NCCL will fall back to TCP sockets between nodes"
                            : "NCCL will fall back to TCP sockets, unless it can use InfiniBand or RoCE by itself";
     }
@@ -102,7 +101,7 @@ private:
 
     void report_not_loadable(const PluginOutcome& plugin) {
         const LinkFailure& failure = *plugin.opened.failure;
-        const bool is_missing = failure.kind == LinkFailure::Kind::not_found && !failure.culprit;
+        const bool is_missing = failure.is_absent();
         if (is_missing && target_.gpu_name.empty() && is_fabric_driver_library(failure.wanted)) {
             return skip(fmt::format("NCCL's network plugin is not checked: {} here, but the GPU nodes may have it",
                                     plugin.opened.why_it_fails()),

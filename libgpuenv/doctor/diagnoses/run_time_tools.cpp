@@ -4,7 +4,6 @@
 
 #include "doctor/diagnoses.hpp"
 #include "doctor/driver_in_use.hpp"
-#include "doctor/fixes.hpp"
 #include "doctor/known_packages.hpp"
 #include "env/search_paths.hpp"
 #include "gpu/drivers.hpp"
@@ -51,8 +50,8 @@ std::optional<Lack> lack_of_c_compiler(const Inspection& inspection) {
 
 /// numba takes NVVM from a conda environment, and else from NVIDIA's wheel or CUDA_HOME.
 std::optional<Version> nvvm_in_use(const Inspection& inspection) {
-    for (const Path& active : matching_entries(inspection.installed.python.prefix / "conda-meta", "cuda-nvvm-*.json")) {
-        const Strings parts = split(active.stem().native(), '-');
+    for (const Path& record : matching_entries(inspection.installed.python.prefix / "conda-meta", "cuda-nvvm-*.json")) {
+        const Strings parts = split(record.stem().native(), '-');
         if (const auto version = leading_version(parts[parts.size() - 2])) return version;
     }
     if (inspection.toolkit) return inspection.nvcc;

@@ -4,7 +4,6 @@
 #include "doctor/diagnoses.hpp"
 #include "doctor/shadow_model.hpp"
 #include "env/variables.h"
-#include "profile/preload.hpp"
 
 namespace gpuenv::doctor {
 

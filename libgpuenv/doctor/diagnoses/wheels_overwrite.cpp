@@ -18,8 +18,7 @@ const Claim& claim_to_keep(const std::vector<Claim>& claims, const Framework* fr
         return std::tuple(mentions(name, "-cu" + major) || mentions(name, "-cuda" + major), mentions(name, "gpu"),
                           leading_version(claim.owner.version));
     };
-    return *std::max_element(claims.begin(), claims.end(),
-                             [&](auto& left, auto& right) { return rank(left) < rank(right); });
+    return *std::ranges::max_element(claims, {}, rank);
 }
 
 /// Such as "; the installed copy is missing ncclCommRegister, ...". Empty if that copy works.

@@ -118,7 +118,7 @@ void read_tensorflow(Framework& tensorflow, const Packages& packages) {
         const Distribution* own = packages.find(name);
         if (own == nullptr || own->name != name) continue;
         tensorflow.version = own->version;
-        metadata = read_if_possible(own->active.parent_path() / "METADATA");
+        metadata = read_if_possible(own->record.parent_path() / "METADATA");
     }
     const std::string about = read_if_possible(tensorflow.packages / "tensorflow/python/platform/build_info.py");
     set_cuda(tensorflow, entry_for("cuda_version", about));

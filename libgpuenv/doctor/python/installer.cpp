@@ -21,7 +21,7 @@ std::string name_in(const std::string& requirement) {
 
 PackageDirectory::Owner owner_of_directory(const Distribution* wheel, const PythonInstall& python) {
     const auto* directory = find_first(python.directories, [&](const PackageDirectory& one) {
-        return wheel != nullptr && one.path == wheel->active.parent_path().parent_path();
+        return wheel != nullptr && one.path == wheel->record.parent_path().parent_path();
     });
     return directory == nullptr ? PackageDirectory::Owner::environment : directory->owner;
 }

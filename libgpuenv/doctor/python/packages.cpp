@@ -19,12 +19,12 @@ bool is_library_name(std::string_view name) {
 }
 
 /// Each line is "PATH,HASH,SIZE", with the path in quotes if it has a comma.
-void read_active_profile(const Distribution& distribution, const Path& directory, Packages& packages) {
-    const std::string active = read_file(distribution.active, record_size_limit);
-    for (std::size_t hit = 0; (hit = active.find(".so", hit)) != std::string::npos;) {
-        const std::size_t start = active.rfind('\n', hit) + 1;
-        hit = std::min(active.find('\n', hit), active.size());
-        Strings fields = split(std::string_view(active).substr(start, hit - start), ',');
+void read_claims(const Distribution& distribution, const Path& directory, Packages& packages) {
+    const std::string record = read_file(distribution.record, record_size_limit);
+    for (std::size_t hit = 0; (hit = record.find(".so", hit)) != std::string::npos;) {
+        const std::size_t start = record.rfind('\n', hit) + 1;
+        hit = std::min(record.find('\n', hit), record.size());
+        Strings fields = split(std::string_view(record).substr(start, hit - start), ',');
         if (fields.size() < 3) continue;
         const std::string hash = fields[fields.size() - 2];
         const auto size = parse_long_number(trimmed(fields.back()));
@@ -65,9 +65,9 @@ void order_claims(const Path& file, std::vector<Claim>& claims) {
     const auto size = static_cast<std::int64_t>(std::filesystem::file_size(file, error));
     if (!has_any(claims, [&](const Claim& claim) { return claim.size == size; })) return;
     const auto rank = [&](const Claim& claim) {
-        return std::pair(claim.size == size, std::filesystem::last_write_time(claim.owner.active, error));
+        return std::pair(claim.size == size, std::filesystem::last_write_time(claim.owner.record, error));
     };
-    std::stable_sort(claims.begin(), claims.end(), [&](auto& left, auto& right) { return rank(left) < rank(right); });
+    std::ranges::stable_sort(claims, {}, rank);
     claims.back().is_on_disk = rank(claims[claims.size() - 2]) < rank(claims.back());
 }
 
@@ -82,7 +82,7 @@ void read_distribution(const Path& info, Packages& packages) {
     const std::string metadata = read_if_possible(info / "METADATA");
     packages.requirements.emplace(distribution.name, requirements_in(metadata));
     try {
-        read_active_profile(distribution, info.parent_path(), packages);
+        read_claims(distribution, info.parent_path(), packages);
     } catch (const Error&) {
         // Debian and other distributors leave RECORD out on purpose, but not METADATA.
         if (metadata.empty()) packages.unreadable.push_back(info);
@@ -155,9 +155,9 @@ Packages read_packages(const PythonInstall& python) {
 
 std::optional<CondaPackage> conda_owner_of(const Path& file, const PythonInstall& python) {
     const std::string listed = '"' + resolved(file).lexically_relative(resolved(python.prefix)).native() + '"';
-    for (const Path& active : matching_entries(python.prefix / "conda-meta", "*.json")) {
-        Strings parts = split(active.stem().native(), '-');  // NAME-VERSION-BUILD
-        const std::string text = read_if_possible(active, record_size_limit);
+    for (const Path& record : matching_entries(python.prefix / "conda-meta", "*.json")) {
+        Strings parts = split(record.stem().native(), '-');  // NAME-VERSION-BUILD
+        const std::string text = read_if_possible(record, record_size_limit);
         if (parts.size() < 3 || !mentions(text, listed)) continue;
         const std::string build = parts.back();
         const std::string version = parts[parts.size() - 2];

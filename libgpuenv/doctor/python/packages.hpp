@@ -11,7 +11,7 @@ namespace gpuenv {
 struct Distribution {
     std::string name;  ///< "nvidia-nccl-cu12"
     std::string version;
-    Path active;
+    Path record;
     Path source{};  ///< The directory that it was built from, if that was a local one.
     bool is_editable = false;
     std::string url{};        ///< The repository or the archive that it came from, if it came from no index.

@@ -44,7 +44,7 @@ Strings packages_to_run(const Inspection& inspection) {
     }
     for (const MissingVariant& variant : inspection.missing_variants)
         add(installed.package_of(variant.example).filename());
-    for (const char* name : packages_that_compile()) add(name);
+    for (const RunTimeNeed& need : run_time_needs) add(need.package);
     return names;
 }
 
