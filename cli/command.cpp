@@ -71,6 +71,10 @@ void print_json(const Json& document) {
     fmt::print("{}\n", json_text(document, 2));
 }
 
+void print_line(std::string_view text) {
+    fmt::print("{}\n", printable(text));
+}
+
 void print_table(const std::vector<Strings>& rows) {
     std::map<std::size_t, std::size_t> widths;
     for (const Strings& row : rows) {
@@ -78,7 +82,7 @@ void print_table(const std::vector<Strings>& rows) {
     }
     for (const Strings& row : rows) {
         for (std::size_t at = 0; at + 1 < row.size(); ++at) fmt::print("{:{}}", printable(row[at]), widths[at] + 2);
-        fmt::print("{}\n", printable(row.back()));
+        print_line(row.back());
     }
 }
 

@@ -41,6 +41,8 @@ void add_switch(CLI::App& command, Invocation& invocation, const std::string& na
 /// Throws with the nearest name if there is no such subcommand.
 void require_command(const CLI::App& app, const std::string& name);
 void print_json(const Json& document);
+/// Escapes control characters.
+void print_line(std::string_view text);
 /// Lines up the columns, and escapes control characters.
 void print_table(const std::vector<Strings>& rows);
 /// The change that moves this process's environment to the requested profile. Prints the notices.

@@ -41,10 +41,9 @@ std::string verdict_of(const Json& report) {
                        join(counts, " and "));
 }
 
-void print_row(const std::string& label, const Strings& parts) {
-    Strings given = parts;
-    std::erase(given, "");
-    fmt::print("{:11} {}\n", label, printable(join(given, "  ")));
+void print_row(const std::string& label, Strings parts) {
+    std::erase(parts, "");
+    fmt::print("{:11} {}\n", label, printable(join(parts, "  ")));
 }
 
 void print_summary(const Json& report) {

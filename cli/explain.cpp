@@ -6,10 +6,6 @@
 namespace gpuenv::cli {
 namespace {
 
-void print_line(const std::string& text) {
-    fmt::print("{}\n", printable(text));
-}
-
 std::string headline_of(const Json& report) {
     const TextMap subjects{{"environment", "the software environment"},
                            {"program", "the program"},

@@ -29,7 +29,7 @@ void show_fleet(const Invocation& invocation) {
     if (!page) {
         const fleet::FleetTable table = to_table(fleet);
         print_table(table.rows);
-        for (const std::string& line : table.rest) fmt::print("{}\n", printable(line));
+        for (const std::string& line : table.rest) print_line(line);
     }
     fmt::print("{}\n", summary(fleet));
     if (page) fmt::print("The page is in {}\n", printable(*page));

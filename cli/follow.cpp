@@ -47,7 +47,10 @@ Environment followed(const Strings& arguments, Environment environment) {
 }
 
 [[noreturn]] void follow_and_start(const Invocation& invocation) {
-    const Strings& arguments = invocation.after_dashes;
+    const Strings& words = invocation.after_dashes;
+    if (words.size() < 2) refuse("this command is only for gpuenv's preload library");
+    const Path file = words.front();
+    const Strings arguments(words.begin() + 1, words.end());
     Environment environment = invocation.environment;
     try {
         environment = followed(arguments, environment);
@@ -57,20 +60,13 @@ Environment followed(const Strings& arguments, Environment environment) {
     // Either keeps the preload library from sending the program here again.
     note_watched(environment);
     if (module_systems_arguments(arguments) != arguments.end()) environment[unwatched_variable] = "1";
-    const Path file = invocation.name;
     replace_process(file.has_parent_path() ? file : "." / file, arguments, environment);
 }
 
 }  // namespace
 
 void add_follow_command(CLI::App& app, Invocation& invocation) {
-    CLI::App& command = *app.add_subcommand("follow")->group("");
-    command.callback([&] {
-        if (invocation.after_dashes.size() < 2) refuse("this command is only for gpuenv's preload library");
-        invocation.name = invocation.after_dashes.front();
-        invocation.after_dashes.erase(invocation.after_dashes.begin());
-        follow_and_start(invocation);
-    });
+    app.add_subcommand("follow")->group("")->callback([&] { follow_and_start(invocation); });
 }
 
 }  // namespace gpuenv::cli

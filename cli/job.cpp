@@ -71,7 +71,7 @@ void compare_jobs(const JobRecord& first, const JobRecord& second, const Invocat
     }
     if (found.empty()) fmt::print("The records of jobs {} and {} show no difference.\n", first.title(), second.title());
     for (const auto& [subject, one, other] : found) {
-        fmt::print("{}\n", printable(subject));
+        print_line(subject);
         print_table({{"", first.title(), one.value_or("(none)")}, {"", second.title(), other.value_or("(none)")}});
     }
     for (const JobRecord* record : {&first, &second}) print_what_is_missing(*record);

@@ -1,7 +1,7 @@
 #include "command.hpp"
 #include "config/catalog.hpp"
 #include "config/listing.hpp"
-#include "env/env_builder.hpp"
+#include "env/list_variables.hpp"
 #include "env/shell_code.hpp"
 #include "env/variables.h"
 #include "launch/activation.hpp"
@@ -52,9 +52,8 @@ std::string assignment(const Json& change) {
 }
 
 void print_shown(const Json& shown, Exit status) {
-    const auto line = [](const std::string& text) { fmt::print("{}\n", printable(text)); };
     const std::string description = shown["description"];
-    line(shown["name"].get<std::string>() + (description.empty() ? "" : ": " + description));
+    print_line(shown["name"].get<std::string>() + (description.empty() ? "" : ": " + description));
     if (!shown["settings"].empty()) fmt::print("\nSettings\n");
     std::vector<Strings> rows;
     for (const Json& setting : shown["settings"]) {
@@ -64,18 +63,18 @@ void print_shown(const Json& shown, Exit status) {
     print_table(rows);
     if (!shown["changes"].empty()) fmt::print("\nChanges on this machine\n");
     for (const Json& change : shown["changes"]) {
-        line(fmt::format("  {}  [{}]", assignment(change), join(change["rules"], ", ")));
+        print_line(fmt::format("  {}  [{}]", assignment(change), join(change["rules"], ", ")));
     }
     if (!shown["functions"].empty()) {
         fmt::print("\nFunctions, for bash\n");
-        line("  " + join(shown["functions"], " "));
+        print_line("  " + join(shown["functions"], " "));
     }
     if (!shown["notices"].empty()) fmt::print("\nNotices\n");
-    for (const Json& notice : shown["notices"]) line("  " + notice.get<std::string>());
+    for (const Json& notice : shown["notices"]) print_line("  " + notice.get<std::string>());
     if (shown["error"].is_null()) return;
     fmt::print("\nIt cannot be applied {}\n",
                status == Exit::unchecked ? "without your own scripts" : "on this machine");
-    line("  " + shown["error"].get<std::string>());
+    print_line("  " + shown["error"].get<std::string>());
 }
 
 void show(Invocation& invocation) {
