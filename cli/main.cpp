@@ -31,7 +31,7 @@ char** end_of_own_arguments(char** first, char** last) {
 
 /// The plugin is asked, since a site may have built it after the command.
 std::string version_text() {
-    const auto plugin = setup::read_plugin_build(installed_plugin());
+    const auto plugin = setup::read_plugin_build(install_tree().plugin);
     return fmt::format("gpuenv " GPUENV_VERSION "\nSlurm: {}\nCUDA: " GPUENV_CUDA,
                        plugin ? plugin->slurm_version : "none, as the plugin is not installed");
 }

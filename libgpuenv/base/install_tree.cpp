@@ -39,48 +39,20 @@ const Path& prefix() {
 
 }  // namespace
 
-Path installed_bash_hook() {
-    return prefix() / GPUENV_LIBEXEC "/gpuenv-hook.bash";
-}
-
-Path installed_command() {
-    return prefix() / GPUENV_BIN "/gpuenv";
-}
-
-Path installed_container_preload_list() {
-    return prefix() / GPUENV_LIBEXEC "/ld.so.preload";
-}
-
-Path installed_container_script() {
-    return prefix() / GPUENV_LIBEXEC "/apptainer-env.sh";
-}
-
-Path installed_enroot_hook() {
-    return prefix() / GPUENV_LIBEXEC "/enroot-hook.sh";
-}
-
-Path installed_library() {
-    return prefix() / GPUENV_LIB "/libgpuenv.so.1";
-}
-
-Path installed_plugin() {
-    return prefix() / GPUENV_PRIVATE_LIB "/spank_gpuenv.so";
-}
-
-Path installed_plugin_builder() {
-    return prefix() / GPUENV_LIBEXEC "/build-plugin";
-}
-
-Path installed_preload() {
-    return prefix() / GPUENV_PRIVATE_LIB "/libgpuenv_shadow.so";
-}
-
-Path installed_probe() {
-    return prefix() / GPUENV_LIBEXEC "/gpuenv-probe";
-}
-
-Path installed_prolog() {
-    return prefix() / GPUENV_LIBEXEC "/prolog";
+const InstallTree& install_tree() {
+    static const InstallTree tree{.command = prefix() / GPUENV_BIN "/gpuenv",
+                                  .library = prefix() / GPUENV_LIB "/libgpuenv.so.1",
+                                  .plugin = prefix() / GPUENV_PRIVATE_LIB "/spank_gpuenv.so",
+                                  .preload = prefix() / GPUENV_PRIVATE_LIB "/libgpuenv_shadow.so",
+                                  .bash_hook = prefix() / GPUENV_LIBEXEC "/gpuenv-hook.bash",
+                                  .container_preload_list = prefix() / GPUENV_LIBEXEC "/ld.so.preload",
+                                  .container_script = prefix() / GPUENV_LIBEXEC "/apptainer-env.sh",
+                                  .enroot_hook = prefix() / GPUENV_LIBEXEC "/enroot-hook.sh",
+                                  .plugin_builder = prefix() / GPUENV_LIBEXEC "/build-plugin",
+                                  .probe = prefix() / GPUENV_LIBEXEC "/gpuenv-probe",
+                                  .prolog = prefix() / GPUENV_LIBEXEC "/prolog",
+                                  .trial_script = prefix() / GPUENV_LIBEXEC "/trial.py"};
+    return tree;
 }
 
 Path installed_runtime_link(std::string_view runtime) {
@@ -89,10 +61,6 @@ Path installed_runtime_link(std::string_view runtime) {
 
 Path installed_slurm_link() {
     return prefix_if_any() ? prefix() / GPUENV_PRIVATE_LIB "/slurm" : Path();
-}
-
-Path installed_trial_script() {
-    return prefix() / GPUENV_LIBEXEC "/trial.py";
 }
 
 }  // namespace gpuenv

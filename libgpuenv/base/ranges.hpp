@@ -30,6 +30,11 @@ List except(List items, const List& unwanted) {
     return items;
 }
 
+template <typename List>
+void push_unique(List& items, const typename List::value_type& item) {
+    if (!contains(items, item)) items.push_back(item);
+}
+
 /// Past `limit`, the oldest items go.
 template <typename List>
 void push_bounded(List& items, const typename List::value_type& item, std::size_t limit) {

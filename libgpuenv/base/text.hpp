@@ -56,4 +56,9 @@ inline bool mentions(std::string_view text, std::string_view part) {
     return text.find(part) != std::string_view::npos;
 }
 
+template <typename Range>
+bool starts_with_any(std::string_view text, const Range& starts) {
+    return has_any(starts, [&](std::string_view start) { return text.starts_with(start); });
+}
+
 }  // namespace gpuenv

@@ -4,11 +4,13 @@ namespace gpuenv {
 
 static_assert(
     [] {
-        const auto* listed = optional_check_ids.begin();
-        for (const Check& check : all_checks) {
-            if (!check.policy.essential && (listed == optional_check_ids.end() || *listed++ != check.id)) return false;
+        std::string_view rest = optional_check_ids;
+        for (const auto& check : all_checks) {
+            if (check.policy.essential) continue;
+            if (rest.substr(0, rest.find(' ')) != check.id) return false;
+            rest.remove_prefix(std::min(check.id.size() + 1, rest.size()));
         }
-        return listed == optional_check_ids.end();
+        return rest.empty();
     }(),
     "optional_check_ids must list the checks that are not essential, in the table's order");
 

@@ -12,7 +12,7 @@ std::string read_absolute(const ConfigValue& value) {
 }
 
 std::string read_optional_check(const ConfigValue& value) {
-    return value.one_of({optional_check_ids.begin(), optional_check_ids.end()});
+    return value.one_of(words(optional_check_ids));
 }
 
 /// `setting` is what `value` was read as.

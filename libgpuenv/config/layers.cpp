@@ -10,9 +10,7 @@ void replace_if_given(std::optional<T>& earlier, const std::optional<T>& later) 
 
 Strings united(const std::optional<Strings>& first, const std::optional<Strings>& second) {
     Strings all = first.value_or(Strings());
-    for (const std::string& item : second.value_or(Strings())) {
-        if (!contains(all, item)) all.push_back(item);
-    }
+    for (const std::string& item : second.value_or(Strings())) push_unique(all, item);
     return all;
 }
 

@@ -30,15 +30,14 @@ bool holds_path(std::string_view name, std::string_view value) {
     if (name.starts_with("NCCL_") && name.ends_with("_FILE") && name != "NCCL_GRAPH_FILE") return false;
     // Not a slash in the middle of a word, as in 10.1.0.0/16 or Europe/Berlin.
     constexpr std::array starts{"/", "~/", "./", "../", "-I/", "-L/"};
-    return !mentions(value, "://") && has_any(words(value, " :;,=\"'"), [&](const std::string& word) {
-        return has_any(starts, [&](const char* start) { return word.starts_with(start); });
-    });
+    return !mentions(value, "://") &&
+           has_any(words(value, " :;,=\"'"), [&](const std::string& word) { return starts_with_any(word, starts); });
 }
 
 /// These are for the runtime itself, which reads them on the host.
 bool configures_runtime(std::string_view name) {
     constexpr std::array prefixes{"APPTAINER_", "APPTAINERENV_", "SINGULARITY_", "SINGULARITYENV_", "ENROOT_"};
-    return has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+    return starts_with_any(name, prefixes);
 }
 
 /// These hold the host's paths, and a project's settings may hold secrets. A job that is submitted from the container
@@ -59,8 +58,7 @@ bool is_plain_setting(const std::string& name, const Value& value, const ActiveP
         return value == active.required_network || !active.net_plugin.empty() || value == "IB" || value == "Socket";
     }
     constexpr std::array prefixes{"NCCL_", "OFI_NCCL_", "FI_", "UCX_", "TORCH_CUDA_ARCH_LIST", "CUDAARCHS"};
-    const bool is_setting = contains(active.settings, name) ||
-                            has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+    const bool is_setting = contains(active.settings, name) || starts_with_any(name, prefixes);
     return is_setting && !describes_host_software(name) && !holds_path(name, value.value_or(""));
 }
 
@@ -98,8 +96,8 @@ ContainerSplit split_for_container(const Environment& job) {
     Environment bare = without_bookkeeping(undo(active, unhooked));
     // `active` knows nothing of a preload that was added for the runtime, or that the job has written with spaces.
     Strings preload = words(text_of(bare, "LD_PRELOAD"), ":");
-    if (std::erase_if(preload, [](const Path& entry) { return entry.filename() == installed_preload().filename(); }) >
-        0)
+    if (std::erase_if(preload,
+                      [](const Path& entry) { return entry.filename() == install_tree().preload.filename(); }) > 0)
         assign(bare, "LD_PRELOAD", list_of(preload));
     Environment inside = bare;
     for (const auto& [name, change] : active.changes) {

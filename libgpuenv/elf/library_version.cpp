@@ -38,9 +38,7 @@ std::map<std::string, Strings> cuda_libraries_named_in(const ElfFile& file) {
         const std::string stem = name.substr(0, name.find(".so."));
         const bool is_whole =
             (at == 0 || text[at - 1] == '\0') && stem != name && parse_version(name.substr(stem.size() + 4));
-        if (is_whole && has_any(stems, [&](const char* known) { return stem.starts_with(known); }) &&
-            !contains(file.needed, name))
-            found[stem].push_back(name);
+        if (is_whole && starts_with_any(stem, stems) && !contains(file.needed, name)) found[stem].push_back(name);
     }
     return found;
 }

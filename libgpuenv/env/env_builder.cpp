@@ -6,7 +6,7 @@ void EnvBuilder::set(const std::string& name, const Value& value) {
     if (lookup(now_, name) == value) return;
     assign(now_, name, value);
     Strings& origins = origins_[name];
-    if (!contains(origins, origin_)) origins.push_back(origin_);
+    push_unique(origins, origin_);
 }
 
 void EnvBuilder::set_overridable(const std::string& name, const std::string& value) {

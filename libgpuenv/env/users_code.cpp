@@ -31,8 +31,7 @@ Environment without_start_up_code(Environment environment) {
     constexpr std::array names{"LD_PRELOAD", "LD_AUDIT", "GCONV_PATH", "BASH_ENV", "ENV", "PS4", "SHELLOPTS"};
     constexpr std::array prefixes{"BASH_FUNC_", "LUA_INIT", "CUDA_INJECTION"};
     std::erase_if(environment, [&](const auto& variable) {
-        return contains(names, variable.first) ||
-               has_any(prefixes, [&](const char* prefix) { return variable.first.starts_with(prefix); });
+        return contains(names, variable.first) || starts_with_any(variable.first, prefixes);
     });
     return environment;
 }

@@ -57,9 +57,8 @@ bool is_within_data(std::string_view before) {
 /// Whether a word of the exception's message starts with one of these. A path counts as one word.
 template <std::size_t Count>
 bool speaks_of(const MatchedLine& line, const std::array<const char*, Count>& subjects) {
-    return has_any(words(lowercase(line.text.substr(line.end)), "([\""), [&](const std::string& word) {
-        return has_any(subjects, [&](const char* subject) { return word.starts_with(subject); });
-    });
+    return has_any(words(lowercase(line.text.substr(line.end)), "([\""),
+                   [&](const std::string& word) { return starts_with_any(word, subjects); });
 }
 
 }  // namespace

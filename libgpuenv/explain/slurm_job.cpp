@@ -5,7 +5,6 @@
 namespace gpuenv::explain {
 namespace {
 
-/// Slurm's own format has no time zone.
 /// `fields` has scontrol's names.
 SlurmJob job_from(const TextMap& fields) {
     SlurmJob found;

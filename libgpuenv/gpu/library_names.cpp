@@ -15,7 +15,7 @@ bool is_cuda_library(std::string_view name) {
                                "libcusolver",   "libcusparse",  "libcupti",   "libcutensor",    "libnccl",
                                "libnvrtc",      "libnvJitLink", "libnvshmem", "libnpp",         "libnvjpeg",
                                "libnvToolsExt", "libnvvm",      "libnvinfer", "libnvonnxparser"};
-    return !is_driver_library(name) && has_any(stems, [&](const char* stem) { return name.starts_with(stem); });
+    return !is_driver_library(name) && starts_with_any(name, stems);
 }
 
 bool is_torch_library(std::string_view name) {

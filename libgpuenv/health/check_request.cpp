@@ -37,7 +37,7 @@ void CheckRequest::set(const std::string& option, const std::string& value) {
 }
 
 Strings CheckRequest::worker_command(const char* worker) const {
-    Strings command{installed_command(), worker, std::to_string(caller), "--"};
+    Strings command{install_tree().command, worker, std::to_string(caller), "--"};
     for (const auto& [option, value] : options) command.insert(command.end(), {option, value});
     return command;
 }

@@ -122,7 +122,7 @@ private:
 }  // namespace
 
 ProbeRun run_probe(const ProbeRequest& request, const ProbeSetup& setup) {
-    const Path probe = installed_probe();
+    const Path probe = install_tree().probe;
     if (!is_program(probe)) {
         return {ProbeRun::End::stopped,
                 fmt::format("{} is not installed; it is built only when nvcc is found", probe.native()),

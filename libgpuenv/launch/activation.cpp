@@ -81,7 +81,7 @@ Activation activate_profile(const Config& config, Profile profile, const Profile
     builder.set_origin("gpuenv");
     builder.set(profile_variable, profile.name);
     builder.set(config_variable, config.file);
-    builder.set(command_variable, installed_command());  // For the hooks.
+    builder.set(command_variable, install_tree().command);  // For the hooks.
     builder.set(chosen_by_variable, text_of(request.chosen_by));
     if (profile.deprecated) {
         notices.push_back({Notice::Kind::deprecation,
@@ -111,7 +111,7 @@ Activation activate_profile(const Config& config, Profile profile, const Profile
     prepare_to_follow(active, wanted);
     write_active_profile(active, wanted);
     add_bash_hook(active, wanted);
-    if (wanted.contains(unexported_functions_variable) && lookup(wanted, "BASH_ENV") != installed_bash_hook()) {
+    if (wanted.contains(unexported_functions_variable) && lookup(wanted, "BASH_ENV") != install_tree().bash_hook) {
         notices.push_back({Notice::Kind::about_job,
                            "this job sets its own BASH_ENV, so module functions with a dash or a dot in their names "
                            "are not defined; to define them, run: eval \"$GPUENV_FUNCTIONS\""});

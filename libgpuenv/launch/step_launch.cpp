@@ -33,7 +33,7 @@ Seconds longest_choice(const Catalog& catalog) {
 
 /// The helper starts with an empty environment, and reads the job's as data.
 Activation ask_helper(const StepLaunch& launch, const Catalog& catalog) {
-    Strings helper{installed_command(), "--config", launch.config_file, "helper", "--", launch.partition};
+    Strings helper{install_tree().command, "--config", launch.config_file, "helper", "--", launch.partition};
     helper.insert(helper.end(), launch.command.begin(), launch.command.end());
     const Outcome outcome = run(
         {.arguments = helper, .environment = {}, .timeout = longest_choice(catalog), .input = serialize(launch.job)});
@@ -41,7 +41,7 @@ Activation ask_helper(const StepLaunch& launch, const Catalog& catalog) {
         fail("{}", excerpt(outcome.errors, 8000));
     }
     if (!outcome.succeeded()) {
-        fail("the helper {} {}; if the job was not cancelled, tell the admin", installed_command().native(),
+        fail("the helper {} {}; if the job was not cancelled, tell the admin", install_tree().command.native(),
              outcome.describe());
     }
     for (const std::string& line : split(outcome.errors, '\n')) {

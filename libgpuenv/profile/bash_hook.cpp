@@ -29,7 +29,7 @@ bool is_wrapped(const Environment& environment) {
 
 /// It may be that of another install tree.
 bool has_hook_file(const Environment& environment) {
-    return Path(text_of(environment, "BASH_ENV")).filename() == installed_bash_hook().filename();
+    return Path(text_of(environment, "BASH_ENV")).filename() == install_tree().bash_hook.filename();
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ void add_bash_hook(const ActiveProfile& active, Environment& environment) {
         if (!next.value_or("").empty() && !next->ends_with("/init/bash")) return;  // The user's own stays.
         assign(environment, next_hook_variable, next);
     }
-    environment["BASH_ENV"] = installed_bash_hook();
+    environment["BASH_ENV"] = install_tree().bash_hook;
 }
 
 void remove_bash_hook(Environment& environment) {

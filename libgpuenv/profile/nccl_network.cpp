@@ -105,7 +105,7 @@ void check_required_network(const ActiveProfile& active, const Environment& job)
     if (active.net_plugin.empty() || !is_network_required(active, job)) return;
     // The model of the loader needs libelf, which does not belong inside Slurm.
     const Outcome outcome =
-        run({{installed_command(), "net-plugin", "--", active.net_plugin, text_of(job, "LD_LIBRARY_PATH")},
+        run({{install_tree().command, "net-plugin", "--", active.net_plugin, text_of(job, "LD_LIBRARY_PATH")},
              {},
              default_file_timeout});
     if (outcome.succeeded()) return;

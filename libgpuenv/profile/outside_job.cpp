@@ -14,7 +14,7 @@ namespace {
 bool is_set_by_slurm(std::string_view name) {
     constexpr std::array prefixes{"SLURM_", "SLURMD_", "SRUN_", "PMI_", "PMIX_"};
     constexpr std::array names{"CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "HOSTNAME", "TMPDIR"};
-    return contains(names, name) || has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+    return contains(names, name) || starts_with_any(name, prefixes);
 }
 
 bool names_software(const std::string& setting) {

@@ -43,7 +43,7 @@ void use_preload(const std::optional<Path>& toolkit_libraries, bool must_give_wa
     const bool is_needed = !added.empty() || builder.now().contains(site_nccl_variable) || must_give_way;
     if (!is_needed || is_off(builder.now())) return;
 
-    const Path library = installed_preload();
+    const Path library = install_tree().preload;
     if (!is_file(library)) fail("the preload library {} is missing; tell the admin", library.native());
     builder.require(library);
     builder.set(profile_directories_variable, join(added, ":"));
@@ -65,7 +65,7 @@ void name_header_directories(EnvBuilder& builder) {
 }
 
 bool is_preload_active(const Environment& environment) {
-    return mentions(text_of(environment, "LD_PRELOAD"), installed_preload().filename().native()) &&
+    return mentions(text_of(environment, "LD_PRELOAD"), install_tree().preload.filename().native()) &&
            !is_off(environment);
 }
 

@@ -27,7 +27,7 @@ std::optional<Path> runtime_behind_link(std::string_view name, const Environment
     Strings directories = program_directories(environment);
     // By its name, since the link may be that of another install tree.
     std::erase_if(directories, [&](const Path& directory) {
-        return resolved(directory / name).filename() == installed_command().filename();
+        return resolved(directory / name).filename() == install_tree().command.filename();
     });
     return find_program(name, {{"PATH", join(directories, ":")}});
 }
@@ -35,7 +35,7 @@ std::optional<Path> runtime_behind_link(std::string_view name, const Environment
 Environment watching_for_runtime(const Environment& job) {
     if (!has_active_profile(job)) return job;
     EnvBuilder builder(job);
-    add_to_preload(installed_preload(), builder);
+    add_to_preload(install_tree().preload, builder);
     return builder.now();
 }
 

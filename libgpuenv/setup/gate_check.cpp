@@ -16,7 +16,7 @@ void check_prolog_timeout(const GateSettings& settings, const SlurmSite& slurm, 
         slurm.conf().native(), allowed->count(),
         slurm.setting("prologtimeout").empty() ? "PrologEpilogTimeout" : "PrologTimeout",
         gate::time_limit(settings, std::nullopt).total.count() + 10);
-    if (!contains(report.problems, problem)) report.problems.push_back(problem);
+    push_unique(report.problems, problem);
 }
 
 void check_auto_resume(const Config& config, const SlurmSite& slurm, NodeReport& report) {
@@ -29,7 +29,7 @@ void check_auto_resume(const Config& config, const SlurmSite& slurm, NodeReport&
         parse_number(slurm.setting("healthcheckinterval")).value_or(0) == 0) {
         report.warnings.push_back(fmt::format(
             "gate.auto_resume needs a health check; set HealthCheckProgram={} and HealthCheckInterval=300 in {}",
-            installed_prolog().native(), slurm.conf().native()));
+            install_tree().prolog.native(), slurm.conf().native()));
     } else if (!covers_drained) {
         report.warnings.push_back(fmt::format(
             "gate.auto_resume needs a health check on drained nodes; add IDLE to HealthCheckNodeState in {}",
@@ -39,16 +39,16 @@ void check_auto_resume(const Config& config, const SlurmSite& slurm, NodeReport&
 
 /// With the empty environment that the gate gives it.
 void check_probe(NodeReport& report) {
-    if (!is_present(installed_probe())) {
+    if (!is_present(install_tree().probe)) {
         return report.warnings.push_back(
-            fmt::format("{} is not installed, so the gate checks nothing here", installed_probe().native()));
+            fmt::format("{} is not installed, so the gate checks nothing here", install_tree().probe.native()));
     }
     health::ProbeRequest request;
     request.scope = health::ProbeRequest::Scope::none;
     const health::ProbeRun run = health::run_probe(request, {{}, Seconds(10)});
     if (run.end != health::ProbeRun::End::finished)
         report.problems.push_back(fmt::format("{} does not start, so the gate checks nothing here: {}",
-                                              installed_probe().native(), run.cause));
+                                              install_tree().probe.native(), run.cause));
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ constexpr int trials_for_one_module = 24;
 /// In a hierarchy, these are what brings more modules into view.
 bool is_compiler(const std::string& name) {
     constexpr std::array stems{"gcc", "gnu", "intel", "oneapi", "llvm", "clang", "aocc", "prgenv", "compiler"};
-    return has_any(stems, [&](const char* stem) { return lowercase(name).starts_with(stem); });
+    return starts_with_any(lowercase(name), stems);
 }
 
 /// Directories end with a colon or a slash, and a remark such as "(default)" may follow a name.
@@ -51,14 +51,12 @@ ModuleTrials::ModuleTrials(const Environment& environment)
         if (!(is_compiler(opener) || contains(admins_own, opener)) || !adds_to_module_path(opener)) continue;
         for (const std::string& name : available_after({opener})) {
             if (contains(in_view, name)) continue;
-            if (!contains(names_, name)) names_.push_back(name);
+            push_unique(names_, name);
             shown_by_[name].insert(shown_by_[name].begin(), opener);  // The newest is listed last.
         }
     }
     // Only Lmod has `spider`, which sees through a hierarchy of any depth.
-    for (const std::string& name : names_in_listing(output_of({}, {"-t", "spider"}))) {
-        if (!contains(names_, name)) names_.push_back(name);
-    }
+    for (const std::string& name : names_in_listing(output_of({}, {"-t", "spider"}))) push_unique(names_, name);
 }
 
 std::string ModuleTrials::output_of(const Strings& loaded, const Strings& arguments) const try {

@@ -43,7 +43,7 @@ void check_pyxis(const SlurmSite& slurm, const Environment& environment, NodeRep
         });
     };
     const std::string* pyxis = line_of("spank_pyxis.so");
-    const std::string* own = line_of(installed_plugin());
+    const std::string* own = line_of(install_tree().plugin);
     if (pyxis == nullptr || own == nullptr || !report.offers_to_containers) return;
     if (pyxis < own) {
         report.problems.push_back(
@@ -55,10 +55,10 @@ void check_pyxis(const SlurmSite& slurm, const Environment& environment, NodeRep
     const Path hooks = enroot_hooks_directory(environment);
     if (!has_any(matching_entries(hooks, "*.sh"),
                  [](const Path& hook) { return is_program(hook) && mentions(read_if_possible(hook), "gpuenv"); })) {
-        report.problems.push_back(
-            fmt::format("enroot has no hook for gpuenv, so the containers of pyxis get no network plugin or NCCL from "
-                        "a profile; run: ln -s {} {}",
-                        shell_word(installed_enroot_hook().native()), shell_word((hooks / "60-gpuenv.sh").native())));
+        report.problems.push_back(fmt::format(
+            "enroot has no hook for gpuenv, so the containers of pyxis get no network plugin or NCCL from "
+            "a profile; run: ln -s {} {}",
+            shell_word(install_tree().enroot_hook.native()), shell_word((hooks / "60-gpuenv.sh").native())));
     }
 }
 

@@ -19,10 +19,6 @@ bool depends_on_job(const Profile& profile) {
            });
 }
 
-void add_once(Strings& lines, const std::string& line) {
-    if (!contains(lines, line)) lines.push_back(line);
-}
-
 }  // namespace
 
 void check_profiles(const Config& config, const SlurmSite& slurm, const Environment& environment, NodeReport& report) {
@@ -49,10 +45,10 @@ void check_profiles(const Config& config, const SlurmSite& slurm, const Environm
             try {
                 const Activation activation = activate(config, {name, partition}, bare);
                 if (const Value trouble = net_plugin_trouble(patched(bare, activation.patch)))
-                    add_once(report.problems, fmt::format("{}: {}", profile.place, *trouble));
+                    push_unique(report.problems, fmt::format("{}: {}", profile.place, *trouble));
                 for (const auto& [kind, text] : activation.notices) {
                     if (kind == Notice::Kind::deprecation || kind == Notice::Kind::module_output) continue;
-                    add_once(report.warnings, fmt::format("{}: {}", profile.place, text));
+                    push_unique(report.warnings, fmt::format("{}: {}", profile.place, text));
                 }
             } catch (const Error& error) {
                 // It may be only this account that lacks, say, its own conda environment.
@@ -61,8 +57,8 @@ void check_profiles(const Config& config, const SlurmSite& slurm, const Environm
                 const bool is_unchecked =
                     !is_personal && !read_only.left_out().empty() && error.status() != Exit::usage;
                 if (is_unchecked) report.has_unchecked_profile = true;
-                add_once(is_personal || is_unchecked ? report.warnings : report.problems,
-                         fmt::format("{}: {}", profile.place, error.what()));
+                push_unique(is_personal || is_unchecked ? report.warnings : report.problems,
+                            fmt::format("{}: {}", profile.place, error.what()));
             }
         }
     }

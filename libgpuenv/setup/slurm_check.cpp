@@ -24,17 +24,17 @@ void check_plugin(const PluginLine& line, const Path& plugstack, const Config& c
     report.used_by_root.push_back(plugin);
     if (!build) {
         report.problems.push_back(fmt::format("{}: {} is missing or is not a Slurm plugin; change the path to {}",
-                                              plugstack.native(), plugin.native(), installed_plugin().native()));
+                                              plugstack.native(), plugin.native(), install_tree().plugin.native()));
     } else if (running.empty()) {
         report.warnings.emplace_back("`sinfo --version` did not answer, so the plugin's Slurm release was not checked");
     } else if (!running.starts_with(build->slurm_release)) {
         report.problems.push_back(
             fmt::format("{} was built for Slurm {}, but this cluster runs Slurm {}; rebuild the plugin with {}",
-                        plugin.native(), build->slurm_release, running, installed_plugin_builder().native()));
+                        plugin.native(), build->slurm_release, running, install_tree().plugin_builder.native()));
     } else if (build->gpuenv_version != GPUENV_VERSION) {
         report.warnings.push_back(
             fmt::format("{} is from another release of gpuenv than this command; rebuild the plugin with {}",
-                        plugin.native(), installed_plugin_builder().native()));
+                        plugin.native(), install_tree().plugin_builder.native()));
     }
     if (!same_file(line.config, config.file)) {
         report.problems.push_back(fmt::format("{}: the plugin reads {}, not this config; add config={}",
@@ -48,7 +48,7 @@ void check_plugstack(const Config& config, const SlurmSite& slurm, NodeReport& r
     if (const auto line = find_plugin_line(slurm, default_config_file))
         return check_plugin(*line, plugstack, config, slurm, report);
     report.problems.push_back(fmt::format("{}: the plugin is not listed; add the line: required {}", plugstack.native(),
-                                          installed_plugin().native()));
+                                          install_tree().plugin.native()));
 }
 
 void check_prolog(const SlurmSite& slurm, NodeReport& report) {
@@ -66,7 +66,7 @@ void check_prolog(const SlurmSite& slurm, NodeReport& report) {
     if (!runs_gate) {
         report.problems.push_back(
             fmt::format("{}: no prolog runs the gate; set Prolog={}, or call that script from your prolog", conf,
-                        installed_prolog().native()));
+                        install_tree().prolog.native()));
     }
     // Each of the others implies Alloc.
     const std::string flags = lowercase(slurm.setting("prologflags"));

@@ -13,7 +13,7 @@ Path plugstack_file(const SlurmSite& slurm) {
 std::optional<PluginLine> find_plugin_line(const SlurmSite& slurm, const Path& default_config) {
     for (const std::string& text : read_slurm_lines(plugstack_file(slurm))) {
         const Strings line = words(text);
-        if (line.size() < 2 || Path(line[1]).filename() != installed_plugin().filename()) continue;
+        if (line.size() < 2 || Path(line[1]).filename() != install_tree().plugin.filename()) continue;
         PluginLine found{line[1], default_config};
         for (const std::string& argument : line) found.config = config_in_argument(argument).value_or(found.config);
         return found;

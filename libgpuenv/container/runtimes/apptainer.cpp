@@ -90,8 +90,8 @@ void leave_what_cannot_be_named(ContainerLibraries& brought, NetworkNeed need) {
 /// The script takes all from itself to the preload library for gpuenv's own. OCI mode would skip it, or give it to
 /// the image's own shell.
 std::string bind_option(const ContainerLibraries& brought, bool is_oci) {
-    const Mount first = is_oci ? Mount{installed_container_preload_list(), preload_list_inside}
-                               : Mount{installed_container_script(), script_inside};
+    const Mount first = is_oci ? Mount{install_tree().container_preload_list, preload_list_inside}
+                               : Mount{install_tree().container_script, script_inside};
     std::string option = fmt::format("--bind={}:{}:ro", first.source.native(), first.target.native());
     for (const auto& [source, target] : brought.mounts())
         option += fmt::format(",{}:{}:ro", source.native(), target.native());

@@ -5,52 +5,11 @@
 namespace gpuenv::container {
 namespace {
 
-constexpr std::array options_with_values{"add-caps",
-                                         "app",
-                                         "apply-cgroups",
-                                         "authfile",
-                                         "bind",
-                                         "blkio-weight",
-                                         "blkio-weight-device",
-                                         "cdi-dirs",
-                                         "config",
-                                         "containlibs",
-                                         "cpu-shares",
-                                         "cpus",
-                                         "cpuset-cpus",
-                                         "cpuset-mems",
-                                         "cwd",
-                                         "device",
-                                         "dmtcp-launch",
-                                         "dmtcp-restart",
-                                         "dns",
-                                         "docker-host",
-                                         "drop-caps",
-                                         "env",
-                                         "env-file",
-                                         "fusemount",
-                                         "home",
-                                         "hostname",
-                                         "memory",
-                                         "memory-reservation",
-                                         "memory-swap",
-                                         "mount",
-                                         "netns-path",
-                                         "network",
-                                         "network-args",
-                                         "no-env",
-                                         "no-mount",
-                                         "overlay",
-                                         "pem-path",
-                                         "pid-file",
-                                         "pids-limit",
-                                         "pwd",
-                                         "scratch",
-                                         "security",
-                                         "shell",
-                                         "tmpdir",
-                                         "workdir",
-                                         "runscript-timeout"};
+constexpr std::string_view options_with_values =
+    "add-caps app apply-cgroups authfile bind blkio-weight blkio-weight-device cdi-dirs config containlibs cpu-shares "
+    "cpus cpuset-cpus cpuset-mems cwd device dmtcp-launch dmtcp-restart dns docker-host drop-caps env env-file "
+    "fusemount home hostname memory memory-reservation memory-swap mount netns-path network network-args no-env "
+    "no-mount overlay pem-path pid-file pids-limit pwd scratch security shell tmpdir workdir runscript-timeout";
 // -c is --config before the command and --contain after it, and -s is --silent before it and --shell after it.
 constexpr std::string_view global_letters_with_values = "c";
 constexpr std::string_view action_letters_with_values = "BHSWos";
@@ -73,7 +32,7 @@ Strings read_options(const Strings& arguments, std::size_t& at, std::string_view
         if (word.starts_with("--")) {
             const std::string name = word.substr(2, equals - 2);
             if (is_set) switches.push_back(name);
-            if (equals == word.size() && contains(options_with_values, name)) ++at;
+            if (equals == word.size() && contains(words(options_with_values), name)) ++at;
             continue;
         }
         const std::size_t with_value = word.find_first_of(letters_with_values);

@@ -25,7 +25,7 @@ std::vector<Mount> ContainerLibraries::mounts() const {
     // A library that was linked by its absolute path gets that path here too.
     for (const auto& [name, file] : for_network()) all.push_back({file, Path(preload_inside).parent_path() / name});
     if (!nccl.empty()) all.push_back({resolved(nccl), nccl_inside});
-    all.push_back({installed_preload(), preload_inside});
+    all.push_back({install_tree().preload, preload_inside});
     return all;
 }
 

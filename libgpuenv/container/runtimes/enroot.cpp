@@ -48,7 +48,7 @@ private:
 };
 
 void leave_what_cannot_load(ContainerLibraries& brought, Image& image, NetworkNeed need, bool has_several_nodes) {
-    const Value for_all = image.trouble_with(installed_preload());
+    const Value for_all = image.trouble_with(install_tree().preload);
     Value for_network = brought.network.empty() ? Value() : for_all;
     for (const NamedLibrary& library : brought.network) {
         if (!for_network) for_network = image.trouble_with(library.file);

@@ -31,7 +31,7 @@ bool belongs_to_image(std::string_view name) {
     constexpr std::array stems{"ld-linux",     "libc.so",      "libm.so",     "libmvec.so",  "libdl.so",
                                "librt.so",     "libutil.so",   "libanl.so",   "libnsl.so.1", "libpthread.so",
                                "libresolv.so", "libstdc++.so", "libgcc_s.so", "libnccl.so"};
-    return is_driver_library(name) || has_any(stems, [&](const char* stem) { return name.starts_with(stem); });
+    return is_driver_library(name) || starts_with_any(name, stems);
 }
 
 void add_with_needs(const std::string& name, const Loader& process, Strings& seen, std::vector<NamedLibrary>& order) {

@@ -11,7 +11,7 @@ namespace {
 bool is_fabric_driver_library(const std::string& name) {
     constexpr std::array stems{"libcxi.",  "libefa.",  "libgdrapi.", "libibumad.", "libibverbs.",
                                "libmlx5.", "libpsm2.", "librdmacm.", "libxpmem."};
-    return has_any(stems, [&](const char* stem) { return name.starts_with(stem); });
+    return starts_with_any(name, stems);
 }
 
 class PluginDiagnosis {

@@ -13,7 +13,7 @@ constexpr Seconds trial_timeout{300};  // A first import from a network file sys
 
 /// The script reports after each stage, so its last line tells how far it got before any crash or hang.
 Json run_one(const std::string& name, const Inspection& inspection) {
-    const Outcome outcome = run({{inspection.installed.python.program, installed_trial_script(), name},
+    const Outcome outcome = run({{inspection.installed.python.program, install_tree().trial_script, name},
                                  to_entries(inspection.environment),
                                  trial_timeout});
     Json report{

@@ -36,7 +36,7 @@ std::optional<StepLayout> read_step_layout(const Environment& environment) {
     step.name = text_of(environment, "SLURM_JOB_ID") + "." + text_of(environment, "SLURM_STEP_ID");
     // With --distribution=arbitrary, the list can name a node once for each task.
     for (const std::string& node : expand_hostlist(text_of(environment, "SLURM_STEP_NODELIST"))) {
-        if (!contains(step.nodes, node)) step.nodes.push_back(node);
+        push_unique(step.nodes, node);
     }
     if (tasks_have_own_gpus(environment))
         step.tasks = expand_task_counts(text_of(environment, "SLURM_STEP_TASKS_PER_NODE"));

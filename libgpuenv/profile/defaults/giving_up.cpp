@@ -52,7 +52,7 @@ Environment without_unfit_archs(const Changes& changes, const Toolkit& toolkit, 
 
 bool brings_toolchain(const std::string& module, const Environment& before, const Environment& after) {
     constexpr std::array stems{"cuda", "cudnn", "nccl", "nvhpc", "gcc"};
-    if (has_any(stems, [&](const char* stem) { return lowercase(module).starts_with(stem); })) return true;
+    if (starts_with_any(lowercase(module), stems)) return true;
     return has_any(changes_between(before, after), [](const auto& entry) {
         const auto& [name, change] = entry;
         return name == "CUDA_HOME" || name == "CC" ||

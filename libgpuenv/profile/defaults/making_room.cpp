@@ -26,7 +26,7 @@ bool is_ml_load(const Strings& words) {
                                      "edit",   "source", "s",     "r",      "restore", "disable"};
     constexpr std::array other_starts{"save", "stash", "init", "cache", "is-", "info-"};
     return words.size() > 1 && words.front() == "ml" && !contains(other_verbs, words[1]) &&
-           !has_any(other_starts, [&](const char* start) { return words[1].starts_with(start); });
+           !starts_with_any(words[1], other_starts);
 }
 
 /// One `module` command of a script, on trial.

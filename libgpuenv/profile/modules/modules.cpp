@@ -121,8 +121,7 @@ bool is_module_bookkeeping(std::string_view name) {
                                   "BASH_FUNC_clearMT",
                                   "BASH_FUNC_clearLmod",
                                   "BASH_FUNC_xSetTitleLmod"};
-    return name.ends_with("_modshare") ||
-           has_any(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+    return name.ends_with("_modshare") || starts_with_any(name, prefixes);
 }
 
 Path find_module_init(const Environment& environment) {

@@ -57,7 +57,7 @@ bool ReadOnly::is_sites(const Path& path, const Environment& environment) const 
 }
 
 void ReadOnly::leave_out(const std::string& script) {
-    if (!contains(left_out_, script)) left_out_.push_back(script);
+    push_unique(left_out_, script);
 }
 
 std::string not_run_text(const Strings& scripts) {

@@ -30,8 +30,7 @@ bool is_searched_for_code(const std::string& variable) {
 /// Whether a module system, or a language that it or a modulefile uses, reads code from the paths in it.
 bool may_lead_to_code(const std::string& variable) {
     constexpr std::array prefixes{"MODULE", "__MODULES_", "LMOD_", "__LMOD_", "LUA_", "TCL", "PYTHON", "PERL", "XDG_"};
-    return is_searched_for_code(variable) || variable == "HOME" ||
-           has_any(prefixes, [&](const char* prefix) { return variable.starts_with(prefix); });
+    return is_searched_for_code(variable) || variable == "HOME" || starts_with_any(variable, prefixes);
 }
 
 bool is_usual_module_init(const Path& file, const Environment& environment) try {
@@ -144,9 +143,7 @@ Patch ScriptGuard::revealed(Patch patch) {
             variable == "LD_PRELOAD" || (has_forgotten_modules_ && contains(module_lists, variable));
         if (!was_withheld) continue;
         Strings entries = entries_of(job_, variable);
-        for (const std::string& entry : entries_of(value)) {
-            if (!contains(entries, entry)) entries.push_back(entry);
-        }
+        for (const std::string& entry : entries_of(value)) push_unique(entries, entry);
         value = join(entries, ":");
     }
     return patch;

@@ -73,8 +73,7 @@ bool is_no_loss(const std::string& item, const Environment& exported) {
                                       "OPTARG", "OLDPWD",  "COLUMNS", "LINES",    "PS1"};
     const std::string name = item.substr(item.find(' ') + 1);
     if (item.starts_with("function ")) return exported.contains(function_variable(name));
-    return item.starts_with("variable ") &&
-           (exported.contains(name) || has_any(own_prefixes, [&](const char* own) { return name.starts_with(own); }));
+    return item.starts_with("variable ") && (exported.contains(name) || starts_with_any(name, own_prefixes));
 }
 
 Notices not_carried(const Environment& before, const Environment& after, const std::string& action) {
