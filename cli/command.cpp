@@ -7,13 +7,12 @@
 #include "auto/auto_choice.hpp"
 #include "base/message.hpp"
 #include "base/subprocess.hpp"
-#include "base/system_log.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "env/variables.h"
 #include "launch/saved_profile.hpp"
+#include "launch/step_launch.hpp"
 #include "launch/switching.hpp"
-#include "launch/usage_line.hpp"
 #include "slurm/job_partition.hpp"
 
 namespace gpuenv::cli {

@@ -6,9 +6,8 @@
 #include <fstream>
 
 #include "command.hpp"
-#include "container/runtimes/apptainer.hpp"
-#include "container/runtimes/enroot.hpp"
 #include "container/runtimes/plugin_libraries.hpp"
+#include "container/runtimes/runtimes.hpp"
 #include "profile/runtime_links.hpp"
 
 namespace gpuenv::cli {

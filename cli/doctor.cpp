@@ -5,7 +5,7 @@
 #include "command.hpp"
 #include "doctor/full_report.hpp"
 #include "doctor_text.hpp"
-#include "gpu/gpu_models.hpp"
+#include "gpu/gpu_arch.hpp"
 
 namespace gpuenv::cli {
 namespace {

@@ -1,7 +1,6 @@
 #include "base/message.hpp"
 #include "command.hpp"
 #include "fleet/formats.hpp"
-#include "fleet/page.hpp"
 
 namespace gpuenv::cli {
 namespace {

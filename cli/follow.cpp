@@ -3,9 +3,9 @@
 #include "base/deadline.hpp"
 #include "base/message.hpp"
 #include "command.hpp"
+#include "env/active_profile.hpp"
 #include "env/shell_code.hpp"
 #include "env/variables.h"
-#include "profile/chosen_by.hpp"
 #include "profile/defaults/following.hpp"
 #include "profile/defaults/making_room.hpp"
 

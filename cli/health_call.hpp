@@ -1,7 +1,7 @@
 #pragma once
 
 #include "command.hpp"
-#include "health/check_request.hpp"
+#include "health/check_call.hpp"
 
 namespace gpuenv::cli {
 

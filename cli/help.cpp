@@ -1,4 +1,4 @@
-#include "base/spelling.hpp"
+#include "base/text.hpp"
 #include "command.hpp"
 
 namespace gpuenv::cli {

@@ -7,7 +7,7 @@
 #include "command.hpp"
 #include "env/variables.h"
 #include "profile/runtime_links.hpp"
-#include "setup/plugin_build.hpp"
+#include "setup/node_check.hpp"
 
 namespace gpuenv::cli {
 namespace {

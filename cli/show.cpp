@@ -1,7 +1,7 @@
 #include "command.hpp"
 #include "config/catalog.hpp"
 #include "config/listing.hpp"
-#include "env/list_variables.hpp"
+#include "env/environment.hpp"
 #include "env/shell_code.hpp"
 #include "env/variables.h"
 #include "launch/activation.hpp"

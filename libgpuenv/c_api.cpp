@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "gate/supervisor.hpp"
-#include "health/check_answer.hpp"
+#include "health/check_call.hpp"
 
 using namespace gpuenv;
 

@@ -12,9 +12,8 @@
 #include "config/config_files.hpp"
 #include "config/listing.hpp"
 #include "env/variables.h"
-#include "launch/profile_name.hpp"
-#include "launch/sbatch_copies.hpp"
 #include "launch/submission.hpp"
+#include "launch/which_profile.hpp"
 #include "record/srun_call.hpp"
 
 namespace gpuenv::spank {

@@ -8,7 +8,6 @@
 #include "client.hpp"
 #include "config/catalog.hpp"
 #include "slurm/plugstack.hpp"
-#include "step.hpp"
 #include "task.hpp"
 
 namespace gpuenv::spank {

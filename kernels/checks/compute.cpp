@@ -1,4 +1,4 @@
-#include "checks/compute.hpp"
+#include "checks/active.hpp"
 
 #include <fmt/format.h>
 

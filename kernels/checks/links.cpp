@@ -1,4 +1,4 @@
-#include "checks/links.hpp"
+#include "checks/active.hpp"
 
 #include <fmt/format.h>
 

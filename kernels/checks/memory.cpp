@@ -1,4 +1,4 @@
-#include "checks/memory.hpp"
+#include "checks/active.hpp"
 
 #include <fmt/format.h>
 

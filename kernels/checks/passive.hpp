@@ -3,6 +3,7 @@
 #include <set>
 
 #include "api/nvml_api.hpp"
+#include "base/files.hpp"
 #include "checks/outcome.hpp"
 
 namespace gpuenv::probe {
@@ -71,5 +72,15 @@ std::set<unsigned> processes_on(const Nvml& nvml, nvmlDevice_t gpu);
 /// If the GPU is busy, the outcome has the measure `processes`. `caller` and the machine's own display server do not
 /// count.
 CheckOutcome check_processes(const Nvml& nvml, nvmlDevice_t gpu, int caller);
+
+/// A port of an InfiniBand, RoCE or EFA card. Whether it should be up, and at which rate, only its history tells.
+struct Port {
+    std::string name;  ///< "mlx5_0/1"
+    Path directory;
+};
+
+std::vector<Port> list_ports();
+CheckOutcome check_port_state(const Port& port);
+CheckOutcome check_port_errors(const Port& port);
 
 }  // namespace gpuenv::probe

@@ -1,4 +1,4 @@
-#include "checks/ports.hpp"
+#include "checks/passive.hpp"
 
 #include <fmt/format.h>
 

@@ -1,10 +1,8 @@
-#include "checks/stress.hpp"
-
 #include <fmt/format.h>
 
 #include "base/time.hpp"
+#include "checks/active.hpp"
 #include "checks/checks.hpp"
-#include "checks/memory.hpp"
 #include "checks/sm_run.hpp"
 
 namespace gpuenv::probe {

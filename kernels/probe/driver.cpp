@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/files.hpp"
-#include "probe/selection.hpp"
+#include "probe/inventory.hpp"
 
 namespace gpuenv::probe {
 namespace {

@@ -1,9 +1,7 @@
 #include "probe/gpu_under_test.hpp"
 
+#include "checks/active.hpp"
 #include "checks/checks.hpp"
-#include "checks/compute.hpp"
-#include "checks/links.hpp"
-#include "checks/stress.hpp"
 
 namespace gpuenv::probe {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/time.hpp"
-#include "checks/memory.hpp"
+#include "checks/active.hpp"
 #include "probe/driver.hpp"
 
 namespace gpuenv::probe {

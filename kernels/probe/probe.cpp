@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "checks/collectives.hpp"
-#include "checks/ports.hpp"
+#include "checks/passive.hpp"
 #include "env/environment.hpp"
 #include "probe/gpu_under_test.hpp"
 #include "probe/isolation.hpp"

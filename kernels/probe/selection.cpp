@@ -1,4 +1,4 @@
-#include "probe/selection.hpp"
+#include "probe/inventory.hpp"
 
 #include <utility>
 

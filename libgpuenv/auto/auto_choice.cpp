@@ -1,7 +1,7 @@
 #include "auto/auto_choice.hpp"
 
 #include "base/error.hpp"
-#include "base/file_memory.hpp"
+#include "base/files.hpp"
 #include "config/catalog.hpp"
 #include "doctor/profile_fit.hpp"
 #include "doctor/target.hpp"

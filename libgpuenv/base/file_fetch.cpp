@@ -11,9 +11,8 @@
 
 #include <csignal>
 
-#include "base/close_descriptors.hpp"
+#include "base/child_process.hpp"
 #include "base/deadline.hpp"
-#include "base/shared_memory.hpp"
 
 namespace gpuenv {
 

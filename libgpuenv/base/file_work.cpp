@@ -8,8 +8,7 @@
 
 #include <csignal>
 
-#include "base/close_descriptors.hpp"
-#include "base/shared_memory.hpp"
+#include "base/child_process.hpp"
 
 namespace gpuenv {
 namespace {

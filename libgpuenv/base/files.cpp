@@ -14,7 +14,6 @@
 #include <system_error>
 
 #include "base/error.hpp"
-#include "base/file_memory.hpp"
 #include "base/file_watch.hpp"
 #include "base/text.hpp"
 
@@ -191,6 +190,17 @@ Path tidy(const std::string& path) {
                 clean.end());
     if (clean.size() > 1 && clean.ends_with('/')) clean.pop_back();
     return clean;
+}
+
+FileMemory::FileMemory() : outer_(std::exchange(current(), this)) {}
+
+FileMemory::~FileMemory() {
+    current() = outer_;
+}
+
+FileMemory*& FileMemory::current() {
+    thread_local FileMemory* memory = nullptr;
+    return memory;
 }
 
 }  // namespace gpuenv

@@ -13,7 +13,7 @@
 #include <csignal>
 #include <system_error>
 
-#include "base/close_descriptors.hpp"
+#include "base/child_process.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
 #include "base/ranges.hpp"
 
 namespace gpuenv {
@@ -60,5 +61,11 @@ template <typename Range>
 bool starts_with_any(std::string_view text, const Range& starts) {
     return has_any(starts, [&](std::string_view start) { return text.starts_with(start); });
 }
+
+/// The candidate that takes the fewest typing corrections to reach.
+std::optional<std::string> nearest(std::string_view word, const Strings& candidates);
+
+/// Whether `word` is so close to `candidate` that it must be a typing mistake for it.
+bool is_nearly(std::string_view word, std::string_view candidate);
 
 }  // namespace gpuenv

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/error.hpp"
-#include "base/spelling.hpp"
+#include "base/text.hpp"
 #include "config/layers.hpp"
 
 namespace gpuenv {

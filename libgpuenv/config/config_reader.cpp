@@ -1,11 +1,9 @@
 #include "config/config_reader.hpp"
 
 #include "config/catalog.hpp"
-#include "config/config_references.hpp"
 #include "config/config_value.hpp"
-#include "config/gate_reader.hpp"
 #include "config/layers.hpp"
-#include "config/profile_reader.hpp"
+#include "config/section_readers.hpp"
 
 namespace gpuenv {
 namespace {

@@ -1,4 +1,4 @@
-#include "config/config_references.hpp"
+#include "config/section_readers.hpp"
 
 #include "base/error.hpp"
 #include "config/catalog.hpp"

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/spelling.hpp"
+#include "base/text.hpp"
 #include "config/config.hpp"
 
 namespace gpuenv {

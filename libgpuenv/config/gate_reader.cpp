@@ -1,4 +1,4 @@
-#include "config/gate_reader.hpp"
+#include "config/section_readers.hpp"
 
 #include "config/layers.hpp"
 

@@ -1,10 +1,10 @@
-#include "config/profile_reader.hpp"
+#include "config/section_readers.hpp"
 
 #include "config/catalog.hpp"
 #include "config/config_reader.hpp"
 #include "config/layers.hpp"
+#include "env/environment.hpp"
 #include "env/expansion.hpp"
-#include "env/list_variables.hpp"
 #include "env/variables.h"
 
 namespace gpuenv {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <string_view>
+
 #include "doctor/finding.hpp"
 #include "doctor/inspection.hpp"
 
@@ -16,5 +19,10 @@ std::optional<Path> own_copy_of(const Library& library, const Inspection& inspec
 /// The entry of a variable that brought it, or else its file.
 Cause cause_of(const Library& library);
 Cause cause_of(const LinkFailure& failure, const Inspection& inspection);
+
+bool is_torch_symbol(std::string_view symbol);
+
+/// With a C++ name as it was written, and shortened.
+std::string readable_symbol(const std::string& symbol);
 
 }  // namespace gpuenv::doctor

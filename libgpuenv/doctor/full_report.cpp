@@ -1,16 +1,17 @@
 #include "doctor/full_report.hpp"
 
-#include "base/spelling.hpp"
+#include "base/text.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "doctor/diagnoses.hpp"
-#include "doctor/preview.hpp"
-#include "doctor/profile_hints.hpp"
+#include "doctor/finding.hpp"
+#include "doctor/inspection.hpp"
+#include "doctor/profile_fit.hpp"
 #include "doctor/python/installer.hpp"
 #include "doctor/python/trial_run.hpp"
 #include "doctor/python/wrappers.hpp"
-#include "doctor/summary.hpp"
 #include "doctor/target.hpp"
+#include "env/environment.hpp"
 #include "env/search_paths.hpp"
 #include "gpu/drivers.hpp"
 #include "gpu/package_builds.hpp"
@@ -21,8 +22,31 @@
 #include "slurm/slurm_site.hpp"
 
 namespace gpuenv::doctor {
-
 namespace {
+
+/// A job's environment under a profile, as far as the site's scripts alone show it.
+struct Preview {
+    Environment environment;
+    std::optional<Finding> not_run;  ///< Names the user's scripts that the job would run as well.
+};
+
+/// If `apply` fails for want of such a script, that is no fault of the profile's, and the preview is `now`.
+Preview preview_of(const Environment& now, const std::function<Environment()>& apply) {
+    const auto left_out = [] { return ReadOnly::current() == nullptr ? Strings() : ReadOnly::current()->left_out(); };
+    Preview preview{now, std::nullopt};
+    std::string consequence = "the job's environment may differ from the one that was checked";
+    try {
+        preview.environment = apply();
+    } catch (const Error& error) {
+        if (left_out().empty() || error.status() == Exit::usage) throw;
+        consequence = "the profile could not be applied, and the environment was checked without it";
+    }
+    if (left_out().empty()) return preview;
+    preview.not_run =
+        Finding{"not-followed", Severity::note, fmt::format("{}; {}", not_run_text(left_out()), consequence),
+                "add --run, which applies the profile as a job does"};
+    return preview;
+}
 
 /// Empty if there is none, or if it is broken and nothing was asked of it.
 Config optional_config(const DoctorRequest& request) {

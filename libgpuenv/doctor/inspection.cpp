@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "doctor/blame.hpp"
 #include "doctor/known_packages.hpp"
 #include "doctor/shadow_model.hpp"
-#include "doctor/symbols.hpp"
 #include "elf/library_version.hpp"
 #include "env/search_paths.hpp"
 #include "gpu/library_names.hpp"

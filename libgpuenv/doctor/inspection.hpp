@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/json.hpp"
 #include "doctor/python/installed.hpp"
-#include "doctor/python/variants.hpp"
 #include "gpu/gpu_target.hpp"
 #include "profile/toolchain/toolkit.hpp"
 
@@ -64,5 +64,8 @@ private:
 
     std::vector<Path> cached_extensions_;
 };
+
+/// The Python, its frameworks and the libraries that they get, the compilers and the target.
+Json summarize(const Inspection& inspection);
 
 }  // namespace gpuenv::doctor

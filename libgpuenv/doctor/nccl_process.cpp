@@ -6,8 +6,8 @@
 
 #include <climits>
 
+#include "doctor/blame.hpp"
 #include "doctor/shadow_model.hpp"
-#include "doctor/symbols.hpp"
 #include "profile/site_library.hpp"
 
 namespace gpuenv::doctor {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "doctor/inspection.hpp"
-#include "doctor/nccl_environment.hpp"
+#include "doctor/shadow_model.hpp"
 
 extern "C" {
 #include "shadow/net_plugin.h"

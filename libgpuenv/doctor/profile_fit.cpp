@@ -1,9 +1,14 @@
 #include "doctor/profile_fit.hpp"
 
+#include <fmt/format.h>
+
+#include <set>
+
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "config/catalog.hpp"
 #include "doctor/diagnoses.hpp"
-#include "doctor/driver_in_use.hpp"
+#include "doctor/target.hpp"
 #include "env/active_profile.hpp"
 #include "gpu/drivers.hpp"
 #include "launch/activation.hpp"
@@ -26,6 +31,9 @@ std::string why_toolkit_is_incompatible(const Version& cuda, const Framework* fr
     if (!driver || driver->major >= driver_for_cuda(cuda)) return "";
     return fmt::format("its CUDA {} needs driver {} or newer", cuda.release(), driver_for_cuda(cuda));
 }
+
+/// Each try loads the profile's modules, so a hint is not worth more of them.
+constexpr std::size_t profiles_tried_for_hints = 16;
 
 }  // namespace
 
@@ -59,6 +67,27 @@ ProfileFit try_profile(const std::string& name, const JobContext& context, const
         fit.incompatibility = fit.is_unchecked ? not_run_text(read_only.left_out()) : error.what();
     }
     return fit;
+}
+
+void suggest_profiles(const JobContext& context, const Installed& installed, ElfFiles& files,
+                      std::vector<Finding>& findings, const std::function<void(std::string_view)>& show_progress) {
+    if (findings.empty() || findings.front().severity == Severity::note) return;
+    Strings names = Catalog(context.config, context.partition).allowed();
+    names.resize(std::min(names.size(), profiles_tried_for_hints));
+    const FileMemory memory;
+    std::set<const Finding*> fixed;
+    for (const std::string& name : names) {
+        show_progress("trying profile " + name);
+        const ProfileFit fit = try_profile(name, context, installed, files);
+        for (Finding& finding : findings) {
+            const bool persists = has_any(
+                fit.findings, [&](auto& other) { return other.id == finding.id && other.severity != Severity::note; });
+            if (fit.incompatibility.empty() && finding.severity != Severity::note && !persists &&
+                fixed.insert(&finding).second) {
+                finding.fix += fmt::format("  # or use the site's profile: --gpuenv={}", name);
+            }
+        }
+    }
 }
 
 }  // namespace gpuenv::doctor

@@ -27,4 +27,8 @@ struct ProfileFit {
 /// Runs none of the user's scripts, even under `doctor --run`: the user has not asked for this profile.
 ProfileFit try_profile(const std::string& name, const JobContext& context, const Installed& installed, ElfFiles& files);
 
+/// Adds to each error's and warning's fix a profile that solves it, where the site has one.
+void suggest_profiles(const JobContext& context, const Installed& installed, ElfFiles& files,
+                      std::vector<Finding>& findings, const std::function<void(std::string_view)>& show_progress);
+
 }  // namespace gpuenv::doctor

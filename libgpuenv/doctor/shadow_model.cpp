@@ -4,7 +4,6 @@
 #include <cstdlib>
 #include <deque>
 
-#include "doctor/nccl_environment.hpp"
 #include "profile/preload.hpp"
 
 extern "C" {

@@ -1,8 +1,23 @@
 #pragma once
 
 #include "elf/loader.hpp"
+#include "env/environment.hpp"
+
+extern "C" {
+#include "shadow/nccl_settings.h"
+}
 
 namespace gpuenv {
+
+/// An environment in the form that the C code takes. It points into `environment`.
+inline nccl_environment nccl_view_of(const Environment& environment, const char* account_home = nullptr) {
+    const auto variable = [](const char* name, const void* context) -> const char* {
+        const auto& variables = *static_cast<const Environment*>(context);
+        const auto found = variables.find(name);
+        return found == variables.end() ? nullptr : found->second.c_str();
+    };
+    return {variable, &environment, account_home};
+}
 
 /// The search as it goes under gpuenv's preload library, if that is active in `environment`, which must outlive it.
 /// `packages` is the site-packages directory of the code that is loading.

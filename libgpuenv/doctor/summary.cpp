@@ -1,4 +1,4 @@
-#include "doctor/summary.hpp"
+#include "doctor/inspection.hpp"
 
 #include "doctor/shadow_model.hpp"
 #include "elf/fatbin.hpp"

@@ -2,10 +2,14 @@
 
 #include <fcntl.h>
 #include <gelf.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
+
+#include "base/error.hpp"
 
 namespace gpuenv {
 namespace {
@@ -23,6 +27,16 @@ int advanced(int offset, std::uint32_t step) {
 }
 
 }  // namespace
+
+FilePart::FilePart(const Descriptor& file, std::uint64_t offset, std::uint64_t size) {
+    if (!file || size == 0) return;
+    const std::uint64_t lead = offset % static_cast<std::uint64_t>(getpagesize());
+    void* start = mmap(nullptr, lead + size, PROT_READ, MAP_PRIVATE, file.get(), static_cast<off_t>(offset - lead));
+    if (start == MAP_FAILED)
+        throw Error(Exit::unchecked, fmt::format("cannot map a library's tables: {}; raise `ulimit -v`", errno_text()));
+    mapping_ = {start, [length = lead + size](void* mapped) { munmap(mapped, length); }};
+    bytes_ = {static_cast<const char*>(start) + lead, size};
+}
 
 ElfFile::ElfFile(const Path& path) : path_(path) {
     const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));

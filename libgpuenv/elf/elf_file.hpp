@@ -4,16 +4,30 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <unordered_map>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "elf/file_part.hpp"
 
 struct Elf;
 struct Elf_Scn;
 
 namespace gpuenv {
+
+/// A range of a file, mapped for as long as a copy of this lives.
+class FilePart {
+public:
+    FilePart() = default;
+    /// Throws if there is no address space left, since that says nothing about the file.
+    FilePart(const Descriptor& file, std::uint64_t offset, std::uint64_t size);
+
+    [[nodiscard]] std::string_view bytes() const { return bytes_; }
+
+private:
+    std::shared_ptr<void> mapping_;
+    std::string_view bytes_;
+};
 
 /// A symbol, or a whole version of a library, that a file cannot do without.
 struct Requirement {

@@ -1,6 +1,6 @@
 #include "elf/library_search.hpp"
 
-#include "base/file_memory.hpp"
+#include "base/files.hpp"
 
 extern "C" {
 #include "shadow/loader_cache.h"

@@ -1,8 +1,15 @@
 #include "env/active_profile.hpp"
 
+#include <array>
+
 #include "env/state_codec.hpp"
 
 namespace gpuenv {
+namespace {
+
+constexpr std::array<std::string_view, 3> chosen_by_texts{"name", "default", "auto"};
+
+}  // namespace
 
 GPUENV_STATE_FIELDS(Change, before, after)
 GPUENV_STATE_FIELDS(ActiveProfile, profile, config, partition, job, module_init, chosen_for, required_files, programs,
@@ -46,6 +53,21 @@ void write_active_profile(const ActiveProfile& active, Environment& environment,
 
 void erase_active_profile(Environment& environment, const char* variable) {
     std::erase_if(environment, [&](const auto& entry) { return entry.first.starts_with(variable); });
+}
+
+std::string text_of(ChosenBy how) {
+    return std::string(chosen_by_texts.at(static_cast<std::size_t>(how)));
+}
+
+ChosenBy chosen_by(const Environment& environment) {
+    for (const ChosenBy how : {ChosenBy::partition_default, ChosenBy::automatic}) {
+        if (text_of(environment, chosen_by_variable) == text_of(how)) return how;
+    }
+    return ChosenBy::name;
+}
+
+bool is_under_default(const Environment& environment) {
+    return chosen_by(environment) == ChosenBy::partition_default;
 }
 
 }  // namespace gpuenv

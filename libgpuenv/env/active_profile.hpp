@@ -73,4 +73,12 @@ std::optional<ActiveProfile> own_active_profile(const Environment& environment, 
 void write_active_profile(const ActiveProfile& active, Environment& environment, const char* variable = undo_variable);
 void erase_active_profile(Environment& environment, const char* variable = undo_variable);
 
+/// How a job came to have its profile.
+enum class ChosenBy { name, partition_default, automatic };
+
+std::string text_of(ChosenBy how);
+/// By name, if the environment does not say.
+ChosenBy chosen_by(const Environment& environment);
+bool is_under_default(const Environment& environment);
+
 }  // namespace gpuenv

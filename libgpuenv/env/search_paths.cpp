@@ -1,7 +1,7 @@
 #include "env/search_paths.hpp"
 
 #include <fnmatch.h>
-#include "env/list_variables.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 namespace {

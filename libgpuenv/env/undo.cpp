@@ -1,6 +1,6 @@
 #include "env/undo.hpp"
 
-#include "env/list_variables.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 namespace {

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/file_watch.hpp"
-#include "env/list_variables.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "explain/file_checks.hpp"
 #include "explain/log_text.hpp"
 #include "gate/drain.hpp"
 #include "slurm/hostlist.hpp"

@@ -28,4 +28,9 @@ void add_slurms_word(const Surroundings& surroundings, Evidence& evidence);
 /// where the log has only an unexplained error of CUDA's. It changes nothing on the cluster.
 Confirmation confirm(Verdict& verdict, const Evidence& evidence, const Surroundings& surroundings);
 
+/// For a cause in the environment: asks doctor, and looks for a missing library in the site's profiles. It sees the
+/// files as they are now, on this machine.
+void check_with_files(const Sign& cause, const Evidence& evidence, const Surroundings& surroundings,
+                      Confirmation& confirmation);
+
 }  // namespace gpuenv::explain

@@ -6,7 +6,7 @@
 #include "explain/confirm.hpp"
 #include "explain/log_reader.hpp"
 #include "explain/log_text.hpp"
-#include "record/output_files.hpp"
+#include "record/record.hpp"
 #include "record/store.hpp"
 #include "slurm/hostlist.hpp"
 

@@ -1,4 +1,4 @@
-#include "explain/file_checks.hpp"
+#include "explain/confirm.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>

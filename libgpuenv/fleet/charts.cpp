@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "fleet/html.hpp"
 #include "health/history.hpp"
 
 namespace gpuenv::fleet {

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "config/config.hpp"
-#include "fleet/report_dir.hpp"
-#include "fleet/slurm_nodes.hpp"
+#include "fleet/sources.hpp"
 
 namespace gpuenv::fleet {
 

@@ -22,4 +22,7 @@ std::string summary(const Fleet& fleet);
 /// "5 min ago", or a dash
 std::string checked_text(const Node& node, const Fleet& fleet);
 
+/// One HTML page, which has no script and loads nothing.
+std::string to_page(const Fleet& fleet);
+
 }  // namespace gpuenv::fleet

@@ -1,8 +1,5 @@
-#include "fleet/page.hpp"
-
 #include "fleet/charts.hpp"
 #include "fleet/formats.hpp"
-#include "fleet/html.hpp"
 #include "health/report_formats.hpp"
 
 namespace gpuenv::fleet {

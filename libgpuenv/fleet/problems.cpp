@@ -1,7 +1,6 @@
 #include "fleet/problems.hpp"
 
 #include "gate/drain.hpp"
-#include "gate/node_state.hpp"
 
 namespace gpuenv::fleet {
 namespace {

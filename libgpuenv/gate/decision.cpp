@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "checks/checks.hpp"
-#include "health/fabric_start.hpp"
+#include "health/report.hpp"
 
 namespace gpuenv::gate {
 namespace {

@@ -5,9 +5,7 @@
 #include "gate/allocation.hpp"
 #include "gate/drain.hpp"
 #include "gate/node_settings.hpp"
-#include "gate/node_state.hpp"
 #include "gate/resume.hpp"
-#include "gate/time_limit.hpp"
 
 namespace gpuenv::gate {
 

@@ -1,4 +1,4 @@
-#include "gate/idle_check_lock.hpp"
+#include "gate/node_checker.hpp"
 
 #include <sys/file.h>
 

@@ -3,12 +3,11 @@
 #include <ctime>
 #include <set>
 
-#include "base/system_log.hpp"
+#include "base/message.hpp"
 #include "config/layers.hpp"
 #include "gate/allocation.hpp"
-#include "gate/idle_check_lock.hpp"
+#include "gate/drain.hpp"
 #include "gate/node_settings.hpp"
-#include "gate/node_state.hpp"
 #include "gate/report_sender.hpp"
 #include "health/metrics.hpp"
 

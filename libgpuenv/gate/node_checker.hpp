@@ -1,13 +1,35 @@
 #pragma once
 
 #include "config/config_files.hpp"
-#include "gate/worker_messages.hpp"
-#include "health/check_request.hpp"
+#include "gate/gate.hpp"
+#include "health/check_call.hpp"
 #include "health/logbook/logbook_update.hpp"
+#include "health/state_directory.hpp"
 #include "slurm/gres.hpp"
 #include "slurm/slurm_site.hpp"
 
 namespace gpuenv::gate {
+
+// A check of an idle node takes all of every GPU, and Slurm may start a job there meanwhile. Two lock files make the
+// check give way: it holds "idle" while it runs, and a prolog holds "wanted" while it waits for that.
+
+/// Held by a check that no job asked for.
+class IdleCheckLock {
+public:
+    IdleCheckLock(const Path& state_dir, const std::string& node);
+
+    /// False if another such check is running, or if there is nowhere to keep the locks.
+    explicit operator bool() const { return held_; }
+    [[nodiscard]] bool job_is_waiting() const;
+
+private:
+    Descriptor idle_;
+    Descriptor wanted_;
+    bool held_;
+};
+
+/// Returns once no check of the idle node is running, or after `timeout`.
+void interrupt_idle_check(const Path& state_dir, const std::string& node, Seconds timeout);
 
 /// What slurmctld says of this node.
 struct NodeStatus {

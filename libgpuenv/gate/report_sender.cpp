@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/system_log.hpp"
-#include "health/lock_file.hpp"
+#include "base/message.hpp"
+#include "health/state_directory.hpp"
 
 namespace gpuenv::gate {
 namespace {

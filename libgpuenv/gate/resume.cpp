@@ -1,10 +1,10 @@
 #include "gate/resume.hpp"
 
-#include "base/system_log.hpp"
-#include "gate/node_state.hpp"
+#include "base/message.hpp"
+#include "gate/drain.hpp"
+#include "gate/node_settings.hpp"
 #include "gate/resume_rules.hpp"
-#include "gate/time_limit.hpp"
-#include "health/baseline.hpp"
+#include "health/against_history.hpp"
 
 namespace gpuenv::gate {
 

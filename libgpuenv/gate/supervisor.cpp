@@ -2,8 +2,8 @@
 
 #include <cstdio>
 
+#include "base/message.hpp"
 #include "base/subprocess.hpp"
-#include "base/system_log.hpp"
 #include "gate/allocation.hpp"
 #include "health/protocol_json.hpp"
 

@@ -1,4 +1,4 @@
-#include "health/baseline.hpp"
+#include "health/against_history.hpp"
 
 namespace gpuenv::health {
 namespace {

@@ -3,11 +3,9 @@
 #include <unistd.h>
 
 #include "base/time.hpp"
-#include "health/baseline.hpp"
-#include "health/counter_rates.hpp"
+#include "health/against_history.hpp"
 #include "health/logbook/logbook_update.hpp"
 #include "health/metrics.hpp"
-#include "health/nccl_history.hpp"
 #include "health/trials.hpp"
 
 namespace gpuenv::health {

@@ -4,7 +4,7 @@
 
 #include "base/stored.hpp"
 #include "base/text.hpp"
-#include "health/lock_file.hpp"
+#include "health/state_directory.hpp"
 
 namespace gpuenv::health {
 

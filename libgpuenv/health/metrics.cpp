@@ -2,9 +2,9 @@
 
 #include <ctime>
 
-#include "health/lock_file.hpp"
 #include "health/logbook/logbook.hpp"
 #include "health/report_formats.hpp"
+#include "health/state_directory.hpp"
 
 namespace gpuenv::health {
 namespace {

@@ -1,4 +1,4 @@
-#include "health/nccl_history.hpp"
+#include "health/against_history.hpp"
 
 namespace gpuenv::health {
 namespace {

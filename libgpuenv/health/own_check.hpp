@@ -1,6 +1,6 @@
 #pragma once
 
-#include "health/check_answer.hpp"
+#include "health/check_call.hpp"
 
 namespace gpuenv::health {
 

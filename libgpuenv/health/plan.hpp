@@ -1,7 +1,9 @@
 #pragma once
 
 #include "config/config.hpp"
+#include "env/environment.hpp"
 #include "health/probe_run.hpp"
+#include "health/protocol.hpp"
 
 namespace gpuenv::health {
 
@@ -34,5 +36,9 @@ Plan plan_from(const GateSettings& settings, Environment environment);
 
 /// Gives every check that did not run a result that says why. `interruption` is why the probe ended early.
 void add_skipped_checks(const Plan& plan, const std::optional<std::string>& interruption, Report& report);
+
+/// This machine's GPUs as NVML lists them, narrowed to CUDA_VISIBLE_DEVICES where that names some of them. It starts
+/// no CUDA. Empty without a driver or a probe.
+std::vector<Gpu> local_gpus(const GateSettings& settings, const Environment& environment);
 
 }  // namespace gpuenv::health

@@ -4,9 +4,9 @@
 #include <string>
 
 #include "config/config.hpp"
+#include "env/active_profile.hpp"
+#include "env/env_builder.hpp"
 #include "env/environment.hpp"
-#include "env/notice.hpp"
-#include "profile/chosen_by.hpp"
 
 namespace gpuenv {
 

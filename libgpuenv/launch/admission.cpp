@@ -3,7 +3,7 @@
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "launch/frozen_project.hpp"
-#include "slurm/plugstack_file.hpp"
+#include "slurm/slurm_site.hpp"
 
 namespace gpuenv {
 

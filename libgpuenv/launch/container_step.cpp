@@ -1,4 +1,4 @@
-#include "launch/container_step.hpp"
+#include "launch/step_launch.hpp"
 
 #include "base/error.hpp"
 #include "config/catalog.hpp"

@@ -1,5 +1,8 @@
 #include "launch/step_launch.hpp"
 
+#include <fmt/format.h>
+#include <unistd.h>
+
 #include "base/install_tree.hpp"
 #include "base/message.hpp"
 #include "base/subprocess.hpp"
@@ -7,18 +10,15 @@
 #include "config/config_files.hpp"
 #include "container/container_split.hpp"
 #include "env/variables.h"
-#include "launch/container_step.hpp"
-#include "launch/default_table.hpp"
 #include "launch/frozen_project.hpp"
-#include "launch/kept_profile.hpp"
-#include "launch/profile_name.hpp"
 #include "launch/saved_profile.hpp"
+#include "launch/submission.hpp"
+#include "launch/switching.hpp"
 #include "launch/which_profile.hpp"
 #include "profile/preload.hpp"
 #include "profile/runtime_links.hpp"
 
 namespace gpuenv {
-
 namespace {
 
 /// Each allowed profile is tried, but the sum of their limits would be hours.
@@ -194,6 +194,13 @@ StepActivation activate_step(StepLaunch launch) {
     StepActivation step = activate_in_place(launch);
     step.activation.patch.insert(leftovers.begin(), leftovers.end());
     return step;
+}
+
+std::string usage_line(const ProfileUse& use) {
+    const std::string extends = use.ancestors.empty() ? "" : " extends=" + join(use.ancestors, ",");
+    // The profile comes last, because a project's path may hold any text.
+    return printable(fmt::format("job={} uid={} user={} partition={}{} profile={}", use.job, getuid(), quote(use.user),
+                                 quote(use.partition), extends, use.profile));
 }
 
 }  // namespace gpuenv

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/text.hpp"
 #include "config/config_reader.hpp"
 #include "launch/activation.hpp"
 
@@ -44,5 +45,22 @@ Activation without_config(const StepLaunch& launch, const Value& name, const Con
 
 /// What the plugin does to the step's environment. Throws if the step must not start.
 StepActivation activate_step(StepLaunch launch);
+
+/// What pyxis is to get in place of `job`, which has its whole profile. enroot's hook finds the offer there.
+Environment before_container(const Environment& job);
+
+/// For a step that pyxis has taken into its container already. It gets the profile's plain settings, and no libraries.
+StepActivation activate_inside_container(const StepLaunch& launch);
+
+struct ProfileUse {
+    std::string job;
+    std::string user;
+    std::string partition;
+    std::string profile;
+    Strings ancestors;  ///< The profiles that it extends. The job depends on those too.
+};
+
+/// The log line by which an admin finds who still uses a profile. Admins' scripts read it.
+std::string usage_line(const ProfileUse& use);
 
 }  // namespace gpuenv

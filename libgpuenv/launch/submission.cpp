@@ -1,16 +1,18 @@
 #include "launch/submission.hpp"
 
+#include <array>
+
+#include "base/error.hpp"
 #include "config/catalog.hpp"
 #include "config/config_reader.hpp"
+#include "env/state_codec.hpp"
 #include "env/variables.h"
-#include "launch/default_table.hpp"
 #include "launch/frozen_project.hpp"
-#include "launch/profile_name.hpp"
 #include "launch/saved_profile.hpp"
+#include "launch/which_profile.hpp"
 #include "slurm/job_partition.hpp"
 
 namespace gpuenv {
-
 namespace {
 
 /// A job that names no profile must not fail here, and should not wait long: its node will report the trouble.
@@ -27,6 +29,12 @@ bool names_a_profile(const std::string& name) {
 Environment enclosing_job(const Submission& submission) {
     return submission.starts_job ? Environment() : submission.environment;
 }
+
+const std::array copied_variables{asked_profile_variable, profile_name_variable, frozen_project_variable,
+                                  saved_profile_variable, default_table_variable};
+
+// The prolog gets the copies too. It could not be started with a variable of 128 KiB, and Slurm would drain the node.
+constexpr std::size_t copy_size_limit = 120'000;
 
 }  // namespace
 
@@ -90,6 +98,55 @@ Patch patch_for_submission(const Submission& submission) {
     const bool has_profile = asked || has_active_profile(job) || job.contains(saved_profile_variable);
     patch[default_table_variable] = has_profile || submission.is_salloc ? Value() : default_table_for(submission);
     return patch;
+}
+
+Environment copies_to_send(const Patch& patch, const Environment& environment) {
+    Environment copies;
+    // A job that has nothing to do with gpuenv gets no copies.
+    if (!environment.contains(profile_name_variable) && !environment.contains(default_table_variable)) return copies;
+    for (const char* name : copied_variables) {
+        if (!environment.contains(name) && !patch.contains(name)) continue;
+        copies[name] = text_of(environment, name);
+        if (copies[name].size() > copy_size_limit) refuse("{} is too long; unset it, and submit the job again", name);
+    }
+    // This one is the user's, who decides whether it is exported. Only its loss to the option has to arrive.
+    if (environment.contains(asked_profile_variable)) copies.erase(asked_profile_variable);
+    return copies;
+}
+
+Patch restore_copies(const Environment& job) {
+    Patch patch;
+    for (const char* name : copied_variables) {
+        const std::string copy = std::string("SLURM_SPANK_") + name;
+        const Value value = lookup(job, copy);
+        if (!value) continue;
+        patch[copy] = std::nullopt;
+        patch[name] = value->empty() ? Value() : value;
+    }
+    return patch;
+}
+
+struct DefaultRow {
+    Strings match;
+    Value profile;  ///< "?" for a broken rule.
+};
+GPUENV_STATE_FIELDS(DefaultRow, match, profile)
+
+Value default_table(const Config& config) {
+    std::vector<DefaultRow> rows;
+    for (const PartitionRule& rule : config.partitions) {
+        const bool is_broken = has_default(rule) && !rule.problem.empty();
+        rows.push_back({rule.match, is_broken ? "?" : Catalog(config, &rule).default_name()});
+    }
+    while (!rows.empty() && !rows.back().profile) rows.pop_back();
+    const std::string table = encode_state(rows);
+    return rows.empty() || table.size() > state_size_limit ? Value() : table;
+}
+
+Value default_in_table(const Environment& job, const std::string& partition) {
+    const auto rows = decode_state<std::vector<DefaultRow>>(text_of(job, default_table_variable));
+    const DefaultRow* found = rows ? row_for_partition(*rows, partition) : nullptr;
+    return found == nullptr ? Value() : found->profile;
 }
 
 }  // namespace gpuenv

@@ -3,7 +3,6 @@
 #include "config/config.hpp"
 #include "env/active_profile.hpp"
 #include "env/env_builder.hpp"
-#include "profile/chosen_by.hpp"
 #include "profile/scripts/shell.hpp"
 
 namespace gpuenv {

@@ -4,16 +4,15 @@
 
 #include <array>
 
-#include "env/list_variables.hpp"
+#include "env/active_profile.hpp"
+#include "env/environment.hpp"
 #include "env/search_paths.hpp"
 #include "env/undo.hpp"
 #include "env/variables.h"
-#include "profile/chosen_by.hpp"
 #include "profile/defaults/following.hpp"
 #include "profile/defaults/giving_up.hpp"
 #include "profile/modules/modules.hpp"
 #include "profile/python/python_env.hpp"
-#include "profile/toolchain/own_toolchain.hpp"
 #include "profile/toolchain/toolchain.hpp"
 
 namespace gpuenv {

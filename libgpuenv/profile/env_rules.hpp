@@ -31,4 +31,8 @@ private:
     mutable std::size_t expanded_size_ = 0;
 };
 
+/// Outside a job's tasks, as on a login node, this takes out the settings that use a variable which only a job has,
+/// such as ${SLURM_JOB_ID}. It returns a notice for each such variable. In a task, it changes nothing.
+Notices leave_out_job_settings(Profile& profile, const Environment& environment);
+
 }  // namespace gpuenv

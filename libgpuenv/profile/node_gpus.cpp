@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "env/list_variables.hpp"
+#include "env/environment.hpp"
 #include "gpu/drivers.hpp"
-#include "gpu/gpu_models.hpp"
+#include "gpu/gpu_arch.hpp"
 
 namespace gpuenv {
 namespace {

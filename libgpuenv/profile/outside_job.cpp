@@ -1,4 +1,4 @@
-#include "profile/outside_job.hpp"
+#include "profile/env_rules.hpp"
 
 #include <fmt/format.h>
 

@@ -4,10 +4,10 @@
 
 #include "base/error.hpp"
 #include "base/install_tree.hpp"
-#include "env/list_variables.hpp"
+#include "env/active_profile.hpp"
+#include "env/environment.hpp"
 #include "env/variables.h"
 #include "gpu/library_names.hpp"
-#include "profile/chosen_by.hpp"
 
 extern "C" {
 #include "shadow/displaced_libraries.h"

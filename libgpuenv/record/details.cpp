@@ -1,4 +1,4 @@
-#include "record/details.hpp"
+#include "record/record.hpp"
 
 #include <array>
 

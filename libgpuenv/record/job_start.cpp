@@ -4,12 +4,11 @@
 
 #include "base/file_work.hpp"
 #include "config/config_reader.hpp"
-#include "env/list_variables.hpp"
+#include "env/environment.hpp"
 #include "env/variables.h"
 #include "launch/frozen_project.hpp"
 #include "launch/saved_profile.hpp"
-#include "record/details.hpp"
-#include "record/secrets.hpp"
+#include "record/record.hpp"
 #include "record/srun_call.hpp"
 #include "record/store.hpp"
 

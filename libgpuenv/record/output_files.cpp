@@ -1,4 +1,4 @@
-#include "record/output_files.hpp"
+#include "record/record.hpp"
 
 #include <fmt/format.h>
 #include <glob.h>

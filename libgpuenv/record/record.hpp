@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 
@@ -68,5 +71,20 @@ bool is_job_id(std::string_view text);
 std::string encode_job(const JobRecord& record);
 /// Throws if the text is damaged, or is in a later format.
 JobRecord decode_job(const std::string& text);
+
+/// Whether a variable looks like a secret, by its name or by what is in its value. A ${NAME} only refers to one.
+bool is_secret(const std::string& name, const std::string& value);
+
+/// The versions, the packages and the GPUs that a job with this environment and this command starts with.
+///
+/// It only reads files. A program would delay the job, and so would one that ran beside it: under proctrack/cgroup,
+/// Slurm sleeps for a second if any process is left when a step ends.
+JobDetails read_details(const Environment& job, const Strings& command);
+
+/// What one of Slurm's file name patterns means for this job, with a * for each part that differs from task to task.
+std::string output_name(const std::string& pattern, const JobRecord& job);
+
+/// The files that `job.output` leads to, each once.
+std::vector<Path> output_files(const JobRecord& job);
 
 }  // namespace gpuenv

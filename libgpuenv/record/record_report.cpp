@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "config/listing.hpp"
 #include "launch/saved_profile.hpp"
-#include "record/output_files.hpp"
+#include "record/record.hpp"
 #include "record/store.hpp"
 #include "slurm/slurm_site.hpp"
 

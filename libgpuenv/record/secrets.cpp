@@ -1,4 +1,4 @@
-#include "record/secrets.hpp"
+#include "record/record.hpp"
 
 #include <array>
 

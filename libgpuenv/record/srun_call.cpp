@@ -8,10 +8,10 @@
 #include "config/project_profile.hpp"
 #include "env/state_codec.hpp"
 #include "env/variables.h"
-#include "launch/default_table.hpp"
 #include "launch/frozen_project.hpp"
-#include "launch/profile_name.hpp"
 #include "launch/saved_profile.hpp"
+#include "launch/submission.hpp"
+#include "launch/which_profile.hpp"
 #include "record/store.hpp"
 #include "slurm/slurm_site.hpp"
 

@@ -8,7 +8,7 @@
 #include "base/json.hpp"
 #include "env/expansion.hpp"
 #include "gpu/cuda_releases.hpp"
-#include "health/local_gpus.hpp"
+#include "health/plan.hpp"
 #include "setup/installed_modules.hpp"
 #include "setup/installed_stacks.hpp"
 #include "slurm/slurm_site.hpp"

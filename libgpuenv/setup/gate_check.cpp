@@ -1,6 +1,6 @@
 #include "base/install_tree.hpp"
 #include "config/layers.hpp"
-#include "gate/time_limit.hpp"
+#include "gate/node_settings.hpp"
 #include "health/probe_run.hpp"
 #include "setup/node_check.hpp"
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "elf/library_version.hpp"
-#include "env/list_variables.hpp"
+#include "env/environment.hpp"
 #include "profile/site_library.hpp"
 
 namespace gpuenv::setup {

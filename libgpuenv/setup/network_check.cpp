@@ -6,7 +6,7 @@
 #include "env/active_profile.hpp"
 #include "env/search_paths.hpp"
 #include "setup/node_check.hpp"
-#include "slurm/plugstack_file.hpp"
+#include "slurm/slurm_site.hpp"
 
 namespace gpuenv::setup {
 namespace {

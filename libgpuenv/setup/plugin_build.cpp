@@ -1,4 +1,4 @@
-#include "setup/plugin_build.hpp"
+#include "setup/node_check.hpp"
 
 #include <fmt/format.h>
 

@@ -3,8 +3,7 @@
 #include "base/install_tree.hpp"
 #include "config/catalog.hpp"
 #include "setup/node_check.hpp"
-#include "setup/plugin_build.hpp"
-#include "slurm/plugstack_file.hpp"
+#include "slurm/slurm_site.hpp"
 
 namespace gpuenv::setup {
 namespace {

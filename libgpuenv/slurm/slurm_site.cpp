@@ -7,6 +7,7 @@
 #include "base/subprocess.hpp"
 #include "env/search_paths.hpp"
 #include "env/users_code.hpp"
+#include "slurm/plugstack.hpp"
 
 namespace gpuenv {
 namespace {
@@ -96,6 +97,22 @@ Strings SlurmSite::partitions() const {
         if (!name.empty() && !equal_ignoring_case(name, "default") && !contains(names, name)) names.push_back(name);
     }
     return names;
+}
+
+Path plugstack_file(const SlurmSite& slurm) {
+    const std::string named = slurm.setting("plugstackconfig");
+    return slurm.conf().parent_path() / (named.empty() ? "plugstack.conf" : named);
+}
+
+std::optional<PluginLine> find_plugin_line(const SlurmSite& slurm, const Path& default_config) {
+    for (const std::string& text : read_slurm_lines(plugstack_file(slurm))) {
+        const Strings line = words(text);
+        if (line.size() < 2 || Path(line[1]).filename() != install_tree().plugin.filename()) continue;
+        PluginLine found{line[1], default_config};
+        for (const std::string& argument : line) found.config = config_in_argument(argument).value_or(found.config);
+        return found;
+    }
+    return std::nullopt;
 }
 
 }  // namespace gpuenv

@@ -50,4 +50,14 @@ private:
     Environment environment_;
 };
 
+Path plugstack_file(const SlurmSite& slurm);
+
+/// gpuenv's line in plugstack.conf.
+struct PluginLine {
+    Path plugin;  ///< As it is written there.
+    Path config;
+};
+
+std::optional<PluginLine> find_plugin_line(const SlurmSite& slurm, const Path& default_config);
+
 }  // namespace gpuenv

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "checks/memory.hpp"
+#include "checks/active.hpp"
 #include "device/arithmetic.hpp"
 #include "gpu_test.hpp"
 #include "probe/reporter.hpp"

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "checks/memory.hpp"
+#include "checks/active.hpp"
 #include "gpu_test.hpp"
 
 extern "C" const unsigned char gpuenv_sweep_choices[];  // NOLINT(modernize-avoid-c-arrays): defined in fatbin.c.

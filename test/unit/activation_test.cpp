@@ -7,7 +7,6 @@
 #include "env/active_profile.hpp"
 #include "env/expansion.hpp"
 #include "env/variables.h"
-#include "launch/profile_name.hpp"
 #include "launch/saved_profile.hpp"
 #include "launch/which_profile.hpp"
 #include "support.hpp"

@@ -5,9 +5,9 @@
 
 #include <csignal>
 
-#include "base/close_descriptors.hpp"
-#include "base/spelling.hpp"
+#include "base/child_process.hpp"
 #include "base/subprocess.hpp"
+#include "base/text.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;

@@ -3,7 +3,7 @@
 #include "config/listing.hpp"
 #include "env/variables.h"
 #include "gate/node_settings.hpp"
-#include "launch/default_table.hpp"
+#include "launch/submission.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;

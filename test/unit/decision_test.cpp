@@ -1,6 +1,6 @@
 #include "gate/decision.hpp"
 
-#include "gate/node_state.hpp"
+#include "gate/drain.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;

@@ -1,4 +1,4 @@
-#include "health/baseline.hpp"
+#include "health/against_history.hpp"
 #include "health/xid.hpp"
 #include "support.hpp"
 

@@ -2,9 +2,9 @@
 
 #include "base/json.hpp"
 #include "config/config_files.hpp"
-#include "launch/profile_name.hpp"
 #include "launch/step_launch.hpp"
 #include "launch/submission.hpp"
+#include "launch/which_profile.hpp"
 #include "support.hpp"
 
 namespace gpuenv {

@@ -1,8 +1,8 @@
 #include "env/active_profile.hpp"
 #include "env/state_codec.hpp"
-#include "launch/default_table.hpp"
 #include "launch/frozen_project.hpp"
 #include "launch/saved_profile.hpp"
+#include "launch/submission.hpp"
 #include "record/store.hpp"
 #include "support.hpp"
 

@@ -1,6 +1,6 @@
 #include <sys/socket.h>
 
-#include "health/across_nodes/connection.hpp"
+#include "health/across_nodes/messages.hpp"
 #include "health/across_nodes/pairs.hpp"
 #include "health/across_nodes/sockets.hpp"
 #include "health/across_nodes/step_report.hpp"

@@ -1,4 +1,4 @@
-#include "container/runtimes/apptainer.hpp"
+#include "container/runtimes/runtimes.hpp"
 
 #include <fmt/format.h>
 

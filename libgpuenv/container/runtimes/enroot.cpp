@@ -1,4 +1,4 @@
-#include "container/runtimes/enroot.hpp"
+#include "container/runtimes/runtimes.hpp"
 
 #include <fmt/format.h>
 

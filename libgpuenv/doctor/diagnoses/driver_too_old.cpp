@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include "doctor/diagnoses.hpp"
-#include "doctor/driver_in_use.hpp"
 #include "doctor/fixes.hpp"
+#include "doctor/target.hpp"
 #include "gpu/drivers.hpp"
 
 namespace gpuenv::doctor {

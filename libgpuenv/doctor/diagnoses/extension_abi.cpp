@@ -4,7 +4,6 @@
 #include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
 #include "doctor/fixes.hpp"
-#include "doctor/symbols.hpp"
 
 namespace gpuenv::doctor {
 namespace {

@@ -5,7 +5,6 @@
 #include "doctor/diagnoses.hpp"
 #include "doctor/fixes.hpp"
 #include "doctor/known_packages.hpp"
-#include "doctor/symbols.hpp"
 
 namespace gpuenv::doctor {
 namespace {

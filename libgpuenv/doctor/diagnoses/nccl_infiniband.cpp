@@ -5,7 +5,6 @@
 #include <cstdlib>
 
 #include "doctor/diagnoses/nccl_network.hpp"
-#include "doctor/rdma_ports.hpp"
 
 namespace gpuenv::doctor {
 namespace {

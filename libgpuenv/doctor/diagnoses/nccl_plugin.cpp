@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include "doctor/diagnoses/nccl_network.hpp"
-#include "doctor/rdma_ports.hpp"
 
 namespace gpuenv::doctor {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
-#include "doctor/driver_in_use.hpp"
 #include "doctor/fixes.hpp"
+#include "doctor/target.hpp"
 #include "elf/library_version.hpp"
 #include "gpu/drivers.hpp"
 

@@ -3,8 +3,8 @@
 
 #include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
-#include "doctor/driver_in_use.hpp"
 #include "doctor/fixes.hpp"
+#include "doctor/target.hpp"
 #include "elf/fatbin.hpp"
 #include "gpu/drivers.hpp"
 #include "gpu/package_builds.hpp"

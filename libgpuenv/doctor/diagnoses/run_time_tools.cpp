@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "doctor/diagnoses.hpp"
-#include "doctor/driver_in_use.hpp"
 #include "doctor/known_packages.hpp"
+#include "doctor/target.hpp"
 #include "env/search_paths.hpp"
 #include "gpu/drivers.hpp"
 

@@ -1,6 +1,6 @@
 // A conda environment's own nvcc and gcc, beside variables that name another toolkit.
 #include "doctor/diagnoses.hpp"
-#include "profile/toolchain/own_toolchain.hpp"
+#include "profile/toolchain/toolchain.hpp"
 
 namespace gpuenv::doctor {
 

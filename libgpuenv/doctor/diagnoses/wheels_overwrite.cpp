@@ -4,7 +4,6 @@
 #include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
 #include "doctor/python/installer.hpp"
-#include "doctor/symbols.hpp"
 
 namespace gpuenv::doctor {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "doctor/blame.hpp"
 #include "doctor/diagnoses.hpp"
-#include "doctor/driver_in_use.hpp"
 #include "doctor/fixes.hpp"
-#include "env/list_variables.hpp"
+#include "doctor/target.hpp"
+#include "env/environment.hpp"
 #include "gpu/library_names.hpp"
 
 namespace gpuenv::doctor {

@@ -1,4 +1,4 @@
-#include "doctor/python/variants.hpp"
+#include "doctor/python/installed.hpp"
 
 #include <fmt/format.h>
 

@@ -1,12 +1,30 @@
+// What the leader of a step learns from its tasks, before anything is judged.
 #pragma once
 
-// What the leader of a step learns from its tasks, before anything is judged.
-
+#include "env/environment.hpp"
 #include "health/across_nodes/layout.hpp"
-#include "health/across_nodes/nccl_log.hpp"
 #include "health/report.hpp"
 
 namespace gpuenv::health {
+
+// NCCL has no call that tells which network it chose. Only its log does.
+
+struct Network {
+    std::string name{};      ///< NCCL's, such as "IB" or "Socket". Empty if the log does not say.
+    std::string provider{};  ///< libfabric's, such as "efa", if the network is its plugin.
+
+    [[nodiscard]] bool is_tcp() const;
+    /// "AWS Libfabric (provider efa)"
+    [[nodiscard]] std::string title() const;
+};
+
+/// Makes NCCL log its choice on standard output, whatever the user's variables and nccl.conf say.
+void log_network_choice(Environment& environment);
+
+Network read_network(std::string_view log);
+
+/// The lines of such a log that the user's own NCCL_DEBUG asks for.
+Strings wanted_log_lines(std::string_view log, const Environment& user);
 
 /// What one task found by itself.
 struct TaskFacts {
@@ -62,5 +80,8 @@ struct StepFacts {
     /// The one that NCCL first chose on a node.
     [[nodiscard]] Network network_of(int node) const;
 };
+
+/// The result of `nccl-nodes` for each node, by its place. Where NCCL is not tested, only a missing node has one.
+std::map<int, Result> judge_nodes(const StepFacts& facts);
 
 }  // namespace gpuenv::health

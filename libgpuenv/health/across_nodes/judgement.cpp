@@ -1,4 +1,4 @@
-#include "health/across_nodes/judgement.hpp"
+#include "health/across_nodes/facts.hpp"
 
 #include "health/across_nodes/pairs.hpp"
 

@@ -3,7 +3,7 @@
 // How the tasks of a step find each other. The first node leads. If it never answers, the second does, and then the
 // third, so that a missing first node is named like any other.
 
-#include "health/across_nodes/connection.hpp"
+#include "health/across_nodes/messages.hpp"
 
 namespace gpuenv::health {
 

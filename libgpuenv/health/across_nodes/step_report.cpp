@@ -1,6 +1,6 @@
 #include "health/across_nodes/step_report.hpp"
 
-#include "health/across_nodes/judgement.hpp"
+#include "health/across_nodes/facts.hpp"
 #include "health/report_formats.hpp"
 
 namespace gpuenv::health {

@@ -1,6 +1,6 @@
-#include "health/logbook/condition.hpp"
+#include "health/logbook/entry.hpp"
 
-#include "health/fabric_start.hpp"
+#include "health/report.hpp"
 
 namespace gpuenv::health {
 namespace {

@@ -3,8 +3,6 @@
 #include <cmath>
 #include <ctime>
 
-#include "health/logbook/condition.hpp"
-
 namespace gpuenv::health {
 namespace {
 

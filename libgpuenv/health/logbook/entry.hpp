@@ -17,4 +17,18 @@ Strings owners_of(const Result& result, const CheckResults& results, const Logbo
 /// Notes that the run's failures have drained the node.
 void enter_drain(const std::string& reason, const CheckResults& results, Logbook& logbook);
 
+/// One run of the checks, as one GPU or the node sees it.
+struct OwnResults {
+    std::vector<Result> results{};
+    bool are_the_nodes = false;
+    bool count_as_fault = true;    ///< The node's do not if a GPU has failed, which often fails the node's checks too.
+    bool node_has_passed = false;  ///< The run had all of the node's GPUs, and its verdict is `passed`.
+};
+
+/// Where the node's condition keeps a result.
+std::string standing_key(const Result& result);
+
+/// Opens and closes findings, and notes a new fault. It reads and writes nothing.
+void update_condition(const OwnResults& own, const CheckResults& run, const Plan& plan, Condition& condition);
+
 }  // namespace gpuenv::health

@@ -4,7 +4,6 @@
 
 #include <ctime>
 
-#include "health/logbook/kept_reports.hpp"
 #include "health/logbook/kernel_lines.hpp"
 #include "slurm/slurm_site.hpp"
 

@@ -1,4 +1,4 @@
-#include "health/logbook/kept_reports.hpp"
+#include "health/logbook/evidence.hpp"
 
 #include <unistd.h>
 

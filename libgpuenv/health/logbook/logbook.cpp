@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "health/lock_file.hpp"
 #include "health/logbook/logbook_json.hpp"
+#include "health/state_directory.hpp"
 
 namespace gpuenv::health {
 

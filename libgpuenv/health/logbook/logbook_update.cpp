@@ -1,7 +1,7 @@
 #include "health/logbook/logbook_update.hpp"
 
 #include "health/logbook/entry.hpp"
-#include "health/logbook/kept_reports.hpp"
+#include "health/logbook/evidence.hpp"
 #include "health/logbook/kernel_lines.hpp"
 
 namespace gpuenv::health {

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "env/active_profile.hpp"
 #include "env/flags.hpp"
 #include "env/search_paths.hpp"
 #include "env/undo.hpp"
 #include "env/variables.h"
-#include "profile/chosen_by.hpp"
 #include "profile/defaults/giving_up.hpp"
 #include "profile/modules/modules.hpp"
 #include "profile/python/python_env.hpp"

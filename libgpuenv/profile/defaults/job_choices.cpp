@@ -1,7 +1,7 @@
 #include "profile/defaults/job_choices.hpp"
 
 #include "env/search_paths.hpp"
-#include "profile/modules/automatic_modules.hpp"
+#include "profile/modules/modules.hpp"
 #include "profile/python/python_env.hpp"
 #include "profile/toolchain/toolchain.hpp"
 

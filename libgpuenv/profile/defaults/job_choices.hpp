@@ -1,7 +1,7 @@
 #pragma once
 
 #include "profile/modules/module_conflicts.hpp"
-#include "profile/toolchain/own_toolchain.hpp"
+#include "profile/toolchain/toolchain.hpp"
 #include "profile/toolchain/toolkit.hpp"
 
 namespace gpuenv {

@@ -3,9 +3,9 @@
 #include <array>
 
 #include "config/config.hpp"
+#include "env/active_profile.hpp"
 #include "env/shell_code.hpp"
 #include "env/undo.hpp"
-#include "profile/chosen_by.hpp"
 #include "profile/defaults/following.hpp"
 #include "profile/defaults/giving_up.hpp"
 #include "profile/modules/module_conflicts.hpp"

@@ -1,4 +1,4 @@
-#include "profile/modules/automatic_modules.hpp"
+#include "profile/modules/modules.hpp"
 
 namespace gpuenv {
 namespace {

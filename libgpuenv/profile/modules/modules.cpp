@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "env/list_variables.hpp"
+#include "env/environment.hpp"
 #include "profile/scripts/read_only.hpp"
 
 namespace gpuenv {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
-#include "env/list_variables.hpp"
+#include "env/environment.hpp"
 #include "env/search_paths.hpp"
 #include "profile/scripts/read_only.hpp"
 

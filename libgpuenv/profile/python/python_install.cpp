@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "env/list_variables.hpp"
+#include "env/environment.hpp"
 
 namespace gpuenv {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "env/list_variables.hpp"
+#include "env/environment.hpp"
 #include "env/users_code.hpp"
 #include "profile/modules/modules.hpp"
 

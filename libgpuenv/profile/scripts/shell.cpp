@@ -4,7 +4,7 @@
 
 #include "base/file_work.hpp"
 #include "base/subprocess.hpp"
-#include "env/list_variables.hpp"
+#include "env/environment.hpp"
 #include "env/search_paths.hpp"
 #include "env/shell_code.hpp"
 #include "env/variables.h"

@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/time.hpp"
+#include "env/env_builder.hpp"
 #include "env/environment.hpp"
-#include "env/notice.hpp"
 
 namespace gpuenv {
 

@@ -5,7 +5,7 @@
 #include <array>
 #include <set>
 
-#include "base/file_memory.hpp"
+#include "base/files.hpp"
 #include "env/flags.hpp"
 #include "env/search_paths.hpp"
 #include "gpu/cuda_releases.hpp"

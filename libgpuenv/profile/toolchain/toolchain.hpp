@@ -4,7 +4,9 @@
 #include <optional>
 #include <vector>
 
+#include "base/files.hpp"
 #include "env/env_builder.hpp"
+#include "env/environment.hpp"
 #include "gpu/gpu_arch.hpp"
 #include "profile/toolchain/host_compiler.hpp"
 #include "profile/toolchain/toolkit.hpp"
@@ -56,5 +58,22 @@ void set_default_archs(const std::vector<GpuArch>& archs, EnvBuilder& builder);
 /// The architectures that the toolkit can compile for.
 std::vector<GpuArch> check_targets(const Toolkit& toolkit, std::vector<GpuArch> archs, EnvBuilder& builder);
 void check_host_compiler(const Toolkit& toolkit, const std::optional<HostCompiler>& named, EnvBuilder& builder);
+
+/// The compilers that a conda or pixi environment brings. They work only with each other.
+struct OwnToolchain {
+    Path prefix;
+    bool has_nvcc;  ///< If not, it has only a gcc.
+};
+
+/// Nothing unless such an environment is active.
+std::optional<OwnToolchain> find_own_toolchain(const Environment& environment);
+
+struct ToolchainClash {
+    std::string message;
+    std::string fix;  ///< A command.
+};
+
+/// The active environment's nvcc is first on PATH, while CUDA_HOME or CUDACXX leads builds to another toolkit.
+std::optional<ToolchainClash> find_toolchain_clash(const Environment& environment);
 
 }  // namespace gpuenv

@@ -27,4 +27,21 @@ CheckOutcome check_memory(const Device& gpu, TestMemory& memory, std::optional<S
 /// The speed of that sweep beside the driver's own copy. If there was none, it sweeps a sample.
 CheckOutcome check_memory_bandwidth(const Device& gpu, TestMemory& memory, const std::optional<Sweep>& sweep);
 
+/// Runs each of the check's tests for which the GPU has the unit. They go on for `seconds` in all, if that is longer
+/// than they need.
+CheckOutcome check_sms(std::string_view check, const Device& gpu, TestMemory& memory, double seconds,
+                       const Progress& progress);
+
+/// The figure is for comparing a GPU with itself and its siblings. It is far below the peak.
+CheckOutcome check_arithmetic_speed(const Device& gpu, TestMemory& memory);
+
+/// A pattern to the host and back.
+CheckOutcome check_host_link(const Device& gpu, TestMemory& memory);
+
+/// A pattern straight from one GPU to another.
+CheckOutcome check_peer(const Device& from, TestMemory& of_sender, const Device& to, TestMemory& of_receiver);
+
+/// Sweeps with new patterns, in turn with heavy arithmetic, for `seconds`. It finds what fails only when hot.
+CheckOutcome check_stress(const Device& gpu, TestMemory& memory, double seconds, const Progress& progress);
+
 }  // namespace gpuenv::probe

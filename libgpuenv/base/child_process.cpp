@@ -1,4 +1,4 @@
-#include "base/close_descriptors.hpp"
+#include "base/child_process.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -2,10 +2,13 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <functional>
 
+#include "base/json.hpp"
 #include "config/config.hpp"
 #include "env/environment.hpp"
+#include "health/report.hpp"
 
 namespace gpuenv::health {
 
@@ -28,5 +31,23 @@ struct CheckRequest {
     /// The command line that hands the request to a hidden subcommand of the installed gpuenv.
     [[nodiscard]] Strings worker_command(const char* worker) const;
 };
+
+/// What the caller of a check gets.
+struct CheckAnswer {
+    Exit status = Exit::unchecked;
+    TextMap reports{};               ///< By format. They are empty on a task whose leader reports for it.
+    std::vector<TextMap> results{};  ///< The fields of each, by name.
+};
+
+/// `more` has further fields for the JSON report.
+CheckAnswer answer_from(const Report& report, const Json& more = Json::object());
+
+/// Has `gpuenv check-worker` do the check. So the library and the command check alike, and the caller's process gets no
+/// thread, no port and no wait for a hung file. Throws the worker's error, and also if `is_cancelled` is set.
+CheckAnswer ask_check_worker(const CheckRequest& request, const std::atomic<bool>& is_cancelled);
+
+/// The worker's side. It writes one line for each line of `text`, because a large step's report has many megabytes.
+void send_to_caller(const std::string& kind, std::string_view text);
+void send_to_caller(const CheckAnswer& answer);
 
 }  // namespace gpuenv::health

@@ -20,4 +20,22 @@ void remember_measurements(const Report& report, History& history);
 /// `boards` are the GPUs that the node has now. Returns those of them that are new in this way.
 std::vector<Gpu> forget_replaced_gpus(const std::vector<Gpu>& boards, History& history);
 
+// A healthy link or memory collects errors too, so a counter is judged by how fast it rises. It can only warn.
+
+/// `result` with a warning if one of its counters rises too fast, or else nothing. `past` is that of its subject.
+std::optional<Result> judge_counters(const Result& result, const GpuHistory& past, const Moment& now);
+
+void remember_counters(const Report& report, const Moment& now, History& history);
+
+// An error from NCCL mostly means that it is incompatible with the driver or the card. It is the node's fault only
+// where the same library, driver and settings have worked before.
+
+/// Whether the software of this `nccl` result has passed on all of the report's GPUs together.
+bool nccl_has_passed_before(const Result& result, const Report& report, const History& history);
+
+/// For `ProbeRequest`.
+std::map<std::string, std::string> nccl_passed_alone(const History& history, const std::string& boot);
+
+void remember_nccl(const Report& report, const std::string& boot, History& history);
+
 }  // namespace gpuenv::health
