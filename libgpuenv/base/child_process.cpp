@@ -5,19 +5,22 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstring>
 
 namespace gpuenv {
 
-bool close_descriptors_from(int first) {
+bool close_descriptors_from(int first, int kept) {
     constexpr long close_range_call = 436;  // On both x86-64 and aarch64. RHEL 8's headers lack the name.
-    return syscall(close_range_call, first, ~0U, 0) == 0 || close_listed_descriptors_from(first);
+    if (kept > first) syscall(close_range_call, first, kept - 1, 0);
+    return syscall(close_range_call, std::max(first, kept + 1), ~0U, 0) == 0 ||
+           close_listed_descriptors_from(first, kept);
 }
 
-bool close_listed_descriptors_from(int first) {
-    syscall(SYS_close, first);  // This leaves room for the listing in a full table.
+bool close_listed_descriptors_from(int first, int kept) {
+    syscall(SYS_close, first == kept ? first + 1 : first);  // This leaves room for the listing in a full table.
     const long listing = syscall(SYS_openat, AT_FDCWD, "/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (listing < 0) return false;
     alignas(dirent64) std::array<char, 4096> entries{};
@@ -28,12 +31,20 @@ bool close_listed_descriptors_from(int first) {
             const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + offset);
             int fd = -1;
             std::from_chars(entry->d_name, entry->d_name + std::strlen(entry->d_name), fd);
-            if (fd >= first && fd != listing) syscall(SYS_close, fd);
+            if (fd >= first && fd != listing && fd != kept) syscall(SYS_close, fd);
             offset += entry->d_reclen;
         }
     }
     syscall(SYS_close, listing);
     return size == 0;
+}
+
+int descriptor_in_path(std::string_view path) {
+    int fd = path == "/dev/stdin" ? 0 : -1;
+    for (const std::string_view start : {"/dev/fd/", "/proc/self/fd/"}) {
+        if (path.starts_with(start)) std::from_chars(path.data() + start.size(), path.data() + path.size(), fd);
+    }
+    return fd;
 }
 
 }  // namespace gpuenv

@@ -42,7 +42,8 @@ struct FileFetch::Exchange {
     [[noreturn]] void load_as_child(const char* path) {
         child = static_cast<pid_t>(syscall(SYS_getpid));
         syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
-        (void)close_descriptors_from(0);  // Nobody must be left waiting for the end of a pipe.
+        (void)close_descriptors_from(0,
+                                     descriptor_in_path(path));  // Nobody must be left waiting for the end of a pipe.
         if (!is_given_up) error = load(path);
         _exit(0);
     }

@@ -29,17 +29,18 @@ std::string answer_of(const std::function<Strings()>& work) {
     return answer + '=' + std::to_string(static_cast<int>(status));
 }
 
-[[noreturn]] void work_as_child(const std::function<Strings()>& work, FileWatch& watch, int pipe) {
+[[noreturn]] void work_as_child(const std::function<Strings()>& work, FileWatch& watch, int pipe, int kept) {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, nullptr);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    dup2(pipe, 0);
-    (void)close_descriptors_from(1);  // Nobody must be left waiting for the end of a pipe.
+    const int output = kept == 0 ? 1 : 0;
+    dup2(pipe, output);
+    (void)close_descriptors_from(output + 1, kept);  // Nobody must be left waiting for the end of a pipe.
     const FileWatch::Reporting reporting(watch);
     const std::string answer = answer_of(work);
     for (std::size_t sent = 0; sent < answer.size();) {
-        const ssize_t count = write(0, answer.data() + sent, answer.size() - sent);
+        const ssize_t count = write(output, answer.data() + sent, answer.size() - sent);
         if (count < 0) break;
         sent += count;
     }
@@ -54,10 +55,10 @@ FileHangs::FileHangs(const Path& waited_for, Seconds timeout)
                         waited_for.empty() ? "a file" : printable(waited_for.native()), timeout.count())),
       file(waited_for) {}
 
-FileWork::FileWork(const std::function<Strings()>& work) : watch_(in_shared_memory<FileWatch>()) {
+FileWork::FileWork(const std::function<Strings()>& work, int kept) : watch_(in_shared_memory<FileWatch>()) {
     std::array ends{-1, -1};
     if (pipe2(ends.data(), O_CLOEXEC) == 0) child_ = fork();
-    if (child_ == 0) work_as_child(work, *watch_, ends[1]);
+    if (child_ == 0) work_as_child(work, *watch_, ends[1], kept);
     pipe_ = Descriptor(ends[0]);
     Descriptor(ends[1]).close();
     if (child_ < 0) received_ = answer_of(work);

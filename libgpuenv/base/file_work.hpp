@@ -21,8 +21,8 @@ struct FileHangs : Error {
 /// reaches it would block this process's `exec` and exit. Where no child can be started, it is done without a limit.
 class FileWork {
 public:
-    /// `work` sees a copy of this process's memory and none of its descriptors. Only what it returns comes back.
-    explicit FileWork(const std::function<Strings()>& work);
+    /// `work` sees a copy of this process's memory and only the descriptor `kept`. Only what it returns comes back.
+    explicit FileWork(const std::function<Strings()>& work, int kept = -1);
     FileWork(const FileWork&) = delete;
     FileWork& operator=(const FileWork&) = delete;
     /// Kills the child, and leaves it behind if it does not end.

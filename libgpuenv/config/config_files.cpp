@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "base/child_process.hpp"
 #include "config/json_tree.hpp"
 
 namespace gpuenv {
@@ -12,14 +13,15 @@ constexpr const char* drop_in_pattern = "*.json";
 /// Where `paths` are, if `root` leads to the node's own files.
 std::vector<Path> reachable(const std::vector<Path>& paths, const Path& root) {
     if (root.empty() || paths.empty()) return paths;
-    const Strings found = FileWork([&] {
-                              Strings under_root;
-                              for (const Path& path : paths) {
-                                  const FileAccess watched(path);
-                                  under_root.push_back(resolved_under(root, path));
-                              }
-                              return under_root;
-                          }).result(config_timeout);
+    const auto resolve = [&] {
+        Strings under_root;
+        for (const Path& path : paths) {
+            const FileAccess watched(path);
+            under_root.push_back(resolved_under(root, path));
+        }
+        return under_root;
+    };
+    const Strings found = FileWork(resolve, descriptor_in_path(root.native())).result(config_timeout);
     return {found.begin(), found.end()};
 }
 

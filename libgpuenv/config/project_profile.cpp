@@ -1,5 +1,6 @@
 #include "config/project_profile.hpp"
 
+#include "base/child_process.hpp"
 #include "base/file_work.hpp"
 #include "config/catalog.hpp"
 #include "config/json_tree.hpp"
@@ -13,8 +14,8 @@ std::string project_name(const std::string& given) {
 }
 
 ConfigText read_project_file(const std::string& name) try {
-    return {name,
-            FileWork([&] { return Strings{read_file(name, project_size_limit)}; }).result(default_file_timeout).at(0)};
+    FileWork reading([&] { return Strings{read_file(name, project_size_limit)}; }, descriptor_in_path(name));
+    return {name, reading.result(default_file_timeout).at(0)};
 } catch (const Error& error) {
     refuse("{}", error.what());
 }

@@ -79,15 +79,16 @@ TEST_CASE("a daemon that a command leaves behind does not keep the caller waitin
 TEST_CASE("descriptors are closed with and without close_range, even in a full table") {
     for (const auto close_from : {close_descriptors_from, close_listed_descriptors_from}) {
         constexpr int first = 5;
+        const int kept = GENERATE(-1, 2, 5, 6, 700);
         constexpr int limit = 1000;  // More than one read of /proc/self/fd lists.
         const pid_t child = fork();
         if (child == 0) {
             const rlimit table{limit, limit};
             if (setrlimit(RLIMIT_NOFILE, &table) != 0) _exit(1);
             while (open("/dev/null", O_RDONLY) >= 0) continue;
-            if (!close_from(first)) _exit(2);
+            if (!close_from(first, kept)) _exit(2);
             for (int fd = 0; fd < limit; ++fd) {
-                if ((fcntl(fd, F_GETFD) >= 0) != (fd < first)) _exit(3);
+                if ((fcntl(fd, F_GETFD) >= 0) != (fd < first || fd == kept)) _exit(3);
             }
             _exit(0);
         }

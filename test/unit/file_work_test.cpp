@@ -1,11 +1,13 @@
 #include "base/file_work.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "base/file_fetch.hpp"
+#include "config/config_files.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;
@@ -65,4 +67,13 @@ TEST_CASE("a fetch reads files and directories as the plain functions do") {
     CHECK(all.at(4).text().size() == fetch_size_limit);
     CHECK(all.at(5).text() == "{}");
     CHECK_MENTIONS(error_of([&] { (void)all[5].entries("*"); }), "Not a directory");
+}
+
+TEST_CASE("a config can be read through a descriptor") {
+    const Scratch directory;
+    replace_file(directory.path / "gpuenv.json", R"({"profiles": {"p": {}}})");
+    const Descriptor root(open(directory.path.c_str(), O_PATH | O_CLOEXEC));
+    const Descriptor file(open((directory.path / "gpuenv.json").c_str(), O_RDONLY | O_CLOEXEC));
+    CHECK(ConfigReading("/gpuenv.json", fmt::format("/proc/self/fd/{}", root.get())).config().profiles.contains("p"));
+    CHECK(load_config(fmt::format("/dev/fd/{}", file.get())).profiles.contains("p"));
 }

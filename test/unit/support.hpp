@@ -85,7 +85,7 @@ inline void check_says(const std::string& text, const Strings& parts, const char
 
 #define CHECK_MENTIONS(text, part)              \
     do {                                        \
-        const std::string whole = (text);       \
+        const std::string& whole = (text);      \
         INFO(whole);                            \
         CHECK(gpuenv::mentions(whole, (part))); \
     } while (false)
