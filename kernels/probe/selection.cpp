@@ -164,9 +164,10 @@ std::vector<FoundGpu> keep_chosen(std::vector<FoundGpu> visible, const Strings& 
     };
     for (const std::string& name : chosen) {
         if (std::ranges::count_if(visible, [&](const FoundGpu& found) { return is_named(found, name); }) == 1) continue;
-        throw StopCheck(Status::skipped,
-                        fmt::format("{} does not name one of the {} GPUs that CUDA shows", quote(name), visible.size()),
-                        Reason::no_such_gpu);
+        throw StopCheck(
+            Status::skipped,
+            fmt::format("{} does not name exactly one of the {} GPUs that CUDA shows", quote(name), visible.size()),
+            Reason::no_such_gpu);
     }
     std::erase_if(visible, [&](const FoundGpu& found) {
         return !chosen.empty() && !has_any(chosen, [&](const std::string& name) { return is_named(found, name); });

@@ -110,7 +110,7 @@ Explanation explain_failure(const std::string& subject, const Path& config_file,
     if (evidence.starts_as_binary &&
         (surroundings.job ? !verdict.cause && surroundings.state != "COMPLETED" : !has_known_cause)) {
         refuse(
-            "{} is not text; if it is compressed or in UTF-16, convert it first, as in `zcat FILE | gpuenv explain -`; "
+            "{} is not text; convert it first, as in `zcat FILE | gpuenv explain -`, or with `iconv -f UTF-16`; "
             "otherwise give the job's id, or its output file such as slurm-ID.out",
             subject == "-" ? "standard input" : join(files, ", "));
     }

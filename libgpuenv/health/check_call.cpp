@@ -31,6 +31,8 @@ void CheckRequest::set(const std::string& option, const std::string& value) {
         gpus = split(value, ',');
     } else if (option == "gpus" && value == "all") {
         gpus.clear();
+    } else if (option == "gpus") {
+        refuse("the GPUs {} are not a list of numbers or UUIDs, such as 0,2", quote(value));
     } else if (option == "nccl") {
         nccl = value;
     } else if (option == "python" && !value.empty()) {

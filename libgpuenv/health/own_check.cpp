@@ -16,6 +16,8 @@ Plan plan_for_job(const CheckRequest& request) {
     const bool has_config = !request.config.empty() || is_file(default_config_file);
     const Config config = has_config ? load_config(request.config) : Config();
     GateSettings settings = settings_for(config, partition_in_effect(environment), request.overrides);
+    if (!settings.problem.empty())
+        request.show_progress("warning: a setting of the gate is ignored: " + printable(settings.problem));
     settings.level = request.overrides.level;  // The config's level is for prologs.
 
     Plan plan = plan_from(settings, environment);

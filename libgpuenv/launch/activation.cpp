@@ -44,7 +44,7 @@ Environment without_profile(Environment job, std::optional<ActiveProfile> active
     if (has_active_profile(job)) {
         notices.push_back({Notice::Kind::about_job,
                            "GPUENV_UNDO is damaged or comes from another release of gpuenv, so the previous profile "
-                           "cannot be undone; start from a new shell"});
+                           "cannot be undone; start from a new shell, or submit the job again"});
         erase_active_profile(job);
         job.erase(profile_variable);
     }

@@ -33,7 +33,12 @@ Activation activation_for(const ProfileRequest& request, const Path& config_file
                           const AutoActivation& activate_auto) {
     if (is_none(request.name)) return deactivate(now);
     if (auto kept = keep_profile(request, std::filesystem::absolute(config_file), now)) return *kept;
-    const Config config = config_with_profile(config_file, request.name, request.partition, now);
+    // A repair restores the job's own copy of its profile, whatever the config says by now.
+    const auto saved = request.repair && now.contains("SLURM_JOB_ID")
+                           ? saved_config(now, request.name, request.partition)
+                           : std::nullopt;
+    const bool is_jobs_own = saved && saved->file == std::filesystem::absolute(config_file);
+    const Config config = is_jobs_own ? *saved : config_with_profile(config_file, request.name, request.partition, now);
     return is_auto(request.name) ? activate_auto(config, request, now) : activate(config, request, now);
 }
 

@@ -100,3 +100,8 @@ def test_a_report_names_the_node_the_time_and_the_job(node):
         assert (report["node"], report["job"]) == ("n7", "7")
         assert start <= datetime.fromisoformat(report["time"]) <= datetime.now(UTC)
     assert node.check("--level", "passive").report["job"] is None
+
+
+def test_check_names_a_setting_of_the_gate_that_it_cannot_use(node):
+    node.configure(skip=["ncl"])
+    assert '"ncl"' in node.check("--level", "passive").stderr

@@ -54,10 +54,17 @@ def test_a_step_that_applies_its_jobs_profile_anew_needs_no_config_either(cluste
     assert (scratch / "steps").read_text() == "alpha 1 90a\n" * 2
 
 
-def test_a_repair_needs_no_config(cluster, scratch):
+@pytest.mark.parametrize("is_edited", [False, True], ids=["removed", "edited"])
+def test_a_repair_restores_the_jobs_own_copy_of_the_profile(cluster, scratch, is_edited):
+    def edit():
+        cluster.configure({"profiles": {"alpha": {"env": {"set": {"MARK": "edited"}}}}})
+
     cluster.configure({"profiles": marked("alpha")})
     script = 'unset MARK; eval "$(gpuenv env)"; echo $MARK'
-    assert run_across(cluster, scratch, cluster.config.unlink, script, "--gpuenv=alpha").output == "alpha\n"
+    assert (
+        run_across(cluster, scratch, edit if is_edited else cluster.config.unlink, script, "--gpuenv=alpha").output
+        == "alpha\n"
+    )
 
 
 @pytest.mark.parametrize("variable", ["GPUENV_UNDO", "SLURM_GPUENV_SAVED", "SLURM_GPUENV_PROJECT"])

@@ -36,3 +36,11 @@ def test_doctor_auto_and_the_record_agree(cluster, scratch, activated, directory
     assert f"({python})" in job.stderr
     assert json.loads(output(cluster.cli("job", output(job), "--json")))["python"]["path"] == python
     assert json.loads(run(cluster.gpuenv, "doctor", "--json").stdout)["python"]["path"] == python
+
+
+def test_a_python_that_the_command_names_comes_before_the_projects(cluster, scratch):
+    cluster.configure({"profiles": {"p": {}}})
+    TinyEnv(scratch / ".venv")
+    show = "import os; print(os.environ['SLURM_JOB_ID'])"
+    job = output(cluster.run("env", "-C", scratch, "srun", "--gpuenv=p", "/usr/bin/python3", "-c", show))
+    assert json.loads(output(cluster.cli("job", job, "--json")))["python"]["path"] == "/usr/bin/python3"

@@ -52,7 +52,9 @@ std::optional<Path> python_of_command(const Strings& command, const Environment&
     if (!program) return std::nullopt;
     const Path bin = tidy(std::filesystem::absolute(*program)).parent_path();
     const bool is_environment = is_file(bin / "../pyvenv.cfg") || is_dir(bin / "../conda-meta");
-    return is_environment && is_program(bin / "python") ? std::optional(bin / "python") : std::nullopt;
+    if (is_environment && is_program(bin / "python")) return bin / "python";
+    const bool names_a_python = mentions(command.front(), "/") && tool.starts_with("python") && is_program(bin / tool);
+    return names_a_python ? std::optional(bin / tool) : std::nullopt;
 }
 
 }  // namespace
