@@ -83,11 +83,11 @@ inline void check_says(const std::string& text, const Strings& parts, const char
 
 }  // namespace gpuenv
 
-#define CHECK_MENTIONS(text, part)              \
-    do {                                        \
-        const std::string& whole = (text);      \
-        INFO(whole);                            \
-        CHECK(gpuenv::mentions(whole, (part))); \
+#define CHECK_MENTIONS(text, part)                       \
+    do {                                                 \
+        const std::string whole{std::string_view(text)}; \
+        INFO(whole);                                     \
+        CHECK(gpuenv::mentions(whole, (part)));          \
     } while (false)
 
 /// The text has all of the parts, in their order.
