@@ -1,4 +1,4 @@
-install(DIRECTORY profile.d sites examples DESTINATION share/gpuenv COMPONENT runtime PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY profile.d sites examples nhc DESTINATION share/gpuenv COMPONENT runtime PATTERN __pycache__ EXCLUDE)
 install(FILES cli_filter.lua gpuenv.schema.json prometheus-alerts.yml DESTINATION share/gpuenv COMPONENT runtime)
 install(PROGRAMS prolog DESTINATION ${GPUENV_LIBEXEC} COMPONENT runtime)
 install(FILES completions/gpuenv.bash DESTINATION share/bash-completion/completions RENAME gpuenv COMPONENT runtime)

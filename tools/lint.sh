@@ -7,7 +7,7 @@ sources() { find cli docs etc kernels libgpuenv spank test tools -type f -regext
 
 # clang-format changes its mind between releases, so it is pinned like the Python tools.
 sources 'c|h|cpp|hpp|cu|cuh' | xargs -0 "$python_tools/clang-format" --dry-run --Werror
-sources 'sh|bash' | xargs -0 shellcheck --external-sources run .ci/run etc/prolog test/gpu_kit/slurm/prolog
+sources 'sh|bash|nhc' | xargs -0 shellcheck --external-sources run .ci/run etc/prolog test/gpu_kit/slurm/prolog
 "$python_tools/ruff" check --quiet
 "$python_tools/ruff" format --quiet --check
 mapfile -d '' shipped_python < <(find cli etc libgpuenv spank -name '*.py' -print0)

@@ -74,18 +74,32 @@ std::string read_if_possible(const Path& path, std::size_t limit) try {
     return "";
 }
 
-void replace_file(const Path& path, std::string_view content, unsigned mode) {
+namespace {
+
+void write_and_rename(const Path& path, std::string_view content, unsigned mode, bool syncs) {
     const FileAccess watched(path);
     std::string temporary = path.native() + ".XXXXXX";
     Descriptor file(mkostemp(temporary.data(), O_CLOEXEC));
     if (!file) fail("cannot write {}: {}", printable(path.native()), errno_text());
     errno = ENOSPC;  // A short write sets none. NFS reports a full quota only at the close.
     if (write(file.get(), content.data(), content.size()) != static_cast<ssize_t>(content.size()) ||
-        fchmod(file.get(), mode) != 0 || !file.close() || rename(temporary.c_str(), path.c_str()) != 0) {
+        fchmod(file.get(), mode) != 0 || (syncs && fsync(file.get()) != 0) || !file.close() ||
+        rename(temporary.c_str(), path.c_str()) != 0) {
         const std::string cause = errno_text();
         unlink(temporary.c_str());
         fail("cannot write {}: {}", printable(path.native()), cause);
     }
+}
+
+}  // namespace
+
+void replace_file(const Path& path, std::string_view content, unsigned mode) {
+    write_and_rename(path, content, mode, false);
+}
+
+void replace_file_durably(const Path& path, std::string_view content, unsigned mode) {
+    write_and_rename(path, content, mode, true);
+    fsync(Descriptor(open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
 }
 
 bool is_present(const Path& path) {

@@ -46,6 +46,8 @@ std::string read_if_possible(const Path& path, std::size_t limit = std::size_t{4
 
 /// Readers see the old content or the new, never a part.
 void replace_file(const Path& path, std::string_view content, unsigned mode = 0644);
+/// The same also after a power cut, which is how a hung GPU is cured. It waits for the disk.
+void replace_file_durably(const Path& path, std::string_view content, unsigned mode = 0644);
 
 bool is_link(const Path& path);
 // These follow links and never throw: what cannot be reached is not there.

@@ -38,6 +38,9 @@ struct Policy {
     /// The check that it extends. Turning that one off turns this one off too.
     std::string_view extends{};
     Baseline baseline{};
+
+    /// The driver keeps such a failure up until the GPU is reset.
+    [[nodiscard]] bool passes_only_after_a_reset() const { return own_hardware && reset_cures && !reports_events; }
 };
 
 /// A health check. Its id is part of the interface: reports, metrics and `gate.skip` use it.
@@ -158,6 +161,11 @@ inline constexpr auto all_checks = std::to_array<Check>({
      SubjectKind::node,
      "look up the number in NVIDIA's Fabric Manager guide; a fatal SXid needs a reboot",
      {.own_hardware = true, .reset_cures = true, .reports_events = true, .extends = "xid"}},
+    {"state",
+     Level::passive,
+     SubjectKind::node,
+     "check the disk of gate.state_dir; restore a damaged file from a backup, or delete what was kept as *.damaged-*",
+     {.essential = true}},
     {"port-state",
      Level::passive,
      SubjectKind::port,

@@ -89,6 +89,8 @@ struct GateSettings {
     std::optional<std::string> prometheus_file;
     std::optional<std::string> report_dir;
     std::optional<bool> auto_resume;
+    std::optional<Seconds> reuse_time;
+    std::optional<bool> requeue;
     std::string problem{};
 };
 

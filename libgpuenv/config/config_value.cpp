@@ -77,6 +77,10 @@ Seconds ConfigValue::seconds() const {
     return Seconds(positive_number("a number of seconds", longest_setting.count()));
 }
 
+Seconds ConfigValue::seconds_or_zero() const {
+    return node_->text == "0" || node_->text == "0.0" ? Seconds(0) : seconds();
+}
+
 std::string ConfigValue::one_of(const Strings& choices) const {
     std::string choice = lowercase(node_->text);
     if (!contains(choices, choice)) expected("one of " + join(choices, ", "));

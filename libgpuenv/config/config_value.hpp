@@ -45,6 +45,7 @@ public:
     [[nodiscard]] bool flag() const;
     [[nodiscard]] double positive_number(std::string_view what, double limit) const;
     [[nodiscard]] Seconds seconds() const;
+    [[nodiscard]] Seconds seconds_or_zero() const;
     [[nodiscard]] std::string one_of(const Strings& choices) const;
 
     /// A list's elements. Any other value stands for a list of one.

@@ -42,6 +42,8 @@ GateSettings read_gate(const ConfigValue& value) {
     if (const auto file = keys["prometheus_file"]) gate.prometheus_file = if_valid(*file, read_absolute(*file));
     if (const auto directory = keys["report_dir"]) gate.report_dir = if_valid(*directory, read_absolute(*directory));
     if (const auto resumes = keys["auto_resume"]) gate.auto_resume = resumes->flag();
+    if (const auto time = keys["reuse_s"]) gate.reuse_time = if_valid(*time, time->seconds_or_zero());
+    if (const auto requeues = keys["requeue"]) gate.requeue = requeues->flag();
     for (const StrayMember& stray : keys.reject_other_keys()) {
         if (stray.meant == "max_drained") gate.max_drained = unknown_drain_limit;
     }

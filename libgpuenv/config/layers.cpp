@@ -60,7 +60,7 @@ void merge_into(Modules& modules, const Modules& later) {
 
 void merge_into(GateSettings& gate, const GateSettings& later) {
     const auto& [mode, level, timeout, library_path, state_dir, deep_time, max_drained, skip, prometheus_file,
-                 report_dir, auto_resume, problem] = later;
+                 report_dir, auto_resume, reuse_time, requeue, problem] = later;
     replace_if_given(gate.mode, mode);
     replace_if_given(gate.level, level);
     replace_if_given(gate.timeout, timeout);
@@ -72,6 +72,8 @@ void merge_into(GateSettings& gate, const GateSettings& later) {
     replace_if_given(gate.prometheus_file, prometheus_file);
     replace_if_given(gate.report_dir, report_dir);
     replace_if_given(gate.auto_resume, auto_resume);
+    replace_if_given(gate.reuse_time, reuse_time);
+    replace_if_given(gate.requeue, requeue);
     keep_first_problem(gate.problem, problem);
 }
 

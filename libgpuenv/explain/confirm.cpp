@@ -30,14 +30,47 @@ const StateMeaning* meaning_of_state(const std::string& state) {
     return find_first(state_meanings, [&](const StateMeaning& meaning) { return meaning.state == state; });
 }
 
-void check_with_gate(Verdict& verdict, const Surroundings& surroundings, Confirmation& confirmation) {
+using Told = gate::JobNote::Kind;
+
+bool may_come_from_gpu(const Sign& cause) {
+    const NodeFault fault = cause.problem->traits.node_fault;
+    return cause.problem->blame == Blame::gpu || fault == NodeFault::may_be_gpu ||
+           (fault == NodeFault::if_only_likely && cause.role == Role::likely);
+}
+
+/// Returns whether the note explains the job's end.
+bool check_with_note(const gate::JobNote& note, const std::string& state, Verdict& verdict,
+                     Confirmation& confirmation) {
+    confirmation.checked.push_back("The gate has told this job: " + note.text().substr(gate::reason_prefix.size()));
+    // A job that was requeued has had other GPUs since.
+    if (note.kind != Told::still_runs && note.kind != Told::ended &&
+        !(note.kind == Told::requeued && state == "PENDING"))
+        return false;
+    Sign fault{.problem = &problem_called("gate-failed"), .role = Role::cause, .line = quotable(note.text())};
+    fault.speaker.node = note.finding.substr(0, note.finding.find(':'));
+    const Blame blame = verdict.blame();
+    const bool has_no_cause = (blame == Blame::unknown && state != "CANCELLED") || blame == Blame::network;
+    const bool is_cause = verdict.cause ? may_come_from_gpu(*verdict.cause) || has_no_cause : state == "PENDING";
+    if (!is_cause || state == "COMPLETED") {
+        verdict.warnings.push_back(fault);
+        return false;
+    }
+    if (!verdict.cause) verdict.cause = fault;
+    if (blame != Blame::gpu) verdict.cause->problem = fault.problem;
+    verdict.cause->speaker.node = fault.speaker.node;
+    confirmation.is_confirmed = true;
+    if (note.kind == Told::requeued) confirmation.fix = "Wait. The job is requeued, and will get another node.";
+    return true;
+}
+
+void check_with_drains(Verdict& verdict, const Surroundings& surroundings, Confirmation& confirmation) {
     Sign& cause = *verdict.cause;
     const Blame blame = cause.problem->blame;
-    const NodeFault fault = cause.problem->traits.node_fault;
-    const bool may_be_gpu = blame == Blame::gpu || fault == NodeFault::may_be_gpu ||
-                            (fault == NodeFault::if_only_likely && cause.role == Role::likely);
-    if (!may_be_gpu && blame != Blame::unknown && blame != Blame::network && fault != NodeFault::is_worth_naming)
+    const bool may_be_gpu = may_come_from_gpu(cause);
+    if (!may_be_gpu && blame != Blame::unknown && blame != Blame::network &&
+        cause.problem->traits.node_fault != NodeFault::is_worth_naming)
         return;
+
     const auto drains = drains_since(*surroundings.job, SlurmSite(surroundings.environment));
     if (!drains || drains->empty()) {
         if (may_be_gpu)
@@ -71,9 +104,9 @@ void add_slurms_word(const Surroundings& surroundings, Evidence& evidence) {
     };
     if (surroundings.state == "COMPLETED") evidence.ends_in_success = true;
     // A job that was requeued for the fault, and then ran, has output.
-    if (const std::size_t note = surroundings.comment.find(gate::reason_prefix);
-        note != std::string::npos && evidence.lines == 0 && surroundings.state != "COMPLETED")
-        add("gate-failed", Role::cause, surroundings.comment.substr(note));
+    if (const auto& note = surroundings.note;
+        note && note->kind == Told::kept_off && evidence.lines == 0 && surroundings.state != "COMPLETED")
+        add("gate-failed", Role::cause, note->text());
     if (const StateMeaning* meaning = meaning_of_state(surroundings.state)) {
         evidence.ends_in_success = false;
         add(meaning->problem, meaning->role, "Slurm gives the job's state as " + surroundings.state);
@@ -84,11 +117,13 @@ Confirmation confirm(Verdict& verdict, const Evidence& evidence, const Surroundi
     Confirmation confirmation;
     if (!surroundings.state.empty())
         confirmation.checked.push_back(fmt::format("Slurm gives the job's state as {}.", surroundings.state));
+    if (surroundings.note && check_with_note(*surroundings.note, surroundings.state, verdict, confirmation))
+        return confirmation;
     if (!verdict.cause) return confirmation;
     const StateMeaning* meaning = meaning_of_state(surroundings.state);
     confirmation.is_confirmed =
         meaning != nullptr && meaning->role != Role::ending && meaning->problem == verdict.cause->problem->id;
-    if (surroundings.job) check_with_gate(verdict, surroundings, confirmation);
+    if (surroundings.job) check_with_drains(verdict, surroundings, confirmation);
     if (verdict.blame() == Blame::environment) check_with_files(*verdict.cause, evidence, surroundings, confirmation);
     return confirmation;
 }

@@ -2,6 +2,7 @@
 
 #include "explain/slurm_job.hpp"
 #include "explain/verdict.hpp"
+#include "gate/job_notes.hpp"
 
 namespace gpuenv::explain {
 
@@ -11,8 +12,8 @@ struct Surroundings {
     Environment environment;       ///< Of this command.
     std::optional<JobRecord> job;  ///< From its record, or else from Slurm. Nothing if only a log was given.
     bool has_record = false;
-    std::string state{};  ///< Slurm's. Empty if it no longer knows the job.
-    std::string comment{};
+    std::string state{};                  ///< Slurm's. Empty if it no longer knows the job.
+    std::optional<gate::JobNote> note{};  ///< What the gate has told the job.
 };
 
 struct Confirmation {

@@ -6,6 +6,7 @@
 #include "explain/confirm.hpp"
 #include "explain/log_reader.hpp"
 #include "explain/log_text.hpp"
+#include "explain/node_notes.hpp"
 #include "record/record.hpp"
 #include "record/store.hpp"
 #include "slurm/hostlist.hpp"
@@ -39,12 +40,16 @@ void find_job(const std::string& id, Surroundings& surroundings) {
     surroundings.has_record = record.has_value();
     if (known) {
         surroundings.state = known->state;
-        surroundings.comment = known->comment;
+        surroundings.note = gate::note_in(known->comment);
         job.job = known->job.job;
         if (job.nodes.empty()) job.nodes = known->job.nodes;
         if (job.output.empty()) job.output = known->job.output;
     }
     if (!record && !known) job.job = id;
+    if (!surroundings.note || surroundings.note->kind == gate::JobNote::Kind::memory_held) {
+        if (auto reported = note_from_nodes(job, slurm, surroundings.config_file))
+            surroundings.note = std::move(reported);
+    }
     if (job.output.empty()) job.output.push_back(Path(job.directory) / fmt::format("slurm-{}.out", job.title()));
     if (!record && !known && output_files(job).empty()) {
         throw Error(

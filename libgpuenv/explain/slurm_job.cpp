@@ -52,12 +52,13 @@ std::vector<SlurmJob> jobs_in_controller(const std::string& id, const SlurmSite&
 }
 
 std::vector<SlurmJob> jobs_in_accounting(const std::string& id, const SlurmSite& slurm) {
-    const Strings keys{"JobId",    "Title",   "JobState", "StartTime", "Partition",
-                       "NodeList", "JobName", "WorkDir",  "StdOut",    "StdErr"};
+    const Strings keys{"JobId",   "Title",   "JobState", "StartTime", "Partition", "NodeList",
+                       "JobName", "WorkDir", "Comment",  "StdOut",    "StdErr"};
     const auto ask = [&](const std::string& more_fields) {
-        return slurm.ask({"sacct", "--noheader", "--allocations", "--parsable2", "--delimiter=\x1f", "--jobs=" + id,
-                          "--format=JobIDRaw,JobID,State,Start,Partition,NodeList,JobName,WorkDir" + more_fields},
-                         times_as_seconds());
+        return slurm.ask(
+            {"sacct", "--noheader", "--allocations", "--parsable2", "--delimiter=\x1f", "--jobs=" + id,
+             "--format=JobIDRaw,JobID,State,Start,Partition,NodeList,JobName,WorkDir,Comment" + more_fields},
+            times_as_seconds());
     };
     // Slurm before 24.05 refuses these two.
     Value rows = ask(",StdOut,StdErr");

@@ -5,17 +5,9 @@
 #include "checks/checks.hpp"
 #include "health/report.hpp"
 
+#include "health/logbook/standing_faults.hpp"
+
 namespace gpuenv::gate {
-namespace {
-
-using health::Reason;
-
-bool lies_in_own_hardware(const health::Result& failure) {
-    return failure.cause == Reason::other ? find_check(failure.check)->policy.own_hardware
-                                          : failure.cause == Reason::own_hardware;
-}
-
-}  // namespace
 
 std::size_t NodeGroup::limit() const {
     return static_cast<std::size_t>(std::max(std::ceil(max_drained * static_cast<double>(gpu_nodes) - 1e-9), 1.0));
@@ -40,7 +32,7 @@ Decision decide(std::vector<health::Result> failures, const Situation& situation
     }
     if (!situation.count) {
         // With no limit, a bad driver or a wrong gres.conf would drain the whole cluster.
-        const health::Result* own = find_first(failures, lies_in_own_hardware);
+        const health::Result* own = find_first(failures, health::lies_in_own_hardware);
         return own == nullptr ? Decision{Action::no_count, failures.front()} : Decision{Action::drain, *own};
     }
     if (situation.count->is_out_of_service) return {Action::keep_reason, failures.front()};

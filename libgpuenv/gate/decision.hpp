@@ -24,6 +24,7 @@ struct DrainCount {
     std::string node;
     bool is_out_of_service = false;
     std::vector<NodeGroup> groups{};
+    std::string reason{};
 
     /// The first group that has no room for this node, or null. If the node is drained, only earlier drains count.
     [[nodiscard]] const NodeGroup* full_group() const;

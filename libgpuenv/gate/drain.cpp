@@ -20,7 +20,7 @@ struct NodeRow {
     bool has_gpus;
     bool is_out;
     std::int64_t since;
-    bool is_ours;
+    std::string reason;
 };
 
 NodeGroup group_of(const std::vector<NodeRow>& rows, const std::string& partition, double max_drained) {
@@ -29,21 +29,11 @@ NodeGroup group_of(const std::vector<NodeRow>& rows, const std::string& partitio
     for (const NodeRow& row : rows) {
         if (!partition.empty() && row.partition != partition) continue;
         if (row.has_gpus) gpu_nodes.insert(row.name);
-        if (row.is_out && row.is_ours) by_time.emplace(row.since, row.name);
+        if (row.is_out && row.reason.starts_with(reason_prefix)) by_time.emplace(row.since, row.name);
     }
     NodeGroup group{partition, max_drained, gpu_nodes.size()};
     for (const auto& entry : by_time) group.drained_by_gate.push_back(entry.second);
     return group;
-}
-
-/// "12_3" for a task of an array, and "12+0" for a component. The last task's own number is also that of the whole
-/// array, and an update by that number would reach every task.
-std::optional<std::string> exact_job_id(const SlurmSite& slurm, const std::string& job) {
-    const auto listing = slurm.ask({"squeue", "--noheader", "--states=all", "--jobs=" + job, "--format=%A %i"});
-    for (const std::string& line : split(listing.value_or(""), '\n')) {
-        if (const Strings ids = words(line); ids.size() == 2 && ids[0] == job) return ids[1];
-    }
-    return std::nullopt;
 }
 
 }  // namespace
@@ -71,13 +61,14 @@ std::optional<DrainCount> Drainer::count() const {
                         .has_gpus = count_gpus(row[2]) > 0,
                         .is_out = is_out_of_service(row[3], row[5]),
                         .since = seconds_in(row[4]),
-                        .is_ours = row[5].starts_with(reason_prefix)});
+                        .reason = row[5]});
     }
     if (rows.empty()) return std::nullopt;
     DrainCount count{node_, false, {group_of(rows, "", max_drained_(""))}};
     for (const NodeRow& row : rows) {
         if (row.name != node_) continue;
-        count.is_out_of_service = row.is_out;
+        count.is_out_of_service = row.is_out && !(runs_in_nhc_ && row.reason.starts_with("NHC: "));
+        count.reason = row.reason;
         count.groups.push_back(group_of(rows, row.partition, max_drained_(row.partition)));
     }
     return count;
@@ -92,15 +83,6 @@ std::optional<DrainCount> Drainer::drain_and_count(const std::string& reason) co
 
 bool Drainer::undo_drain() const {
     return slurm_.ask({"scontrol", "update", "NodeName=" + node_, "State=UNDRAIN"}).has_value();
-}
-
-void tell_job(const SlurmSite& slurm, const std::string& job, const std::string& comment, const std::string& message) {
-    const std::string text = std::string(reason_prefix) + excerpt(message, 400);
-    std::string own = comment.substr(0, comment.find(reason_prefix));
-    if (!own.empty() && !own.ends_with(' ')) own += ' ';
-    (void)slurm.ask({"scontrol", "notify", job, text});
-    if (const auto id = exact_job_id(slurm, job))
-        (void)slurm.ask({"scontrol", "update", "JobId=" + *id, "Comment=" + own + text});
 }
 
 }  // namespace gpuenv::gate

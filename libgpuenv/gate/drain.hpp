@@ -35,8 +35,10 @@ inline std::string drain_reason(const std::string& fault) {
 class Drainer {
 public:
     /// `max_drained` gives the limit for a partition, or with no name, for the cluster.
-    Drainer(const SlurmSite& slurm, std::string node, std::function<double(const std::string&)> max_drained)
-        : slurm_(slurm), node_(std::move(node)), max_drained_(std::move(max_drained)) {}
+    /// NHC ends its own drain once its checks pass, so as one of those checks, the gate treats that drain as none.
+    Drainer(const SlurmSite& slurm, std::string node, bool runs_in_nhc,
+            std::function<double(const std::string&)> max_drained)
+        : slurm_(slurm), node_(std::move(node)), runs_in_nhc_(runs_in_nhc), max_drained_(std::move(max_drained)) {}
 
     /// Nothing if slurmctld does not answer.
     [[nodiscard]] std::optional<DrainCount> count() const;
@@ -49,10 +51,8 @@ public:
 private:
     const SlurmSite& slurm_;
     std::string node_;
+    bool runs_in_nhc_;
     std::function<double(const std::string&)> max_drained_;
 };
-
-/// Reaches srun and salloc at once, and a batch job's owner through its comment, after what `comment` already says.
-void tell_job(const SlurmSite& slurm, const std::string& job, const std::string& comment, const std::string& message);
 
 }  // namespace gpuenv::gate

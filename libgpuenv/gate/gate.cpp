@@ -2,10 +2,13 @@
 
 #include <thread>
 
+#include "gate/affected_jobs.hpp"
 #include "gate/allocation.hpp"
 #include "gate/drain.hpp"
 #include "gate/node_settings.hpp"
 #include "gate/resume.hpp"
+#include "gate/resume_rules.hpp"
+#include "gate/slurm_job.hpp"
 
 namespace gpuenv::gate {
 
@@ -47,6 +50,7 @@ public:
         const auto status = gpus.empty() ? checker_.ask_status() : std::nullopt;
         if (status && status->gpus == 0) return;
 
+        action_.occasion = occasion();
         Plan plan = make_plan(status);
         checker_.open_state();
         const CheckResults results =
@@ -56,10 +60,15 @@ public:
 
         // Draining comes first, because each thing after it can hang.
         messages_.stage("asking slurmctld", longest_setting);
-        if (status) note_status(*status);
-        const bool is_settled = outcome_.report.verdict() != Exit::problem || act_on_failures(results.time);
-        checker_.write_down(results, plan, is_settled ? XidsUsed::all : XidsUsed::all_but_failures, action_);
-
+        action_.settlement =
+            outcome_.report.verdict() == Exit::problem ? act_on_failures(results.time) : Settlement::settled;
+        // A healthy job asks slurmctld only until it has seen that the gate's last drain has ended.
+        const bool must_ask = !status && !outcome_.drain && checker_.state.logbook.is_drained;
+        if (const auto now = must_ask ? checker_.ask_status() : status) note_status(*now);
+        if (!node_.empty()) tell_jobs(results);
+        const Logbook logbook = checker_.write_down(results, plan, action_);
+        messages_.stage("telling slurmctld", longest_setting);
+        if (is_job_untold_) list_in_node_comment(slurm_, node_, logbook.job_faults);
         if (!status || !checker_.settings.auto_resume.value_or(false) || checker_.settings.mode == GateMode::observe ||
             outcome_.report.verdict() != Exit::fine)
             return;
@@ -74,9 +83,14 @@ private:
         return start_ + std::chrono::ceil<std::chrono::milliseconds>(time);
     }
 
+    [[nodiscard]] Occasion occasion() const {
+        if (job_.empty()) return node_.empty() ? Occasion::by_hand : Occasion::health_check;
+        return variable("SLURM_SCRIPT_CONTEXT").starts_with("epilog") ? Occasion::epilog : Occasion::prolog;
+    }
+
     void note_status(const NodeStatus& status) {
         const bool is_out = is_out_of_service(status.state, status.reason);
-        action_.is_drained = is_out && status.reason.starts_with(reason_prefix);
+        action_.is_drained = action_.is_drained.value_or(is_out && status.reason.starts_with(reason_prefix));
         // A prolog may have drained the node later in the same second.
         if (!is_out) action_.in_service_at = status.asked - 1;
     }
@@ -94,20 +108,22 @@ private:
             some_partition_enforces(checker_.config, status ? std::optional(status->partitions) : std::nullopt);
         if (!checker_.settings.problem.empty()) note_broken_setting(checker_.settings.problem);
 
-        const char* timeout_key =
-            variable("SLURM_SCRIPT_CONTEXT").starts_with("epilog") ? "epilogtimeout" : "prologtimeout";
+        const char* timeout_key = action_.occasion == Occasion::epilog ? "epilogtimeout" : "prologtimeout";
         limit_ = time_limit(checker_.settings, job_.empty() ? std::nullopt : slurms_time_limit(slurm_, timeout_key));
+        if (request_.time_from_nhc.value_or(limit_.total) < limit_.total)
+            limit_ = time_limit_of(*request_.time_from_nhc);
         messages_.limit(limit_.total);
 
         Plan plan = checker_.plan();
         plan.setup.deadline = after(limit_.for_checks);
-        if (job_.empty() && !node_.empty())
+        if (action_.occasion == Occasion::prolog)
+            plan.may_reuse_pass = checker_.settings.reuse_time.value_or(Seconds(0));
+        if (action_.occasion == Occasion::health_check)
             plan.setup.timeout = std::min(plan.setup.timeout, longest_health_check_timeout);
         return plan;
     }
 
-    /// Returns whether the failures have had all the effect that the admin wants them to have.
-    bool act_on_failures(const Moment& time) {
+    Settlement act_on_failures(const Moment& time) {
         const std::vector<Result> failures = outcome_.report.with_status(Status::failed);
         Situation situation{checker_.settings.mode.value_or(GateMode::enforce), job_.empty(), Seconds(time.since_boot)};
         if (node_.empty()) situation.count = DrainCount();  // Run by hand, it has only its exit status to give.
@@ -119,22 +135,61 @@ private:
         const std::string reason = explain(decision, situation.count, has_broken_setting_);
         if (!outcome_.drain) action_.why_not_drained = reason;
         if (decision.action != Action::drain) action_.drain_reason.clear();
-        action_.is_drained |= outcome_.drain && !node_.empty();
+        if (outcome_.drain && !node_.empty()) action_.is_drained = true;
         if (!node_.empty() || !outcome_.drain) outcome_.notices.push_back(fmt::format("{}: {}", reason, fault));
         messages_.outcome(outcome_);
-        if (!job_.empty() && !node_.empty() && situation.count) {
-            const char* consequence = outcome_.drain ? "The node is drained. This job did not cause the fault"
-                                                     : "The job still runs on this node, so check its results";
-            tell_job(slurm_, job_, variable("SLURM_JOB_COMMENT"),
-                     fmt::format("{}: {}. {}.", node_, fault, consequence));
-        }
+        if (decision.action != Action::wait_for_fabric) fault_ = fault;
+        may_tell_slurm_ = situation.count.has_value();
+        return is_settled(decision, situation) ? Settlement::settled : Settlement::open;
+    }
+
+    [[nodiscard]] bool is_settled(const Decision& decision, const Situation& situation) const {
         if (decision.action == Action::observe) return !may_be_enforced_;
-        return outcome_.drain && (situation.count || !job_.empty());  // Slurm ignores a health check's exit status.
+        // Whoever else holds the drain may end it without knowing of the fault.
+        if (decision.action == Action::keep_reason) return has_gates_form(situation.count->reason);
+        // Only a prolog or an epilog drains by its exit status.
+        return decision.action == Action::drain && (!job_.empty() || (situation.count && !node_.empty()));
+    }
+
+    void tell_jobs(const CheckResults& results) {
+        if (checker_.settings.mode == GateMode::observe || has_broken_setting_) may_tell_slurm_ = false;
+        if (action_.occasion == Occasion::prolog) tell_starting_job();
+        if (action_.occasion == Occasion::epilog) tell_ending_job();
+        if (action_.occasion != Occasion::health_check || !fault_) return;
+        action_.job_faults = faults_of_running_jobs(results, jobs_running_on(slurm_, node_), checker_.state.logbook);
+        for (const JobFault& fault : action_.job_faults) tell(fault.job, JobNote::Kind::still_runs, fault.text);
+    }
+
+    void tell(const std::string& job, JobNote::Kind kind, const std::string& finding) const {
+        if (may_tell_slurm_) tell_job(slurm_, job, {kind, node_ + ": " + finding});
+    }
+
+    void tell_starting_job() {
+        if (fault_) {
+            action_.job_faults = {
+                {.job = job_, .time = outcome_.report.time, .text = *fault_, .kept_job_off = outcome_.drain}};
+            return tell(job_, outcome_.drain ? JobNote::Kind::kept_off : JobNote::Kind::still_runs, *fault_);
+        }
+        const Result* held = find_held_memory(outcome_.report);
+        if (held != nullptr && may_tell_slurm_ && !may_share_gpus(slurm_, job_))
+            tell(job_, JobNote::Kind::memory_held, outcome_.report.describe(*held));
+    }
+
+    /// A health check may have found the fault first, and then the epilog need not see it again.
+    void tell_ending_job() {
+        const JobFault* known =
+            find_first(checker_.state.logbook.job_faults, [&](const JobFault& fault) { return fault.job == job_; });
+        if (known == nullptr ? !fault_ : known->kept_job_off) return;
+        if (known == nullptr) action_.job_faults = {{job_, outcome_.report.time, *fault_}};
+        const bool may_requeue = checker_.settings.requeue.value_or(false) && action_.is_drained.value_or(false);
+        is_job_untold_ =
+            may_tell_slurm_ && !tell_ended_job(slurm_, job_, node_ + ": " + (fault_ ? *fault_ : known->text),
+                                               may_requeue, outcome_.notices);
     }
 
     /// Counts, decides and drains. `situation` gets the count that the decision rests on.
     Decision decide_with_slurm(const std::vector<Result>& failures, Situation& situation) {
-        const Drainer drainer(slurm_, node_, [&](const std::string& partition) {
+        const Drainer drainer(slurm_, node_, request_.time_from_nhc.has_value(), [&](const std::string& partition) {
             return (partition.empty() ? checker_.settings : settings_for(checker_.config, partition, {}))
                 .max_drained.value_or(default_max_drained);
         });
@@ -172,6 +227,9 @@ private:
     const std::string& job_ = checker_.job;
     bool may_be_enforced_ = true;  ///< For another job on this node, if not for this run.
     bool has_broken_setting_ = false;
+    bool may_tell_slurm_ = true;
+    bool is_job_untold_ = false;
+    Value fault_;  ///< The failure that decided what to do.
     TimeLimit limit_{};
     GateAction action_;
 };
@@ -182,7 +240,10 @@ void check_and_act(const CheckRequest& request, const WorkerMessages& messages) 
     GateOutcome outcome;
     try {
         messages.stage("reading slurm.conf and gres.conf", 2 * file_stage_timeout);
-        Gate(request, messages, outcome).run();
+        auto turn = take_turn_at(text_of(request.environment, "SLURM_CONF"), longest_setting);
+        Gate gate(request, messages, outcome);
+        turn.reset();
+        gate.run();
     } catch (const std::exception& error) {
         outcome.notices.push_back(outcome.report.results.empty()
                                       ? fmt::format("the gate could not check the GPUs: {}", error.what())

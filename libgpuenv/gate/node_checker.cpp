@@ -56,7 +56,15 @@ std::optional<NodeStatus> NodeChecker::ask_status() const {
 }
 
 void NodeChecker::read_config() {
-    messages_.stage("reading the config", config_timeout + file_stage_timeout);
+    messages_.stage("reading the config", 2 * config_timeout + file_stage_timeout);
+    // The process that reads a hung config cannot keep a lock, so one that can goes first.
+    const Path file = request_.config.empty() ? Path(default_config_file) : request_.config;
+    const auto touch = [&] {
+        const FileAccess watched(file);
+        const auto turn = take_turn_at(file, longest_setting);
+        return Strings{read_if_possible(file)};
+    };
+    FileWork(touch).result(config_timeout);
     config = reading_.emplace(request_.config).config();
 }
 
@@ -150,7 +158,7 @@ CheckResults NodeChecker::run(const Plan& plan) const {
     return results;
 }
 
-void NodeChecker::write_down(const CheckResults& results, const Plan& plan, XidsUsed used, const GateAction& action) {
+Logbook NodeChecker::write_down(const CheckResults& results, const Plan& plan, const GateAction& action) {
     const auto write = [&](const std::string& what, Seconds timeout, const std::function<void()>& step) {
         messages_.stage("writing " + what, timeout);
         try {
@@ -160,19 +168,34 @@ void NodeChecker::write_down(const CheckResults& results, const Plan& plan, Xids
         }
     };
     write("to syslog", file_stage_timeout, [&] { log_report(results.report); });
-    if (!state.answers) return;
-    write("the logbook in " + state.path.native(), 2 * file_stage_timeout,
-          [&] { update_logbook_from_run(results, plan, state.path, action); });
-    write("the history in " + state.path.native(), history_timeout + file_stage_timeout,
-          [&] { save_results(results, state, used); });
+    LogbookUpdate update;
+    write("the logbook in " + state.path.native(), 2 * file_stage_timeout, [&] {
+        update = update_logbook_from_run(results, plan, state, action);
+        notices_.insert(notices_.end(), update.troubles.begin(), update.troubles.end());
+    });
+    if (state.answers) {
+        write("the history in " + state.path.native(), history_timeout + file_stage_timeout,
+              [&] { save_measurements(results, state, update.is_stored); });
+    }
+    // Called with a lock held, so that an older report never replaces a newer one.
+    const auto latest = [&] { return update.is_stored ? load_logbook(state.path) : update.logbook; };
     if (settings.report_dir) {
         write("the node's report", file_stage_timeout, [&] {
-            const ReportSender sender(state.path, *settings.report_dir, results.report.node, reading_->fingerprint());
-            if (job.empty() || sender.is_due()) sender.send_in_background();
+            const ReportSender sender(state, latest, *settings.report_dir, results.report.node,
+                                      reading_->fingerprint());
+            if (job.empty() || !update.troubles.empty() || !update.is_stored || sender.is_due())
+                sender.send_in_background();
         });
     }
-    if (const auto& file = settings.prometheus_file)
-        write(*file, file_stage_timeout, [&] { write_metrics(state.path, *file, action.is_drained); });
+    if (const auto& file = settings.prometheus_file) {
+        write(*file, file_stage_timeout, [&] {
+            // Not the history's lock, which a file system that hangs would keep for ever.
+            const auto lock = state.lock("metrics.lock", Seconds(2));
+            if (!lock) fail("cannot write {}: another gate has not finished writing it", printable(*file));
+            replace_file(*file, metrics_text(latest(), state.answers ? load_history(state.path) : History()));
+        });
+    }
+    return update.logbook;
 }
 
 }  // namespace gpuenv::gate

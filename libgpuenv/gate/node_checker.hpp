@@ -64,8 +64,9 @@ public:
     health::CheckResults check_whole_node(health::Plan& plan) const;
 
     /// Writes to syslog, the logbook, the history, `gate.report_dir` and the metrics. One that fails becomes a notice.
-    void write_down(const health::CheckResults& results, const health::Plan& plan, health::XidsUsed used,
-                    const health::GateAction& action);
+    /// Returns the logbook with this run in it.
+    health::Logbook write_down(const health::CheckResults& results, const health::Plan& plan,
+                               const health::GateAction& action);
 
     const SlurmSite slurm;
     const NodeGres gres;

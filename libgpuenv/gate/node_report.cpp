@@ -14,7 +14,7 @@ struct ReportFile : NodeReport {
     int version = stored_format;
 };
 GPUENV_STORED_TYPE(ReportFile, ("version", "node", "time", "standing", "gpus"), version, node, time, verdict, gpuenv,
-                   driver, config, gate_action, standing, gpus)
+                   driver, config, gate_action, standing, gpus, job_faults)
 
 namespace {
 
@@ -77,7 +77,8 @@ NodeReport report_from(const health::Logbook& logbook, const std::string& node, 
                       .driver = logbook.driver,
                       .config = config,
                       .gate_action = logbook.gate_action,
-                      .standing = standing_of(health::whole_node, logbook.node, logbook)};
+                      .standing = standing_of(health::whole_node, logbook.node, logbook),
+                      .job_faults = logbook.job_faults};
     for (const std::string& uuid : logbook.in_slot_order()) {
         const health::BoardLog& board = logbook.gpus.at(uuid);
         if (board.left != 0) continue;
@@ -100,7 +101,8 @@ bool is_news(const NodeReport& now, const NodeReport& before) {
         return std::tie(report.node, report.verdict, report.gpuenv, report.driver, report.config, report.gate_action);
     };
     return labels(now) != labels(before) || !is_same_standing(now.standing, before.standing) ||
-           !std::ranges::equal(now.gpus, before.gpus, is_same_gpu);
+           !std::ranges::equal(now.gpus, before.gpus, is_same_gpu) ||
+           !std::ranges::equal(now.job_faults, before.job_faults, {}, &health::JobFault::job, &health::JobFault::job);
 }
 
 std::string encode(const NodeReport& report) {

@@ -37,6 +37,7 @@ struct NodeReport {
     std::string gate_action{};
     Standing standing{};
     std::vector<GpuReport> gpus{};
+    std::vector<health::JobFault> job_faults{};  ///< For `gpuenv explain`.
 };
 
 NodeReport report_from(const health::Logbook& logbook, const std::string& node, const std::string& config);

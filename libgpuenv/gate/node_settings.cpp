@@ -129,7 +129,7 @@ TimeLimit time_limit(const GateSettings& settings, const std::optional<Seconds>&
     Seconds total =
         time_to_find_a_hang(settings) + 2 * settings.timeout.value_or(health::default_check_timeout) + Seconds(90);
     if (slurms_limit) total = std::min(total, std::max(*slurms_limit - Seconds(2), *slurms_limit / 2));
-    return {total, total - std::min(total / 3, Seconds(60))};
+    return time_limit_of(total);
 }
 
 Seconds time_for_resume_checks(const SlurmSite& slurm, const TimeLimit& own_limit) {

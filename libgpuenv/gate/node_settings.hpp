@@ -42,6 +42,10 @@ struct TimeLimit {
     Seconds for_checks;  ///< The rest is for acting on what they found.
 };
 
+inline TimeLimit time_limit_of(Seconds total) {
+    return {total, total - std::min(total / 3, Seconds(60))};
+}
+
 /// Slurm drains a node whose prolog takes longer than `slurms_limit`, so the gate ends before that.
 TimeLimit time_limit(const GateSettings& settings, const std::optional<Seconds>& slurms_limit);
 

@@ -15,15 +15,17 @@ constexpr unsigned seconds_to_send = 30;
 
 }  // namespace
 
-ReportSender::ReportSender(Path state_dir, const Path& report_dir, std::string node, std::string config_fingerprint)
-    : state_dir_(std::move(state_dir)),
+ReportSender::ReportSender(const health::StateDirectory& state, std::function<health::Logbook()> latest,
+                           const Path& report_dir, std::string node, std::string config_fingerprint)
+    : state_(state),
+      latest_(std::move(latest)),
       report_file_(report_dir / (node + ".json")),
-      copy_of_sent_(state_dir_ / "sent-report.json"),
+      copy_of_sent_(state.path / "sent-report.json"),
       node_(std::move(node)),
       config_fingerprint_(std::move(config_fingerprint)) {}
 
 bool ReportSender::is_due() const try {
-    const health::Logbook logbook = health::load_logbook(state_dir_);
+    const health::Logbook logbook = latest_();
     const NodeReport sent = decode_node_report(read_if_possible(copy_of_sent_));
     return std::abs(logbook.checked - sent.time) >= report_refresh ||
            is_news(report_from(logbook, node_, config_fingerprint_), sent);
@@ -52,17 +54,22 @@ void ReportSender::send_in_background() const {
 
 void ReportSender::send() const {
     // So at most one process is ever stuck in that file system.
-    const Descriptor lock = health::take_lock(state_dir_, "report.lock", Seconds(3));
+    const auto lock = state_.lock("report.lock", Seconds(3));
     if (!lock) fail("the file system of {} has not answered the last attempt", printable(report_file_.native()));
-    // Read with the lock held, so that an older report never replaces a newer one.
-    const health::Logbook logbook = health::load_logbook(state_dir_);
-    if (logbook.checked == 0) fail("{} has no logbook", printable(state_dir_.native()));
+    const health::Logbook logbook = latest_();
+    if (logbook.checked == 0) fail("{} has no logbook", printable(state_.path.native()));
     const std::string text = encode(report_from(logbook, node_, config_fingerprint_));
     // No chown and no file that only root could open, because root may be squashed there.
     umask(022);
     mkdir(report_file_.parent_path().c_str(), 0755);
     replace_file(report_file_, text);
-    replace_file(copy_of_sent_, text);
+    if (!state_.answers) return;
+    unlink(copy_of_sent_.c_str());  // On a full disk, the old one would pass for what was sent.
+    try {
+        replace_file(copy_of_sent_, text);
+    } catch (const Error&) {
+        return;  // Then the next report is due in any case.
+    }
 }
 
 }  // namespace gpuenv::gate

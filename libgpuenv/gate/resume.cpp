@@ -29,15 +29,16 @@ public:
         outcome_.report = results.report;
         outcome_.status = results.report.verdict();
         const std::string ending = outcome_.status == Exit::fine ? undo_drain(new_state) : why_it_stays(plan);
-        checker_.write_down(results, plan, XidsUsed::all,
-                            {.is_drained = !outcome_.resumed,
+        checker_.write_down(results, plan,
+                            {.settlement = Settlement::settled,
+                             .is_drained = !outcome_.resumed,
                              .in_service_at = outcome_.resumed ? results.report.time : 0,
                              .has_tried_to_resume = true});
         outcome_.notices.push_back(ending);
     }
 
 private:
-    void start_new_gpus_afresh(const Plan& plan) {
+    void start_new_gpus_afresh(const Plan& plan) try {
         ProbeRequest only_listing;
         only_listing.library_path = plan.request.library_path;
         const ProbeRun listing = run_probe(only_listing, plan.setup);
@@ -46,15 +47,17 @@ private:
                 outcome_.notices.push_back(gpu.title() + " has replaced another GPU, so its slot gets a new baseline");
             checker_.state.history = history;
         });
+    } catch (const Error& error) {
+        outcome_.notices.emplace_back(error.what());  // A full disk must not keep a repaired node out.
     }
 
     [[nodiscard]] std::string why_it_stays(const Plan& plan) const {
         const Report& report = outcome_.report;
         if (outcome_.status == Exit::problem) {
             const Result failure = report.with_status(Status::failed).front();
-            const bool is_logged = find_check(failure.check)->policy.reports_events;
+            const bool is_logged = find_check(failure.check)->policy.reports_events || failure.started < 0;
             return fmt::format("the node stays drained, because it still fails: {}{}", report.describe(failure),
-                               is_logged ? "; if that line is from before the repair, run `gpuenv resume` again" : "");
+                               is_logged ? "; if that is from before the repair, run `gpuenv resume` again" : "");
         }
         const Result* unchecked = find_first(report.results, std::mem_fn(&Result::could_not_run));
         std::string cause = unchecked == nullptr ? "no GPU was checked" : report.describe(*unchecked);
@@ -135,7 +138,7 @@ ResumeOutcome resume_this_node(CheckRequest request) {
         throw Error(Exit::unchecked, fmt::format("cannot write to {}; run this as root, with that file system working",
                                                  printable(checker.state.path.native())));
     }
-    if (!is_gates_drain(status->reason, load_logbook(checker.state.path))) {
+    if (!is_gates_drain(status->reason, checker.state.logbook)) {
         refuse(
             "the gate did not give {} its reason, so it stays out of service: {}; to test it, run "
             "`gpuenv check --level deep`, and to resume it anyway, run `scontrol update NodeName={} State=RESUME`",

@@ -16,13 +16,8 @@ std::string_view without_slurms_notes(std::string_view reason) {
     return is_slurms ? without_slurms_notes(reason.substr(0, last)) : reason;
 }
 
-/// The driver keeps such a failure up until the GPU is reset.
-bool passes_only_after_a_reset(const std::string& id) {
-    const Policy& policy = find_check(id)->policy;
-    return policy.own_hardware && policy.reset_cures && !policy.reports_events;
-}
+}  // namespace
 
-/// As `Report::describe` writes it: perhaps a subject, then a check's id and a colon.
 bool has_gates_form(std::string_view reason) {
     if (!reason.starts_with(reason_prefix)) return false;
     reason.remove_prefix(reason_prefix.size());
@@ -31,8 +26,6 @@ bool has_gates_form(std::string_view reason) {
     const bool has_subject = contains(std::array{"GPU", "GPUs", "port"}, head.front());
     return (has_subject || head.size() == 1) && (find_check(head.back()) != nullptr || head.back() == "missing");
 }
-
-}  // namespace
 
 const health::Drain* drain_in_logbook(std::string_view reason, const health::Logbook& logbook) {
     // Two prologs can drain the node at the same moment, so it need not be the last one.
@@ -43,7 +36,8 @@ const health::Drain* drain_in_logbook(std::string_view reason, const health::Log
 }
 
 bool is_gates_drain(std::string_view reason, const health::Logbook& logbook) {
-    return logbook.drains.empty() ? has_gates_form(reason) : drain_in_logbook(reason, logbook) != nullptr;
+    const auto is_source = [&](const health::Drain& drain) { return reason.starts_with(trimmed(drain.reason)); };
+    return has_any(logbook.drains, is_source) ? drain_in_logbook(reason, logbook) != nullptr : has_gates_form(reason);
 }
 
 AutoResume judge_auto_resume(const health::Drain& drain, const health::Logbook& logbook, const std::string& boot,
@@ -61,7 +55,9 @@ AutoResume judge_auto_resume(const health::Drain& drain, const health::Logbook& 
         return logbook.recent_faults(owner, drain.time) >= health::repeat_offences;
     };
     if (has_any(drain.owners, keeps_coming_back)) return AutoResume::repeat_offender;
-    const bool shows_a_reset = drain.owners.size() == 1 && has_any(drain.checks, passes_only_after_a_reset);
+    const bool shows_a_reset = drain.owners.size() == 1 && has_any(drain.checks, [](const std::string& id) {
+                                   return find_check(id)->policy.passes_only_after_a_reset();
+                               });
     const auto has_uncured_xid = [&](const auto& entry) {
         const auto& [owner, condition] = entry;
         const bool is_since_last_resume =

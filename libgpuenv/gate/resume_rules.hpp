@@ -9,8 +9,12 @@ namespace gpuenv::gate {
 /// The drain that Slurm's `reason` is about. Null if there is none, or if someone has added a note to the reason.
 const health::Drain* drain_in_logbook(std::string_view reason, const health::Logbook& logbook);
 
-/// Whether the gate drained the node. A logbook may have no drain at all, after an upgrade or on a node without a
-/// disk. Then the reason must have the gate's form, which an admin's "gpuenv: upgrade" does not have.
+/// As `Report::describe` writes it: perhaps a subject, then a check's id and a colon. An admin's "gpuenv: upgrade" does
+/// not have that form.
+bool has_gates_form(std::string_view reason);
+
+/// Whether the gate drained the node. The logbook may lack the drain, if its disk was full or the node has none. Then
+/// the reason must have the gate's form.
 bool is_gates_drain(std::string_view reason, const health::Logbook& logbook);
 
 enum class AutoResume {

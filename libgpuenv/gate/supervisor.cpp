@@ -22,7 +22,8 @@ using Message = nlohmann::json;
 /// Runs the worker, and follows its messages.
 void supervise_worker(const health::CheckRequest& request, GateOutcome& outcome) {
     const Stopwatch watch;
-    Seconds limit{30};  // Until the worker has read its settings.
+    // Until the worker has read its settings.
+    Seconds limit = std::min(Seconds(30), request.time_from_nhc.value_or(longest_setting));
     std::string stage = "starting";
     Seconds stage_ends{8};
     const auto time_left = [&] { return std::min(limit, stage_ends) - watch.elapsed(); };

@@ -17,10 +17,12 @@ void CheckRequest::set(const std::string& option, const std::string& value) {
     if (option == "level") {
         if (!parse_level(value)) refuse("the level {} is not one of {}", quote(value), join(level_names(), ", "));
         overrides.level = parse_level(value);
-    } else if (option == "duration" || option == "timeout") {
+    } else if (option == "duration" || option == "timeout" || option == "nhc") {
         const auto seconds = parse_positive(value, longest_setting.count());
         if (!seconds) refuse("the {} {} is not a number of seconds, above 0 and at most a day", option, quote(value));
-        (option == "timeout" ? overrides.timeout : overrides.deep_time) = Seconds(*seconds);
+        (option == "nhc"       ? time_from_nhc
+         : option == "timeout" ? overrides.timeout
+                               : overrides.deep_time) = Seconds(*seconds);
     } else if (option == "config") {
         config = value;
     } else if (option == "nodes" && (value == "all" || value == "this")) {

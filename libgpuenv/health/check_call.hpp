@@ -18,11 +18,12 @@ struct CheckRequest {
     GateSettings overrides;
     bool across_nodes = false;
     bool reports_on_step = false;
-    Strings gpus;                   ///< By CUDA's numbers or by UUID. Empty for all that CUDA shows.
-    std::string nccl;               ///< The library to test. Empty for the one that the job would load.
-    std::string python = "python";  ///< How the job starts its Python.
-    int caller = getpid();          ///< A process whose use of a GPU does not make it busy.
-    TextMap options;                ///< What `set` was given.
+    Strings gpus;                          ///< By CUDA's numbers or by UUID. Empty for all that CUDA shows.
+    std::string nccl;                      ///< The library to test. Empty for the one that the job would load.
+    std::string python = "python";         ///< How the job starts its Python.
+    int caller = getpid();                 ///< A process whose use of a GPU does not make it busy.
+    std::optional<Seconds> time_from_nhc;  ///< If the gate runs as one of NHC's checks, how long it may take.
+    TextMap options;                       ///< What `set` was given.
     Environment environment;
     std::function<void(const std::string&)> show_progress = [](const std::string&) {};
 

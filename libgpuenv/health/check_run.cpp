@@ -5,7 +5,7 @@
 #include "base/time.hpp"
 #include "health/against_history.hpp"
 #include "health/logbook/logbook_update.hpp"
-#include "health/metrics.hpp"
+#include "health/logbook/passes.hpp"
 #include "health/trials.hpp"
 
 namespace gpuenv::health {
@@ -20,18 +20,23 @@ public:
         plan_.setup.since_first_check = {};
         report_.level = plan_.level;
         apply_history();
-        if (plan_.request.wants("xid")) log_before_ = kernel_log_.read().value_or(KernelLog()).last_position;
-        probe(plan_.request);
+        results_.logbook_sequence = state_.logbook.sequence;
+        if (plan_.request.wants("xid")) results_.log = kernel_log_.read();
+        log_before_ = results_.log_end();
+        const auto is_recent = [&](const auto& entry) { return could_stand_in(entry.second, plan_, results_.time); };
+        has_any(state_.logbook.passes, is_recent) ? probe_all_but_reused() : probe(plan_.request);
         if (!cut_short_ && plan_.request.wants("port-state")) {
             for (const Result& port : missing_ports(report_, history_)) report_.put(port);
         }
         for (const Gpu& gpu : std::vector(report_.gpus)) {
-            if (gpu.deferred && !cut_short_ && plan_.request.wants("context"))
+            if (gpu.deferred && !report_.is_reused(gpu) && !cut_short_ && plan_.request.wants("context"))
                 probe(plan_.request.narrowed_to({gpu}, active_checks_of_one_gpu()));
         }
         compare_with_history();
         check_kernel_log();
         add_skipped_checks(plan_, cut_short_, report_);
+        add_standing_faults(state_.logbook, plan_, results_);
+        judge_state(state_, report_);
         report_.seconds = plan_.setup.since_first_check.elapsed().count();
         results_.is_cut_short = cut_short_.has_value();
         return results_;
@@ -47,8 +52,8 @@ private:
     }
 
     [[nodiscard]] bool has_cuda_failed() const {
-        return has_any(history_, [](const auto& entry) {
-            return has_any(entry.second.statuses, [](const auto& last) {
+        return has_any(state_.logbook.statuses, [](const auto& entry) {
+            return has_any(entry.second.by_check, [](const auto& last) {
                 return contains(std::array{"driver", "uvm", "present"}, last.first) &&
                        last.second == status_name(Status::failed);
             });
@@ -70,6 +75,33 @@ private:
             return (check.level == Level::passive && id != "processes") || check.subject == SubjectKind::node;
         });
         return checks;
+    }
+
+    /// The passive checks come first, because they show which passes still hold.
+    void probe_all_but_reused() {
+        ProbeRequest passive = plan_.request;
+        std::erase_if(passive.checks, [](const std::string& id) { return find_check(id)->level > Level::passive; });
+        passive.starts_cuda = has_cuda_failed();
+        probe(passive);
+        if (cut_short_) return;
+        std::vector<Gpu> others;
+        const auto skip_kernels = [&](const std::string& gpu, const std::string& why) {
+            for (const std::string& id : except(plan_.request.checks, passive.checks)) {
+                if ((find_check(id)->subject == SubjectKind::node) == gpu.empty())
+                    report_.put(Result{id, {gpu}, Status::skipped, why}.because(Reason::reused));
+            }
+        };
+        for (const Gpu& gpu : report_.gpus) {
+            const auto pass = state_.logbook.passes.find(gpu.uuid);
+            if (pass != state_.logbook.passes.end() && could_stand_in(pass->second, plan_, results_.time) &&
+                is_unchanged_since(pass->second, gpu, results_)) {
+                skip_kernels(gpu.label, describe(pass->second));
+            } else {
+                others.push_back(gpu);
+            }
+        }
+        others.empty() ? skip_kernels("", "each GPU has just passed")
+                       : probe(plan_.request.narrowed_to(others, plan_.request.checks));
     }
 
     void probe(const ProbeRequest& request) {
@@ -202,22 +234,23 @@ private:
         if (!plan_.request.wants("xid")) return;
         const auto& log = results_.log = kernel_log_.read();
         if (log) results_.excused = excuse_xids(report_, has_hung_, *log, log_before_);
-        // A place in the log that cannot move on would blame one line for ever. Only root could move it.
         const auto past = [&](const std::string& key) {
-            GpuHistory known = state_.is_writable || geteuid() != 0 ? history_of(history_, key) : GpuHistory();
+            const auto& places = state_.logbook.judged_to;
+            LogPlace known = places.contains(key) ? places.at(key) : LogPlace();
             if (results_.excused.contains(key)) known.excused = results_.excused.at(key);
             return known;
         };
         const auto unread = [&](const char* check, const std::string& gpu) -> Result {
             // Many containers never have it.
-            if (geteuid() == 0 && !history_of(history_, "node").boot.empty())
+            if (geteuid() == 0 && !past(whole_node).boot.empty())
                 return unchecked_result(check, "the kernel log can no longer be read", {gpu});
             return {check, {gpu}, Status::skipped, "this user is not allowed to read the kernel log"};
         };
         for (const Gpu& gpu : report_.gpus) {
             if (!gpu.bus.empty()) report_.put(log ? check_xids(*log, gpu, past(gpu.bus)) : unread("xid", gpu.label));
         }
-        if (plan_.request.wants("sxid")) report_.put(log ? check_sxids(*log, past("node")) : unread("sxid", ""));
+        results_.has_judged_sxids = plan_.request.wants("sxid");
+        if (results_.has_judged_sxids) report_.put(log ? check_sxids(*log, past(whole_node)) : unread("sxid", ""));
     }
 
     Plan plan_;
@@ -231,34 +264,42 @@ private:
     std::int64_t log_before_ = -1;  ///< Its last line before the probe started.
 };
 
-void mark_xids_as_read(const Report& report, const KernelLog& log, XidsUsed used, History& history) {
+void note_subjects(const Report& report, bool is_logbook_stored, History& history) {
     for (const Result& result : report.results) {
-        const bool is_used =
-            used == XidsUsed::all || (used == XidsUsed::all_but_failures && result.status != Status::failed);
-        if (!is_used || result.status == Status::skipped) continue;
-        if (result.check == "xid") mark_as_read(log, history[report.find_gpu(result.subject.gpu)->bus]);
-        if (result.check == "sxid") mark_as_read(log, history["node"]);
+        const std::string key = history_key(result.subject, report);
+        if (key.empty()) continue;
+        const Gpu* gpu = report.find_gpu(result.subject.gpu);
+        history[key].name = gpu == nullptr ? "" : gpu->name;
+        history[key].seen = report.time;
+        for (const std::string& taken_over : {key, gpu == nullptr ? "" : gpu->bus}) {
+            if (!is_logbook_stored || !history.contains(taken_over)) continue;
+            history[taken_over].boot.clear();
+            history[taken_over].statuses.clear();
+        }
     }
 }
 
 }  // namespace
 
+std::string CheckResults::board_of(const Gpu& gpu) const {
+    const Gpu* board = find_first(boards, [&](const Gpu& one) { return one.bus == gpu.bus; });
+    return gpu.is_slice() && board != nullptr ? board->uuid : gpu.uuid;
+}
+
 CheckResults run_checks(const Plan& plan, const StateDirectory& state) {
     return CheckRun(plan, state).run();
 }
 
-void save_results(const CheckResults& results, const StateDirectory& state, XidsUsed used) {
-    if (!state.answers) return;
+void save_measurements(const CheckResults& results, const StateDirectory& state, bool is_logbook_stored) {
+    Report probed = results.report;
+    std::erase_if(probed.gpus, [&](const Gpu& gpu) { return results.report.is_reused(gpu); });
     // A busy disk can keep another prolog writing for a while, but after a hang the verdict is due.
     update_history(state.path, Seconds(results.is_cut_short ? 0.5 : history_timeout.count()), [&](History& history) {
         remember_measurements(results.report, history);
         remember_counters(results.report, results.time, history);
-        remember_nccl(results.report, results.time.boot, history);
+        remember_nccl(probed, results.time.boot, history);
         remember_breakdowns(results.report, results.time.boot, history);
-        for (const auto& [bus, excused] : results.excused) history[bus].excused = excused;
-        remember_statuses(results.report, history);
-        if (results.uuids) forget_statuses_of_other_gpus(*results.uuids, history);
-        if (results.log) mark_xids_as_read(results.report, *results.log, used, history);
+        note_subjects(results.report, is_logbook_stored, history);
     });
 }
 
@@ -269,8 +310,9 @@ Report run_planned_checks(const Plan& plan, Strings& notices) {
     results.may_have_gaps = true;
     if (!state.is_writable) return results.report;
     try {
-        save_results(results, state, XidsUsed::none);
-        update_logbook_from_run(results, plan, state.path);
+        const LogbookUpdate update = update_logbook_from_run(results, plan, state);
+        notices.insert(notices.end(), update.troubles.begin(), update.troubles.end());
+        save_measurements(results, state, update.is_stored);
     } catch (const Error& error) {
         notices.emplace_back(error.what());
     }

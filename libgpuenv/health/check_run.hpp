@@ -17,23 +17,23 @@ struct CheckResults {
     bool is_cut_short = false;
     /// A job interrupted the checks, or someone ran them by hand. So one that could not run is no problem of the node.
     bool may_have_gaps = false;
+    bool has_judged_sxids = false;
+    std::int64_t logbook_sequence = 0;                      ///< When the run began.
+    std::set<std::pair<std::string, std::string>> cured{};  ///< The owner and the check of faults that stand no longer.
+
+    /// The UUID of the whole GPU, also for a slice.
+    [[nodiscard]] std::string board_of(const Gpu& gpu) const;
+    [[nodiscard]] std::int64_t log_end() const { return log ? log->last_position : -1; }
 };
 
 /// Every check of the plan gets a result, for each of its subjects. This writes nothing.
 CheckResults run_checks(const Plan& plan, const StateDirectory& state);
 
-/// Which lines of the kernel log later checks will no longer see.
-enum class XidsUsed {
-    none,              ///< A report must not keep a fault from the gate.
-    all_but_failures,  ///< The gate has not been able to act on those.
-    all,
-};
-
-/// How long `save_results` waits for another gate to finish writing.
+/// How long `save_measurements` waits for another gate to finish writing.
 inline constexpr Seconds history_timeout{8};
 
 /// Adds the results to the history. Throws if it cannot be written.
-void save_results(const CheckResults& results, const StateDirectory& state, XidsUsed used);
+void save_measurements(const CheckResults& results, const StateDirectory& state, bool is_logbook_stored);
 
 /// Both, and the logbook, for a caller that only reports. It need not be allowed to write them.
 Report run_planned_checks(const Plan& plan, Strings& notices);

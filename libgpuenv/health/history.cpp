@@ -2,15 +2,13 @@
 
 #include <ctime>
 
-#include "base/stored.hpp"
 #include "base/text.hpp"
-#include "health/state_directory.hpp"
+#include "health/logbook/logbook_json.hpp"
+#include "health/state_files.hpp"
 
 namespace gpuenv::health {
 
-GPUENV_STORED_TYPE(Moment, ("since_boot"), boot, since_boot)
 GPUENV_STORED_TYPE(CounterReading, ("value", "time"), value, time)
-GPUENV_STORED_TYPE(ExcusedXids, (), boot, after_position, until)
 GPUENV_STORED_TYPE(GpuHistory, ("log_position"), name, seen, usual, boot, log_position, statuses, best, counters,
                    nccl_software, nccl_partners, nccl_alone, broken_down, excused)
 
@@ -22,8 +20,6 @@ GPUENV_STORED_TYPE(HistoryFile, (), gpus, version)
 
 namespace {
 
-// A later format takes a new file name, so that going back to an older gpuenv loses nothing.
-constexpr const char* history_file = "history-v1.json";
 constexpr std::size_t samples_kept = 15;
 constexpr std::size_t kinds_kept = 64;
 constexpr std::size_t entries_kept = 128;
@@ -64,18 +60,22 @@ const GpuHistory& history_of(const History& history, const std::string& key) {
     return history.contains(key) ? history.at(key) : none;
 }
 
-std::string read_history_file(const Path& state_dir) {
-    return read_if_possible(state_dir / history_file);
+std::optional<History> decode_history(std::string_view text) {
+    auto file = decode_if_possible<HistoryFile>(text);
+    return file ? std::optional(std::move(file->gpus)) : std::nullopt;
 }
 
-History decode_history(std::string_view text) {
-    return decode_if_possible<HistoryFile>(text).value_or(HistoryFile()).gpus;
+History load_history(const Path& state_dir) {
+    return decode_history(read_if_possible(state_dir / history_file)).value_or(History());
 }
 
 void update_history(const Path& state_dir, Seconds timeout, const std::function<void(History&)>& change) {
     const Descriptor lock = take_lock(state_dir, "history.lock", timeout);
     if (!lock) fail("cannot lock the history in {}: {}", printable(state_dir.native()), errno_text());
-    History history = load_history(state_dir);
+    const Value text = read_state_file(state_dir / history_file);
+    const std::optional<History> stored = text ? decode_history(*text) : History();
+    if (!stored) set_aside(state_dir / history_file);
+    History history = stored.value_or(History());
     change(history);
     while (history.size() > entries_kept) {
         history.erase(std::ranges::min_element(history, {}, [](const auto& entry) { return entry.second.seen; }));
@@ -89,7 +89,7 @@ void update_history(const Path& state_dir, Seconds timeout, const std::function<
             if (entry.at(field) == blank.at(field)) entry.erase(field);
         }
     }
-    replace_file(state_dir / history_file, json_text(file) + "\n");
+    replace_file_durably(state_dir / history_file, json_text(file) + "\n");
 }
 
 double median(std::vector<double> samples) {

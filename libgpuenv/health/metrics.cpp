@@ -19,18 +19,30 @@ std::string gauge_header(std::string_view name, std::string_view help) {
     return fmt::format("# HELP {0} {1}\n# TYPE {0} gauge\n", name, help);
 }
 
-std::string history_metrics(const History& history) {
+/// A failure stands until its check passes, even if later runs have skipped that check.
+TextMap statuses_now(const std::string& key, const Logbook& logbook) {
+    TextMap statuses = logbook.statuses.at(key).by_check;
+    const auto conditions = logbook.conditions();
+    if (!conditions.contains(key)) return statuses;
+    for (const auto& [name, finding] : conditions.at(key)->findings) {
+        if (finding.status == Status::failed || name == "state") statuses[finding.check] = status_name(finding.status);
+    }
+    return statuses;
+}
+
+std::string check_metrics(const Logbook& logbook, const History& history) {
     std::string statuses = gauge_header("gpuenv_check_status", "1 for the status that a check last had, else 0.");
     std::string times = gauge_header("gpuenv_checked_timestamp_seconds", "When the GPU was last checked.");
     std::string speeds = gauge_header("gpuenv_bandwidth_bytes_per_second", "The latest healthy measurement.");
-    for (const auto& [uuid, past] : history) {
-        if (past.statuses.empty()) continue;
+    for (const auto& [uuid, last] : logbook.statuses) {
+        const GpuHistory& past = history_of(history, uuid);
+        const std::string& model = logbook.gpus.contains(uuid) ? logbook.gpus.at(uuid).plate.name : past.name;
         const std::string gpu =
             uuid.starts_with(port_key_prefix)
                 ? fmt::format(R"(gpu="node",model="",port={})", label_value(uuid.substr(port_key_prefix.size())))
-                : fmt::format("gpu={},model={}", label_value(uuid), label_value(past.name));
-        times += fmt::format("gpuenv_checked_timestamp_seconds{{{}}} {}\n", gpu, past.seen);
-        for (const auto& [check, latest] : past.statuses) {
+                : fmt::format("gpu={},model={}", label_value(uuid), label_value(model));
+        times += fmt::format("gpuenv_checked_timestamp_seconds{{{}}} {}\n", gpu, last.time);
+        for (const auto& [check, latest] : statuses_now(uuid, logbook)) {
             for (const Status status : {Status::passed, Status::skipped, Status::warned, Status::failed}) {
                 statuses += fmt::format("gpuenv_check_status{{{},check={},status=\"{}\"}} {:d}\n", gpu,
                                         label_value(check), status_name(status), latest == status_name(status));
@@ -47,13 +59,13 @@ std::string history_metrics(const History& history) {
     return statuses + times + speeds;
 }
 
-std::string logbook_metrics(const Logbook& logbook, bool is_drained) {
+std::string node_metrics(const Logbook& logbook) {
     std::string text = gauge_header("gpuenv_node_verdict", "1 for the node's verdict over all its GPUs, else 0.");
     for (const Exit verdict : {Exit::fine, Exit::problem, Exit::unchecked})
         text += fmt::format("gpuenv_node_verdict{{verdict=\"{}\"}} {:d}\n", verdict_name(verdict),
                             verdict == logbook.verdict());
     text += gauge_header("gpuenv_node_drained", "1 if the gate had the node drained at its last check, else 0.");
-    text += fmt::format("gpuenv_node_drained {:d}\n", is_drained);
+    text += fmt::format("gpuenv_node_drained {:d}\n", logbook.is_drained);
     text += gauge_header("gpuenv_recent_faults", "How many faults the GPU has had in the last 30 days.");
     for (const auto& [owner, condition] : logbook.conditions()) {
         text += fmt::format("gpuenv_recent_faults{{gpu={},model={}}} {}\n", label_value(owner),
@@ -65,34 +77,28 @@ std::string logbook_metrics(const Logbook& logbook, bool is_drained) {
 
 }  // namespace
 
-void remember_statuses(const Report& report, History& history) {
-    history["node"].statuses.erase("present");
+void enter_statuses(const CheckResults& results, Logbook& logbook) {
+    const Report& report = results.report;
+    for (const char* check : {"present", "state"}) logbook.statuses[whole_node].by_check.erase(check);
     // The gravest goes last, because a GPU has one status for all the pairs that it is in.
-    std::vector<Result> results = report.results;
-    std::ranges::stable_sort(results, {}, &Result::status);
-    for (const Result& result : results) {
+    std::vector<Result> sorted = report.results;
+    std::ranges::stable_sort(sorted, {}, &Result::status);
+    for (const Result& result : sorted) {
         const std::string key = history_key(result.subject, report);
-        // A GPU that was not found has no UUID, so its absence goes in the node's history.
-        if (key.empty() && result.check != "present") continue;
-        GpuHistory& past = history[key.empty() ? "node" : key];
-        const Gpu* gpu = key.empty() ? nullptr : report.find_gpu(result.subject.gpu);
-        past.name = gpu == nullptr ? "" : gpu->name;
-        past.seen = std::time(nullptr);
-        past.statuses[result.check] = status_name(result.status);
+        // A GPU that was not found has no UUID, so its absence counts as the node's.
+        if ((key.empty() && result.check != "present") || result.cause == Reason::reused) continue;
+        LastStatuses& last = logbook.statuses[key.empty() ? whole_node : key];
+        last.time = report.time;
+        last.by_check[result.check] = status_name(result.status);
     }
+    std::erase_if(logbook.statuses, [&](const auto& entry) {
+        return results.uuids && starts_with_any(entry.first, std::array{"GPU-", "MIG-"}) &&
+               !contains(*results.uuids, entry.first);
+    });
 }
 
-void forget_statuses_of_other_gpus(const Strings& uuids, History& history) {
-    for (auto& [key, past] : history) {
-        if ((key.starts_with("GPU-") || key.starts_with("MIG-")) && !contains(uuids, key)) past.statuses.clear();
-    }
-}
-
-void write_metrics(const Path& state_dir, const Path& file, bool is_drained) {
-    // Not the history's lock, which a file system that hangs would keep for ever.
-    const Descriptor lock = take_lock(state_dir, "metrics.lock", Seconds(2));
-    if (!lock) fail("cannot write {}: another gate has not finished writing it", printable(file.native()));
-    replace_file(file, history_metrics(load_history(state_dir)) + logbook_metrics(load_logbook(state_dir), is_drained));
+std::string metrics_text(const Logbook& logbook, const History& history) {
+    return check_metrics(logbook, history) + node_metrics(logbook);
 }
 
 }  // namespace gpuenv::health

@@ -68,7 +68,8 @@ Plan plan_from(const GateSettings& settings, Environment environment) {
     plan.request.stress_seconds = settings.deep_time.value_or(default_deep_time).count();
     plan.request.caller = getpid();
     for (const Check& check : all_checks) {
-        if (check.level <= plan.level && check.id != "nccl-nodes") plan.request.checks.emplace_back(check.id);
+        if (check.level <= plan.level && check.id != "nccl-nodes" && check.id != "state")
+            plan.request.checks.emplace_back(check.id);
     }
     plan.turned_off = settings.skip.value_or(Strings());
     for (const std::string& check : plan.turned_off) plan.skip(check, turned_off_reason);

@@ -21,6 +21,7 @@ struct Plan {
     Strings wanted_elsewhere;                         ///< Those of them that another partition of the node may run.
     Path state_dir;
     bool may_reuse_nccl = false;  ///< On one GPU, a pass since the last boot with the same software will do.
+    Seconds may_reuse_pass{};     ///< A GPU that has passed this recently may get only the passive checks.
 
     /// Takes a check out of the request.
     void skip(const std::string& check, const std::string& reason);

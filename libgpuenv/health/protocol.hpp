@@ -44,6 +44,7 @@ enum class Reason {
     nccl_error,        ///< NCCL gave up. That counts as `could_not_run`, unless it has worked on these GPUs before.
     broke_down,        ///< A check that is on trial crashed or hung. That counts as `could_not_run`.
     no_such_gpu,       ///< The caller chose a GPU that CUDA does not show it.
+    reused,            ///< It was skipped, because the GPU has just passed it.
 };
 
 /// Ends the message of a check that broke down.

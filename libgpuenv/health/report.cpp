@@ -60,10 +60,15 @@ std::vector<Result> Report::with_status(Status status) const {
     return found;
 }
 
+bool Report::is_reused(const Gpu& gpu) const {
+    const Result* context = find("context", gpu.label);
+    return context != nullptr && context->cause == Reason::reused;
+}
+
 Exit Report::verdict() const {
     if (!with_status(Status::failed).empty()) return Exit::problem;
     const auto was_checked = [&](const Gpu& gpu) {
-        return has_status(level == Level::passive ? "present" : "context", gpu.label, Status::passed);
+        return has_status(level == Level::passive ? "present" : "context", gpu.label, Status::passed) || is_reused(gpu);
     };
     if (has_any(results, std::mem_fn(&Result::could_not_run))) return Exit::unchecked;
     return !gpus.empty() && std::ranges::all_of(gpus, was_checked) ? Exit::fine : Exit::unchecked;
@@ -71,6 +76,7 @@ Exit Report::verdict() const {
 
 std::string Report::describe(const Result& result) const {
     Strings subjects;
+    if (result.check == "state") return printable("state: " + result.message);
     if (!result.subject.port.empty()) {
         subjects = {"port " + result.subject.port};
     } else if (const Gpu* gpu =

@@ -36,6 +36,8 @@ struct Report {
 
     /// Those of a GPU come first, because one bad GPU often fails the node's checks too.
     [[nodiscard]] std::vector<Result> with_status(Status status) const;
+    /// Whether an earlier pass stands in for the GPU's kernels.
+    [[nodiscard]] bool is_reused(const Gpu& gpu) const;
     /// `unchecked` if nothing failed, but a check could not run, or some GPU did not get the level's checks.
     [[nodiscard]] Exit verdict() const;
     /// "GPU 2 (GPU-3f9a61c0) memory: 3 words read back wrong"

@@ -1,54 +1,79 @@
 #include "health/state_directory.hpp"
 
-#include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
-
-#include <cerrno>
-#include <thread>
 
 #include "base/file_work.hpp"
 
 namespace gpuenv::health {
+namespace {
 
-Descriptor open_lock_file(const Path& state_dir, const std::string& name) {
-    std::error_code ignored;
-    std::filesystem::create_directories(state_dir, ignored);
-    return Descriptor(open((state_dir / name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600));
-}
+constexpr Seconds state_timeout{3};
 
-bool lock_within(const Descriptor& file, int operation, Seconds timeout) {
-    const Stopwatch watch;
-    while (flock(file.get(), operation | LOCK_NB) != 0) {
-        if (errno != EWOULDBLOCK || watch.elapsed() >= timeout) return false;
-        std::this_thread::sleep_for(std::chrono::milliseconds(2));
+/// Whether it is writable, the three files after a "+" if they exist, and then the names of those set aside.
+Strings read_state(const Path& path) {
+    std::optional<Descriptor> turn;
+    bool is_writable = false;
+    {
+        const FileAccess watched(path);
+        turn = take_turn_at(path, 10 * state_timeout);
+        is_writable = open_lock_file(path, "history.lock") && access(path.c_str(), W_OK) == 0;
     }
-    return true;
+    Strings found{is_writable ? "writable" : ""};
+    for (const char* name : {history_file, logbook_file, logbook_copy}) {
+        const Value text = read_state_file(path / name);
+        found.push_back(text ? "+" + *text : "");
+    }
+    for (const Path& file : files_set_aside(path)) found.push_back(file.filename());
+    return found;
 }
 
-Descriptor take_lock(const Path& state_dir, const std::string& name, Seconds timeout) {
-    Descriptor file = open_lock_file(state_dir, name);
-    if (file && !lock_within(file, LOCK_EX, timeout)) file.close();
+}  // namespace
+
+std::optional<Descriptor> StateDirectory::lock(const std::string& name, Seconds timeout) const {
+    Descriptor file = answers ? open_lock_file(path, name) : Descriptor();
+    if (!file) return take_turn_at(path / name, timeout);
+    if (!lock_within(file, LOCK_EX, timeout)) return std::nullopt;
     return file;
 }
 
-StateDirectory open_state_directory(const Path& path, Strings& notices) {
-    constexpr Seconds timeout{3};
-    FileWork work([&] {
-        const FileAccess watched(path);
-        const bool is_writable = open_lock_file(path, "history.lock") && access(path.c_str(), W_OK) == 0;
-        return Strings{is_writable ? "writable" : "", read_history_file(path)};
-    });
-    try {
-        const Strings found = work.result(timeout);
-        return {
-            .path = path, .answers = true, .is_writable = !found.at(0).empty(), .history = decode_history(found.at(1))};
-    } catch (const FileHangs&) {
-        notices.push_back(
-            fmt::format("the file system of {} did not answer in {:g} s, so the checks run without their history",
-                        printable(path.native()), timeout.count()));
-        return {path};
+StateDirectory open_state_directory(const Path& path, Strings& notices) try {
+    const Strings found = FileWork([&] { return read_state(path); }).result(state_timeout);
+    const auto text = [&](std::size_t at) { return found.at(at).empty() ? Value() : found[at].substr(1); };
+    const std::optional<History> history = text(1) ? decode_history(*text(1)) : History();
+    const StoredLogbook stored = decode_logbook(text(2), text(3));
+    StateDirectory state{.path = path,
+                         .answers = true,
+                         .is_writable = !found.at(0).empty(),
+                         .history = history.value_or(History()),
+                         .logbook = stored.logbook,
+                         .has_lost_history = !history,
+                         .has_lost_logbook = stored.is_lost(),
+                         .damaged = {found.begin() + 4, found.end()}};
+    if (!history) state.damaged.emplace_back(history_file);
+    if (stored.is_file_damaged || stored.is_lost()) state.damaged.emplace_back(logbook_file);
+    take_over_from(state.history, state.logbook);
+    return state;
+} catch (const FileHangs&) {
+    notices.push_back(
+        fmt::format("the file system of {} did not answer in {:g} s, so the checks run without their history",
+                    printable(path.native()), state_timeout.count()));
+    return {path};
+}
+
+void judge_state(const StateDirectory& state, Report& report) {
+    if (state.damaged.empty()) return;
+    for (Result& result : report.results) {
+        const std::string measure(find_check(result.check)->policy.baseline.measure);
+        const bool compares =
+            result.measures.contains(measure) || (result.check == "port-errors" && !result.measures.empty());
+        if (!state.has_lost_history || !compares || result.status >= Status::warned) continue;
+        result.status = Status::skipped;
+        result.cause = Reason::could_not_run;
+        result.message += ", but the history is damaged, so its usual value is not known";
     }
+    report.put(state_result(fmt::format("{} is damaged", (state.path / state.damaged.back()).native()))
+                   .because(state.has_lost_logbook || state.has_lost_history ? Reason::could_not_run : Reason::other));
 }
 
 }  // namespace gpuenv::health

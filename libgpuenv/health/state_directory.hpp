@@ -1,19 +1,10 @@
 #pragma once
 
-#include "base/files.hpp"
-#include "base/time.hpp"
 #include "health/history.hpp"
+#include "health/logbook/logbook.hpp"
+#include "health/state_files.hpp"
 
 namespace gpuenv::health {
-
-/// A file in the state directory that only its owner can open, so that no user can hold a lock on it.
-Descriptor open_lock_file(const Path& state_dir, const std::string& name);
-
-/// `operation` is LOCK_SH or LOCK_EX. False if another process still holds the lock after `timeout`.
-bool lock_within(const Descriptor& file, int operation, Seconds timeout = {});
-
-/// Opens the file and locks it exclusively. The descriptor is closed if either fails, and `errno` says why.
-Descriptor take_lock(const Path& state_dir, const std::string& name, Seconds timeout);
 
 /// `gate.state_dir`, as it was when the checks began.
 struct StateDirectory {
@@ -21,9 +12,19 @@ struct StateDirectory {
     bool answers = false;  ///< If its file system hangs, nothing may touch it again.
     bool is_writable = false;
     History history{};
+    Logbook logbook{};
+    bool has_lost_history = false;
+    bool has_lost_logbook = false;  ///< Its copy is damaged too.
+    Strings damaged{};              ///< The names of the files that are damaged, or were set aside earlier.
+
+    /// Keeps other gates from the work called `name`, also if the directory cannot be used. Nothing after `timeout`.
+    [[nodiscard]] std::optional<Descriptor> lock(const std::string& name, Seconds timeout) const;
 };
 
 /// Returns within a few seconds.
 StateDirectory open_state_directory(const Path& path, Strings& notices);
+
+/// Adds the result `state` if a file is damaged, and takes back each pass that depended on what was lost.
+void judge_state(const StateDirectory& state, Report& report);
 
 }  // namespace gpuenv::health

@@ -56,8 +56,8 @@ std::optional<Xid> parse_sxid(std::string_view message) {
 
 /// `name` is "Xid" or "SXid".
 Result judge_xids(Result result, std::string_view name, std::vector<Xid> xids, const KernelLog& log,
-                  const GpuHistory& past) {
-    std::erase_if(xids, [&](const Xid& xid) { return past.boot == log.boot && xid.position <= past.log_position; });
+                  const LogPlace& past) {
+    std::erase_if(xids, [&](const Xid& xid) { return past.boot == log.boot && xid.position <= past.position; });
     // Xid 154 reports a state, so only the last one counts.
     std::reverse(xids.begin(), xids.end());
     const Xid* last_action = find_first(xids, [](const Xid& xid) { return xid.number == recovery_action_xid; });
@@ -71,6 +71,16 @@ Result judge_xids(Result result, std::string_view name, std::vector<Xid> xids, c
         result.message = fmt::format("{} {} {}", name, fmt::join(found.rbegin()->second, ", "), remark);
         return result;
     };
+    // A boot's first line has the number 0.
+    const std::int64_t lost = log.first_position - (past.boot == log.boot ? past.position + 1 : 1);
+    if (lost > 0 && !past.boot.empty() && !found.contains(Origin::hardware)) {
+        return unchecked_result(
+            result.check,
+            fmt::format("the kernel has overwritten {} lines of its log since the last check; look for an {} with "
+                        "`journalctl -k`, and raise log_buf_len",
+                        lost, name),
+            result.subject);
+    }
     if (found.empty())
         return {result.check, result.subject, Status::passed, fmt::format("no {} since the last check", name)};
     const Origin gravest = found.rbegin()->first;
@@ -109,6 +119,7 @@ KernelLog parse_kernel_log(std::string_view lines) {
         const auto priority = parse_number(fields[0]);
         const std::int64_t position = parse_long_number(fields[1]).value_or(-1);
         if (!priority || position < 0) continue;
+        if (log.first_position < 0) log.first_position = position;
         log.last_position = std::max(log.last_position, position);
         if (*priority > 7) continue;
         const std::string_view message = std::string_view(line).substr(semicolon + 1);
@@ -134,21 +145,27 @@ std::optional<KernelLog> KernelLogReader::read() {
     if (!device_) return std::nullopt;
     constexpr std::size_t size_limit = std::size_t{64} << 20U;  // A flood of messages must not keep this reading.
     std::string lines;
+    std::optional<std::size_t> after_gap;
     std::array<char, 16384> block{};
     while (lines.size() < size_limit) {
         const ssize_t count = ::read(device_.get(), block.data(), block.size());
-        if (count < 0 && errno == EPIPE) continue;  // The kernel overwrote the line that was next.
+        if (count < 0 && errno == EPIPE) {  // The kernel overwrote the line that was next.
+            after_gap = lines.size();
+            continue;
+        }
         if (count <= 0) break;
         lines.append(block.data(), static_cast<std::size_t>(count));
     }
     const KernelLog new_part = parse_kernel_log(lines);
+    if (log_.first_position < 0) log_.first_position = new_part.first_position;
+    if (after_gap) log_.first_position = parse_kernel_log(std::string_view(lines).substr(*after_gap)).first_position;
     log_.last_position = std::max(log_.last_position, new_part.last_position);
     log_.xids.insert(log_.xids.end(), new_part.xids.begin(), new_part.xids.end());
     log_.sxids.insert(log_.sxids.end(), new_part.sxids.begin(), new_part.sxids.end());
     return log_;
 }
 
-Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& past) {
+Result check_xids(const KernelLog& log, const Gpu& gpu, const LogPlace& past) {
     std::vector<Xid> own = log.xids;
     std::erase_if(own, [&](const Xid& xid) { return xid.bus != gpu.bus; });
     Result of_all = judge_xids({"xid", {gpu.label}, Status::passed, ""}, "Xid", own, log, past);
@@ -163,15 +180,21 @@ Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& past) 
     return of_all;
 }
 
-Result check_sxids(const KernelLog& log, const GpuHistory& past) {
+Result check_sxids(const KernelLog& log, const LogPlace& past) {
     return judge_xids({"sxid", {}, Status::passed, ""}, "SXid", log.sxids, log, past);
 }
 
-void mark_as_read(const KernelLog& log, GpuHistory& past) {
-    if (past.boot != log.boot) past.log_position = -1;
+bool has_recovered(const KernelLog& log, const std::string& bus, std::int64_t position) {
+    return has_any(log.xids, [&](const Xid& xid) {
+        return xid.bus == bus && xid.position > position && xid.number == recovery_action_xid &&
+               xid.origin == Origin::application;
+    });
+}
+
+void mark_as_read(const KernelLog& log, LogPlace& past) {
+    if (past.boot != log.boot) past.position = -1;
     past.boot = log.boot;
-    past.seen = std::time(nullptr);
-    past.log_position = std::max(past.log_position, log.last_position);
+    past.position = std::max(past.position, log.last_position);
 }
 
 }  // namespace gpuenv::health

@@ -27,6 +27,7 @@ std::optional<Xid> parse_xid(std::string_view message);
 
 struct KernelLog {
     std::string boot;
+    std::int64_t first_position = -1;  ///< From here on, the kernel has overwritten no line.
     std::int64_t last_position = -1;
     std::vector<Xid> xids;
     std::vector<Xid> sxids;  ///< Those of NVSwitches.
@@ -47,10 +48,19 @@ private:
     KernelLog log_;
 };
 
-/// The `xid` check. `past` says how far the log had been read for this GPU.
-Result check_xids(const KernelLog& log, const Gpu& gpu, const GpuHistory& past);
-/// The `sxid` check. `past` is the node's.
-Result check_sxids(const KernelLog& log, const GpuHistory& past);
-void mark_as_read(const KernelLog& log, GpuHistory& past);
+/// How far the log has been judged for one GPU, or for the node.
+struct LogPlace {
+    std::string boot{};  ///< Empty before the first check.
+    std::int64_t position = -1;
+    ExcusedXids excused{};
+};
+
+Result check_xids(const KernelLog& log, const Gpu& gpu, const LogPlace& past);
+Result check_sxids(const KernelLog& log, const LogPlace& past);
+
+/// Whether the driver has said, after `position`, that the GPU at `bus` needs no recovery any more.
+bool has_recovered(const KernelLog& log, const std::string& bus, std::int64_t position);
+
+void mark_as_read(const KernelLog& log, LogPlace& past);
 
 }  // namespace gpuenv::health

@@ -76,7 +76,7 @@ void read_fatbin(const std::string& input) {
 
 void read_kernel_log(const std::string& input) {
     const health::KernelLog log = health::parse_kernel_log(input);
-    health::GpuHistory record;
+    health::LogPlace record;
     mark_as_read(log, record);
     if (log.xids.empty()) return;
     const health::Gpu gpu{"0", "", "", log.xids.back().bus};

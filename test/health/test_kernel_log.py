@@ -2,18 +2,9 @@
 
 import pytest
 
+from test.health.kernel_log import log_line, log_xid
 from test.support import Like
 from tools.simulated_node import uuid
-
-
-def log_line(dev, text, priority=4):
-    position = len((dev / "kmsg").read_text().splitlines()) + 1
-    with (dev / "kmsg").open("a") as log:
-        log.write(f"{priority},{position},99,-;{text}\n")
-
-
-def log_xid(dev, text, priority=4, bus="2a"):
-    log_line(dev, f"NVRM: Xid (PCI:0000:{bus}:00): {text}", priority)
 
 
 def test_a_hardware_xid_drains_once_and_not_the_repaired_node(node, private_dev):
@@ -106,3 +97,18 @@ def test_an_observed_partition_does_not_use_up_an_xid_that_another_would_drain_f
     assert node.gate(SLURM_JOB_PARTITION="debug").outcome == (0, "failed")
     node.configure()
     assert node.gate(SLURM_JOB_PARTITION="batch").status == status
+
+
+def test_lines_that_the_kernel_overwrote_unread_leave_the_gpus_unchecked_once(node, private_dev):
+    node.gate()
+    (private_dev / "kmsg").write_text("6,50,99,-;a flood\n")
+    verdict = node.gate()
+    assert (verdict.outcome, verdict.check("xid", "1")) == (
+        (0, "unchecked"),
+        Like("skipped: ...overwritten 48 lines..."),
+    )
+    (private_dev / "kmsg").write_text("6,51,99,-;the next line\n")
+    assert node.gate().outcome == (0, "passed")
+    (private_dev / "kmsg").write_text("6,90,99,-;a flood\n")
+    log_xid(private_dev, "79, GPU has fallen off the bus.")
+    assert node.gate().having("failed") == {("xid", "1")}

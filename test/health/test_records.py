@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from test.support import Like
 from tools.files import write
 from tools.simulated_node import uuid
 
@@ -33,9 +34,19 @@ def test_concurrent_prologs_lose_nothing_of_each_others_history(node):
 
 
 @pytest.mark.parametrize("damage", ["", '{"version": 1, "gpus": {"x', '{"gpus": {"x": 3}}', "[" * 100_000, "\0" * 4096])
-def test_a_damaged_history_costs_the_history_and_not_the_job(node, damage):
+def test_a_damaged_history_is_kept_and_nothing_passes_that_needed_it(node, damage):
     write(node.state / "history-v1.json", damage)
-    assert node.gate().report["verdict"] == "passed"
+    verdict = node.gate()
+    assert (verdict.outcome, verdict.check("state")) == (
+        (0, "unchecked"),
+        Like("warned: ...history-v1.json is damaged"),
+    )
+    assert [verdict.item(check, "0")["status"] for check in ("nvlink", "memory-bandwidth", "memory")] == [
+        "skipped",
+        "skipped",
+        "passed",
+    ]
+    assert [file.read_text() for file in node.state.glob("history-v1.json.damaged-*")] == [damage]
     assert uuid(0) in history(node)["gpus"]
 
 

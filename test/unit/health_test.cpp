@@ -29,9 +29,7 @@ TEST_CASE("after a reboot the kernel log is read from its start") {
     KernelLog log = parse_kernel_log("4,9,1,-;NVRM: Xid (PCI:0000:3b:00): 79, gone\n");
     log.boot = "second";
     const Gpu gpu{"0", "GPU-1", "", "0000:3b:00"};
-    GpuHistory past;
-    past.boot = "first";
-    past.log_position = 5000;
+    LogPlace past{"first", 5000};
     CHECK(check_xids(log, gpu, past).status == Status::failed);
     mark_as_read(log, past);
     CHECK(check_xids(log, gpu, past).status == Status::passed);

@@ -65,7 +65,7 @@ TEST_CASE("a stored file may lack a field, and may have an unknown one") {
     CHECK(decode_job(copy("jobs/2@gpuenv.json", "/details/driver")).details.gpus.size() == 2);
     CHECK(gate::decode_node_report(copy("reports/n1.json", "/gpus/0/serial")).verdict == Exit::problem);
     CHECK(gate::decode_node_report(copy("reports/n1.json", "/verdict")).verdict == Exit::unchecked);
-    CHECK(health::decode_history(copy("state/history-v1.json", "/gpus/node/name")).contains("node"));
+    CHECK(health::decode_history(copy("state/history-v1.json", "/gpus/node/name")).value().contains("node"));
     const Scratch state;
     replace_file(state.path / "logbook-v1.json", copy("state/logbook-v1.json", "/drains/0/tried"));
     CHECK(health::load_logbook(state.path).drains.size() == 3);

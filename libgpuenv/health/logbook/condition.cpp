@@ -61,7 +61,7 @@ private:
         std::set<std::string> renewed;
         for (const Status status : {Status::failed, Status::warned}) {
             for (const Result& result : own_.results) {
-                if (result.status != status || result.could_not_run()) continue;
+                if (result.status != status || (result.could_not_run() && result.check != "state")) continue;
                 StandingResult& earlier = condition_.findings[key_of(result)];
                 const bool is_first = renewed.insert(key_of(result)).second;
                 if (is_first && (status >= earlier.status || covers(result, earlier)))

@@ -75,7 +75,7 @@ void keep_reports(const CheckResults& results, const Logbook& logbook, const Pat
         // Several checks can end within one second.
         const auto time = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
         const std::string name = fmt::format("{}_{}-{}.json", time, status_name(result.status), result.check);
-        replace_file(directory / name, json_text(report_for(owner, results, logbook), 1) + "\n");
+        replace_file_durably(directory / name, json_text(report_for(owner, results, logbook), 1) + "\n");
         for (auto files = matching_entries(directory, report_pattern); files.size() > reports_kept;) {
             const Path dropped = least_needed(files);
             unlink(dropped.c_str());

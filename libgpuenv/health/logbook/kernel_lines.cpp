@@ -56,7 +56,7 @@ void keep_kernel_lines(const KernelLines& lines, const Path& directory) {
     KernelLines kept = read_kernel_lines(directory).value_or(KernelLines());
     add_kernel_lines(lines, kept);
     std::filesystem::create_directories(directory);
-    replace_file(directory / kernel_lines_file, json_text(nlohmann::json(kept), 1) + "\n", 0600);
+    replace_file_durably(directory / kernel_lines_file, json_text(nlohmann::json(kept), 1) + "\n", 0600);
 }
 
 }  // namespace gpuenv::health

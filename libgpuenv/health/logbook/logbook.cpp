@@ -4,23 +4,37 @@
 #include <unistd.h>
 
 #include "health/logbook/logbook_json.hpp"
-#include "health/state_directory.hpp"
+#include "health/state_files.hpp"
 
 namespace gpuenv::health {
 
+GPUENV_STORED_TYPE(StandingFault, (), message, time, boot, log_position)
 GPUENV_STORED_TYPE(Condition, ("findings", "unchecked"), findings, unchecked, breakdowns, lasting_fault, fatal_xid,
-                   fatal_xid_boot)
+                   fatal_xid_boot, undrained)
 GPUENV_STORED_TYPE(Nameplate, (), number, name, bus, serial, part_number, vbios)
-GPUENV_STORED_TYPE(BoardLog, ("condition"), plate, first_seen, checked, left, condition, trends)
+GPUENV_STORED_TYPE(BoardLog, ("condition"), plate, first_seen, checked, left, condition, trends, jobs)
 GPUENV_STORED_TYPE(Drain, ("checks", "owners"), time, reason, checks, owners, resumed, tried)
-GPUENV_STORED_TYPE(Logbook, ("node", "gpus"), checked, driver, node, gpus, drains, gate_action, log_boot, log_position)
+GPUENV_STORED_TYPE(LogPlace, ("position"), boot, position, excused)
+GPUENV_STORED_TYPE(LastStatuses, (), time, by_check)
+GPUENV_STORED_TYPE(Pass, ("left_out"), last_spoiled, by, time, moment, level, left_out, log_position, counters)
+GPUENV_STORED_TYPE(Logbook, ("node", "gpus"), sequence, checked, driver, node, gpus, drains, gate_action, log_boot,
+                   log_position, is_drained, judged_to, statuses, passes, job_faults)
 
 namespace {
 
-// A later format takes a new file name, as the history's does.
-constexpr const char* logbook_file = "logbook-v1.json";
-// A hung GPU is cured by cutting the power, and XFS then leaves a file that was just replaced empty.
-constexpr const char* synced_copy = "logbook-v1.synced.json";
+constexpr std::size_t room_to_grow = 16384;
+
+std::string logbook_text(const Logbook& logbook) {
+    return json_text(nlohmann::json(logbook)) + "\n";
+}
+
+/// This needs no new block of the disk. A power cut can tear it, so it is only for a disk that is full.
+bool overwrite_copy(const Path& state_dir, std::string text, std::size_t room) {
+    if (text.size() > room) return false;
+    text.resize(room, ' ');
+    const Descriptor file(open((state_dir / logbook_copy).c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW));
+    return write(file.get(), text.data(), room) == std::ssize(text) && fsync(file.get()) == 0;
+}
 
 }  // namespace
 
@@ -62,24 +76,60 @@ Strings Logbook::in_slot_order() const {
     return uuids;
 }
 
-Logbook load_logbook(const Path& state_dir) {
-    for (const char* file : {logbook_file, synced_copy}) {
-        if (auto logbook = decode_if_possible<Logbook>(read_if_possible(state_dir / file))) return std::move(*logbook);
-    }
-    return {};
+StoredLogbook decode_logbook(const Value& file, const Value& copy) {
+    const auto first = decode_if_possible<Logbook>(file.value_or(""));
+    const auto second = decode_if_possible<Logbook>(copy.value_or(""));
+    const bool is_copy_later = second && (!first || (first->sequence > 0 && second->sequence > first->sequence));
+    StoredLogbook stored{.logbook = is_copy_later ? *second : first.value_or(Logbook()),
+                         .is_found = first || second,
+                         .is_file_damaged = file && !first,
+                         .is_copy_damaged = copy && !second};
+    if (!first) stored.logbook.passes.clear();  // The copy does not know of every job.
+    return stored;
 }
 
-void update_logbook(const Path& state_dir, const std::function<bool(Logbook&)>& change) {
-    const Descriptor lock = take_lock(state_dir, "logbook.lock", Seconds(3));
-    if (!lock) fail("cannot lock the logbook in {}: {}", printable(state_dir.native()), errno_text());
-    Logbook logbook = load_logbook(state_dir);
-    const bool must_survive = change(logbook);
-    const std::string text = json_text(nlohmann::json(logbook)) + "\n";
-    replace_file(state_dir / logbook_file, text);
-    if (must_survive) {
-        replace_file(state_dir / synced_copy, text);
-        fsync(Descriptor(open((state_dir / synced_copy).c_str(), O_RDONLY | O_CLOEXEC)).get());
+Logbook load_logbook(const Path& state_dir) {
+    return decode_logbook(read_state_file(state_dir / logbook_file), read_state_file(state_dir / logbook_copy)).logbook;
+}
+
+void take_over_from(const History& history, Logbook& logbook) {
+    if (logbook.sequence > 0) return;
+    for (const auto& [key, past] : history) {
+        if (!past.boot.empty()) logbook.judged_to[key] = {past.boot, past.log_position, past.excused};
+        if (!past.statuses.empty()) logbook.statuses[key] = {past.seen, past.statuses};
     }
+}
+
+void LogbookUpdate::note_not_stored(const std::string& why) {
+    logbook.node.unchecked = {.check = "state", .text = "state: earlier faults may be missing here, because " + why};
+}
+
+LogbookUpdate update_logbook(const Path& state_dir, const std::function<bool(Logbook&)>& change) {
+    const Descriptor lock = take_lock(state_dir, "logbook.lock", Seconds(3));
+    const std::string why_no_lock = errno_text();
+    const Value copy = read_state_file(state_dir / logbook_copy);
+    const StoredLogbook stored = decode_logbook(read_state_file(state_dir / logbook_file), copy);
+    LogbookUpdate update{stored.logbook};
+    const bool is_irreplaceable = change(update.logbook);
+    ++update.logbook.sequence;
+    std::size_t room = 0;
+    try {
+        if (!lock) fail("cannot lock the logbook in {}: {}", printable(state_dir.native()), why_no_lock);
+        if (stored.is_file_damaged) set_aside(state_dir / logbook_file);
+        if (stored.is_copy_damaged) set_aside(state_dir / logbook_copy);
+        room = stored.is_copy_damaged ? 0 : copy.value_or("").size();
+        const std::string text = logbook_text(update.logbook);
+        replace_file_durably(state_dir / logbook_file, text);
+        update.is_stored = true;
+        if (is_irreplaceable || room < text.size() + room_to_grow / 2)
+            replace_file_durably(state_dir / logbook_copy, text + std::string(room_to_grow, ' '));
+    } catch (const Error& error) {
+        update.troubles.emplace_back(error.what());
+        update.logbook.node.findings["state"] = {"state", Status::warned, "state: " + update.troubles.back()};
+        update.is_stored |= overwrite_copy(state_dir, logbook_text(update.logbook), room);
+        if (!update.is_stored) update.note_not_stored(error.what());
+    }
+    return update;
 }
 
 }  // namespace gpuenv::health

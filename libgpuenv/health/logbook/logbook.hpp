@@ -10,7 +10,9 @@
 #include "base/calendar.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "env/environment.hpp"
 #include "health/protocol.hpp"
+#include "health/xid.hpp"
 
 namespace gpuenv::health {
 
@@ -22,6 +24,14 @@ struct StandingResult {
     std::set<std::string> scope{};  ///< The other GPUs, or the slices, that were involved.
 };
 
+/// A failure that the next check might not find again, and for which the gate could not drain the node.
+struct StandingFault {
+    std::string message{};
+    UnixTime time = 0;
+    std::string boot{};
+    std::int64_t log_position = -1;  ///< The kernel log's last line at that time.
+};
+
 /// How one GPU is, or the node apart from its GPUs.
 struct Condition {
     std::map<std::string, StandingResult> findings{};  ///< Warnings and failures.
@@ -30,6 +40,7 @@ struct Condition {
     UnixTime lasting_fault = 0;          ///< Its last failure of a kind that no reset cures.
     UnixTime fatal_xid = 0;              ///< Its last Xid or SXid that was a failure,
     std::string fatal_xid_boot{};        ///< and the boot in which that came.
+    std::map<std::string, StandingFault> undrained{};  ///< By check.
 
     [[nodiscard]] bool has_failed() const;
 };
@@ -70,6 +81,33 @@ struct BoardLog {
     UnixTime left = 0;     ///< When it was found to be replaced or removed. 0 while it belongs to the node.
     Condition condition{};
     std::map<std::string, Trend> trends{};  ///< By check.
+    Strings jobs{};                         ///< The last that it was given to. Only Slurm knows which still run.
+};
+
+/// A fault of one of a job's GPUs.
+struct JobFault {
+    std::string job{};
+    UnixTime time = 0;
+    std::string text{};  ///< As in a drain reason.
+    bool kept_job_off = false;
+};
+
+/// The last time that a GPU or a slice passed its kernels in an epilog or a health check.
+struct Pass {
+    std::int64_t last_spoiled = 0;  ///< The logbook's `sequence` when a job last got the GPU, or a check did not pass.
+    std::string by{};               ///< "the epilog of job 7". Empty if there is no pass since then.
+    UnixTime time = 0;
+    Moment moment{};
+    Level level = Level::passive;
+    Strings left_out{};  ///< The level's checks that were turned off.
+    std::int64_t log_position = -1;
+    std::map<std::string, double> counters{};
+};
+
+/// One prolog sees only its job's GPUs, so the metrics need these of the others.
+struct LastStatuses {
+    UnixTime time = 0;
+    TextMap by_check{};
 };
 
 struct Drain {
@@ -89,6 +127,7 @@ inline constexpr int repeat_offences = 3;
 inline constexpr UnixTime offence_memory = 30 * one_day;
 
 struct Logbook {
+    std::int64_t sequence = 0;  ///< Counts the updates.
     UnixTime checked = 0;
     std::string driver{};
     Condition node{};
@@ -97,6 +136,12 @@ struct Logbook {
     std::string gate_action{};               ///< Why the gate did not drain the node for the last failure.
     std::string log_boot{};                  ///< The boot of the last kernel line that was kept,
     std::int64_t log_position = -1;          ///< and its place in the log.
+    bool is_drained = false;                 ///< By the gate, when it last knew.
+    /// By PCI address, since an Xid names only that, and MIG slices share it. The SXids' is under `whole_node`.
+    std::map<std::string, LogPlace> judged_to{};
+    std::map<std::string, LastStatuses> statuses{};  ///< With the keys of the history.
+    std::map<std::string, Pass> passes{};            ///< By UUID.
+    std::vector<JobFault> job_faults{};              ///< The oldest first.
 
     /// The node's, and that of each GPU that has not left it.
     [[nodiscard]] std::map<std::string, const Condition*> conditions() const;
@@ -108,11 +153,43 @@ struct Logbook {
     [[nodiscard]] Strings in_slot_order() const;
 };
 
-/// If the file is missing or damaged, this is the logbook as it was at the last fault, or else an empty one.
+/// The result `state`, which a report has only if there is trouble with `gate.state_dir`.
+inline Result state_result(std::string message) {
+    return {.check = "state", .status = Status::warned, .message = std::move(message)};
+}
+
+// A later format takes new file names, as the history's does.
+inline constexpr const char* logbook_file = "logbook-v1.json";
+/// The logbook at its last fault, drain or resume. It ends in blanks, so it has room for the latest on a full disk.
+inline constexpr const char* logbook_copy = "logbook-v1.synced.json";
+
+struct StoredLogbook {
+    Logbook logbook{};  ///< The later of the two that are whole.
+    bool is_found = false;
+    bool is_file_damaged = false;
+    bool is_copy_damaged = false;
+
+    [[nodiscard]] bool is_lost() const { return !is_found && (is_file_damaged || is_copy_damaged); }
+};
+
+/// A text is nothing if its file is missing.
+StoredLogbook decode_logbook(const Value& file, const Value& copy);
 Logbook load_logbook(const Path& state_dir);
 
-/// Reads, changes and writes the logbook while other gates wait. Throws if it cannot.
-/// `change` returns whether what it did must survive a power cut, which takes too long to ensure for every job.
-void update_logbook(const Path& state_dir, const std::function<bool(Logbook&)>& change);
+/// Gives a new logbook the statuses and the places in the kernel log that the history still has.
+void take_over_from(const History& history, Logbook& logbook);
+
+struct LogbookUpdate {
+    Logbook logbook{};  ///< With the change, whatever became of it.
+    bool is_stored = false;
+    Strings troubles{};
+
+    /// A later run will not know what this one found, so the node can no longer be called healthy.
+    void note_not_stored(const std::string& why);
+};
+
+/// Reads, changes and writes the logbook while other gates wait. A damaged file is set aside. `change` returns whether
+/// it has added something that cannot be found out again, which then goes into the copy too.
+LogbookUpdate update_logbook(const Path& state_dir, const std::function<bool(Logbook&)>& change);
 
 }  // namespace gpuenv::health

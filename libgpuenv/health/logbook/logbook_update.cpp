@@ -3,11 +3,15 @@
 #include "health/logbook/entry.hpp"
 #include "health/logbook/evidence.hpp"
 #include "health/logbook/kernel_lines.hpp"
+#include "health/logbook/passes.hpp"
+#include "health/metrics.hpp"
 
 namespace gpuenv::health {
 namespace {
 
 constexpr std::size_t former_gpus_kept = 16;
+constexpr std::size_t jobs_kept_for_a_gpu = 32;
+constexpr std::size_t job_faults_kept = 16;
 
 void forget_oldest_former_gpus(Logbook& logbook, const Path& state_dir) {
     std::multimap<UnixTime, std::string> former;
@@ -26,8 +30,36 @@ void enter_action(const GateAction& action, const CheckResults& results, Logbook
         if (drain.resumed == 0 && action.has_tried_to_resume) drain.tried = results.report.time;
     }
     if (!action.drain_reason.empty()) enter_drain(action.drain_reason, results, logbook);
-    if (!action.why_not_drained.empty() || action.is_drained || logbook.verdict() != Exit::problem)
+    if (!action.why_not_drained.empty() || action.is_drained.value_or(false) || logbook.verdict() != Exit::problem)
         logbook.gate_action = action.why_not_drained;
+    logbook.is_drained = action.is_drained.value_or(logbook.is_drained);
+}
+
+void enter_jobs(const GateAction& action, const CheckResults& results, Logbook& logbook) {
+    const std::string& job = results.report.job;
+    if (action.occasion == Occasion::prolog) {
+        // A requeued job may have been here before.
+        std::erase_if(logbook.job_faults, [&](const JobFault& fault) { return fault.job == job; });
+        for (auto& entry : logbook.gpus) {
+            std::erase(entry.second.jobs, job);
+            if (has_any(results.report.gpus, [&](const Gpu& gpu) { return results.board_of(gpu) == entry.first; }))
+                push_bounded(entry.second.jobs, job, jobs_kept_for_a_gpu);
+        }
+    }
+    for (const JobFault& fault : action.job_faults) push_bounded(logbook.job_faults, fault, job_faults_kept);
+}
+
+void enter_all(const CheckResults& results, const Plan& plan, const GateAction& action, Logbook& logbook) {
+    logbook.node.findings.erase("state");
+    enter_run(results, plan, logbook);
+    enter_standing_faults(results, action.settlement, logbook);
+    enter_statuses(results, logbook);
+    enter_action(action, results, logbook);
+    enter_jobs(action, results, logbook);
+    const std::string by = action.occasion == Occasion::epilog         ? "the epilog of job " + results.report.job
+                           : action.occasion == Occasion::health_check ? "a health check"
+                                                                       : "";
+    enter_passes(results, plan, by, action.occasion == Occasion::prolog, logbook);
 }
 
 /// What cannot be found out again once a GPU is lost or the node is repaired.
@@ -36,8 +68,9 @@ Strings irreplaceable_facts(const Logbook& logbook) {
     for (const auto& [uuid, board] : logbook.gpus) facts.push_back(uuid + board.plate.serial);
     for (const Drain& drain : logbook.drains) facts.push_back(fmt::format("{} {}", drain.time, drain.resumed));
     for (const auto& [owner, condition] : logbook.conditions())
-        facts.push_back(fmt::format("{} {} {}", condition->has_failed(), condition->lasting_fault / one_day,
-                                    condition->fatal_xid_boot));
+        facts.push_back(fmt::format("{} {} {} {}", condition->has_failed(), condition->lasting_fault / one_day,
+                                    condition->fatal_xid, condition->undrained.size()));
+    for (const auto& [bus, place] : logbook.judged_to) facts.push_back(bus + place.boot);
     return facts;
 }
 
@@ -52,21 +85,28 @@ void keep_evidence(const CheckResults& results, Logbook& logbook, const Path& st
 
 }  // namespace
 
-void update_logbook_from_run(const CheckResults& results, const Plan& plan, const Path& state_dir,
-                             const GateAction& action) {
-    std::exception_ptr trouble;
-    update_logbook(state_dir, [&](Logbook& logbook) {
+LogbookUpdate update_logbook_from_run(const CheckResults& results, const Plan& plan, const StateDirectory& state,
+                                      const GateAction& action) {
+    LogbookUpdate update;
+    if (!state.answers) {
+        enter_all(results, plan, action, update.logbook);
+        update.note_not_stored(fmt::format("the file system of {} does not answer", printable(state.path.native())));
+        return update;
+    }
+    Value trouble;
+    update = update_logbook(state.path, [&](Logbook& logbook) {
         const Strings before = irreplaceable_facts(logbook);
-        enter_run(results, plan, logbook);
-        enter_action(action, results, logbook);
+        take_over_from(state.history, logbook);
+        enter_all(results, plan, action, logbook);
         try {
-            keep_evidence(results, logbook, state_dir);
-        } catch (const std::exception&) {
-            trouble = std::current_exception();  // A drain's entry must not be lost over it.
+            keep_evidence(results, logbook, state.path);
+        } catch (const std::exception& error) {
+            trouble = error.what();  // A drain's entry must not be lost over it.
         }
         return irreplaceable_facts(logbook) != before;
     });
-    if (trouble) std::rethrow_exception(trouble);
+    if (trouble && update.troubles.empty()) update.troubles.push_back(*trouble);
+    return update;
 }
 
 }  // namespace gpuenv::health
