@@ -29,6 +29,9 @@ Meaning meaning_of(CUresult result) {
         case CUDA_ERROR_LAUNCH_FAILED:
         case CUDA_ERROR_UNKNOWN:
             return {Status::failed, "", Reason::may_be_shared};
+        case CUDA_ERROR_SYSTEM_NOT_READY:
+        case fabric_not_ready_error:
+            return {Status::failed, "the fabric manager is not running: ", Reason::fabric_not_ready};
         case CUDA_ERROR_OUT_OF_MEMORY:
         case CUDA_ERROR_CONTEXT_ALREADY_IN_USE:
             return {Status::skipped, "the GPU is busy: "};

@@ -6,6 +6,8 @@
 
 namespace gpuenv::probe {
 
+inline constexpr int fabric_not_ready_error = 919;  // CUDA_ERROR_FABRIC_NOT_READY, which older headers lack.
+
 /// CUDA_ERROR_DEVICE_UNAVAILABLE: the GPU is busy if a process holds it, and sick if none does.
 class GpuUnavailable : public StopCheck {
 public:

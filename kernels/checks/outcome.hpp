@@ -23,6 +23,7 @@ struct Progress {
     void operator()(const std::string& text = "") const { send(health::Phase::working, 0, text); }
     void loading_library() const { send(health::Phase::loading_library, 0, ""); }
     void starting(double extra_seconds = 0) const { send(health::Phase::starting, extra_seconds, ""); }
+    void awaiting_fabric(double extra_seconds) const { send(health::Phase::awaiting_fabric, extra_seconds, ""); }
 };
 
 }  // namespace gpuenv::probe

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/files.hpp"
+#include "health/history.hpp"
 #include "probe/inventory.hpp"
 
 namespace gpuenv::probe {
@@ -25,6 +26,16 @@ std::string driver_version(const Nvml& nvml) {
     std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE> version{"unknown"};
     nvml.can(nvml.nvmlSystemGetDriverVersion, version.data(), unsigned{version.size()});
     return version.data();
+}
+
+bool has_nvswitches() {
+    return !matching_entries("/proc/driver/nvidia-nvswitch/devices", "*").empty();
+}
+
+nvmlGpuFabricState_t fabric_state(const Nvml& nvml, const FoundGpu& gpu) {
+    nvmlGpuFabricInfo_t fabric{};
+    return nvml.can(nvml.nvmlDeviceGetGpuFabricInfo, gpu.board, &fabric) ? fabric.state
+                                                                         : NVML_GPU_FABRIC_STATE_NOT_SUPPORTED;
 }
 
 class DriverChecks {
@@ -52,7 +63,13 @@ public:
             return {Status::passed, versions() + "; CUDA was not started"};
         }
         progress.starting(driver_.seconds_to_start);
-        if (nvml_has_all) meanwhile();
+        const bool may_wait = may_wait_for_fabric();
+        const bool is_early = may_wait && health::Moment::now().since_boot < health::seconds_to_start_fabric;
+        // Slurm kills a health check after 60 s, of which the timeout takes 20.
+        constexpr double seconds_for_fabric = 30;
+        if (may_wait) progress.awaiting_fabric(std::max(driver_.seconds_to_start, is_early ? seconds_for_fabric : 0));
+        // While the fabric starts, the passive checks would fail GPUs that are ready by the time CUDA is.
+        if (nvml_has_all && !is_early) meanwhile();
         const std::vector<FoundGpu> from_cuda = start_cuda();
         if (chosen_here) match_with_cuda(driver_.targets, from_cuda);
         if (from_cuda.empty()) return {chosen_here ? Status::skipped : absence(), "CUDA shows no GPU"};
@@ -139,12 +156,22 @@ private:
         if (file != "libcuda.so.1" && file != "libcuda.so." + driver_version(nvml)) return true;
         // Before Hopper, only CUDA knows whether the fabric manager has set the switches up.
         const auto hides_its_fabric = [&](const FoundGpu& target) {
-            nvmlGpuFabricInfo_t fabric{};
-            return !request_.wants("fabric") || !nvml.can(nvml.nvmlDeviceGetGpuFabricInfo, target.board, &fabric) ||
-                   fabric.state == NVML_GPU_FABRIC_STATE_NOT_SUPPORTED;
+            return !request_.wants("fabric") || fabric_state(nvml, target) == NVML_GPU_FABRIC_STATE_NOT_SUPPORTED;
         };
-        return !matching_entries("/proc/driver/nvidia-nvswitch/devices", "*").empty() &&
-               has_any(driver_.targets, hides_its_fabric);
+        return has_nvswitches() && has_any(driver_.targets, hides_its_fabric);
+    }
+
+    /// cuInit waits for the fabric manager, which looks like a hang. False if there is no fabric, or it is ready.
+    [[nodiscard]] bool may_wait_for_fabric() const {
+        bool is_ready = false;
+        for (const FoundGpu& board : driver_.inventory.boards) {
+            if (!driver_.nvml || board.problem || board.is_divided) continue;  // MIG suspends the registration.
+            const nvmlGpuFabricState_t state = fabric_state(*driver_.nvml, board);
+            if (state == NVML_GPU_FABRIC_STATE_NOT_SUPPORTED) continue;
+            if (state != NVML_GPU_FABRIC_STATE_COMPLETED) return true;
+            is_ready = true;
+        }
+        return !is_ready && has_nvswitches();
     }
 
     void load_cuda(const Progress& progress) {
@@ -168,7 +195,7 @@ private:
         const auto because = [&](const std::string& cause) {
             return fmt::format("{}: cuInit gave {}", cause, cuda.describe(result));
         };
-        switch (result) {
+        switch (static_cast<int>(result)) {
             case CUDA_ERROR_STUB_LIBRARY: {
                 const std::string error = because(cuda.library.file() + " is a stub for linking, not the driver");
                 throw cuda.library.is_from_config() ? cannot_run(error, Status::warned) : without_libcuda(error);
@@ -177,6 +204,7 @@ private:
             case CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:
                 throw StopCheck(Status::failed, because(versions_differ));
             case CUDA_ERROR_SYSTEM_NOT_READY:
+            case fabric_not_ready_error:
                 throw StopCheck(Status::failed, because("the fabric manager is not running"), Reason::fabric_not_ready);
             case CUDA_ERROR_OUT_OF_MEMORY:
             case CUDA_ERROR_MPS_CONNECTION_FAILED:

@@ -27,7 +27,8 @@ struct Driver {
 void list_gpus(const health::ProbeRequest& request, Reporter& reporter);
 
 /// The checks `driver`, `uvm` and `present`. They create no context. If NVML has found the targets, `meanwhile` is
-/// called just before CUDA starts, which is slow. It may start threads that call `board_of` with a copy of one.
+/// called just before CUDA starts, which is slow, unless the fabric is still starting. It may start threads that call
+/// `board_of` with a copy of one.
 void open_driver(const health::ProbeRequest& request, Reporter& reporter, Driver& driver,
                  const std::function<void()>& meanwhile);
 

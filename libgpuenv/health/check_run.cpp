@@ -146,6 +146,10 @@ private:
         }
         if (run.phase == Phase::loading_library)
             result.message += " while loading a library; check the file systems of gate.library_path and of gpuenv";
+        if (run.phase == Phase::awaiting_fabric && run.end == End::hung) {
+            result.message = "the fabric manager may not be running: cuInit, which waits for it, " + run.cause;
+            result.cause = Reason::fabric_not_ready;
+        }
         // On eight healthy GPUs, NCCL can take a minute to start.
         if (nccl_hangs && run.phase == Phase::starting)
             result.message += " while starting; if NCCL is only slow to start, raise gate.timeout_s";

@@ -149,9 +149,11 @@ struct ProbeRequest {
 /// Without persistence mode, NVIDIA gives 1 to 3 s.
 inline constexpr double seconds_to_start_one_gpu = 3;
 inline constexpr std::size_t usual_most_gpus = 8;
+/// For this long after a boot, the fabric manager may still be starting.
+inline constexpr double seconds_to_start_fabric = 600;
 
 /// How far a check has come, which decides what a hang means.
-enum class Phase { starting, loading_library, working };
+enum class Phase { starting, loading_library, working, awaiting_fabric };
 
 struct Event {
     /// `board` comes for each whole GPU that answers, checked or not. `inventory` follows, if those are all that the

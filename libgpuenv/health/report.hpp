@@ -51,7 +51,7 @@ std::string next_step(const Result& result);
 
 /// Whether `failure`, which is one of `results`, may only mean that the fabric manager is not ready yet.
 inline bool is_fabric_starting(const Result& failure, const std::vector<Result>& results, Seconds since_boot) {
-    constexpr Seconds fabric_start_time{600};
+    constexpr Seconds fabric_start_time{seconds_to_start_fabric};
     const auto says_so = [](const Result& result) { return result.cause == Reason::fabric_not_ready; };
     // On some machines it also brings the NVLinks up.
     return since_boot < fabric_start_time &&

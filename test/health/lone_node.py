@@ -62,7 +62,8 @@ class LoneNode(SimulatedNode):
         return own
 
     def set_uptime(self, seconds):
-        self.enter_namespace("--time", f"--boottime={seconds - int(time.clock_gettime(time.CLOCK_BOOTTIME))}", "--fork")
+        offset = seconds - int(time.clock_gettime(time.CLOCK_BOOTTIME))
+        self.enter_namespace("--mount", "--time", f"--boottime={offset}", "--fork")
 
     def reboot(self):
         """From now on, the gate sees another boot id."""

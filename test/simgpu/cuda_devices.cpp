@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <sstream>
+#include <thread>
 
 #include "context.hpp"
 
@@ -71,8 +72,15 @@ int simgpu::most_shared_bytes(int gpu) {
     return arch_of(gpu) >= 70 ? 64 * 1024 : usual_shared_bytes;
 }
 
+/// For the simulated NVML.
+extern "C" bool simgpu_has_started() {
+    return visible_units.has_value();
+}
+
 CUresult cuInit(unsigned flags) {
     note("cuInit");
+    if (!visible_units)
+        std::this_thread::sleep_for(std::chrono::duration<double>(setting(whole_node, "fabric_wait_s")));
     if (const int error = injected(whole_node, "cuInit")) return static_cast<CUresult>(error);
     if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
     if (find_visible().empty()) return CUDA_ERROR_NO_DEVICE;

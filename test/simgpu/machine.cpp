@@ -45,11 +45,6 @@ std::map<std::string, std::string> read_settings() {
     return settings;
 }
 
-bool has_been_loaded() {
-    void* cuda = dlopen(beside_library("libcuda.so.1").c_str(), RTLD_NOW | RTLD_NOLOAD);
-    return cuda != nullptr && reinterpret_cast<bool (*)()>(dlsym(cuda, "simgpu_has_run_a_kernel"))();
-}
-
 std::string two_hex_digits(const char* digits, int number) {
     return {digits[number / 16 % 16], digits[number % 16]};
 }
@@ -63,6 +58,11 @@ std::string beside_library(const char* name) {
     return file.substr(0, file.rfind('/') + 1) + name;
 }
 
+bool ask_cuda(const char* question) {
+    void* cuda = dlopen(beside_library("libcuda.so.1").c_str(), RTLD_NOW | RTLD_NOLOAD);
+    return cuda != nullptr && reinterpret_cast<bool (*)()>(dlsym(cuda, question))();
+}
+
 std::string text_setting(int gpu, const std::string& key, const std::string& fallback) {
     static const auto settings = read_settings();
     require_known(key);
@@ -71,7 +71,7 @@ std::string text_setting(int gpu, const std::string& key, const std::string& fal
     const std::string own = std::to_string(gpu) + "." + key;
     for (const std::string& name : {own, key}) {
         const auto found = has_lines_for_load ? settings.find("loaded " + name) : settings.end();
-        if (found != settings.end() && has_been_loaded()) return found->second;
+        if (found != settings.end() && ask_cuda("simgpu_has_run_a_kernel")) return found->second;
     }
     auto found = settings.find(own);
     if (found == settings.end()) found = settings.find(key);

@@ -26,6 +26,9 @@ void start_gpus();
 /// A file in the directory of the simulated libraries.
 std::string beside_library(const char* name);
 
+/// What this function of the simulated libcuda returns. False if that library is not loaded.
+bool ask_cuda(const char* question);
+
 /// Adds a line to the file `log`, from which tests learn what was touched.
 void note(const std::string& line);
 

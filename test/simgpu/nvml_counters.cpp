@@ -35,6 +35,14 @@ void fill_field(int gpu, nvmlFieldValue_t& field) {
     if (!is_short) field.value.ullVal = static_cast<unsigned long long>(value.value_or(0));
 }
 
+template <typename Fabric>
+nvmlReturn_t give_registration(const char* call, nvmlDevice_t device, Fabric& fabric) {
+    const bool is_starting = setting(whole_node, "fabric_wait_s") > 0 && !ask_cuda("simgpu_has_started");
+    give(call, device, &fabric.status, "fabric_status");
+    return give(call, device, &fabric.state, "fabric_state",
+                is_starting ? NVML_GPU_FABRIC_STATE_IN_PROGRESS : NVML_GPU_FABRIC_STATE_COMPLETED);
+}
+
 }  // namespace
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t* memory) {
@@ -125,16 +133,14 @@ nvmlReturn_t nvmlDeviceGetP2PStatus(nvmlDevice_t from, nvmlDevice_t to, nvmlGpuP
 
 nvmlReturn_t nvmlDeviceGetGpuFabricInfo(nvmlDevice_t device, nvmlGpuFabricInfo_t* fabric) {
     if (fabric == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
-    give("nvmlDeviceGetGpuFabricInfo", device, &fabric->status, "fabric_status");
-    return give("nvmlDeviceGetGpuFabricInfo", device, &fabric->state, "fabric_state", NVML_GPU_FABRIC_STATE_COMPLETED);
+    return give_registration("nvmlDeviceGetGpuFabricInfo", device, *fabric);
 }
 
 nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfoV_t* fabric) {
     if (fabric->version != nvmlGpuFabricInfo_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
     auto* older = reinterpret_cast<nvmlGpuFabricInfo_v2_t*>(fabric);
     const char* call = "nvmlDeviceGetGpuFabricInfoV";
-    give(call, device, &older->status, "fabric_status");
-    give(call, device, &older->state, "fabric_state", NVML_GPU_FABRIC_STATE_COMPLETED);
+    give_registration(call, device, *older);
     return give(call, device, &older->healthMask, "fabric_health", 0xAA);  // "False" four times, as on a GB200.
 }
 
