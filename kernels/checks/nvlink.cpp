@@ -4,6 +4,10 @@
 namespace gpuenv::probe {
 namespace {
 
+// NVML_NVLINK_MAX_LINKS, in CUDA 12.9 and in 13.5. The driver may be newer than the headers.
+constexpr unsigned most_links_until_blackwell = 18;
+constexpr unsigned most_links = 36;
+
 struct LinkCount {
     int all = 0;
     int up = 0;
@@ -11,7 +15,7 @@ struct LinkCount {
 
 LinkCount count_links(const Nvml& nvml, nvmlDevice_t gpu) {
     LinkCount count;
-    for (unsigned link = 0; link < NVML_NVLINK_MAX_LINKS; ++link) {
+    for (unsigned link = 0; link < most_links; ++link) {
         nvmlEnableState_t state = NVML_FEATURE_DISABLED;
         if (!nvml.has(nvml.nvmlDeviceGetNvLinkState, gpu, link, &state)) continue;
         ++count.all;
@@ -66,11 +70,14 @@ CheckOutcome check_nvlink(const Board& gpu) {
 CheckOutcome check_nvlink_errors(const Board& gpu) {
     CheckOutcome outcome{Status::passed, ""};
     double total = 0;
+    // An older driver is not asked for the fields of links that it cannot have.
+    const bool has_many = count_links(gpu.nvml, gpu.handle).all > static_cast<int>(most_links_until_blackwell);
+    const unsigned links = has_many ? most_links : most_links_until_blackwell;
     for (const LinkError& kind : link_errors) {
         for (const unsigned field : {kind.of_one_link, kind.of_one_new_link, kind.of_all_links}) {
             if (field == 0 || outcome.measures.contains(kind.measure)) continue;
             std::vector<FieldId> wanted;
-            for (unsigned link = 0; link < (field == kind.of_all_links ? 1 : NVML_NVLINK_MAX_LINKS); ++link)
+            for (unsigned link = 0; link < (field == kind.of_all_links ? 1 : links); ++link)
                 wanted.emplace_back(field, link);
             for (const auto& [id, count] : gpu.nvml.fields(gpu.handle, wanted)) {
                 outcome.measures[kind.measure] += count;

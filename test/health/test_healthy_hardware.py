@@ -48,3 +48,11 @@ def test_at_other_times_and_without_a_fabric_a_hang_gets_no_more_time(node, has_
     node.describe({"fabric_state": 0, "cuInit": "hang"})
     verdict = node.gate_with_a_hang()
     assert (verdict.status, verdict.check("driver")) == (1, Like(f"failed: {words} for {HANG_LIMIT_S} s"))
+
+
+def test_all_of_36_nvlinks_are_checked(node):
+    node.describe({"nvlinks": 36})
+    assert node.gate("--level", "passive").check("nvlink", "1") == "passed: 36 of 36 links are up"
+    node.describe({"nvlinks": 36, "0.nvlinks_up": 34, "1.nvlink_recoveries": 1})
+    verdict = node.gate("--level", "passive")
+    assert (verdict.status, problems_in(verdict)) == (1, {("nvlink", "0"), ("nvlink-errors", "1")})

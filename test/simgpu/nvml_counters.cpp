@@ -16,7 +16,7 @@ std::optional<double> field_value(int gpu, const nvmlFieldValue_t& field) {
                                                            {NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY, "nvlink_replays"},
                                                            {NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY, "nvlink_recoveries"}};
     if (of_a_link.contains(field.fieldId) && field.scopeId < setting(gpu, "nvlinks", 4))
-        return field.scopeId == 0 ? setting(gpu, of_a_link.at(field.fieldId)) : 0;
+        return field.scopeId + 1 == setting(gpu, "nvlinks", 4) ? setting(gpu, of_a_link.at(field.fieldId)) : 0;
     if (field.fieldId == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION) return setting(gpu, "recovery_action");
     if (field.fieldId == NVML_FI_DEV_C2C_LINK_COUNT && setting(gpu, "c2c_links") > 0) return setting(gpu, "c2c_links");
     if (field.fieldId == NVML_FI_DEV_CLOCKS_EVENT_REASON_HW_THERM_SLOWDOWN) return setting(gpu, "slowdown_s") * 1e9;
