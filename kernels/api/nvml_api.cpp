@@ -2,6 +2,13 @@
 
 namespace gpuenv::probe {
 
+std::string short_bus(std::string_view id) {
+    id = id.substr(0, id.find('.'));
+    constexpr std::size_t length = 10;
+    while (id.size() > length && id.front() == '0') id.remove_prefix(1);
+    return lowercase(id);
+}
+
 void Nvml::require(nvmlReturn_t result, const char* call) const {
     const auto stop = [&](Status status, Reason cause) {
         return StopCheck(status, fmt::format("{} gave {}", call, describe(result)), cause);

@@ -35,6 +35,9 @@ struct FabricHealth {
 
 inline constexpr const char* not_reported = "this GPU or driver does not report it";
 
+/// "00000000:3B:00.0" as the kernel log has it: "0000:3b:00".
+std::string short_bus(std::string_view id);
+
 /// The number of one of NVML's fields, and for a link's field, the link.
 using FieldId = std::pair<unsigned, unsigned>;
 
@@ -90,6 +93,8 @@ struct Nvml {
     GPUENV_FUNCTION(nvmlDeviceGetFieldValues);
     GPUENV_FUNCTION(nvmlDeviceGetCurrentClocksThrottleReasons);
     GPUENV_FUNCTION(nvmlDeviceGetNvLinkState);
+    GPUENV_FUNCTION(nvmlDeviceGetNvLinkRemoteDeviceType);
+    GPUENV_FUNCTION(nvmlDeviceGetNvLinkRemotePciInfo);
     GPUENV_FUNCTION(nvmlDeviceGetP2PStatus);
     GPUENV_FUNCTION(nvmlDeviceGetGpuFabricInfo);
     GPUENV_FUNCTION_AS(nvmlDeviceGetGpuFabricInfoV, nvmlReturn_t(nvmlDevice_t, FabricHealth*));

@@ -9,8 +9,8 @@ constexpr unsigned most_links_until_blackwell = 18;
 constexpr unsigned most_links = 36;
 
 struct LinkCount {
-    int all = 0;
-    int up = 0;
+    unsigned all = 0;
+    std::vector<unsigned> up;
 };
 
 LinkCount count_links(const Nvml& nvml, nvmlDevice_t gpu) {
@@ -19,13 +19,33 @@ LinkCount count_links(const Nvml& nvml, nvmlDevice_t gpu) {
         nvmlEnableState_t state = NVML_FEATURE_DISABLED;
         if (!nvml.has(nvml.nvmlDeviceGetNvLinkState, gpu, link, &state)) continue;
         ++count.all;
-        count.up += state == NVML_FEATURE_ENABLED ? 1 : 0;
+        if (state == NVML_FEATURE_ENABLED) count.up.push_back(link);
     }
     return count;
 }
 
 double links_up(const Nvml& nvml, nvmlDevice_t gpu) {
-    return count_links(nvml, gpu).up;
+    return static_cast<double>(count_links(nvml, gpu).up.size());
+}
+
+constexpr const char* switches = "switches";
+
+/// How many of these links lead to each PCI address, or to `switches`. NVML tells that only of a link that is up.
+std::map<std::string, double> far_ends(const Nvml& nvml, nvmlDevice_t gpu, const std::vector<unsigned>& links) {
+    std::map<std::string, double> ends;
+    for (const unsigned link : links) {
+        nvmlIntNvLinkDeviceType_t type = NVML_NVLINK_DEVICE_TYPE_UNKNOWN;
+        nvml.can(nvml.nvmlDeviceGetNvLinkRemoteDeviceType, gpu, link, &type);
+        // A GPU on switches has no other links, so that one call is enough.
+        if (type == NVML_NVLINK_DEVICE_TYPE_SWITCH) return {{switches, static_cast<double>(links.size())}};
+        nvmlPciInfo_t pci{};
+        if (nvml.can(nvml.nvmlDeviceGetNvLinkRemotePciInfo, gpu, link, &pci)) ++ends[short_bus(pci.busId)];
+    }
+    return ends;
+}
+
+double is_on_switches(const Nvml& nvml, nvmlDevice_t gpu) {
+    return far_ends(nvml, gpu, count_links(nvml, gpu).up).contains(switches) ? 1 : 0;
 }
 
 /// One kind of error, with the numbers of NVML's fields for it. Each generation of GPU has only one of the three.
@@ -51,10 +71,21 @@ constexpr const char* on_no_fabric = "this GPU is on no NVSwitch fabric";
 }  // namespace
 
 CheckOutcome check_nvlink(const Board& gpu) {
-    const auto [all, up] = count_links(gpu.nvml, gpu.handle);
+    const auto [all, links] = count_links(gpu.nvml, gpu.handle);
+    if (gpu.is_divided && links.empty()) return {Status::skipped, "no link is up in MIG mode"};
+    const auto up = static_cast<unsigned>(links.size());
     CheckOutcome outcome{Status::warned, fmt::format("{} of {} links are up", up, all), {{"links", up}}};
+    const auto ends = far_ends(gpu.nvml, gpu.handle, links);
+    for (const auto& [end, count] : ends) outcome.measures[health::links_to + end] = count;
+    // MIG takes a GPU's links down, and with them their far ends. Only the history can tell which links those were.
+    const bool may_lack_neighbour =
+        !gpu.divided_boards.empty() && !ends.contains(switches) && gpu.among_siblings(is_on_switches).value_or(0) == 0;
+    if (may_lack_neighbour) {
+        for (const std::string& bus : gpu.divided_boards) outcome.measures[health::mig_on + bus] = 1;
+    }
     // A card may have no bridge, or too few, so only the GPU's history can make a link that is down a failure.
-    if (const auto others = up < all ? gpu.among_siblings(links_up) : std::nullopt; up < others) {
+    if (const auto others = up < all && !may_lack_neighbour ? gpu.among_siblings(links_up) : std::nullopt;
+        up < others) {
         outcome.message = fmt::format("{} links are up, but the other GPUs of this model have {:g}", up, *others);
     } else if (up < all && up % 2 == 1) {
         outcome.message += ", but bridges and switches connect an even number";
@@ -71,7 +102,7 @@ CheckOutcome check_nvlink_errors(const Board& gpu) {
     CheckOutcome outcome{Status::passed, ""};
     double total = 0;
     // An older driver is not asked for the fields of links that it cannot have.
-    const bool has_many = count_links(gpu.nvml, gpu.handle).all > static_cast<int>(most_links_until_blackwell);
+    const bool has_many = count_links(gpu.nvml, gpu.handle).all > most_links_until_blackwell;
     const unsigned links = has_many ? most_links : most_links_until_blackwell;
     for (const LinkError& kind : link_errors) {
         for (const unsigned field : {kind.of_one_link, kind.of_one_new_link, kind.of_all_links}) {

@@ -19,6 +19,7 @@ struct Board {
     /// The node's other GPUs of the same model, whichever job has them. MIG changes what a GPU reports, so a GPU in MIG
     /// mode has no siblings, and is none.
     std::vector<nvmlDevice_t> siblings{};
+    Strings divided_boards{};  ///< The PCI addresses of the node's GPUs that are in MIG mode.
 
     /// The median of what `read` gives for the siblings. One for which it throws StopCheck is left out.
     [[nodiscard]] std::optional<double> among_siblings(double (*read)(const Nvml&, nvmlDevice_t)) const;

@@ -119,7 +119,8 @@ private:
         // The kernel's list is exact. Slurm's count includes MIG slices, which do not start one by one.
         const std::size_t by_slurm =
             std::max(request_.numbering.devices.size(), static_cast<std::size_t>(request_.at_least));
-        const std::size_t by_kernel = list_from_kernel().boards.size();
+        const Inventory from_kernel = list_from_kernel();
+        const std::size_t by_kernel = from_kernel.boards.size();
         const std::size_t known_gpus = by_kernel > 0 ? by_kernel : std::min(by_slurm, health::usual_most_gpus);
         driver_.seconds_to_start = seconds_to_start_one_gpu * static_cast<double>(known_gpus);
         nvmlReturn_t started = NVML_SUCCESS;
@@ -131,6 +132,7 @@ private:
             nvml.require(started, nvml.nvmlInit.name());
             driver_.inventory =
                 list_with_nvml(nvml, [&] { progress.starting(known_gpus > 0 ? seconds_to_start_one_gpu : 0); });
+            driver_.divided_boards = list_divided_boards(driver_.inventory, from_kernel);
             const auto asleep = std::ranges::count_if(driver_.inventory.boards,
                                                       [&](auto& board) { return !is_persistent(nvml, board); });
             driver_.seconds_to_start = seconds_to_start_one_gpu * static_cast<double>(asleep);
@@ -249,7 +251,8 @@ std::optional<Strings> every_uuid(const Inventory& inventory) {
 Board Driver::board_of(const FoundGpu& target) const {
     if (!nvml) throw cannot_run(why_no_nvml);
     if (target.own == nullptr) throw cannot_run("NVML does not list this GPU");
-    Board board{*nvml, target.board, target.is_divided};
+    Board board{
+        .nvml = *nvml, .handle = target.board, .is_divided = target.is_divided, .divided_boards = divided_boards};
     for (const FoundGpu& other : inventory.boards) {
         const bool is_alike =
             !other.problem && !other.is_divided && !target.is_divided && other.gpu.name == target.gpu.name;

@@ -11,6 +11,7 @@ struct Driver {
     std::optional<Nvml> nvml;
     std::string why_no_nvml;
     Inventory inventory;
+    Strings divided_boards;
     std::optional<Cuda> cuda;
     std::vector<FoundGpu> targets;
     std::string version;          ///< As the `driver` check reports it.

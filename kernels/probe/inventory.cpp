@@ -12,14 +12,6 @@ namespace {
 using Text = std::array<char, 128>;
 constexpr unsigned text_size = sizeof(Text) - 1;
 
-/// "00000000:3B:00.0" as the kernel log has it: "0000:3b:00".
-std::string short_bus(std::string_view id) {
-    id = id.substr(0, id.find('.'));
-    constexpr std::size_t length = 10;
-    while (id.size() > length && id.front() == '0') id.remove_prefix(1);
-    return lowercase(id);
-}
-
 void identify(const Nvml& nvml, FoundGpu& target) {
     Text text{};
     nvml.must(nvml.nvmlDeviceGetUUID, target.own, text.data(), text_size);
@@ -93,6 +85,19 @@ Inventory list_from_kernel() {
         }
     }
     return inventory;
+}
+
+Strings list_divided_boards(const Inventory& from_nvml, const Inventory& from_kernel) {
+    Strings buses;
+    for (const FoundGpu& board : from_nvml.boards) {
+        if (board.is_divided) buses.push_back(board.gpu.bus);
+    }
+    for (const FoundGpu& board : from_kernel.boards) {
+        if (!board.minor || contains(buses, board.gpu.bus)) continue;
+        if (!matching_entries(fmt::format("/proc/driver/nvidia/capabilities/gpu{}/mig", *board.minor), "gi*").empty())
+            buses.push_back(board.gpu.bus);
+    }
+    return buses;
 }
 
 std::vector<FoundGpu> list_with_cuda(const Cuda& cuda) {

@@ -32,6 +32,9 @@ void read_nameplate(const Nvml& nvml, FoundGpu& target);
 /// What the kernel module lists. It needs no library, and no cgroup hides a GPU from it.
 Inventory list_from_kernel();
 
+/// The PCI addresses of the GPUs in MIG mode. The kernel also shows the slices of a GPU that a cgroup hides from NVML.
+Strings list_divided_boards(const Inventory& from_nvml, const Inventory& from_kernel);
+
 /// What CUDA shows this process, in its order.
 std::vector<FoundGpu> list_with_cuda(const Cuda& cuda);
 

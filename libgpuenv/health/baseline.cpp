@@ -26,6 +26,17 @@ bool was_in_slot(const GpuHistory& past, const std::string& bus) {
     });
 }
 
+/// The GPU's usual number of NVLinks is then no measure, and nor is that of its siblings.
+bool is_beside_mig(const Result& result) {
+    return has_any(result.measures, [](const auto& entry) { return entry.first.starts_with(mig_on); });
+}
+
+bool is_remembered(const Result& result, const std::string& name) {
+    if (name == find_check(result.check)->policy.baseline.measure) return !is_beside_mig(result);
+    // The state of the PCIe link tells a slow link from a shared one.
+    return name.starts_with("pcie_") || (name.starts_with(links_to) && !name.ends_with(rise_under_load));
+}
+
 class Comparison {
 public:
     Comparison(const Result& result, const Report& report, const History& history)
@@ -38,8 +49,9 @@ public:
     [[nodiscard]] std::optional<Result> judge() const {
         const bool is_speed = rule_.share < 1;
         const double now = result_.measure(std::string(rule_.measure));
-        auto usual = own(rule_.measure, is_speed ? samples_for_a_speed : 1);
-        const bool by_siblings = rule_.with_siblings && now >= usual.value_or(0) * rule_.share;
+        const bool has_mig = is_beside_mig(result_);
+        auto usual = has_mig ? links_that_mig_leaves() : own(rule_.measure, is_speed ? samples_for_a_speed : 1);
+        const bool by_siblings = rule_.with_siblings && !has_mig && now >= usual.value_or(0) * rule_.share;
         if (by_siblings) usual = siblings();
         if (now >= usual.value_or(0) * rule_.share) return std::nullopt;
 
@@ -50,6 +62,7 @@ public:
         Result judged = result_;
         judged.message = fmt::format(fmt::runtime(rule_.text), fmt::arg("now", now), fmt::arg("usual", *usual),
                                      fmt::arg("others", others), fmt::arg("found", result_.message));
+        if (has_mig) judged.message += ", without those to GPUs in MIG mode";
         const std::string excuse = is_speed ? excuse_for_speed() : "";
         if (!excuse.empty()) judged.message += "; " + excuse;
         // A count may differ from the siblings' by design: a bridge may join some of a node's cards and not others.
@@ -79,6 +92,17 @@ private:
     [[nodiscard]] std::optional<double> own(std::string_view name, std::size_t needed) const {
         return history_of(history_, history_key(result_.subject, report_))
             .typical(kind_of(result_, report_, name), needed);
+    }
+
+    [[nodiscard]] std::optional<double> links_that_mig_leaves() const {
+        const GpuHistory& past = history_of(history_, history_key(result_.subject, report_));
+        const std::string start = kind_of(result_, report_, links_to);
+        double links = 0;
+        for (const auto& [kind, samples] : past.usual) {
+            if (kind.starts_with(start) && !result_.measures.contains(mig_on + kind.substr(start.size())))
+                links += past.typical(kind, 1).value_or(0);
+        }
+        return links;
     }
 
     /// The median over the other GPUs of the same model, as measured now or else as remembered.
@@ -150,8 +174,7 @@ void remember_measurements(const Report& report, History& history) {
         const Baseline& rule = find_check(result.check)->policy.baseline;
         const std::string key = history_key(result.subject, report);
         for (const auto& [name, value] : result.measures) {
-            // The state of the PCIe link tells a slow link from a shared one.
-            if (key.empty() || (name != rule.measure && !name.starts_with("pcie_"))) continue;
+            if (key.empty() || !is_remembered(result, name)) continue;
             const std::string kind = kind_of(result, report, name);
             // A count that is low from the start keeps its warning, but must not fall further unnoticed.
             const bool is_first_count = result.status == Status::warned && rule.share == 1 && value > 0 &&

@@ -54,6 +54,10 @@ inline constexpr const char* off_until_boot = "; the check itself may be at faul
 inline constexpr const char* rise_under_load = "_under_load";
 inline constexpr const char* seconds_under_load = "load_s";
 
+/// Measures of `nvlink` start with these. A PCI address follows, or after the first, "switches".
+inline constexpr const char* links_to = "links_to ";
+inline constexpr const char* mig_on = "mig_on ";  ///< That GPU's MIG mode may have taken links of this one down.
+
 /// All that decides whether NCCL works, other than the hardware.
 struct NcclSoftware {
     std::string description;  ///< Which library ran, on which driver and with which settings.

@@ -5,6 +5,7 @@ import pytest
 from test.health.lone_node import OF_THE_REAL_MACHINE
 from test.support import HANG_LIMIT_S, Like
 from tools.files import write
+from tools.simulated_node import uuid
 
 
 def problems_in(verdict):
@@ -56,3 +57,54 @@ def test_all_of_36_nvlinks_are_checked(node):
     node.describe({"nvlinks": 36, "0.nvlinks_up": 34, "1.nvlink_recoveries": 1})
     verdict = node.gate("--level", "passive")
     assert (verdict.status, problems_in(verdict)) == (1, {("nvlink", "0"), ("nvlink-errors", "1")})
+
+
+MESH = {"nvlinks": 12, "nvlink_group": 4, "fabric_state": 0}
+PAIRS = MESH | {"nvlink_group": 2}
+SWITCHES = {"nvlinks": 12}
+MIG = {"2.slices": 1}
+
+
+def passive(node, machine, gpu=3):
+    node.describe(machine)
+    return node.gate("--level", "passive", gpus=str(gpu), CUDA_VISIBLE_DEVICES=uuid(gpu))
+
+
+@pytest.mark.parametrize("machine", [MESH, PAIRS], ids=["mesh", "pairs"])
+@pytest.mark.parametrize("order", [(False, True, False), (True, False, True)], ids=["later", "from the start"])
+def test_mig_on_a_neighbour_is_no_lost_link(node, machine, order):
+    passive(node, machine, gpu=0)  # A sibling with all its links, also in the history.
+    for has_mig in order:
+        verdict = passive(node, machine | (MIG if has_mig else {}))
+        assert (verdict.outcome, problems_in(verdict)) == ((0, "passed"), set())
+
+
+def test_nor_does_it_lower_the_usual_number_of_links(node):
+    for machine in [MESH, MESH | MIG, MESH | MIG]:
+        assert passive(node, machine).status == 0
+    assert passive(node, MESH | {"nvlinks_up": 8}).check("nvlink", "3") == Like("failed: 8 links ...usually has 12")
+
+
+@pytest.mark.parametrize(
+    ("before", "gpu", "up", "words"),
+    [
+        (MESH, 3, 6, "6 links ...usually has 8, without those to GPUs in MIG mode"),
+        (MESH | MIG, 3, 6, "6 links ...usually has 8"),
+        (PAIRS, 0, 0, "0 links ...usually has 12"),
+        (SWITCHES, 0, 8, "8 links ...usually has 12"),
+        (SWITCHES, 0, 0, "0 links ...usually has 12"),
+    ],
+)
+def test_a_link_that_is_lost_beside_mig_still_fails(node, before, gpu, up, words):
+    passive(node, before, gpu)
+    verdict = passive(node, before | MIG | {"nvlinks_up": up}, gpu)
+    assert verdict.check("nvlink", str(gpu)) == Like(f"failed: {words}...")
+
+
+def test_mig_counts_on_a_neighbour_that_a_cgroup_hides_from_nvml(node):
+    passive(node, PAIRS | {"gpus": 2}, gpu=0)
+    driver = node.replace_directory("/proc/driver") / "nvidia"
+    for minor, bus in enumerate(["1a", "2a"]):
+        write(driver / f"gpus/0000:{bus}:00.0/information", f"Device Minor: \t {minor}\n")
+    write(driver / "capabilities/gpu1/mig/gi0/access", "")
+    assert problems_in(passive(node, PAIRS | {"gpus": 1, "1.slices": 1}, gpu=0)) == set()

@@ -1,4 +1,5 @@
 // NVML's calls that tell of a GPU's health.
+#include <cstdio>
 #include <map>
 #include <optional>
 
@@ -33,6 +34,20 @@ void fill_field(int gpu, nvmlFieldValue_t& field) {
     field.value.ullVal = ~0ULL;  // The rest of the union means nothing.
     if (is_short) field.value.uiVal = static_cast<unsigned>(value.value_or(0));
     if (!is_short) field.value.ullVal = static_cast<unsigned long long>(value.value_or(0));
+}
+
+/// The GPU that a link leads to. Nothing for a switch.
+std::optional<int> neighbour(int gpu, unsigned link) {
+    const int group = whole_setting(gpu, "nvlink_group");
+    if (group == 0) return std::nullopt;
+    const int step = 1 + static_cast<int>(link) * (group - 1) / whole_setting(gpu, "nvlinks", 4);
+    return gpu / group * group + (gpu + step) % group;
+}
+
+bool is_up(int gpu, unsigned link) {
+    if (link >= setting(gpu, "nvlinks_up", setting(gpu, "nvlinks", 4))) return false;
+    const auto other = neighbour(gpu, link);
+    return !other || (text_setting(gpu, "slices").empty() && text_setting(*other, "slices").empty());
 }
 
 template <typename Fabric>
@@ -118,10 +133,25 @@ nvmlReturn_t nvmlDeviceGetPowerManagementDefaultLimit(nvmlDevice_t device, unsig
 
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEnableState_t* state) {
     return on_unit("nvmlDeviceGetNvLinkState", device, state, [&](const Unit& unit) {
-        const int links = whole_setting(unit.gpu, "nvlinks", 4);
-        *state = static_cast<int>(link) < whole_setting(unit.gpu, "nvlinks_up", links) ? NVML_FEATURE_ENABLED
-                                                                                       : NVML_FEATURE_DISABLED;
-        return static_cast<int>(link) < links ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+        *state = is_up(unit.gpu, link) ? NVML_FEATURE_ENABLED : NVML_FEATURE_DISABLED;
+        return link < setting(unit.gpu, "nvlinks", 4) ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+    });
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemoteDeviceType(nvmlDevice_t device, unsigned link, nvmlIntNvLinkDeviceType_t* type) {
+    return on_unit("nvmlDeviceGetNvLinkRemoteDeviceType", device, type, [&](const Unit& unit) {
+        if (!is_up(unit.gpu, link)) return NVML_ERROR_NOT_SUPPORTED;
+        *type = neighbour(unit.gpu, link) ? NVML_NVLINK_DEVICE_TYPE_GPU : NVML_NVLINK_DEVICE_TYPE_SWITCH;
+        return NVML_SUCCESS;
+    });
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo(nvmlDevice_t device, unsigned link, nvmlPciInfo_t* pci) {
+    return on_unit("nvmlDeviceGetNvLinkRemotePciInfo", device, pci, [&](const Unit& unit) {
+        const auto other = is_up(unit.gpu, link) ? neighbour(unit.gpu, link) : std::nullopt;
+        if (!other) return NVML_ERROR_NOT_SUPPORTED;
+        (void)std::snprintf(pci->busId, sizeof pci->busId, "00000000:%s", Unit{*other}.bus().c_str());
+        return NVML_SUCCESS;
     });
 }
 
