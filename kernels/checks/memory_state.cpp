@@ -83,6 +83,8 @@ CheckOutcome check_leaked_memory(const Board& gpu) {
         if (memory.used <= std::max(memory.total / 100, 1ULL << 29U))
             return {Status::passed, fmt::format("{} MiB are in use", memory.used >> 20U)};
         if (!processes_on(gpu.nvml, gpu.handle).empty()) return {Status::skipped, "a process uses the GPU"};
+        // Its memory is a NUMA node, which the kernel manages.
+        if (gpu.is_joined_to_cpu()) return {Status::skipped, "the system keeps this GPU's pages after a process ends"};
     }
     return {Status::warned,
             fmt::format("{} of {} MiB are in use, but no process holds them", memory.used >> 20U, memory.total >> 20U)};

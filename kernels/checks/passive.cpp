@@ -16,4 +16,9 @@ std::optional<double> Board::among_siblings(double (*read)(const Nvml&, nvmlDevi
     return values.empty() ? std::optional<double>() : health::median(values);
 }
 
+bool Board::is_joined_to_cpu() const {
+    constexpr FieldId c2c_link_count{170, 0};
+    return nvml.fields(handle, {c2c_link_count})[c2c_link_count] > 0;
+}
+
 }  // namespace gpuenv::probe

@@ -23,6 +23,8 @@ struct Board {
 
     /// The median of what `read` gives for the siblings. One for which it throws StopCheck is left out.
     [[nodiscard]] std::optional<double> among_siblings(double (*read)(const Nvml&, nvmlDevice_t)) const;
+    /// By NVLink-C2C, as in a GH200 or a GB200.
+    [[nodiscard]] bool is_joined_to_cpu() const;
 };
 
 // memory_state.cpp

@@ -2,15 +2,6 @@
 #include "checks/passive.hpp"
 
 namespace gpuenv::probe {
-namespace {
-
-/// As in a GH200, whose PCIe link has one lane and carries no data.
-bool is_joined_to_cpu_directly(const Board& gpu) {
-    constexpr FieldId c2c_link_count{170, 0};
-    return gpu.nvml.fields(gpu.handle, {c2c_link_count})[c2c_link_count] > 0;
-}
-
-}  // namespace
 
 CheckOutcome check_pcie_width(const Board& gpu) {
     unsigned lanes = 0;
@@ -19,7 +10,8 @@ CheckOutcome check_pcie_width(const Board& gpu) {
     gpu.nvml.can(gpu.nvml.nvmlDeviceGetMaxPcieLinkWidth, gpu.handle, &most);
     // Many healthy machines give a card half of its lanes.
     const bool is_narrow = 2 * lanes < most;
-    if (is_narrow && is_joined_to_cpu_directly(gpu)) return {Status::skipped, "this GPU reaches its CPU over NVLink"};
+    // A GH200's PCIe link has one lane and carries no data.
+    if (is_narrow && gpu.is_joined_to_cpu()) return {Status::skipped, "this GPU reaches its CPU over NVLink"};
     return {is_narrow ? Status::warned : Status::passed,
             fmt::format("the link has {}{} of {} lanes", is_narrow ? "only " : "", lanes, most),
             {{"pcie_lanes", lanes}}};

@@ -38,6 +38,7 @@ HEALTHY = [
     {"power_limit_w": 400},
     {"1.slowdown_s": 7.3},
     {"used_mib": 30},
+    {"used_mib": 20000, "c2c_links": 10},
     {"0.slices": 0, "0.nvlinks_up": 0, "0.fabric_status": 3, "2.slices": 0, "2.nvlinks_up": 0},
 ]
 
