@@ -107,6 +107,7 @@ struct Nvml {
     GPUENV_FUNCTION(nvmlDeviceGetMemoryInfo_v2);
     GPUENV_FUNCTION(nvmlDeviceGetEnforcedPowerLimit);
     GPUENV_FUNCTION(nvmlDeviceGetPowerManagementDefaultLimit);
+    GPUENV_FUNCTION(nvmlDeviceGetPerformanceState);
     GPUENV_FUNCTION(nvmlDeviceGetPcieReplayCounter);
     GPUENV_FUNCTION(nvmlDeviceGetMaxPcieLinkWidth);
     GPUENV_FUNCTION(nvmlDeviceGetCurrPcieLinkWidth);

@@ -58,7 +58,8 @@ private:
 // pcie.cpp
 CheckOutcome check_pcie_width(const Board& gpu);
 CheckOutcome check_pcie_replays(const Board& gpu);
-/// A link slows down when idle, so this is for just after a transfer.
+// A link slows down when idle, so these two are for just after a transfer.
+CheckOutcome check_pcie_width_under_load(const Board& gpu);
 void add_pcie_state(const Nvml& nvml, nvmlDevice_t gpu, CheckOutcome& outcome);
 
 // nvlink.cpp

@@ -2,12 +2,24 @@
 #include "checks/passive.hpp"
 
 namespace gpuenv::probe {
+namespace {
 
-CheckOutcome check_pcie_width(const Board& gpu) {
+/// Data centre GPUs stay in P0 when idle. A GeForce card computes in P2, and rests in P8.
+bool is_at_full_power(const Board& gpu) {
+    nvmlPstates_t state = NVML_PSTATE_UNKNOWN;
+    return gpu.nvml.can(gpu.nvml.nvmlDeviceGetPerformanceState, gpu.handle, &state) && state <= NVML_PSTATE_2;
+}
+
+CheckOutcome judge_width(const Board& gpu, bool is_under_load) {
     unsigned lanes = 0;
     unsigned most = 16;
+    const bool was_at_full_power = is_under_load || is_at_full_power(gpu);
     gpu.nvml.must(gpu.nvml.nvmlDeviceGetCurrPcieLinkWidth, gpu.handle, &lanes);
     gpu.nvml.can(gpu.nvml.nvmlDeviceGetMaxPcieLinkWidth, gpu.handle, &most);
+    // A GPU that saves power may turn lanes off. Its state is read twice, because it can change at any time.
+    if (lanes < most && !is_under_load && !(was_at_full_power && is_at_full_power(gpu)))
+        return {Status::skipped,
+                fmt::format("the link has {} of {} lanes, but the GPU may be saving power", lanes, most)};
     // Many healthy machines give a card half of its lanes.
     const bool is_narrow = 2 * lanes < most;
     // A GH200's PCIe link has one lane and carries no data.
@@ -15,6 +27,16 @@ CheckOutcome check_pcie_width(const Board& gpu) {
     return {is_narrow ? Status::warned : Status::passed,
             fmt::format("the link has {}{} of {} lanes", is_narrow ? "only " : "", lanes, most),
             {{"pcie_lanes", lanes}}};
+}
+
+}  // namespace
+
+CheckOutcome check_pcie_width(const Board& gpu) {
+    return judge_width(gpu, false);
+}
+
+CheckOutcome check_pcie_width_under_load(const Board& gpu) {
+    return judge_width(gpu, true);
 }
 
 CheckOutcome check_pcie_replays(const Board& gpu) {

@@ -125,10 +125,16 @@ double GpuUnderTest::seconds_of_dense_load() const {
 }
 
 void GpuUnderTest::check_host_link() {
+    bool has_copied = false;
     run("host-link", [&](auto&) {
         CheckOutcome outcome = probe::check_host_link(*device_, *memory_);
         if (driver_.nvml && target_.board != nullptr) add_pcie_state(*driver_.nvml, target_.board, outcome);
+        has_copied = true;
         return outcome;
+    });
+    // This replaces the reading of the idle GPU.
+    run("pcie-width", [&](auto&) {
+        return (has_copied ? check_pcie_width_under_load : check_pcie_width)(driver_.board_of(target_));
     });
 }
 

@@ -108,3 +108,17 @@ def test_mig_counts_on_a_neighbour_that_a_cgroup_hides_from_nvml(node):
         write(driver / f"gpus/0000:{bus}:00.0/information", f"Device Minor: \t {minor}\n")
     write(driver / "capabilities/gpu1/mig/gi0/access", "")
     assert problems_in(passive(node, PAIRS | {"gpus": 1, "1.slices": 1}, gpu=0)) == set()
+
+
+@pytest.mark.parametrize("skip", [[], ["host-link"]], ids=str)
+@pytest.mark.parametrize(
+    ("lanes", "words"), [(16, "passed: ...16 of 16"), (8, "warned: ...usually has 16"), (2, "warned: ...only 2 of 16")]
+)
+def test_a_pcie_link_that_saves_power_is_judged_only_under_load(node, skip, lanes, words):
+    node.configure(skip=skip)
+    passive(node, {}, gpu=0)
+    idle = {"sms": 1, "performance_state": 8, "pcie_lanes": 2}
+    verdict = passive(node, idle, gpu=0)
+    assert (verdict.outcome, verdict.check("pcie-width", "0")) == ((0, "passed"), Like("skipped: ...saving power"))
+    node.describe(idle | {"loaded performance_state": 2, "loaded pcie_lanes": lanes})
+    assert node.gate(gpus="0").check("pcie-width", "0") == Like(f"{words}...")

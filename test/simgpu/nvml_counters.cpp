@@ -118,6 +118,10 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsi
     return give("nvmlDeviceGetCurrentClocksThrottleReasons", device, reasons, key, 1);
 }
 
+nvmlReturn_t nvmlDeviceGetPerformanceState(nvmlDevice_t device, nvmlPstates_t* state) {
+    return give("nvmlDeviceGetPerformanceState", device, state, "performance_state");
+}
+
 nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t device, unsigned* milliwatts) {
     const nvmlReturn_t result = give("nvmlDeviceGetEnforcedPowerLimit", device, milliwatts, "power_limit_w", 700);
     *milliwatts *= 1000;
