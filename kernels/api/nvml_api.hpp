@@ -79,6 +79,7 @@ struct Nvml {
     GPUENV_FUNCTION(nvmlDeviceGetVbiosVersion);
     GPUENV_FUNCTION(nvmlDeviceGetMinorNumber);
     GPUENV_FUNCTION(nvmlDeviceGetPciInfo);
+    GPUENV_FUNCTION(nvmlDeviceGetCpuAffinity);
     GPUENV_FUNCTION(nvmlDeviceGetCudaComputeCapability);
     GPUENV_FUNCTION(nvmlDeviceGetPersistenceMode);
     GPUENV_FUNCTION(nvmlDeviceGetMigMode);

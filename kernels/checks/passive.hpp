@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sched.h>
+
 #include <set>
 
 #include "api/nvml_api.hpp"
@@ -61,6 +63,22 @@ CheckOutcome check_pcie_replays(const Board& gpu);
 // A link slows down when idle, so these two are for just after a transfer.
 CheckOutcome check_pcie_width_under_load(const Board& gpu);
 void add_pcie_state(const Nvml& nvml, nvmlDevice_t gpu, CheckOutcome& outcome);
+
+/// While it lasts, this thread runs on the CPUs next to a GPU, and so gets new memory from their socket.
+class NearGpu {
+public:
+    NearGpu(const Nvml& nvml, nvmlDevice_t gpu);
+    NearGpu(const NearGpu&) = delete;
+    NearGpu& operator=(const NearGpu&) = delete;
+    ~NearGpu();
+
+    /// A cgroup may allow none of those CPUs.
+    [[nodiscard]] bool is_refused() const { return is_refused_; }
+
+private:
+    std::optional<cpu_set_t> before_;
+    bool is_refused_ = false;
+};
 
 // nvlink.cpp
 CheckOutcome check_nvlink(const Board& gpu);

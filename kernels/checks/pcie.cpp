@@ -54,4 +54,18 @@ void add_pcie_state(const Nvml& nvml, nvmlDevice_t gpu, CheckOutcome& outcome) {
     outcome.message += fmt::format(", over PCIe {} x{}", generation, lanes);
 }
 
+NearGpu::NearGpu(const Nvml& nvml, nvmlDevice_t gpu) {
+    cpu_set_t near{};
+    cpu_set_t before{};
+    constexpr unsigned longs = sizeof near / sizeof(unsigned long);
+    if (!nvml.can(nvml.nvmlDeviceGetCpuAffinity, gpu, longs, reinterpret_cast<unsigned long*>(&near))) return;
+    if (CPU_COUNT(&near) == 0 || sched_getaffinity(0, sizeof before, &before) != 0) return;
+    before_ = before;
+    is_refused_ = sched_setaffinity(0, sizeof near, &near) != 0;
+}
+
+NearGpu::~NearGpu() {
+    if (before_) sched_setaffinity(0, sizeof *before_, &*before_);
+}
+
 }  // namespace gpuenv::probe

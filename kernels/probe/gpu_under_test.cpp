@@ -127,8 +127,15 @@ double GpuUnderTest::seconds_of_dense_load() const {
 void GpuUnderTest::check_host_link() {
     bool has_copied = false;
     run("host-link", [&](auto&) {
+        // A copy from another socket's memory is slower.
+        std::optional<NearGpu> near;
+        if (driver_.nvml && target_.board != nullptr) near.emplace(*driver_.nvml, target_.board);
         CheckOutcome outcome = probe::check_host_link(*device_, *memory_);
-        if (driver_.nvml && target_.board != nullptr) add_pcie_state(*driver_.nvml, target_.board, outcome);
+        if (near) add_pcie_state(*driver_.nvml, target_.board, outcome);
+        if (near && near->is_refused()) {
+            outcome.measures["far_socket"] = 1;
+            outcome.message += ", from CPUs that are not next to the GPU";
+        }
         has_copied = true;
         return outcome;
     });

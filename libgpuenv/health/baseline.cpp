@@ -3,7 +3,7 @@
 namespace gpuenv::health {
 namespace {
 
-/// A link's speed depends on the slots at its ends, so these are part of the key.
+/// A link's speed depends on the slots at its ends and on the CPU's socket, so these are part of the key.
 std::string kind_of(const Result& result, const Report& report, std::string_view name) {
     const bool is_about_slot = result.check == "host-link" || result.check == "pcie-width";
     const bool is_about_all = find_check(result.check)->subject == SubjectKind::node;
@@ -12,7 +12,9 @@ std::string kind_of(const Result& result, const Report& report, std::string_view
         if (is_about_all || gpu.label == (is_about_slot ? result.subject.gpu : result.subject.peer))
             slots.push_back(gpu.bus);
     }
-    return fmt::format("{} {}{}{}", result.check, name, slots.empty() ? "" : " ", join(slots, ","));
+    const bool is_far = name == "gb_per_s" && result.measure("far_socket") > 0;
+    return fmt::format("{} {}{}{}{}", result.check, name, is_far ? " far" : "", slots.empty() ? "" : " ",
+                       join(slots, ","));
 }
 
 bool names_slot(const std::string& kind, const std::string& bus) {

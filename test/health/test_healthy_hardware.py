@@ -1,5 +1,7 @@
 """Healthy hardware that looks ill gets no warning, and the fault that it resembles is still found."""
 
+import os
+
 import pytest
 
 from test.health.lone_node import OF_THE_REAL_MACHINE
@@ -122,3 +124,26 @@ def test_a_pcie_link_that_saves_power_is_judged_only_under_load(node, skip, lane
     assert (verdict.outcome, verdict.check("pcie-width", "0")) == ((0, "passed"), Like("skipped: ...saving power"))
     node.describe(idle | {"loaded performance_state": 2, "loaded pcie_lanes": lanes})
     assert node.gate(gpus="0").check("pcie-width", "0") == Like(f"{words}...")
+
+
+def test_the_host_link_is_measured_from_each_gpus_own_socket(node):
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("one CPU cannot stand for two sockets")
+    node.describe({"sms": 1, "0.near_cpu": cpus[0], "1.near_cpu": cpus[-1]})
+    verdict = node.gate()
+    assert [verdict.item("host-link", gpu)["measures"]["gb_per_s"] for gpu in "01"] == [pytest.approx(50, rel=0.1)] * 2
+
+
+def test_where_that_socket_is_out_of_reach_the_link_has_another_usual_speed(node):
+    node.describe({"sms": 1})
+    node.build_history(gpus="0")
+    far = {
+        "sms": 1,
+        "near_cpu": 1023,
+    }  # The kernel refuses a CPU that does not exist, as it does one outside the cgroup.
+    node.describe(far)
+    for _ in range(3):
+        assert node.gate(gpus="0").check("host-link", "0") == Like("passed: ...not next to the GPU")
+    node.describe(far | {"host_speed": 12})
+    assert node.gate(gpus="0").check("host-link", "0") == Like("warned: bandwidth is too low...")

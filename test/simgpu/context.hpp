@@ -24,6 +24,7 @@ struct CUctx_st {
     CUresult sticky_error = CUDA_SUCCESS;  ///< After a kernel's fault, every call fails.
     double seconds = 0;
     int bad_copies = 0;
+    bool has_far_host_memory = false;
     std::chrono::steady_clock::time_point born = std::chrono::steady_clock::now();
 
     [[nodiscard]] bool owns(CUstream stream) const;

@@ -1,4 +1,6 @@
 // The driver's calls for allocating and copying.
+#include <sched.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -33,7 +35,8 @@ CUresult transfer(CUctx_st& context, CUstream stream, const Route& route, void* 
                             (++context.bad_copies == 1 || whole_setting(context.unit.gpu, "only_first_corrupts") == 0);
         if (is_hit) ++static_cast<char*>(to)[size / 2];
         context.memory.apply_faults();
-        context.spend(size, (route.path + "_speed").c_str(), route.usual_speed);
+        const bool is_far = route.path == "host" && context.has_far_host_memory;
+        context.spend(is_far ? 2 * size : size, (route.path + "_speed").c_str(), route.usual_speed);
     });
     return CUDA_SUCCESS;
 }
@@ -72,7 +75,11 @@ CUresult cuMemFree(CUdeviceptr address) {
 }
 
 CUresult cuMemAllocHost(void** memory, std::size_t size) {
-    return in_context("cuMemAllocHost", [&](auto&) {
+    return in_context("cuMemAllocHost", [&](CUctx_st& context) {
+        cpu_set_t allowed{};
+        sched_getaffinity(0, sizeof allowed, &allowed);
+        const int near = whole_setting(context.unit.gpu, "near_cpu", -1);
+        context.has_far_host_memory = near >= 0 && (CPU_COUNT(&allowed) > 1 || !CPU_ISSET(near, &allowed));
         *memory = std::malloc(size);
         return *memory == nullptr ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
     });

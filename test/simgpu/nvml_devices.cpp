@@ -1,4 +1,5 @@
 // NVML's calls that say which GPUs there are, and who uses them.
+#include <algorithm>
 #include <cstdio>
 #include <fstream>
 
@@ -99,6 +100,16 @@ nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned* minor) {
 nvmlReturn_t nvmlDeviceGetPciInfo(nvmlDevice_t device, nvmlPciInfo_t* pci) {
     return on_unit("nvmlDeviceGetPciInfo", device, pci, [&](const Unit& unit) {
         return give_text(pci->busId, sizeof pci->busId, "00000000:" + unit.bus());
+    });
+}
+
+nvmlReturn_t nvmlDeviceGetCpuAffinity(nvmlDevice_t device, unsigned size, unsigned long* cpus) {
+    return on_unit("nvmlDeviceGetCpuAffinity", device, cpus, [&](const Unit& unit) {
+        if (text_setting(unit.gpu, "near_cpu").empty()) return NVML_ERROR_NOT_SUPPORTED;
+        const unsigned cpu = whole_setting(unit.gpu, "near_cpu");
+        std::fill_n(cpus, size, 0);
+        if (cpu / 64 < size) cpus[cpu / 64] = 1UL << cpu % 64;
+        return NVML_SUCCESS;
     });
 }
 
