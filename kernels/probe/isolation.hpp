@@ -7,7 +7,8 @@ namespace gpuenv::probe {
 void enter_private_network();
 
 /// Gives this process an empty /dev/shm, where the kernel allows that. NCCL needs room there, and any user can fill the
-/// machine's. Call it before any thread starts.
-void use_private_shared_memory();
+/// machine's. It also gets an /etc/nccl.conf without the settings that it cannot meet. Call it before any thread
+/// starts.
+void use_private_files();
 
 }  // namespace gpuenv::probe

@@ -162,7 +162,7 @@ void run_request(const health::ProbeRequest& request, Reporter& reporter) {
     if (request.scope == health::ProbeRequest::Scope::none) return;
     if (request.isolates_nccl && request.wants("nccl")) {
         enter_private_network();
-        use_private_shared_memory();
+        use_private_files();
     }
     if (request.checks.empty()) return list_gpus(request, reporter);
     (new Probe(request, reporter))->run();  // The exit frees a GPU's memory faster than calls would.

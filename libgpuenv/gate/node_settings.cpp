@@ -108,9 +108,20 @@ Environment probe_environment(const Config& config, const Strings& partitions) {
             if (sets && avoids) environment[variable.name] = variable.values.front();
         }
     }
-    return patched(environment, {{"NCCL_SOCKET_IFNAME", "lo"},
+    // A variable wins over /etc/nccl.conf, which may ask for the site's network, its plugins or a job's IMEX channel.
+    return patched(environment, {{"NCCL_NET", "Socket"},
+                                 {"NCCL_SOCKET_IFNAME", "lo"},
+                                 {"NCCL_SOCKET_FAMILY", "AF_INET"},
                                  {"NCCL_IB_DISABLE", "1"},
+                                 {"NCCL_OOB_NET_ENABLE", "0"},
+                                 {"NCCL_COLLNET_ENABLE", "0"},
+                                 {"NCCL_MNNVL_ENABLE", "0"},
                                  {"NCCL_NET_PLUGIN", "none"},
+                                 {"NCCL_GIN_PLUGIN", "none"},
+                                 {"NCCL_RMA_PLUGIN", "none"},
+                                 {"NCCL_TUNER_PLUGIN", "none"},
+                                 {"NCCL_PROFILER_PLUGIN", "none"},
+                                 {"NCCL_COMM_BLOCKING", "1"},
                                  {"NCCL_RAS_ENABLE", "0"},
                                  {"CUDA_MODULE_LOADING", "LAZY"},
                                  // Any user can start an MPS daemon at the usual place, which root must not talk to.

@@ -147,3 +147,23 @@ def test_where_that_socket_is_out_of_reach_the_link_has_another_usual_speed(node
         assert node.gate(gpus="0").check("host-link", "0") == Like("passed: ...not next to the GPU")
     node.describe(far | {"host_speed": 12})
     assert node.gate(gpus="0").check("host-link", "0") == Like("warned: bandwidth is too low...")
+
+
+@pytest.mark.parametrize(
+    "line", ["NCCL_NET=IB", "NCCL_MNNVL_ENABLE=1", "NCCL_GRAPH_FILE=/opt/graph.xml", "NCCL_ALGO=CollnetDirect"]
+)
+def test_what_nccl_conf_asks_of_jobs_does_not_keep_the_gates_nccl_from_running(node, line):
+    conf = write(node.replace_directory("/etc") / "nccl.conf", f"{line}\n")
+    node.describe({"sms": 1})
+    assert node.gate().check("nccl").startswith("passed")
+    assert (conf.read_text(), node.log("shm")) == (f"{line}\n", ["empty"])
+    assert node.check(CUDA_VISIBLE_DEVICES="0,1").check("nccl").startswith("warned")  # It runs as a job would.
+
+
+@pytest.mark.parametrize("algorithms", ["Ring,Tree", "^NVLS"])
+def test_what_it_avoids_is_still_avoided(node, algorithms):
+    settings = f"NCCL_GRAPH_FILE=/opt/graph.xml\nNCCL_NVLS_ENABLE=0\nNCCL_ALGO={algorithms}\n"
+    write(node.replace_directory("/etc") / "nccl.conf", settings)
+    node.describe({"sms": 1, "ncclCommInitAll": 1, "needs_nvls": 1})
+    assert node.gate().check("nccl").startswith("passed")
+    assert node.log("algorithms") == [algorithms]

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <deque>
 #include <filesystem>
+#include <fstream>
 #include <memory>
 #include <set>
 #include <stdexcept>
@@ -85,6 +86,23 @@ ncclResult_t choose_network() {
     }
     last_error = "Error: network " + wanted + " not found.";
     return ncclInvalidUsage;
+}
+
+/// NCCL adds its file to the environment, and replaces no variable.
+void read_nccl_conf() {
+    std::ifstream file("/etc/nccl.conf");
+    for (std::string line; std::getline(file, line);) {
+        const std::size_t sign = line.find('=');
+        if (sign != std::string::npos && line[0] != '#') setenv(line.substr(0, sign).c_str(), &line[sign + 1], 0);
+    }
+}
+
+/// For a communicator within the node, which has no IMEX channel and no CollNet. A graph names all of its GPUs.
+ncclResult_t meet_settings(int ranks) {
+    note("algorithms " + variable("NCCL_ALGO", "any"));
+    if (variable("NCCL_MNNVL_ENABLE") == "1" && ranks > 1) return ncclSystemError;
+    if (!variable("NCCL_GRAPH_FILE").empty() && ranks < setting(whole_node, "gpus", 4)) return ncclSystemError;
+    return variable("NCCL_ALGO").starts_with("Collnet") ? ncclInvalidUsage : ncclSuccess;
 }
 
 /// Waits until every rank of the communicator has come.
@@ -200,6 +218,8 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) try {
 ncclResult_t ncclCommInitAll(ncclComm_t* comms, int count, const int* devices) {
     if (comms == nullptr || count < 1) return ncclInvalidArgument;
     if (static_cast<int>(std::set(devices, devices + count).size()) != count) return ncclInvalidUsage;
+    read_nccl_conf();
+    if (const ncclResult_t error = meet_settings(count)) return error;
     if (const ncclResult_t error = fault_in("ncclCommInitAll")) return error;
     if (const ncclResult_t error = choose_network()) return error;
     std::error_code ignored;
