@@ -13,7 +13,7 @@ INFINIBAND = {
     "counters/symbol_error": 0,
     "counters/port_rcv_errors": 14,
 }
-INFINIBAND |= {"counters/link_downed": 255, "counters/port_xmit_discards": 0, "hw_counters/rnr_nak_retry_err": 0}
+INFINIBAND |= {"counters/link_downed": 200, "counters/port_xmit_discards": 0, "hw_counters/rnr_nak_retry_err": 0}
 PORTS = {
     "mlx5_0": INFINIBAND,
     "mlx5_1": INFINIBAND | {"state": "1: DOWN", "rate": "10 Gb/sec (4X SDR)"},
@@ -71,10 +71,30 @@ def test_a_port_that_is_worse_than_its_history_warns(ports, card, files, check, 
     assert (subject, message) == ((check, f"{card}/1"), Like(f"{words}..."))
 
 
+@pytest.mark.parametrize(
+    ("counter", "bits"),
+    [
+        ("symbol_error", 16),
+        ("port_rcv_errors", 16),
+        ("local_link_integrity_errors", 4),
+        ("link_downed", 8),
+        ("link_error_recovery", 8),
+    ],
+)
+def test_a_counter_that_has_stopped_at_its_maximum_warns_until_it_is_cleared(node, counter, bits):
+    ports = Ports(node)
+    for card in ("mlx5_0", "mlx5_1"):  # The second has no cable.
+        ports.set(card, {f"counters/{counter}": 2**bits - 1})
+    for _ in range(2):
+        assert ports.warnings() == {("port-errors", "mlx5_0/1"): Like(f"{counter} stopped at the maximum...")}
+    ports.set("mlx5_0", {f"counters/{counter}": 0})
+    assert ports.warnings() == {}
+
+
 def test_what_a_job_or_a_switchs_reboot_causes_does_not_warn(ports):
     ports.set(
         "mlx5_0",
-        {"counters/link_downed": 257, "counters/port_xmit_discards": 9000, "hw_counters/rnr_nak_retry_err": 9000},
+        {"counters/link_downed": 202, "counters/port_xmit_discards": 9000, "hw_counters/rnr_nak_retry_err": 9000},
     )
     assert ports.warnings() == {}
 
