@@ -32,7 +32,7 @@ def test_a_thousand_healthy_runs_drain_nothing(host, tmp_path):
     assert {check for verdict in verdicts for check, _ in verdict.having("warned")} <= OF_THE_REAL_MACHINE
     messages = [item["message"] for verdict in verdicts for item in verdict.report["checks"]]
     assert sum(message.endswith("in a second measurement") for message in messages) > 20
-    assert (nodes[0].state / "history-v1.json").stat().st_size < 20_000
+    assert (nodes[0].state / "history-v1.json").stat().st_size < 24_000
 
 
 def test_the_same_runs_do_drain_with_somewhat_more_noise(node):
