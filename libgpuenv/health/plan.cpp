@@ -18,11 +18,11 @@ const Result* blocking_result(const Report& report, const Check& check, const st
     });
 }
 
-/// One of NCCL's settings, which it takes from the environment or else from its file.
+/// One of NCCL's settings, which it takes from the environment or else from the first such line of its file.
 std::string nccl_setting(const Environment& environment, const std::string& name) {
     std::string value;
     for (const std::string& line : split(read_if_possible("/etc/nccl.conf"), '\n')) {
-        if (line.starts_with(name + "=")) value = trimmed(line.substr(name.size() + 1));
+        if (value.empty() && line.starts_with(name + "=")) value = trimmed(line.substr(name.size() + 1));
     }
     return lowercase(lookup(environment, name).value_or(value));
 }

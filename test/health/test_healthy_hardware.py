@@ -26,6 +26,14 @@ def test_a_job_just_after_the_boot_waits_for_the_fabric_manager(node):
     assert (verdict.outcome, problems_in(verdict)) == ((0, "passed"), set())
 
 
+@pytest.mark.parametrize("not_ready", [{"once 0.fabric_state": 2}, {"once cuInit": 802}])
+@pytest.mark.parametrize(("uptime", "status"), [(30, 0), (3600, 1)])
+def test_just_after_the_boot_a_prolog_tries_again_if_the_fabric_is_not_ready(node, not_ready, uptime, status):
+    node.set_uptime(uptime)
+    node.describe({"sms": 1} | not_ready)
+    assert node.gate(gpus="0").status == status
+
+
 @pytest.mark.parametrize("call", ["cuInit", "cuDevicePrimaryCtxRetain"])
 @pytest.mark.parametrize(("uptime", "status"), [(30, 0), (3600, 1)])
 def test_error_919_drains_only_once_the_fabric_manager_has_had_time_to_start(node, call, uptime, status):

@@ -202,7 +202,7 @@ def test_peer_copies_over_pcie_are_left_out_where_the_site_has_turned_them_off(n
     rules = {"partition": env, "default profile": {"default": "p", "profiles": {"p": env}}}
     node.configure(partitions=[{"match": "gpu"} | rules.get(place, {})])
     if place == "nccl.conf":
-        write(node.replace_directory("/etc") / "nccl.conf", f"# For ACS\nNCCL_P2P_LEVEL={level}\n")
+        write(node.replace_directory("/etc") / "nccl.conf", f"# For ACS\nNCCL_P2P_LEVEL={level}\nNCCL_P2P_LEVEL=SYS\n")
     node.describe({"sms": 1, "peer_corrupts": 1, "nvlink_path": 5})
     assert node.gate(SLURM_JOB_PARTITION="gpu").outcome == (0, "passed")
     node.describe({"sms": 1, "peer_corrupts": 1})

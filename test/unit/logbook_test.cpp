@@ -122,3 +122,11 @@ TEST_CASE("a fault counts once, however often it is found") {
     CHECK(node.logbook.recent_faults("GPU-1", node.now + 31 * one_day) == 0);
     CHECK(node.logbook.recent_faults(health::whole_node, node.now) == 0);
 }
+
+TEST_CASE("a link that was narrow under load is not cleared by a passive check that could not judge it") {
+    LoggedNode node;
+    node.run({"0", "1", "2"}, {{"pcie-width", {"0"}, Status::warned, ""}});
+    node.settings.level = Level::passive;
+    node.run({"0", "1", "2"}, {{"pcie-width", {"0"}, Status::skipped, ""}});
+    CHECK(node.logbook.gpus.at("GPU-0").condition.findings.contains("pcie-width"));
+}

@@ -50,6 +50,7 @@ private:
         if (check == nullptr) return true;
         if (is_listed(plan_.turned_off, *check)) return !is_listed(plan_.wanted_elsewhere, *check);
         if (!own_.node_has_passed || check->level > report_.level) return false;
+        if (earlier.check == "pcie-width" && report_.level == Level::passive) return false;  // It may need load.
         // Only the deep level tries every pair.
         const auto has_run = [&](const Result& result) {
             return result.check == earlier.check && result.status != Status::skipped;
