@@ -102,17 +102,17 @@ class Cluster(Installation):
         super().__init__(root, installed)
         self.nodes = nodes
         self.daemons: list[subprocess.Popen[bytes]] = []
-        self.environment["SLURM_CONF"] = str(root / "slurm.conf")
         for directory in ("state", "log", *(f"spool/{node}" for node in nodes)):
             (root / directory).mkdir(parents=True)
         admin = pwd.getpwuid(os.getuid()).pw_name
         port, *node_ports = free_ports(1 + len(nodes))
+        self.controller = f"127.0.0.1:{port}"
         lines = GRES_TYPES + "\n".join(map(NODE_LINE.format, nodes, node_ports))
         host = socket.gethostname().split(".")[0]
         tracking = "cgroup" if cgroups else "linuxproc"
         conf = SLURM_CONF.format(host=host, port=port, nodes=lines, admin=admin, root=root, tracking=tracking)
         conf += "".join(f"PartitionName={partition}\n" for partition in partitions) + settings
-        # The clusters on one machine share its ports, where the tasks of `gpuenv check` know each other by job id.
+        # The clusters on one machine share its ports, and `gpuenv check` chooses its own by the job's id.
         conf += f"FirstJobId={port * 100}\n"
         if gate:
             # All nodes are this machine, so each has a config of its own that leads to its simulated GPUs.

@@ -25,6 +25,8 @@ class Installation:
             "HOME": str(self.home),
             "USER": self.user.pw_name,
             "LANG": "C.UTF-8",
+            # Without it, Slurm's commands would ask DNS for a controller.
+            "SLURM_CONF": str(write(root / "slurm.conf", "")),
         }
         root.chmod(0o755)
         self.home.mkdir()

@@ -71,7 +71,7 @@ void check_with_drains(Verdict& verdict, const Surroundings& surroundings, Confi
         cause.problem->traits.node_fault != NodeFault::is_worth_naming)
         return;
 
-    const auto drains = drains_since(*surroundings.job, SlurmSite(surroundings.environment));
+    const auto drains = drains_since(*surroundings.job, SlurmSite::of_users_jobs(surroundings.environment));
     if (!drains || drains->empty()) {
         if (may_be_gpu)
             confirmation.checked.emplace_back(

@@ -31,7 +31,7 @@ std::optional<JobRecord> readable_record(const std::string& id, const Environmen
 
 /// Puts together the job's record and what Slurm knows.
 void find_job(const std::string& id, Surroundings& surroundings) {
-    const SlurmSite slurm(surroundings.environment);
+    const SlurmSite slurm = SlurmSite::of_users_jobs(surroundings.environment);
     const auto known = ask_slurm_about(id, slurm);
     auto record = readable_record(known ? known->job.title() : id, surroundings.environment, slurm);
     // That of another task of the array, which ran under other rules.

@@ -37,7 +37,7 @@ std::string subject_of(const Sign& cause) {
 Environment environment_of_job(const Surroundings& surroundings) {
     const JobRecord& job = *surroundings.job;
     Environment environment = job.variables;
-    for (const char* name : {"HOME", "USER", "SLURM_CONF", "MODULEPATH", "MODULESHOME"})
+    for (const char* name : {"HOME", "USER", "SLURM_CONF", "SLURM_CONF_SERVER", "MODULEPATH", "MODULESHOME"})
         assign(environment, name, lookup(surroundings.environment, name));
     environment["SLURM_JOB_PARTITION"] = job.partition;
     return environment;

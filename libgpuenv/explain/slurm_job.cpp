@@ -78,7 +78,6 @@ std::vector<SlurmJob> jobs_in_accounting(const std::string& id, const SlurmSite&
 }  // namespace
 
 std::optional<SlurmJob> ask_slurm_about(const std::string& id, const SlurmSite& slurm) {
-    if (slurm.conf().empty()) return std::nullopt;  // Its commands would search for a controller.
     std::vector<SlurmJob> found = jobs_in_controller(id, slurm);
     if (found.empty()) found = jobs_in_accounting(id, slurm);
     if (found.empty()) return std::nullopt;
@@ -93,7 +92,7 @@ std::optional<SlurmJob> ask_slurm_about(const std::string& id, const SlurmSite& 
 }
 
 std::optional<std::vector<GateDrain>> drains_since(const JobRecord& job, const SlurmSite& slurm) {
-    if (job.nodes.empty() || slurm.conf().empty()) return std::nullopt;
+    if (job.nodes.empty()) return std::nullopt;
     const Value rows = slurm.ask(
         {"sinfo", "--noheader", "--all", "--Node", "--nodes=" + job.nodes, "--format=%N %H %E"}, times_as_seconds());
     if (!rows) return std::nullopt;

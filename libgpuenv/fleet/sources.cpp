@@ -11,6 +11,7 @@
 #include "base/file_work.hpp"
 #include "slurm/gres.hpp"
 #include "slurm/hostlist.hpp"
+#include "slurm/node_lines.hpp"
 
 namespace gpuenv::fleet {
 namespace {
@@ -75,7 +76,9 @@ std::vector<SlurmNode> ask_for_gpu_nodes(const SlurmSite& slurm) {
     // Without --Node, sinfo gives alike nodes one row, and is much faster on a large cluster.
     const auto rows = slurm.table({"sinfo", "--noheader", "--all"}, {"%N", "%G", "%T", "%H", "%E"});
     if (rows.empty())
-        throw Error(Exit::unchecked, "Slurm did not list any node; check that `sinfo` works on this machine");
+        throw Error(Exit::unchecked,
+                    "Slurm did not list any node; check that `sinfo` works on this machine, and that PrivateData does "
+                    "not hide the nodes from you");
     std::vector<SlurmNode> nodes;
     for (const Strings& row : rows) {
         const int gpus = count_gpus(row[1]);
@@ -84,7 +87,12 @@ std::vector<SlurmNode> ask_for_gpu_nodes(const SlurmSite& slurm) {
             nodes.push_back(
                 {.name = name, .gpus = gpus, .state = row[2], .reason = row[4], .reason_time = seconds_in(row[3])});
     }
-    std::sort(nodes.begin(), nodes.end(), [](const SlurmNode& left, const SlurmNode& right) {
+    // Slurm before 23.02 hides those that are powered down, even under --all. sinfo's own row comes first, and stays.
+    for (const auto& [name, gres] : cloud_nodes(slurm.conf_lines())) {
+        if (const int gpus = count_gpus(gres))
+            nodes.push_back({.name = name, .gpus = gpus, .state = "unknown~", .reason = "none", .reason_time = 0});
+    }
+    std::stable_sort(nodes.begin(), nodes.end(), [](const SlurmNode& left, const SlurmNode& right) {
         return strverscmp(left.name.c_str(), right.name.c_str()) < 0;
     });
     const auto is_same = [](const SlurmNode& left, const SlurmNode& right) { return left.name == right.name; };

@@ -24,7 +24,8 @@ Admission admit_profile(const std::string& given, const Strings& partitions, con
     Config config;
     std::string name;
     try {
-        if (plugin) config = load_config(plugin->config);
+        // A configless login node has no plugstack.conf that could name another config.
+        if (plugin || slurm.conf().empty()) config = load_config(plugin ? plugin->config : default_config_file);
         const TakenName taken = take_name(given, Reader::new_job, {}, [&] { return config; });
         name = taken.name;
         config = with_frozen_project(config, name, patched({}, taken.patch));

@@ -35,7 +35,7 @@ std::array<std::pair<const char*, const Software*>, 4> software_of(const JobDeta
 JobRecord required_record(const std::string& id, const Environment& environment) {
     if (!is_job_id(id)) refuse("{} is not a job id such as 1234 or 1234_5; `gpuenv job` lists your jobs", quote(id));
     const RecordStore store(environment);
-    auto record = store.find(id, SlurmSite(environment).cluster());
+    auto record = store.find(id, SlurmSite::of_users_jobs(environment).cluster());
     if (!record) {
         fail(
             "there is no record of job {} in {}; a job gets one when it starts with a profile, and `gpuenv job` lists "

@@ -77,7 +77,7 @@ Value job_to_join(const Strings& options, const Environment& environment) {
 }
 
 std::optional<JobRecord> look_up(const std::string& id, const Environment& environment) try {
-    const std::string cluster = SlurmSite(environment).cluster();
+    const std::string cluster = SlurmSite::of_users_jobs(environment).cluster();
     const Strings found = FileWork([&] {
                               const auto record = RecordStore(environment).find_only_in(id, cluster);
                               return record ? Strings{encode_job(*record)} : Strings();
@@ -91,8 +91,9 @@ std::optional<JobRecord> record_to_join(const std::string& id, const Environment
     if (auto record = look_up(id, environment)) return record;
     if (!RecordStore(environment).has_arrays()) return std::nullopt;
     // Only some tasks of a large array have a record, and the task's own number does not tell its array.
-    const Strings array =
-        words(SlurmSite(environment).ask({"squeue", "--noheader", "--jobs=" + id, "--format=%F"}).value_or(""));
+    const Strings array = words(SlurmSite::of_users_jobs(environment)
+                                    .ask({"squeue", "--noheader", "--jobs=" + id, "--format=%F"})
+                                    .value_or(""));
     return array.empty() || array.front() == id ? std::nullopt : look_up(array.front(), environment);
 } catch (const Error& error) {
     tell(fmt::format("warning: this step may not get the profile of job {}, because {}; name the profile with --gpuenv",

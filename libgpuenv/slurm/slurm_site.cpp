@@ -7,6 +7,7 @@
 #include "base/subprocess.hpp"
 #include "env/search_paths.hpp"
 #include "env/users_code.hpp"
+#include "slurm/node_lines.hpp"
 #include "slurm/plugstack.hpp"
 
 namespace gpuenv {
@@ -37,13 +38,35 @@ std::string own_node_name(const Environment& environment) {
 }
 
 SlurmSite::SlurmSite(const Environment& environment)
-    : conf_(find_slurm_conf(environment)), conf_lines_(read_slurm_settings(conf_)) {
-    // Nothing else is passed on, since SINFO_* and SQUEUE_* variables change what the commands print. A prolog has
-    // no PATH. A user's own sinfo or squeue is not Slurm's.
+    : conf_(find_slurm_conf(environment)),
+      conf_lines_(read_slurm_settings(conf_)),
+      node_aliases_(text_of(environment, "SLURM_NODE_ALIASES")) {
+    // Nothing else is passed on, since SLURM_CLUSTERS, SINFO_* and SQUEUE_* change what the commands print. A prolog
+    // has no PATH. A user's own sinfo or squeue is not Slurm's.
     environment_["PATH"] =
         fmt::format("{}:{}/bin:{}:/opt/slurm/bin", without_users_entries("PATH", environment).value_or(""),
                     slurm_prefix().native(), fallback_path);
     if (!conf_.empty()) environment_["SLURM_CONF"] = conf_;
+    assign(environment_, "SLURM_CONF_SERVER", lookup(environment, "SLURM_CONF_SERVER"));
+}
+
+SlurmSite SlurmSite::of_users_jobs(const Environment& environment) {
+    SlurmSite site(environment);
+    const std::string chosen = lowercase(text_of(environment, "SLURM_CLUSTERS"));
+    // A list does not tell which cluster took a job. The variable needs slurmdbd, so it is used only if it matters.
+    if (!chosen.empty() && chosen != "all" && !mentions(chosen, ",") && chosen != site.cluster())
+        site.environment_["SLURM_CLUSTERS"] = chosen;
+    return site;
+}
+
+std::string SlurmSite::cluster() const {
+    if (const Value other = lookup(environment_, "SLURM_CLUSTERS")) return *other;
+    if (!conf_.empty()) return lowercase(setting("clustername"));
+    for (const std::string& line : split(ask({"scontrol", "show", "config"}).value_or(""), '\n')) {
+        if (const Strings parts = words(line, "="); parts.size() == 2 && parts[0] == "ClusterName")
+            return lowercase(parts[1]);
+    }
+    return "";
 }
 
 std::string SlurmSite::setting(const std::string& key) const {
@@ -59,6 +82,9 @@ std::optional<Path> SlurmSite::program(const std::string& name) const {
 std::optional<std::string> SlurmSite::ask(Strings command, Environment settings) const {
     const auto path = program(command.front());
     if (!path) return std::nullopt;
+    // In a federation, each of them can show the siblings' nodes and jobs too. scontrol's last words may be free text.
+    if (contains(Strings{"sinfo", "squeue", "sacct"}, command.front())) command.emplace_back("--local");
+    if (command.front() == "scontrol") settings["SCONTROL_LOCAL"] = "1";
     command.front() = *path;
     settings.insert(environment_.begin(), environment_.end());
     const Outcome outcome = run({command, to_entries(settings), Seconds(5)});
@@ -80,6 +106,7 @@ std::vector<Strings> SlurmSite::table(Strings command, const Strings& fields) co
 }
 
 std::vector<Strings> SlurmSite::nodes(const Strings& fields, const Value& name) const {
+    if (is_down_) return {};
     Strings command{"sinfo", "--noheader", "--all", "--Node"};
     if (name) command.push_back("--nodes=" + *name);
     std::vector<Strings> rows = table(command, fields);
@@ -91,12 +118,23 @@ std::vector<Strings> SlurmSite::nodes(const Strings& fields, const Value& name) 
 
 Strings SlurmSite::partitions() const {
     Strings names =
-        conf_.empty() ? Strings() : words(ask({"sinfo", "--noheader", "--all", "--format=%R"}).value_or(""), "\n");
+        is_down_ ? Strings() : words(ask({"sinfo", "--noheader", "--all", "--format=%R"}).value_or(""), "\n");
     for (const SlurmLine& line : conf_lines_) {
         const std::string name = text_of(line, "partitionname");
         if (!name.empty() && !equal_ignoring_case(name, "default") && !contains(names, name)) names.push_back(name);
     }
     return names;
+}
+
+std::string SlurmSite::address_of(const std::string& node) const {
+    // slurmctld knows the address of a cloud node too, but PrivateData can hide all nodes from users.
+    const auto rows = nodes({"%o"}, node);
+    return rows.empty() ? configured_address(node, node_aliases_, conf_lines_) : rows.front().front();
+}
+
+bool SlurmSite::ping() {
+    is_down_ = !ask({"scontrol", "ping"});
+    return !is_down_;
 }
 
 Path plugstack_file(const SlurmSite& slurm) {

@@ -19,10 +19,13 @@ inline std::int64_t seconds_in(std::string_view time) {
     return parse_long_number(time).value_or(0);
 }
 
-/// The Slurm that an environment belongs to, through its slurm.conf and its commands.
+/// The Slurm that an environment belongs to, through its slurm.conf and its commands. It is one cluster, also in a
+/// federation. A configless login node has only the commands.
 class SlurmSite {
 public:
     explicit SlurmSite(const Environment& environment);
+    /// The cluster that a user's job ids belong to. With SLURM_CLUSTERS, sbatch and squeue talk to another one.
+    static SlurmSite of_users_jobs(const Environment& environment);
 
     [[nodiscard]] const Path& conf() const { return conf_; }
     [[nodiscard]] Path gres_conf() const { return conf_.parent_path() / "gres.conf"; }
@@ -43,11 +46,17 @@ public:
     [[nodiscard]] std::vector<Strings> nodes(const Strings& fields, const Value& name = std::nullopt) const;
     /// Those of slurm.conf and those of slurmctld: scontrol can add a partition, and slurmctld may be down.
     [[nodiscard]] Strings partitions() const;
+    /// The host name or address at which a node is reached.
+    [[nodiscard]] std::string address_of(const std::string& node) const;
+    /// Whether slurmctld answers. If it does not, `nodes` and `partitions` no longer wait for it.
+    bool ping();
 
 private:
     Path conf_;
     std::vector<SlurmLine> conf_lines_;
     Environment environment_;
+    std::string node_aliases_;
+    bool is_down_ = false;
 };
 
 Path plugstack_file(const SlurmSite& slurm);

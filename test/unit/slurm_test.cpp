@@ -1,6 +1,7 @@
 #include "gate/allocation.hpp"
 #include "slurm/gres.hpp"
 #include "slurm/hostlist.hpp"
+#include "slurm/node_lines.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;
@@ -29,4 +30,33 @@ TEST_CASE("Slurm's lists of hosts and of GRES are read in each of their forms") 
     CHECK(count_gpus("(null)") == 0);
     CHECK(gate::allocated_gpus({{"SLURM_JOB_GPUS", "0"}, {"ROCR_VISIBLE_DEVICES", "0"}}).empty());
     CHECK(gate::allocated_gpus({{"CUDA_VISIBLE_DEVICES", "NoDevFiles"}}).empty());
+}
+
+TEST_CASE("a node's address is found without slurmctld, in each way that Slurm can be given it") {
+    const std::vector<SlurmLine> conf{
+        {{"nodename", "a[1-3]"}, {"nodeaddr", "192.0.2.[7-9]"}, {"nodehostname", "x[1-3]"}},
+        {{"nodename", "b[1-2]"}, {"nodehostname", "host"}},
+        {{"nodename", "c[1-3]"}}};
+    const TextMap addresses{{"a2", "192.0.2.8"},   {"b2", "host"}, {"c1", "192.0.2.1"},
+                            {"c2", "2001:db8::2"}, {"c3", "c3"},   {"d", "d"}};
+    for (const auto& [node, address] : addresses)
+        CHECK(configured_address(node, "c10:192.0.2.10:ten,c1:192.0.2.1:one,c2:[2001:db8::2]:two", conf) == address);
+}
+
+TEST_CASE("cloud nodes are found also by the lines for NodeName=DEFAULT") {
+    CHECK(cloud_nodes({{{"nodename", "a"}},
+                       {{"nodename", "DEFAULT"}, {"state", "CLOUD"}},
+                       {{"nodename", "DEFAULT"}, {"gres", "gpu:2"}},
+                       {{"nodename", "b"}},
+                       {{"nodename", "c"}, {"state", "UNKNOWN"}}}) == TextMap{{"b", "gpu:2"}});
+}
+
+TEST_CASE("SLURM_CLUSTERS chooses the cluster of a user's jobs if it names one, and nothing else") {
+    const Scratch directory;
+    const std::string conf = directory.write("slurm.conf", "ClusterName=Here\n");
+    for (const auto& [chosen, cluster] : TextMap{{"", "here"}, {"There", "there"}, {"all", "here"}, {"a,b", "here"}}) {
+        const Environment user{{"SLURM_CONF", conf}, {"SLURM_CLUSTERS", chosen}};
+        CHECK(SlurmSite::of_users_jobs(user).cluster() == cluster);
+        CHECK(SlurmSite(user).cluster() == "here");
+    }
 }

@@ -1,0 +1,16 @@
+// What slurm.conf's NodeName lines say, for where slurmctld does not.
+#pragma once
+
+#include "slurm/slurm_files.hpp"
+
+namespace gpuenv {
+
+/// A node's NodeAddr, or else its NodeHostname, or else its name. `aliases` is a job's SLURM_NODE_ALIASES, which has
+/// the addresses of cloud nodes before Slurm 23.11.
+std::string configured_address(const std::string& node, std::string_view aliases,
+                               const std::vector<SlurmLine>& slurm_conf);
+
+/// Each node that has State=CLOUD, with its Gres=.
+TextMap cloud_nodes(const std::vector<SlurmLine>& slurm_conf);
+
+}  // namespace gpuenv
