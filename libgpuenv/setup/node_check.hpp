@@ -19,13 +19,18 @@ std::optional<PluginBuild> read_plugin_build(const Path& plugin);
 struct NodeReport {
     Strings problems;
     Strings warnings;
-    std::vector<Path> used_by_root;      ///< What the checks came across that root reads or runs.
-    bool offers_to_containers = false;   ///< Whether any profile has a library for them.
-    bool has_unchecked_profile = false;  ///< One could not be applied without the caller's own scripts.
+    std::vector<Path> used_by_root;     ///< What the checks came across that root reads or runs.
+    bool offers_to_containers = false;  ///< Whether any profile has a library for them.
+    std::string unchecked;              ///< What could not be checked, such as "a profile".
+    std::optional<Path> config_in_use;  ///< Set if the one that is checked is only a draft.
+    std::string slurm_version;          ///< Empty if it is not known.
+    bool slurmctld_answers = false;
+
+    [[nodiscard]] bool has_slurm_23_02() const { return slurm_version >= "23.02"; }
 };
 
-/// `gpuenv validate --node`: the checks below, in order.
-NodeReport check_node(const Config& config, const Environment& environment);
+/// `gpuenv validate --node`: the checks below, in order. `show_progress` is told of a long wait.
+NodeReport check_node(const Config& config, const Environment& environment, void (*show_progress)(std::string_view));
 
 /// Applies each profile as each of this node's partitions has it.
 void check_profiles(const Config& config, const SlurmSite& slurm, const Environment& environment, NodeReport& report);
@@ -35,6 +40,9 @@ void check_slurm(const Config& config, const SlurmSite& slurm, NodeReport& repor
 void check_pyxis(const SlurmSite& slurm, const Environment& environment, NodeReport& report);
 /// That the probe starts, and that Slurm gives the gate enough time.
 void check_gate(const Config& config, const SlurmSite& slurm, NodeReport& report);
+/// That the gate can tell which GPU has each of Slurm's numbers.
+void check_gpu_numbers(const Config& config, const SlurmSite& slurm, const Environment& environment,
+                       NodeReport& report);
 /// That no user can change what root reads or runs.
 void check_ownership(const Config& config, const SlurmSite& slurm, NodeReport& report);
 

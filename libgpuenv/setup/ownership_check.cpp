@@ -75,10 +75,11 @@ void add_gate_paths(const GateSettings& gate, std::vector<Path>& paths) {
 
 void check_ownership(const Config& config, const SlurmSite& slurm, NodeReport& report) {
     std::vector<Path> paths = report.used_by_root;
-    paths.insert(paths.end(), {config.file, drop_in_directory(config.file), install_tree().command,
-                               install_tree().library, install_tree().probe, install_tree().prolog, slurm.conf(),
-                               slurm.gres_conf(), config.gate.state_dir.value_or(default_state_dir)});
-    for (const Path& drop_in : drop_in_files(config.file)) paths.push_back(drop_in);
+    const Path file = report.config_in_use.value_or(config.file);
+    paths.insert(paths.end(), {file, drop_in_directory(file), install_tree().command, install_tree().library,
+                               install_tree().probe, install_tree().prolog, slurm.conf(), slurm.gres_conf(),
+                               config.gate.state_dir.value_or(default_state_dir)});
+    for (const Path& drop_in : drop_in_files(file)) paths.push_back(drop_in);
     add_gate_paths(config.gate, paths);
     for (const PartitionRule& rule : config.partitions) add_gate_paths(rule.gate, paths);
 

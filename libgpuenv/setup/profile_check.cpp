@@ -56,7 +56,7 @@ void check_profiles(const Config& config, const SlurmSite& slurm, const Environm
                 const bool is_personal = depends_on_job(profile) && (needs_variable || profile.python);
                 const bool is_unchecked =
                     !is_personal && !read_only.left_out().empty() && error.status() != Exit::usage;
-                if (is_unchecked) report.has_unchecked_profile = true;
+                if (is_unchecked) report.unchecked = "a profile";
                 push_unique(is_personal || is_unchecked ? report.warnings : report.problems,
                             fmt::format("{}: {}", profile.place, error.what()));
             }

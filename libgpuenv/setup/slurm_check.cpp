@@ -3,6 +3,8 @@
 #include "base/install_tree.hpp"
 #include "config/catalog.hpp"
 #include "setup/node_check.hpp"
+#include "setup/prolog_scripts.hpp"
+#include "slurm/node_lines.hpp"
 #include "slurm/slurm_site.hpp"
 
 namespace gpuenv::setup {
@@ -19,7 +21,7 @@ void check_plugin(const PluginLine& line, const Path& plugstack, const Config& c
                   NodeReport& report) {
     const Path plugin = locate_plugin(line.plugin, slurm);
     const auto build = read_plugin_build(plugin);
-    const std::string running(number_after(slurm.ask({"sinfo", "--version"}).value_or(""), " "));
+    const std::string& running = report.slurm_version;
     report.used_by_root.push_back(plugin);
     if (!build) {
         report.problems.push_back(fmt::format("{}: {} is missing or is not a Slurm plugin; change the path to {}",
@@ -35,7 +37,12 @@ void check_plugin(const PluginLine& line, const Path& plugstack, const Config& c
             fmt::format("{} is from another release of gpuenv than this command; rebuild the plugin with {}",
                         plugin.native(), install_tree().plugin_builder.native()));
     }
-    if (!same_file(line.config, config.file)) {
+    if (line.config == config.file || same_file(line.config, config.file)) return;
+    // Only --config leads to another file than the default.
+    if (config.file != default_config_file && is_file(line.config)) {
+        report.config_in_use = line.config;
+        report.warnings.push_back(fmt::format("this config is a draft; the plugin reads {}", line.config.native()));
+    } else {
         report.problems.push_back(fmt::format("{}: the plugin reads {}, not this config; add config={}",
                                               plugstack.native(), line.config.native(), config.file.native()));
     }
@@ -54,9 +61,13 @@ void check_prolog(const SlurmSite& slurm, NodeReport& report) {
     const std::string conf = slurm.conf();
     bool runs_gate = false;
     for (const SlurmLine& line : slurm.conf_lines()) {
-        for (const Path& script : matching_paths(text_of(line, "prolog"))) {
+        if (!line.contains("prolog")) continue;
+        for (const Path& script : matching_paths(slurm.conf().parent_path() / line.at("prolog"))) {
             report.used_by_root.push_back(script);
-            runs_gate = runs_gate || mentions(read_if_possible(script), "gpuenv");
+            for (const Path& on_the_way : way_to_gate(script)) {
+                report.used_by_root.push_back(on_the_way);
+                runs_gate = true;
+            }
             if (!is_program(script))
                 report.problems.push_back(
                     fmt::format("{}: the prolog {} is not executable, which drains the node", conf, script.native()));
@@ -109,17 +120,35 @@ void check_partition_rules(const Config& config, const SlurmSite& slurm, NodeRep
     }
 }
 
+void check_cloud_nodes(const SlurmSite& slurm, NodeReport& report) {
+    if (report.slurm_version.empty() || report.has_slurm_23_02() || cloud_nodes(slurm.conf_lines()).empty() ||
+        mentions(lowercase(slurm.setting("privatedata")), "cloud"))
+        return;
+    report.warnings.push_back(fmt::format(
+        "{}: this Slurm hides cloud nodes that are powered down, so gate.max_drained does not count them; add cloud to "
+        "PrivateData",
+        slurm.conf().native()));
+}
+
 }  // namespace
 
 void check_slurm(const Config& config, const SlurmSite& slurm, NodeReport& report) {
     if (slurm.conf_lines().empty()) {
-        report.problems.emplace_back("slurm.conf was not found, so Slurm's settings were not checked; set SLURM_CONF");
+        if (slurm.conf().empty() && report.slurmctld_answers) {
+            report.unchecked = "Slurm's settings";
+            report.warnings.emplace_back(
+                "this machine is configless, so Slurm's settings were not checked; run this on a compute node");
+        } else {
+            report.problems.emplace_back(
+                "slurm.conf was not found, so Slurm's settings were not checked; set SLURM_CONF");
+        }
         return;
     }
     check_plugstack(config, slurm, report);
     check_prolog(slurm, report);
     check_commands_of_prolog(slurm, report);
     check_partition_rules(config, slurm, report);
+    check_cloud_nodes(slurm, report);
     if (mentions(lowercase(slurm.setting("launchparameters")), "test_exec")) {
         report.warnings.push_back(
             fmt::format("{}: with test_exec in LaunchParameters, srun rejects a command that only a profile puts on "

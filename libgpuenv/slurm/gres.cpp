@@ -27,6 +27,12 @@ GpuCounts parse_gres(std::string_view gres) {
     return counts;
 }
 
+int total_of(const GpuCounts& counts) {
+    int total = 0;
+    for (const auto& of_one_type : counts) total += of_one_type.second;
+    return total;
+}
+
 bool applies_to(const SlurmLine& line, const std::string& node) {
     return !line.contains("nodename") || contains(expand_hostlist(line.at("nodename")), node);
 }
@@ -152,10 +158,12 @@ NodeGres read_node_gres(const std::vector<SlurmLine>& slurm_conf, const std::vec
     return gres;
 }
 
+int count_declared_gpus(const std::vector<SlurmLine>& slurm_conf, const std::string& node) {
+    return total_of(declared_for(slurm_conf, node).value_or(GpuCounts()));
+}
+
 int count_gpus(std::string_view gres) {
-    int count = 0;
-    for (const auto& of_one_type : parse_gres(gres)) count += of_one_type.second;
-    return count;
+    return total_of(parse_gres(gres));
 }
 
 }  // namespace gpuenv

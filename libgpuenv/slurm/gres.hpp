@@ -17,6 +17,9 @@ struct NodeGres {
 NodeGres read_node_gres(const std::vector<SlurmLine>& slurm_conf, const std::vector<SlurmLine>& gres_conf,
                         const std::string& node);
 
+/// The number of GPUs that slurm.conf gives a node.
+int count_declared_gpus(const std::vector<SlurmLine>& slurm_conf, const std::string& node);
+
 /// The number of GPUs in a list such as "gpu:a100:4(S:0-1),shard:8".
 int count_gpus(std::string_view gres);
 

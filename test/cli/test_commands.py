@@ -82,6 +82,19 @@ def test_validate_gives_every_problem_with_its_file_and_ignores_editors_backups(
     assert (result.returncode, places) == (2, [f"{main}:2", f"{main}:3", f"{drop_in}:1", "warning"])
 
 
+def test_validate_checks_a_file_with_a_temporary_name_against_the_installed_config(host, scratch):
+    host.configure({"profiles": marked("a")})
+    draft = write(scratch / "tmp/source", '{"partitions": [{"match": "gpu", "default": "a"}]}')
+    assert output(host.cli("validate", draft)) == f"{draft} is valid as a drop-in."
+    result = host.cli("validate", draft, "--dest", host.config)
+    assert (result.returncode, result.stderr.split(": ")[1]) == (2, f"{draft}:1")
+    write(draft, '{"extends": "a", "python": ".venv"}')
+    assert output(host.cli("validate", draft)).endswith("a project's profile.")
+    assert host.cli("validate", scratch / "absent").returncode == 2
+    write(draft, '{"version": 1}')
+    assert output(host.run("gpuenv", "--config", scratch / "not-yet.json", "validate", draft)).endswith("a config.")
+
+
 def test_a_config_past_the_size_limit_or_that_is_no_file_is_refused(host, scratch):
     for config, words in [
         (write(scratch / "big.json", " " * (5 << 20)), "larger than the limit"),

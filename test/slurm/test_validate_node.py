@@ -2,16 +2,20 @@
 
 import json
 import os
+import socket
 import struct
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from test.support import Like, output
+from tools.cluster import slurm_release
 from tools.files import write
 from tools.installation import Installation
 from tools.net_plugin import net_plugin
+from tools.simulated_node import SimulatedNode
 from tools.tiny_libraries import library
 
 HEALTH_CHECK = "HealthCheckProgram=/bin/true\nHealthCheckInterval=300"
@@ -24,9 +28,11 @@ def validate_node(cluster):
         pytest.skip("in this user namespace, root's files seem to belong to another user")
     sound = f"Prolog={cluster.prefix}/libexec/gpuenv/prolog\nPrologFlags=Contain\n"
 
-    def run(lines=sound):
+    def run(lines=sound, *options):
         conf = write(cluster.root / "copy.conf", (cluster.root / "slurm.conf").read_text() + lines)
-        result = cluster.cli("validate", "--node", "--json", env={"SLURM_CONF": conf, "SLURMD_NODENAME": "n1"})
+        result = cluster.cli(
+            "validate", "--node", "--json", *options, env={"SLURM_CONF": conf, "SLURMD_NODENAME": "n1"}
+        )
         report = json.loads(result.stdout)
         assert result.returncode == (1 if report["problems"] else 0)
         return report
@@ -138,7 +144,7 @@ def test_a_probe_that_does_not_start_is_a_problem(tmp_path):
     broken.configure({})
     (broken.prefix / "libexec/gpuenv/gpuenv-probe").write_text("#!/bin/sh\necho 'libm.so.6: not found' >&2; exit 127")
     command = [broken.gpuenv, "--config", broken.config, "validate", "--node"]
-    result = subprocess.run(command, env={}, capture_output=True, text=True)
+    result = subprocess.run(command, env=broken.environment, capture_output=True, text=True)
     assert Like("...does not start...status 127: libm...") in (result.stdout + result.stderr).splitlines()
 
 
@@ -175,3 +181,72 @@ def test_a_plugin_from_another_release_of_gpuenv_is_named(cluster, validate_node
     write(cluster.root / "plugstack.conf", f"required {stale} config={cluster.config}\n")
     (warning,) = (line for line in validate_node()["warnings"] if "another release of gpuenv" in line)
     assert warning.endswith(f"rebuild the plugin with {cluster.prefix}/libexec/gpuenv/build-plugin")
+
+
+@pytest.mark.parametrize("prolog", ["{0}/loop", "{0}/prolog.d/*", "{0.name}/loop"])
+def test_a_prolog_may_reach_the_gate_through_a_directory_of_scripts_and_none_is_run(cluster, validate_node, prolog):
+    with tempfile.TemporaryDirectory(dir=cluster.root) as name:
+        site = Path(name)
+        site.chmod(0o755)
+        write(site / "prolog.d/10-other", f"#!/bin/sh\ntouch {cluster.home}/ran\n", executable=True)
+        write(site / "loop", '#!/bin/sh\nfor f in "${0%/*}"/prolog.d/*; do "$f" || exit; done\n', executable=True)
+        lines = f"Prolog={prolog.format(site)}\nPrologFlags=Alloc\n"
+        assert validate_node(lines)["problems"] == [Like("...no prolog runs the gate...")]
+        (site / "prolog.d/50-gate").symlink_to(cluster.prefix / "libexec/gpuenv/prolog")
+        assert (validate_node(lines)["problems"], (cluster.home / "ran").exists()) == ([], False)
+
+
+def test_a_draft_is_tried_on_the_node_wherever_it_is(cluster, validate_node, scratch):
+    draft = write(scratch / "new.json", json.dumps({"version": 1, "profiles": {"p": {"cuda": "/absent/cuda"}}}))
+    assert validate_node(best_settings(cluster), draft)["problems"] == [Like(f"{draft}:1: .../absent/cuda...")]
+    write(draft, "{}")
+    variables = {"SLURM_CONF": cluster.root / "copy.conf", "SLURMD_NODENAME": "n1"}
+    result = cluster.run("gpuenv", "--config", draft, "validate", "--node", env=variables)
+    assert (result.returncode, "is a draft" in result.stderr) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("gres", "machine", "words"),
+    [
+        ("Name=gpu File=/dev/nvidia[0-3]", {}, None),
+        ("Name=gpu File=/dev/card[0-3]", None, "GPU 0,1,2,3 of n1: ...not /dev/nvidiaN"),
+        ("", {"0.minor": 1, "1.minor": 0}, "GPU 0,1,2,3 of n1: ...does not list this node's GPUs"),
+    ],
+)
+def test_gpus_that_the_gate_could_not_identify_are_named(cluster, validate_node, gres, machine, words):
+    node = SimulatedNode(cluster.root / "numbered")
+    node.describe(machine or {})
+    cluster.configure({"gate": {} if machine is None else {"library_path": node.directory}})
+    usual = (cluster.root / "gres.conf").read_text()
+    write(cluster.root / "gres.conf", gres)
+    try:
+        problems = validate_node()["problems"]
+    finally:
+        write(cluster.root / "gres.conf", usual)
+    assert problems == ([Like(f"...the gate cannot identify {words}")] if words else [])
+    assert node.log("context") == []
+
+
+def test_a_gpu_that_the_driver_does_not_show_is_named(cluster, validate_node):
+    node = SimulatedNode(cluster.root / "numbered")
+    node.describe({"gpus": 3})
+    cluster.configure({"gate": {"library_path": node.directory}})
+    assert validate_node(best_settings(cluster))["warnings"] == [Like("GPU 3 is missing: ...")]
+
+
+def test_a_slurmctld_that_does_not_answer_is_named_and_asked_only_once(cluster, validate_node):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        lines = f"{best_settings(cluster)}SlurmctldPort={silent.getsockname()[1]}\n"
+        conf = write(cluster.root / "copy.conf", (cluster.root / "slurm.conf").read_text() + lines)
+        result = cluster.cli("validate", "--node", env={"SLURM_CONF": conf, "SLURMD_NODENAME": "n1"})
+        assert result.stderr.splitlines() == ["gpuenv: waiting for slurmctld", Like("...slurmctld did not answer...")]
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
+
+
+def test_cloud_nodes_that_slurm_hides_from_the_drain_limit_are_named(cluster, validate_node):
+    lines = f"{best_settings(cluster)}NodeName=cloud1 State=CLOUD\n"
+    assert validate_node(lines)["warnings"] == [Like("...add cloud to PrivateData")] * (slurm_release() < (23, 2))
+    assert validate_node(f"{lines}PrivateData=cloud\n")["warnings"] == []
