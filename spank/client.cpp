@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/message.hpp"
+#include "base/random.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
 #include "config/listing.hpp"
@@ -15,6 +16,7 @@
 #include "launch/submission.hpp"
 #include "launch/which_profile.hpp"
 #include "record/srun_call.hpp"
+#include "slurm/slurm_site.hpp"
 
 namespace gpuenv::spank {
 namespace {
@@ -60,6 +62,13 @@ void check_option_reaches_script(const Settings& settings) {
     static const bool first_has_option = settings.option.has_value();
     if (settings.option && !first_has_option)
         refuse("sbatch takes a heterogeneous job's profile only from its first component; move --gpuenv there");
+}
+
+/// Only for a step whose command line names gpuenv, since any other must stay untouched.
+Patch key_for_step(const Environment& environment) {
+    const auto names_gpuenv = [](const std::string& word) { return mentions(word, "gpuenv"); };
+    if (!has_any(own_command_line(), names_gpuenv) || SlurmSite(environment).uses_munge()) return {};
+    return {{step_key_variable, random_token()}};
 }
 
 void send_copies(gpuenv_spank* spank, const Patch& patch) {
@@ -114,7 +123,10 @@ void check_and_pass_on(gpuenv_spank* spank, const Settings& settings) {
         if (settings.option) check_components_agree(lowercase(own_name));
     }
     add_patch(patch, patch_for_submission(submission));
-    if (gpuenv_in_srun()) add_patch(patch, patch_for_srun(srun_options(), submission));
+    if (gpuenv_in_srun()) {
+        add_patch(patch, patch_for_srun(srun_options(), submission));
+        add_patch(patch, key_for_step(submission.environment));
+    }
     reading.reset();
     for (const auto& [name, value] : patch) {
         if ((value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str())) != 0) {

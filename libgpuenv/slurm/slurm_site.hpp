@@ -33,8 +33,11 @@ public:
     [[nodiscard]] const std::vector<SlurmLine>& conf_lines() const { return conf_lines_; }
     /// The last value that slurm.conf gives to `key`, which is in lower case. Empty if there is none.
     [[nodiscard]] std::string setting(const std::string& key) const;
-    /// Its name as jobs see it. Empty if slurm.conf was not found.
-    [[nodiscard]] std::string cluster() const { return lowercase(setting("clustername")); }
+    /// Its name as jobs see it. Empty if it is not known.
+    [[nodiscard]] std::string cluster() const;
+    [[nodiscard]] bool uses_munge() const {
+        return contains(Strings{"", "auth/munge"}, lowercase(setting("authtype")));
+    }
     /// Where one of Slurm's commands is.
     [[nodiscard]] std::optional<Path> program(const std::string& name) const;
     /// What one of Slurm's commands printed. Nothing if it failed, or took more than a few seconds.

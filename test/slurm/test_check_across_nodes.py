@@ -244,7 +244,8 @@ def test_strangers_on_the_ports_do_not_disturb_the_check(site):
             return b""
 
         def hello(name, node):
-            return json.dumps({"kind": 0, "body": {"step": name, "task": {"node": node, "task": 0}}}).encode() + b"\n"
+            body = {"step": name, "task": {"node": node, "task": 0}, "nonce": ""}
+            return json.dumps({"kind": 0, "body": body}).encode() + b"\n"
 
         wait_until(call, "the leader to listen")
         name = site.cluster.admin("squeue", "-ho", "%A").strip() + ".0"

@@ -2,6 +2,7 @@
 
 #include "health/across_nodes/messages.hpp"
 #include "health/across_nodes/pairs.hpp"
+#include "health/across_nodes/proof.hpp"
 #include "health/across_nodes/sockets.hpp"
 #include "health/across_nodes/step_report.hpp"
 #include "slurm/hostlist.hpp"
@@ -219,4 +220,16 @@ TEST_CASE("a step's layout has one task on each node, unless the tasks have thei
 TEST_CASE("a step's host names are compressed to a list that expands to the same names") {
     for (const char* list : {"n1", "n[1-4,6-8]", "gpu[008-011],login,a1b[2,4]", "n[9-10,010]", "n[2,1]", "n,n1"})
         CHECK(compress_hostlist(expand_hostlist(list)) == list);
+}
+
+TEST_CASE("a step's key signs with HMAC-SHA256, and accepts no other text or key") {
+    const auto signer = [](const std::string& key) { return signer_for_step({{"SLURM_GPUENV_KEY", key}}); };
+    const std::string key(131, '\xaa');
+    const std::string text = "Test Using Larger Than Block-Size Key - Hash Key First";
+    const std::string signature = "60e431591ee0b67f0d8a26aacbf5b77f8e0bc6213728c5140546040f0ee37f54";  // RFC 4231
+    CHECK(signer(key)->accepts(signature, text));
+    CHECK_FALSE(signer(key)->accepts(signature, text + "."));
+    CHECK_FALSE(signer(key)->accepts("", text));
+    CHECK_FALSE(signer(key + ".")->accepts(signature, text));
+    CHECK_MENTIONS(error_of([&] { signer("short"); }), "under 32 characters");
 }

@@ -11,8 +11,9 @@ namespace gpuenv::health {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskId, node, task)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Network, name, provider)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, step, task)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Welcome, step)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, step, task, nonce)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Challenge, nonce)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Proof, signature)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskFacts, report.level, report.gpus, report.results, fast_ports, has_no_gres)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RoundBegins, round)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MadeId, id)

@@ -2,7 +2,9 @@
 //
 //     task                       leader
 //     Hello                -->
-//                          <--   Welcome
+//                          <--   Challenge
+//     Proof                -->
+//                          <--   Proof
 //     TaskFacts            -->
 //                          <--   RoundBegins     \  once for each round, and
 //                          <--   NcclGroup        | the last three only for
@@ -23,10 +25,16 @@ namespace gpuenv::health {
 struct Hello {
     std::string step;
     TaskId task;
+    std::string nonce{};
 };
 
-struct Welcome {
-    std::string step;
+struct Challenge {
+    std::string nonce;
+};
+
+/// That the sender belongs to the step. Nothing else is believed before it.
+struct Proof {
+    std::string signature;
 };
 
 struct RoundBegins {
@@ -42,7 +50,8 @@ struct Conclusion {
     std::vector<Result> results{};   ///< To add to the task's own report.
 };
 
-using StepMessage = std::variant<Hello, Welcome, TaskFacts, RoundBegins, NcclGroup, MadeId, Attempt, Conclusion>;
+using StepMessage =
+    std::variant<Hello, Challenge, TaskFacts, RoundBegins, NcclGroup, MadeId, Attempt, Conclusion, Proof>;
 
 std::string encode_step_message(const StepMessage& message);
 /// Nothing unless the line is a whole message, with results only of known checks.

@@ -26,6 +26,20 @@ void set_flag(const Descriptor& socket, int level, int option, int value) {
     setsockopt(socket.get(), level, option, &value, sizeof value);
 }
 
+std::string end_text(int socket, int (*get_address)(int, sockaddr*, socklen_t*)) {
+    HostAddress end{{}, sizeof(sockaddr_storage)};
+    auto* address = reinterpret_cast<sockaddr*>(&end.storage);
+    std::array<char, NI_MAXHOST> host{};
+    std::array<char, NI_MAXSERV> port{};
+    if (get_address(socket, address, &end.size) == 0)
+        getnameinfo(address, end.size, host.data(), host.size(), port.data(), port.size(),
+                    NI_NUMERICHOST | NI_NUMERICSERV);
+    // A listener for both families sees an IPv4 address with a prefix. Each node has its own name for an interface.
+    std::string_view name = host.data();
+    if (name.starts_with("::ffff:")) name.remove_prefix(name.rfind(':') + 1);
+    return fmt::format("{} {}", name.substr(0, name.find('%')), port.data());
+}
+
 }  // namespace
 
 bool HostAddress::is_loopback() const {
@@ -80,6 +94,14 @@ Descriptor connect_to(const HostAddress& host, int port, Seconds limit) {
 
 Descriptor accept_caller(const Descriptor& listener) {
     return Descriptor(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+}
+
+std::string own_end(int socket) {
+    return end_text(socket, getsockname);
+}
+
+std::string other_end(int socket) {
+    return end_text(socket, getpeername);
 }
 
 std::pair<Descriptor, Descriptor> socket_pair() {

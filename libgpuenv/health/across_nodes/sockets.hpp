@@ -28,6 +28,10 @@ Descriptor connect_to(const HostAddress& host, int port, Seconds limit);
 /// It does not wait for a caller.
 Descriptor accept_caller(const Descriptor& listener);
 
+/// The address and port of each end of a connection, as both ends spell them.
+std::string own_end(int socket);
+std::string other_end(int socket);
+
 /// Two ends that are joined to each other. Throws if it fails.
 std::pair<Descriptor, Descriptor> socket_pair();
 

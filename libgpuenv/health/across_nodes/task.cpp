@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "env/variables.h"
 #include "health/across_nodes/leader.hpp"
 #include "health/across_nodes/pairs.hpp"
 #include "health/across_nodes/sockets.hpp"
@@ -63,21 +64,37 @@ std::string no_leader_text(const StepLayout& step) {
                        compress_hostlist(tried), step.first_port, step.first_port + ports_per_step - 1);
 }
 
+/// Anyone could answer for another node, so none is asked.
+TaskOutcome check_without_proof(const std::function<TaskFacts()>& check_own, const std::string& cause) {
+    Report own = check_own().report;
+    own.put(unchecked_result("nccl-nodes",
+                             fmt::format("the tasks cannot prove that they belong to the step: {}; before srun, run "
+                                         "export {}=$(openssl rand -hex 16)",
+                                         cause, step_key_variable)));
+    return {own, own.verdict()};
+}
+
 }  // namespace
 
 TaskOutcome check_with_step(const Plan& plan, const StepLayout& step, const std::function<TaskFacts()>& check_own) {
     const Stopwatch watch;
     const StepLimits limits = limits_for(plan);
+    std::unique_ptr<Signer> signer;
+    try {
+        signer = signer_for_step(plan.setup.environment);
+    } catch (const Error& error) {
+        return check_without_proof(check_own, error.what());
+    }
     TaskOutcome outcome;
     // Before `rendezvous`, so that an exception closes the connection first, and the thread does not wait for this
     // task.
     std::future<StepReport> leading;
-    RendezvousEnd rendezvous = find_leader(step, limits, plan.setup.environment);
+    RendezvousEnd rendezvous = find_leader(step, limits, *signer, plan.setup.environment);
     if (rendezvous.listener) {
         auto [near_end, far_end] = socket_pair();
         rendezvous.to_leader = Connection(std::move(near_end));
         const auto lead = [&, plan](Descriptor listener, Connection own_task) {
-            outcome.followers = gather_followers(std::move(listener), std::move(own_task), step, limits);
+            outcome.followers = gather_followers(std::move(listener), std::move(own_task), step, limits, *signer);
             return lead_step(outcome.followers, step, limits, plan);
         };
         leading = std::async(std::launch::async, lead, std::move(rendezvous.listener), Connection(std::move(far_end)));
