@@ -79,6 +79,8 @@ ncclResult_t choose_network() {
     const std::string wanted = variable("NCCL_NET", best.c_str());
     const std::string provider = text_setting(whole_node, "ofi_provider");
     if (!provider.empty()) log_info("NET/OFI Selected Provider is " + provider + " (found 1 nics)");
+    if (const std::string clique = text_setting(whole_node, "nccl_clique"); !clique.empty())
+        log_info("MNNVL busId 0x901000 fabric UUID 1f.2e cliqueId 0x" + clique + " state 3 healthMask 0xaa");
     for (const char* name : {best.c_str(), "Socket"}) {
         if (strcasecmp(name, wanted.c_str()) != 0) continue;
         log_info(std::string("Using network ") + name);
@@ -173,6 +175,8 @@ ncclResult_t run_group(const std::vector<Operation>& group) {
         if (text_setting(whole_node, "corrupt_sent") == first.name) result.front() ^= 1U << 9U;
         result = combine(first.name, others->share(result));
         slowdown = std::ranges::max(others->share({slowdown})).front();
+        const auto cliques = others->share({static_cast<std::uint32_t>(whole_setting(whole_node, "nccl_clique"))});
+        if (std::ranges::min(cliques) != std::ranges::max(cliques)) slowdown *= 10;
     }
     for (const Operation& operation : group) deliver(operation, result, slowdown);
     return ncclSuccess;
@@ -240,6 +244,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int ranks, ncclUniqueId id, int 
     if (std::ranges::any_of(new_ranks, [&](const NewRank& other) { return other.comm->context == context; }))
         return ncclInvalidUsage;
     if (const ncclResult_t error = choose_network()) return error;
+    last_error = text_setting(whole_node, "nccl_rank_error");
     if (const ncclResult_t error = fault_in("ncclCommInitRank")) return error;
     *comm = new ncclComm{context, ranks};
     ncclGroupStart();

@@ -152,7 +152,24 @@ def test_a_bad_gpu_is_reported_with_its_node(site):
     heading, first, *_ = result.stdout.splitlines()
     assert (heading, first.split()[:3]) == ("Problems", ["failed", "memory", "n2"])
     assert " n2 GPU 1 (GPU-51000100): 1 word" in first
-    assert (result.returncode, "correct over 5 ranks" in result.stdout) == (1, True)
+    assert (result.returncode, "correct over 5 ranks" in result.stdout, False) == (
+        1,
+        True,
+        False,
+    )
+
+
+def test_a_pair_across_two_nvlink_cliques_is_not_slow(site):
+    site.describe({"nccl_clique": 1}, n4={"nccl_clique": 2})
+    report = site.report(srun=["-N4", "--gres=gpu:1"])
+    _, within, between = (trial["gb_per_s"] for trial in report["trials"])
+    assert (within > 4 * between, list(across(report, "passed"))) == (True, NAMES[:4])
+
+
+def test_gpus_that_slurm_hides_from_the_other_tasks_blame_no_node(site):
+    site.describe({"ncclCommInitRank": 1, "nccl_rank_error": "Cuda failure 101 'invalid device ordinal'"})
+    report = site.report(srun=["-N2", "--ntasks-per-node=2", "--gpus-per-task=1"])
+    assert (report["verdict"], "--gpus-per-node" in across(report, "skipped")["n2"]) == ("unchecked", True)
 
 
 def test_nodes_with_different_amounts_of_free_memory_agree_on_a_size(site):

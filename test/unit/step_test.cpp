@@ -5,6 +5,7 @@
 #include "health/across_nodes/proof.hpp"
 #include "health/across_nodes/sockets.hpp"
 #include "health/across_nodes/step_report.hpp"
+#include "health/report_formats.hpp"
 #include "slurm/hostlist.hpp"
 #include "support.hpp"
 
@@ -22,8 +23,8 @@ Fabric fabric_with(const std::set<int>& bad, double speed) {
     };
 }
 
-/// Nodes n1, n2 and so on, after the rounds that their leader would choose.
-StepFacts step_on(int count, const Fabric& fabric, const Network& network = {"IB"}) {
+/// Nodes n1, n2 and so on, after the rounds that their leader would choose. `cliques` has a letter for each.
+StepFacts step_on(int count, const Fabric& fabric, Network network = {"IB"}, const std::string& cliques = "") {
     const Report own{.gpus = {{"0", "GPU-1"}},
                      .results = {{"context", {"0"}, Status::passed, ""}, {"nccl", {}, Status::passed, ""}}};
     StepFacts facts;
@@ -35,7 +36,10 @@ StepFacts step_on(int count, const Fabric& fabric, const Network& network = {"IB
             const double speed = fabric(nodes);
             const Result result{
                 "nccl-nodes", {}, speed > 0 ? Status::passed : Status::failed, "seen", {{"gb_per_s", speed}}};
-            for (const int node : nodes) trial.attempts[{node, 0}] = {result, network};
+            for (const int node : nodes) {
+                if (!cliques.empty()) network.clique = cliques.substr(node, 1);
+                trial.attempts[{node, 0}] = {result, network};
+            }
         }
         groups = PairResults(facts.trials, facts.nodes_taking_part()).next_round();
     }
@@ -124,6 +128,53 @@ TEST_CASE("a pair of a step is compared only with pairs that have as many GPUs")
     CHECK_FALSE(PairResults(facts.trials, {0, 1, 2, 3}).is_good(pair));
     facts.trials.at(1).fewest_gpus = 8;
     CHECK(PairResults(facts.trials, {0, 1, 2, 3}).is_good(pair));
+}
+
+TEST_CASE("a pair within an NVLink clique is compared only with other such pairs") {
+    const std::vector<std::pair<std::string, std::set<int>>> racks_and_slow_nodes{
+        {"aab", {}}, {"aaabbb", {}}, {"aaaabbbb", {}}, {"aaaabbbb", {3}}, {"aaaabbbb", {4}}, {"aaaaabbb", {0}}};
+    for (const auto& row : racks_and_slow_nodes) {
+        const std::string& racks = row.first;
+        const auto fabric = [&](const std::vector<int>& nodes) {
+            if (has_any(nodes, [&](int node) { return racks[node] != racks[nodes[0]]; })) return 100;
+            return has_any(nodes, [&](int node) { return row.second.contains(node); }) ? 300 : 800;
+        };
+        INFO(racks);
+        const StepFacts facts = step_on(static_cast<int>(racks.size()), fabric, {"IB"}, racks);
+        CHECK(nodes_with(Status::failed, facts) == row.second);
+        CHECK(nodes_with(Status::warned, facts).empty());
+    }
+}
+
+TEST_CASE("a step's clique is read from NCCL's log, unless the fabric ends at the node or is not up") {
+    const auto clique = [](const std::string& rest) {
+        return read_network("h:1:1 [0] NCCL INFO MNNVL busId 0x901000 fabric UUID " + rest + " healthMask 0x0\n")
+            .clique;
+    };
+    CHECK(clique("1f.2e cliqueId 0x7ffe state 3") == "1f.2e 0x7ffe");
+    CHECK(clique("0.0 cliqueId 0x0 state 3").empty());
+    CHECK(clique("1f.2e cliqueId 0x0 state 2").empty());
+}
+
+TEST_CASE("a GPU that is hidden from another task of its node blames no node of a step") {
+    StepFacts facts = step_on(4, fabric_with({2}, 0));
+    Trial& whole = facts.trials.front();
+    whole.attempts.at({2, 0}).met_hidden_gpu = true;
+    CHECK(nodes_with(Status::failed, facts) == std::set{2});
+    whole.attempts[{2, 1}] = whole.attempts.at({2, 0});
+    CHECK(StepReport(facts).verdict() == Exit::unchecked);
+}
+
+TEST_CASE("a step's key signs with HMAC-SHA256, and accepts no other text or key") {
+    const auto signer = [](const std::string& key) { return signer_for_step({{"SLURM_GPUENV_KEY", key}}); };
+    const std::string key(131, '\xaa');
+    const std::string text = "Test Using Larger Than Block-Size Key - Hash Key First";
+    const std::string signature = "60e431591ee0b67f0d8a26aacbf5b77f8e0bc6213728c5140546040f0ee37f54";  // RFC 4231
+    CHECK(signer(key)->accepts(signature, text));
+    CHECK_FALSE(signer(key)->accepts(signature, text + "."));
+    CHECK_FALSE(signer(key)->accepts("", text));
+    CHECK_FALSE(signer(key + ".")->accepts(signature, text));
+    CHECK_MENTIONS(error_of([&] { signer("short"); }), "under 32 characters");
 }
 
 TEST_CASE("TCP in a step warns beside a faster network, and fails where another network is required") {
@@ -220,16 +271,4 @@ TEST_CASE("a step's layout has one task on each node, unless the tasks have thei
 TEST_CASE("a step's host names are compressed to a list that expands to the same names") {
     for (const char* list : {"n1", "n[1-4,6-8]", "gpu[008-011],login,a1b[2,4]", "n[9-10,010]", "n[2,1]", "n,n1"})
         CHECK(compress_hostlist(expand_hostlist(list)) == list);
-}
-
-TEST_CASE("a step's key signs with HMAC-SHA256, and accepts no other text or key") {
-    const auto signer = [](const std::string& key) { return signer_for_step({{"SLURM_GPUENV_KEY", key}}); };
-    const std::string key(131, '\xaa');
-    const std::string text = "Test Using Larger Than Block-Size Key - Hash Key First";
-    const std::string signature = "60e431591ee0b67f0d8a26aacbf5b77f8e0bc6213728c5140546040f0ee37f54";  // RFC 4231
-    CHECK(signer(key)->accepts(signature, text));
-    CHECK_FALSE(signer(key)->accepts(signature, text + "."));
-    CHECK_FALSE(signer(key)->accepts("", text));
-    CHECK_FALSE(signer(key + ".")->accepts(signature, text));
-    CHECK_MENTIONS(error_of([&] { signer("short"); }), "under 32 characters");
 }

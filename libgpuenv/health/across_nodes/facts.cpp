@@ -41,7 +41,15 @@ Network read_network(std::string_view log) {
     // The plugin can start and still not be chosen.
     if (!provider.empty() && !contains(std::array{"", "Socket", "IB"}, network.name))
         network.provider = excerpt(provider.front(), longest_name);
+    // "UUID cliqueId ID state 3 ...". A UUID of zero means that the fabric ends at the node, and state 3 that it is up.
+    const Strings fabric = words(rest_of_line(log, " fabric UUID "));
+    if (fabric.size() > 4 && fabric[0] != "0.0" && fabric[4] == "3")
+        network.clique = excerpt(fabric[0] + " " + fabric[2], longest_name);
     return network;
+}
+
+bool tells_of_hidden_gpu(std::string_view error) {
+    return mentions(error, "invalid device ordinal");
 }
 
 Strings wanted_log_lines(std::string_view log, const Environment& user) {
@@ -79,6 +87,22 @@ double Trial::speed() const {
     std::vector<double> speeds;
     for (const auto& [task, attempt] : attempts) speeds.push_back(attempt.result.measure("gb_per_s"));
     return speeds.empty() ? 0 : std::ranges::min(speeds);
+}
+
+bool Trial::is_within_clique() const {
+    return !attempts.empty() && std::ranges::all_of(attempts, [&](const auto& attempt) {
+        const std::string& clique = attempt.second.network.clique;
+        return !clique.empty() && clique == attempts.begin()->second.network.clique;
+    });
+}
+
+bool Trial::has_hidden_gpus() const {
+    // With one task on the node, the same error has another cause, such as a broken IMEX.
+    return has_any(attempts, [&](const auto& attempt) {
+        return attempt.second.met_hidden_gpu && has_any(attempts, [&](const auto& other) {
+                   return other.first.node == attempt.first.node && other.first != attempt.first;
+               });
+    });
 }
 
 std::vector<int> StepFacts::nodes_taking_part() const {

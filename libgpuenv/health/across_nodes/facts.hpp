@@ -1,6 +1,8 @@
 // What the leader of a step learns from its tasks, before anything is judged.
 #pragma once
 
+#include <functional>
+
 #include "env/environment.hpp"
 #include "health/across_nodes/layout.hpp"
 #include "health/report.hpp"
@@ -12,6 +14,7 @@ namespace gpuenv::health {
 struct Network {
     std::string name{};      ///< NCCL's, such as "IB" or "Socket". Empty if the log does not say.
     std::string provider{};  ///< libfabric's, such as "efa", if the network is its plugin.
+    std::string clique{};    ///< The NVLink fabric that joins several nodes, as on NVL72. Empty if there is none.
 
     [[nodiscard]] bool is_tcp() const;
     /// "AWS Libfabric (provider efa)"
@@ -22,6 +25,9 @@ struct Network {
 void log_network_choice(Environment& environment);
 
 Network read_network(std::string_view log);
+
+/// Whether NCCL has failed to map the memory of another process's GPU. It has only one error code for all of CUDA's.
+bool tells_of_hidden_gpu(std::string_view error);
 
 /// The lines of such a log that the user's own NCCL_DEBUG asks for.
 Strings wanted_log_lines(std::string_view log, const Environment& user);
@@ -52,6 +58,7 @@ struct NodeFacts {
 struct Attempt {
     Result result{};
     Network network{};
+    bool met_hidden_gpu = false;
 };
 
 /// One communicator over all GPUs of some nodes.
@@ -65,6 +72,10 @@ struct Trial {
     [[nodiscard]] bool is_correct() const;
     /// The lowest GB/s that a task measured, or 0.
     [[nodiscard]] double speed() const;
+    /// Whether NVLink joins all of its nodes, so that it needs no network.
+    [[nodiscard]] bool is_within_clique() const;
+    /// Whether it failed because Slurm's cgroups hide the GPUs of a node's tasks from each other.
+    [[nodiscard]] bool has_hidden_gpus() const;
     /// For a pair.
     [[nodiscard]] int partner_of(int node) const { return nodes.front() == node ? nodes.back() : nodes.front(); }
 };
@@ -77,6 +88,8 @@ struct StepFacts {
     std::string required_network{};  ///< NCCL_NET
 
     [[nodiscard]] std::vector<int> nodes_taking_part() const;
+    /// If so, no trial says anything about a node.
+    [[nodiscard]] bool has_hidden_gpus() const { return has_any(trials, std::mem_fn(&Trial::has_hidden_gpus)); }
     /// The one that NCCL first chose on a node.
     [[nodiscard]] Network network_of(int node) const;
 };

@@ -40,6 +40,12 @@ public:
         if (!facts_.tests_nccl) return std::nullopt;
         if (const TaskFacts* task = facts_.nodes.at(node).task_without_nccl()) return judge_without_nccl(task->report);
         if (facts_.trials.empty()) return no_conclusion("no other node can take part");
+        if (has_hidden_gpus_) {
+            return no_conclusion(
+                "NCCL gave \"invalid device ordinal\", because Slurm hides each task's GPUs from the other tasks of "
+                "its "
+                "node; ask for GPUs with --gpus-per-node, or add --gres-flags=allow-task-sharing from Slurm 23.11");
+        }
         Result result = pairs_.is_cleared(node) ? judge_cleared(node) : judge_suspect(node);
         if (const Value trouble = result.status == Status::failed ? own_trouble(node) : Value())
             return no_conclusion(*trouble);
@@ -184,6 +190,7 @@ private:
 
     const StepFacts& facts_;
     std::vector<int> taking_part_ = facts_.nodes_taking_part();
+    bool has_hidden_gpus_ = facts_.has_hidden_gpus();
     PairResults pairs_{facts_.trials, taking_part_};
     std::ptrdiff_t absent_ = std::ranges::count(facts_.nodes, Presence::absent, &NodeFacts::presence);
     /// No node explains a bad trial of the whole.

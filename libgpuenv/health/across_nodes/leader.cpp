@@ -108,7 +108,7 @@ public:
         if (!facts_.tests_nccl || facts_.nodes_taking_part().size() < 2) return facts_;
         run_round(0, {facts_.nodes_taking_part()});
         // Even after a correct result, since only a comparison of pairs can show that it was slow.
-        for (int round = 1; round <= most_pair_rounds; ++round) {
+        for (int round = 1; round <= most_pair_rounds && !facts_.has_hidden_gpus(); ++round) {
             const auto pairs = PairResults(facts_.trials, facts_.nodes_taking_part()).next_round();
             if (pairs.empty()) break;
             run_round(round, pairs);

@@ -10,14 +10,14 @@
 namespace gpuenv::health {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskId, node, task)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Network, name, provider)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Network, name, provider, clique)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hello, step, task, nonce)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Challenge, nonce)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Proof, signature)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskFacts, report.level, report.gpus, report.results, fast_ports, has_no_gres)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RoundBegins, round)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MadeId, id)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attempt, result, network)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Attempt, result, network, met_hidden_gpu)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Conclusion, verdict, results)
 
 namespace {

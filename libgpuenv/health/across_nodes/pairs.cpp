@@ -6,9 +6,12 @@ namespace gpuenv::health {
 
 PairResults::PairResults(const std::vector<Trial>& trials, std::vector<int> nodes) : nodes_(std::move(nodes)) {
     for (const Trial& trial : trials) {
+        for (const auto& [task, attempt] : trial.attempts) {
+            if (!attempt.network.clique.empty()) cliques_[task.node] = attempt.network.clique;
+        }
         if (trial.nodes.size() != 2 || !contains(nodes_, trial.nodes[0]) || !contains(nodes_, trial.nodes[1])) continue;
         for (const int node : trial.nodes) pairs_[node].push_back(&trial);
-        if (trial.is_correct()) best_speeds_[trial.fewest_gpus] = std::max(best_speed(trial), trial.speed());
+        if (trial.is_correct()) best_speeds_[kind_of(trial)] = std::max(best_speed(trial), trial.speed());
     }
     for (const auto& [node, pairs] : pairs_) {
         if (has_any(pairs, [&](const Trial* pair) { return is_good(*pair); })) cleared_.insert(node);
@@ -20,7 +23,8 @@ bool PairResults::is_good(const Trial& pair) const {
 }
 
 double PairResults::best_speed(const Trial& like) const {
-    return best_speeds_.contains(like.fewest_gpus) ? best_speeds_.at(like.fewest_gpus) : 0;
+    const auto found = best_speeds_.find(kind_of(like));
+    return found == best_speeds_.end() ? 0 : found->second;
 }
 
 std::vector<const Trial*> PairResults::pairs_of(int node) const {
@@ -52,9 +56,15 @@ std::vector<std::vector<int>> PairResults::next_round() const {
         std::set<int> partners = idle;
         for (const Trial* pair : pairs_of(node)) partners.erase(pair->partner_of(node));
         if (partners.empty()) continue;
+        // A node that was bad over NVLink could be good over the network, so it stays in its clique.
+        const auto changes_path = [&](int other) {
+            const auto earlier = pairs_of(node);
+            return !earlier.empty() && earlier.back()->is_within_clique() && clique_of(other) != clique_of(node);
+        };
         // A cleared partner tells the most. Neighbours in Slurm's list are the most likely to share a switch.
         const int partner = std::ranges::min(partners, {}, [&](int other) {
-            return std::tuple(!is_cleared(other), !needs_another_pair(other), std::abs(other - node));
+            return std::tuple(!is_cleared(other), changes_path(other), !needs_another_pair(other),
+                              std::abs(other - node));
         });
         idle.erase(partner);
         round.push_back({node, partner});

@@ -22,7 +22,7 @@ public:
     [[nodiscard]] bool is_cleared(int node) const { return cleared_.contains(node); }
     /// Correct, and not slow.
     [[nodiscard]] bool is_good(const Trial& pair) const;
-    /// The speed of the fastest pair with as many GPUs. With fewer GPUs, NCCL uses fewer network cards.
+    /// The speed of the fastest pair of the same kind.
     [[nodiscard]] double best_speed(const Trial& like) const;
     [[nodiscard]] std::vector<const Trial*> pairs_of(int node) const;
     /// Its bad pairs in which the partner is cleared.
@@ -32,11 +32,17 @@ public:
     [[nodiscard]] std::vector<std::vector<int>> next_round() const;
 
 private:
+    /// With fewer GPUs, NCCL uses fewer network cards. Within an NVLink clique it uses none, and is far faster.
+    using Kind = std::pair<int, bool>;
+    static Kind kind_of(const Trial& trial) { return {trial.fewest_gpus, trial.is_within_clique()}; }
+
+    [[nodiscard]] std::string clique_of(int node) const { return cliques_.contains(node) ? cliques_.at(node) : ""; }
     [[nodiscard]] bool needs_another_pair(int node) const;
 
     std::vector<int> nodes_;
     std::map<int, std::vector<const Trial*>> pairs_;  ///< By node.
-    std::map<int, double> best_speeds_;               ///< By `fewest_gpus`.
+    std::map<int, std::string> cliques_;              ///< By node.
+    std::map<Kind, double> best_speeds_;
     std::set<int> cleared_;
 };
 

@@ -37,7 +37,11 @@ Attempt attempt_trial(const Plan& plan, const std::vector<Gpu>& gpus, NcclGroup 
     const std::string cause = run.end == ProbeRun::End::crashed ? "the probe crashed" : run.cause;
     Result unfinished{"nccl-nodes", {}, Status::failed, cause.empty() ? "its GPUs could not be used" : cause};
     if (run.end == ProbeRun::End::stopped) unfinished.cause = Reason::could_not_run;
-    return {result != nullptr ? *result : unfinished, read_network(run.log)};
+    Attempt attempt{result != nullptr ? *result : unfinished, read_network(run.log)};
+    // NCCL's last error may be a later one.
+    attempt.met_hidden_gpu =
+        attempt.result.status != Status::passed && tells_of_hidden_gpu(attempt.result.message + run.log);
+    return attempt;
 }
 
 /// Nothing if the leader goes away first.
