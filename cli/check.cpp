@@ -32,10 +32,13 @@ Strings nccl_of_job_python(const std::string& command, const Environment& enviro
 }
 
 void run_check(Invocation& invocation) {
+    const bool is_verbose = invocation.options.erase("verbose") > 0;
     invocation.options.insert({{"nodes", "all"}, {"report", "step"}});
     health::check_own_gpus(health_request(invocation), nccl_of_job_python, [&](const health::CheckAnswer& answer) {
         invocation.status = answer.status;
-        const std::string& report = answer.reports.at(invocation.json ? "json" : "text");
+        const std::string& report = invocation.json ? answer.reports.at("json")
+                                    : is_verbose    ? answer.reports.at("text")
+                                                    : answer.short_text;
         if (std::fputs(report.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
             fail("cannot write the output: {}", errno_text());
     });
@@ -58,6 +61,7 @@ void add_check(CLI::App& app, Invocation& invocation) {
     add_health_options(command, invocation);
     add_value_option(command, invocation, "nodes", "all|this",
                      "With \"this\", each node checks and reports by itself; the default is \"all\"");
+    add_switch(command, invocation, "verbose", "List every check, and not only the problems");
     command.callback([&] { run_check(invocation); });
     add_worker(app, invocation, "check-worker", serve_as_check_worker);
 }

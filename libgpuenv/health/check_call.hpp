@@ -38,6 +38,7 @@ struct CheckAnswer {
     Exit status = Exit::unchecked;
     TextMap reports{};               ///< By format. They are empty on a task whose leader reports for it.
     std::vector<TextMap> results{};  ///< The fields of each, by name.
+    std::string short_text{};        ///< What `gpuenv check` prints by default.
 };
 
 /// `more` has further fields for the JSON report.

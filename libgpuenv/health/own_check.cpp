@@ -138,8 +138,11 @@ void check_own_gpus(const CheckRequest& request, NcclFinder find_nccl,
     CheckAnswer answer = answer_from(outcome.own);
     answer.status = outcome.verdict;
     if (request.reports_on_step && outcome.is_reported_elsewhere) answer.reports = {{"json", ""}, {"text", ""}};
-    if (request.reports_on_step && outcome.whole)
+    if (!answer.reports.at("text").empty()) answer.short_text = to_short_text(outcome.own);
+    if (request.reports_on_step && outcome.whole) {
         answer.reports = {{"json", json_text(to_json(*outcome.whole), 2) + "\n"}, {"text", to_text(*outcome.whole)}};
+        answer.short_text = to_short_text(*outcome.whole);
+    }
     for (const std::string& notice : notices) request.show_progress(printable(notice));
     deliver(answer);
 } catch (const Error& error) {

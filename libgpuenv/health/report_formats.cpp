@@ -1,6 +1,7 @@
 #include "health/report_formats.hpp"
 
 #include "base/calendar.hpp"
+#include "health/problem_list.hpp"
 
 namespace gpuenv::health {
 namespace {
@@ -79,6 +80,19 @@ std::string to_text(const Report& report) {
     for (const Gpu& gpu : report.gpus)
         text += section(report, join(words(gpu.title() + " " + gpu.name), " "), gpu.label);
     return text + report.summary() + "\n";
+}
+
+std::string to_short_text(const Report& report) {
+    ProblemList problems;
+    for (const Result& result : report.results) problems.add(result, report, "");
+    Strings models;
+    for (const Gpu& gpu : report.gpus) {
+        if (!gpu.name.empty()) push_unique(models, gpu.name);
+    }
+    const std::string what =
+        fmt::format("Node {}: {} GPU{}{}; --verbose lists every check", report.node, report.gpus.size(),
+                    report.gpus.size() == 1 ? "" : "s", models.empty() ? "" : " (" + join(models, ", ") + ")");
+    return problems.text() + printable(what) + "\n" + report.summary() + "\n";
 }
 
 }  // namespace gpuenv::health

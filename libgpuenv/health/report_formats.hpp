@@ -6,7 +6,10 @@
 namespace gpuenv::health {
 
 Json to_json(const Report& report);
+/// Every check.
 std::string to_text(const Report& report);
+/// Only the problems and a summary.
+std::string to_short_text(const Report& report);
 
 /// "passed", "failed" or "unchecked"
 const char* verdict_name(Exit verdict);

@@ -96,7 +96,7 @@ def test_a_deep_check_of_an_idle_node_gives_way_to_a_job_and_a_busy_node_gets_pa
 
 
 def test_check_runs_once_on_each_node_with_an_all_reduce_across_them(gated):
-    text = output(check_on_both(gated))
+    text = output(check_on_both(gated, "--verbose"))
     for node in ("n1", "n2"):  # Each has its own copy of NCCL, so their lines differ.
         assert text.splitlines().count(Like(f"...passed   nccl-nodes        {node}: ...correct over 4 ranks...")) == 1
     assert text.count("passed   driver            n[1-2]") == 1
@@ -116,4 +116,4 @@ def test_the_all_reduce_across_nodes_is_skipped_without_nccl_or_when_turned_off(
     assert (result.returncode, result.stdout.count("skipped  nccl-nodes        n[1-2]")) == (3, 1)
     for node in gated.gpus.values():
         node.configure(skip="nccl-nodes")
-    assert output(check_on_both(gated)).count("skipped  nccl-nodes        it is listed in gate.skip") == 2
+    assert output(check_on_both(gated, "--verbose")).count("skipped  nccl-nodes        it is listed in gate.skip") == 2

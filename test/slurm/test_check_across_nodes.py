@@ -84,7 +84,7 @@ def test_healthy_nodes_give_one_report_with_every_gpu_the_network_and_the_bandwi
 
 def test_a_slow_node_is_named_at_the_top_of_the_report(site):
     site.describe(n6={"nccl_slowdown": 10})
-    result = site.check(srun=["-N8", "--gres=gpu:2", "--kill-on-bad-exit"])
+    result = site.check("--verbose", srun=["-N8", "--gres=gpu:2", "--kill-on-bad-exit"])
     heading, first, *_, summary = result.stdout.splitlines()
     assert (result.returncode != 0, heading) == (True, "Problems")
     assert first == Like("  failed   nccl-nodes        n6: ...is slow...n5...n7, ...")
@@ -152,7 +152,7 @@ def test_a_bad_gpu_is_reported_with_its_node(site):
     heading, first, *_ = result.stdout.splitlines()
     assert (heading, first.split()[:3]) == ("Problems", ["failed", "memory", "n2"])
     assert " n2 GPU 1 (GPU-51000100): 1 word" in first
-    assert (result.returncode, "correct over 5 ranks" in result.stdout, False) == (
+    assert (result.returncode, "correct over 5 ranks" in result.stdout, "sm-tensor" in result.stdout) == (
         1,
         True,
         False,

@@ -177,6 +177,25 @@ TEST_CASE("a step's key signs with HMAC-SHA256, and accepts no other text or key
     CHECK_MENTIONS(error_of([&] { signer("short"); }), "under 32 characters");
 }
 
+TEST_CASE("the short report has each result that is a problem, and no other, for one node and for a step") {
+    const std::vector<std::pair<Result, bool>> results_and_whether_shown{
+        {{"ecc", {"0"}, Status::failed, "seen here"}, true},
+        {{"ecc", {"0"}, Status::warned, "seen here"}, true},
+        {unchecked_result("ecc", "seen here", {"0"}), true},
+        {{"context", {"0"}, Status::skipped, "seen here"}, true},
+        {{"nvlink", {"0"}, Status::skipped, "seen here"}, false},
+        {{"ecc", {"0"}, Status::passed, "seen here"}, false}};
+    for (const auto& row : results_and_whether_shown) {
+        StepFacts facts = step_on(2, fabric_with({}, 0));
+        Report& own = facts.nodes[1].tasks[0].report;
+        own.put(row.first);
+        INFO(to_text(own));
+        CHECK(mentions(to_short_text(own), "GPU 0 (GPU-1): seen here") == row.second);
+        CHECK(mentions(to_short_text(StepReport(facts)), row.first.check) == row.second);
+        CHECK(mentions(to_text(StepReport(facts)), row.first.check));
+    }
+}
+
 TEST_CASE("TCP in a step warns beside a faster network, and fails where another network is required") {
     const auto status = [](const Network& network, const Strings& ports, const std::string& required) {
         StepFacts facts = step_on(2, fabric_with({}, 0), network);

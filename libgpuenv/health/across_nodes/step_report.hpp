@@ -20,5 +20,7 @@ struct StepReport {
 Json to_json(const StepReport& report);
 /// Problems come first. Nodes that say the same share a line.
 std::string to_text(const StepReport& report);
+/// Without each node's own checks that found no problem.
+std::string to_short_text(const StepReport& report);
 
 }  // namespace gpuenv::health

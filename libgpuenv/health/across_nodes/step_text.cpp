@@ -1,61 +1,33 @@
 // A step's report for people. It must stay short with hundreds of nodes.
-#include <tuple>
-
 #include "health/across_nodes/pairs.hpp"
 #include "health/across_nodes/step_report.hpp"
+#include "health/problem_list.hpp"
 #include "health/report_formats.hpp"
 #include "slurm/hostlist.hpp"
 
 namespace gpuenv::health {
 namespace {
 
-/// Results of one check that say the same.
-struct Line {
-    Result first;
-    std::string message;
-    Strings nodes{};
-    Strings subjects{};  ///< "n5 GPU 1 (GPU-3f9a61c0)", for each result that is about a GPU or a port.
+/// Results that are no problem, in the order of `all_checks`. Nodes that say the same share a line.
+class GoodLines {
+public:
+    void add(const Result& result, const std::string& message, const std::string& node) {
+        Strings& nodes =
+            lines_.try_emplace({find_check(result.check), message}, result, Strings()).first->second.second;
+        if (nodes.empty() || nodes.back() != node) nodes.push_back(node);
+    }
+
+    [[nodiscard]] std::string text() const {
+        std::string text;
+        for (const auto& [key, line] : lines_)
+            text +=
+                check_line(line.first, compress_hostlist(line.second) + (key.second.empty() ? "" : ": " + key.second));
+        return text;
+    }
+
+private:
+    std::map<std::pair<const Check*, std::string>, std::pair<Result, Strings>> lines_;
 };
-
-enum class Section { problems, across_nodes, own_checks };
-
-/// Sorts the gravest to the top, and keeps the order of `all_checks` otherwise.
-using LineKey = std::tuple<Section, int, const Check*, std::string>;
-using Lines = std::map<LineKey, Line>;
-
-void add_result(const Result& result, const std::string& node, const Report& report, Lines& lines) {
-    const bool is_problem = result.status >= Status::warned || result.could_not_run();
-    const Section unless_problem = result.check == "nccl-nodes" ? Section::across_nodes : Section::own_checks;
-    const Section section = is_problem ? Section::problems : unless_problem;
-    // A passed check's figures differ for every GPU. They are in the JSON.
-    const std::string message = section == Section::own_checks && result.status == Status::passed ? "" : result.message;
-    const Check* check = find_check(result.check);
-    const LineKey key{section, is_problem ? -static_cast<int>(result.status) : 0, check, message};
-    Line& line = lines.try_emplace(key, Line{result, message}).first->second;
-    if (line.nodes.empty() || line.nodes.back() != node) line.nodes.push_back(node);
-    if (!is_problem) return;
-    if (const Gpu* gpu = report.find_gpu(result.subject.gpu)) line.subjects.push_back(node + " " + gpu->title());
-    if (!result.subject.port.empty()) line.subjects.push_back(node + " port " + result.subject.port);
-}
-
-std::string line_text(const Line& line) {
-    constexpr std::size_t most_subjects = 4;
-    std::string where = compress_hostlist(line.nodes);
-    if (line.subjects.size() > most_subjects) {
-        where += fmt::format(", {} times", line.subjects.size());
-    } else if (!line.subjects.empty()) {
-        where = join(line.subjects, ", ");
-    }
-    return check_line(line.first, line.message.empty() ? where : where + ": " + line.message);
-}
-
-std::string section_text(const Lines& lines, Section section) {
-    std::string text;
-    for (const auto& [key, line] : lines) {
-        if (std::get<Section>(key) == section) text += line_text(line);
-    }
-    return text;
-}
 
 /// "4 pairs, 1 failed, 41.9 to 42.3 GB/s". Empty if there was no such round.
 std::string round_text(const std::vector<Trial>& trials, int round) {
@@ -89,22 +61,40 @@ std::string summary_of(const StepReport& report) {
                                  report.heading.seconds, report.facts.nodes.size(), join(parts, "; ")));
 }
 
-}  // namespace
-
-std::string to_text(const StepReport& report) {
-    Lines lines;
+std::string step_text(const StepReport& report, bool lists_every_check) {
+    ProblemList problems;
+    GoodLines own_checks;
+    GoodLines across_nodes;
     for (int place = 0; place < std::ssize(report.facts.nodes); ++place) {
         const NodeFacts& node = report.facts.nodes[place];
         for (const auto& [task, own] : node.tasks) {
-            for (const Result& result : own.report.results) add_result(result, node.name, own.report, lines);
+            for (const Result& result : own.report.results) {
+                problems.add(result, own.report, node.name);
+                // A passed check's figures differ for every GPU. They are in the JSON.
+                if (lists_every_check && !is_problem(result, own.report))
+                    own_checks.add(result, result.status == Status::passed ? "" : result.message, node.name);
+            }
         }
-        if (report.across.contains(place)) add_result(report.across.at(place), node.name, {}, lines);
+        if (!report.across.contains(place)) continue;
+        const Result& result = report.across.at(place);
+        problems.add(result, {}, node.name);
+        if (!is_problem(result, {})) across_nodes.add(result, result.message, node.name);
     }
-    std::string across = section_text(lines, Section::across_nodes);
+    std::string across = across_nodes.text();
     for (int round = 0; round <= most_pair_rounds; ++round) across += round_text(report.facts.trials, round);
     const auto titled = [](const char* title, const std::string& text) { return text.empty() ? "" : title + text; };
-    return titled("Problems\n", section_text(lines, Section::problems)) + titled("Across the nodes\n", across) +
-           titled("On each node\n", section_text(lines, Section::own_checks)) + summary_of(report) + "\n";
+    return problems.text() + titled("Across the nodes\n", across) + titled("On each node\n", own_checks.text()) +
+           summary_of(report) + "\n";
+}
+
+}  // namespace
+
+std::string to_text(const StepReport& report) {
+    return step_text(report, true);
+}
+
+std::string to_short_text(const StepReport& report) {
+    return step_text(report, false);
 }
 
 }  // namespace gpuenv::health

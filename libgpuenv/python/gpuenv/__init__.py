@@ -28,7 +28,7 @@ class Result(NamedTuple):
 class Report(NamedTuple):
     verdict: str  # passed, failed or unchecked. Only a fault that a check has found gives "failed".
     results: List[Result]
-    text: str  # What `gpuenv check` prints, or why the checks did not run.
+    text: str  # What `gpuenv check --verbose` prints, or why the checks did not run.
     json: Dict[str, Any]  # What `gpuenv check --json` prints. Empty if the checks did not run.
 
 
