@@ -66,7 +66,9 @@ void check_option_reaches_script(const Settings& settings) {
 
 /// Only for a step whose command line names gpuenv, since any other must stay untouched.
 Patch key_for_step(const Environment& environment) {
-    const auto names_gpuenv = [](const std::string& word) { return mentions(word, "gpuenv"); };
+    const auto names_gpuenv = [](const std::string& word) {
+        return mentions(word, "gpuenv") && !word.starts_with("--gpuenv");
+    };
     if (!has_any(own_command_line(), names_gpuenv) || SlurmSite(environment).uses_munge()) return {};
     return {{step_key_variable, random_token()}};
 }

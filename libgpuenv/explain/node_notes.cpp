@@ -44,7 +44,7 @@ std::optional<gate::JobNote> note_in_reports(const JobRecord& job, const Path& c
 
 std::optional<gate::JobNote> note_from_nodes(const JobRecord& job, const SlurmSite& slurm, const Path& config_file) {
     if (job.nodes.empty()) return std::nullopt;
-    for (const auto& [node, comment] : slurm.conf().empty() ? TextMap() : gate::node_comments(slurm, job.nodes)) {
+    for (const auto& [node, comment] : gate::node_comments(slurm, job.nodes)) {
         if (const Value fault = gate::fault_in_list(comment, job.job, earliest_time(job)))
             return gate::JobNote{gate::JobNote::Kind::ended, node + ": " + *fault};
     }
