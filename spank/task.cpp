@@ -59,6 +59,7 @@ void log_use(gpuenv_spank* spank, const StepLaunch& launch, const Patch& patch, 
 }
 
 SharedResult::Result compute_patch(gpuenv_spank* spank, const Settings& settings, const StartingPlace& place) {
+    const FileMemory files;
     StepLaunch launch = read_launch(spank, settings, place);
     Patch patch = gpuenv_is_batch_step(spank) ? restore_copies(launch.job) : Patch();
     launch.job = patched(std::move(launch.job), patch);

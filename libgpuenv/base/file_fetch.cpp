@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <span>
 
 #include "base/child_process.hpp"
 #include "base/deadline.hpp"
@@ -17,48 +18,62 @@
 namespace gpuenv {
 
 struct FileFetch::Exchange {
+    struct Slot {
+        int error;
+        struct stat status;
+        std::size_t size;
+        std::array<char, fetch_size_limit + 1> bytes;
+
+        /// Not libc's `open` and `read`, which a preloaded profiler may wrap with code that allocates.
+        int load(const char* path) {
+            const long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+            if (file < 0) return errno;
+            long count = syscall(SYS_fstat, file, &status);
+            const long call = S_ISDIR(status.st_mode) ? SYS_getdents64 : SYS_read;
+            if (count == 0 && (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode))) {
+                while ((count = syscall(call, file, bytes.data() + size, bytes.size() - size)) > 0) size += count;
+            }
+            const int cause = count < 0 ? errno : 0;
+            syscall(SYS_close, file);
+            return cause;
+        }
+    };
+
     std::atomic<pid_t> child = 0;
     std::atomic<std::size_t> done = 0;  ///< How many paths.
     std::atomic<bool> is_given_up = false;
-    int error;
-    struct stat status;
-    std::size_t size;
-    std::array<char, fetch_size_limit + 1> bytes;
+    std::array<Slot, 2> slots;  ///< So one child reads a config and its directory of drop-ins.
 
-    /// Not libc's `open` and `read`, which a preloaded profiler may wrap with code that allocates.
-    int load(const char* path) {
-        const long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        if (file < 0) return errno;
-        long count = syscall(SYS_fstat, file, &status);
-        const long call = S_ISDIR(status.st_mode) ? SYS_getdents64 : SYS_read;
-        if (count == 0 && (S_ISDIR(status.st_mode) || S_ISREG(status.st_mode))) {
-            while ((count = syscall(call, file, bytes.data() + size, bytes.size() - size)) > 0) size += count;
-        }
-        const int cause = count < 0 ? errno : 0;
-        syscall(SYS_close, file);
-        return cause;
+    void load(std::span<const Path> paths) {
+        for (std::size_t at = 0; at < paths.size() && !is_given_up; ++at, ++done)
+            slots[at].error = slots[at].load(paths[at].c_str());
     }
 
-    [[noreturn]] void load_as_child(const char* path) {
+    [[noreturn]] void load_as_child(std::span<const Path> paths) {
         child = static_cast<pid_t>(syscall(SYS_getpid));
         syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
-        (void)close_descriptors_from(0,
-                                     descriptor_in_path(path));  // Nobody must be left waiting for the end of a pipe.
-        if (!is_given_up) error = load(path);
+        // Nobody must be left waiting for the end of a pipe.
+        (void)close_descriptors_from(0, descriptor_in_path(paths.front().native()));
+        load(paths);
         _exit(0);
     }
 
     /// vfork suspends the thread that calls it, in a way that does not block the process's `exec` or exit.
-    Fetched fetch(const Path& path) {
-        error = EINTR;
-        size = 0;
+    void fetch(std::span<const Path> paths, std::vector<Fetched>& all) {
+        for (Slot& slot : slots) std::tie(slot.error, slot.size) = std::pair(EINTR, 0);
         const pid_t started = vfork();
-        if (started == 0) load_as_child(path.c_str());
+        if (started == 0) load_as_child(paths);
         child = 0;
-        if (started < 0) error = load(path.c_str());
+        if (started < 0) load(paths);
         if (started > 0) TEMP_FAILURE_RETRY(waitpid(started, nullptr, 0));
         child = 0;  // Under an emulator, vfork is a fork and returns at once.
-        return {.path = path, .error = error, .mode = status.st_mode, .bytes = {bytes.data(), size}};
+        for (std::size_t at = 0; at < paths.size(); ++at) {
+            const Slot& slot = slots[at];
+            all.push_back({.path = paths[at],
+                           .error = slot.error,
+                           .mode = slot.status.st_mode,
+                           .bytes = {slot.bytes.data(), slot.size}});
+        }
     }
 };
 
@@ -87,8 +102,9 @@ std::vector<Path> Fetched::entries(const char* pattern) const {
 FileFetch::FileFetch(const std::vector<Path>& paths) : paths_(paths), exchange_(in_shared_memory<Exchange>()) {
     const auto task = std::make_shared<std::packaged_task<std::vector<Fetched>()>>([paths, exchange = exchange_] {
         std::vector<Fetched> all;
-        for (; all.size() < paths.size() && !exchange->is_given_up; ++exchange->done)
-            all.push_back(exchange->fetch(paths[all.size()]));
+        while (all.size() < paths.size() && !exchange->is_given_up)
+            exchange->fetch({paths.data() + all.size(), std::min(exchange->slots.size(), paths.size() - all.size())},
+                            all);
         return all;
     });
     fetched_ = task->get_future();

@@ -78,6 +78,11 @@ public:
     FileMemory(const FileMemory&) = delete;
     FileMemory& operator=(const FileMemory&) = delete;
 
+    /// For when files may have changed after all.
+    static void forget() {
+        if (current() != nullptr) current()->answers_.clear();
+    }
+
     /// What `ask` returns, or what it returned earlier for this key. Each lambda has its own answers.
     template <typename Ask>
     static auto recall(const std::string& key, Ask ask) -> decltype(ask()) {

@@ -108,6 +108,7 @@ void record_job(const std::string& id, StepKind step, const StepLaunch& launch, 
             // A job's start replaces what is there: the job was requeued, or its id has come round again.
             if (is_present(store.file_for(record)) && !is_jobs_start) return Strings();
             record.details = read_details(profile.environment, launch.command);
+            FileMemory::forget();
             store.write(record);
             if (parse_number(record.job).value_or(0) % jobs_per_pruning == 0) store.prune();
             return Strings();

@@ -144,6 +144,7 @@ ShellEffects Shell::effects_of(std::string_view script, const Strings& arguments
     command.insert(command.end(), passed.begin(), passed.end());
     const Seconds allowed = std::min(timeout_, time_left_);
     const Outcome outcome = run({command, to_entries(environment), allowed});
+    FileMemory::forget();  // A modulefile can make a directory.
     time_left_ -= allowed - outcome.time_left;
     if (outcome.end == Outcome::End::timed_out) fail_for_timeout(action, timeout_, arguments, environment);
 
