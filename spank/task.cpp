@@ -58,7 +58,17 @@ void log_use(gpuenv_spank* spank, const StepLaunch& launch, const Patch& patch, 
     log_line(LOG_INFO, line);
 }
 
-SharedResult::Result compute_patch(gpuenv_spank* spank, const Settings& settings, const StartingPlace& place) {
+/// Why Slurm would not set one of the variables. Nothing if all are set.
+Value apply_to_task(gpuenv_spank* spank, const Patch& patch) {
+    for (const auto& [name, value] : patch) {
+        const char* refusal = gpuenv_change_variable(spank, name.c_str(), value ? value->c_str() : nullptr);
+        if (refusal != nullptr) return fmt::format("Slurm cannot set {}: {}", quote(name), refusal);
+    }
+    return std::nullopt;
+}
+
+SharedResult::Result compute_patch(gpuenv_spank* spank, const Settings& settings, const StartingPlace& place,
+                                   bool& is_applied) {
     const FileMemory files;
     StepLaunch launch = read_launch(spank, settings, place);
     Patch patch = gpuenv_is_batch_step(spank) ? restore_copies(launch.job) : Patch();
@@ -69,12 +79,15 @@ SharedResult::Result compute_patch(gpuenv_spank* spank, const Settings& settings
     try {
         const auto [activation, is_kept, to_record, ancestors] = activate_step(launch);
         for (const std::string& line : lines_to_tell(activation.notices, launch.job)) tell(line);
-        if (!is_kept && gpuenv_node_id(spank) == 0) {
-            log_use(spank, launch, activation.patch, ancestors);
-            if (to_record) record_job(std::to_string(gpuenv_job_id(spank)), step_kind(spank), launch, *to_record);
-        }
         add_patch(patch, activation.patch);
         add_patch(patch, {{default_table_variable, std::nullopt}, {srun_note_variable, std::nullopt}});
+        if (!is_kept && gpuenv_node_id(spank) == 0) {
+            log_use(spank, launch, activation.patch, ancestors);
+            // Slurm takes half a millisecond to set the variables, and the record need not wait for that.
+            const auto apply = [&] { is_applied = !apply_to_task(spank, patch); };
+            if (to_record)
+                record_job(std::to_string(gpuenv_job_id(spank)), step_kind(spank), launch, *to_record, apply);
+        }
         return serialize(patch);
     } catch (const std::exception& error) {
         // Told before the other tasks learn of it: under --kill-on-bad-exit, their exit would kill this one.
@@ -91,12 +104,10 @@ bool start_task(gpuenv_spank* spank, const Settings& settings, Step& step) {
     prctl(PR_SET_NAME, "gpuenv");
     if (!step.patch) fail("slurmstepd is out of memory; tell the admin");
     const StartingPlace place = step.place ? std::move(*step.place) : StartingPlace();
-    const auto patch = step.patch->get([&] { return compute_patch(spank, settings, place); });
+    bool is_applied = false;
+    const auto patch = step.patch->get([&] { return compute_patch(spank, settings, place, is_applied); });
     if (!patch) return false;
-    for (const auto& [name, value] : parse_patch(*patch)) {
-        const char* refusal = gpuenv_change_variable(spank, name.c_str(), value ? value->c_str() : nullptr);
-        if (refusal != nullptr) fail("Slurm cannot set {}: {}", quote(name), refusal);
-    }
+    if (const Value refusal = is_applied ? Value() : apply_to_task(spank, parse_patch(*patch))) fail("{}", *refusal);
     return true;
 }
 

@@ -90,8 +90,8 @@ JobRecord first_record(const std::string& id, bool may_be_in_array, const StepLa
 
 }  // namespace
 
-void record_job(const std::string& id, StepKind step, const StepLaunch& launch, const NewProfile& profile) noexcept
-    try {
+void record_job(const std::string& id, StepKind step, const StepLaunch& launch, const NewProfile& profile,
+                const std::function<void()>& meanwhile) noexcept try {
     const auto note = step == StepKind::other ? read_srun_note(launch.job) : std::nullopt;
     if (note && !note->starts_job) return;
     const bool is_jobs_start = note || step != StepKind::other;
@@ -104,7 +104,7 @@ void record_job(const std::string& id, StepKind step, const StepLaunch& launch, 
 
     const RecordStore store(launch.job);
     try {
-        FileWork([&] {
+        FileWork writing([&] {
             // A job's start replaces what is there: the job was requeued, or its id has come round again.
             if (is_present(store.file_for(record)) && !is_jobs_start) return Strings();
             record.details = read_details(profile.environment, launch.command);
@@ -112,7 +112,9 @@ void record_job(const std::string& id, StepKind step, const StepLaunch& launch, 
             store.write(record);
             if (parse_number(record.job).value_or(0) % jobs_per_pruning == 0) store.prune();
             return Strings();
-        }).result(write_timeout);
+        });
+        meanwhile();
+        writing.result(write_timeout);
     } catch (const FileHangs& hang) {
         // If only the software's file system or the driver is slow, the rest is still worth keeping.
         if (hang.file.native().starts_with(store.directory().native())) return;
