@@ -97,7 +97,8 @@ private:
     }
 
     [[nodiscard]] std::optional<double> links_that_mig_leaves() const {
-        const GpuHistory& past = history_of(history_, history_key(result_.subject, report_));
+        const std::string key = history_key(result_.subject, report_);
+        const GpuHistory& past = history_of(history_, key);
         const std::string start = kind_of(result_, report_, links_to);
         double links = 0;
         for (const auto& [kind, samples] : past.usual) {

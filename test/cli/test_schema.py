@@ -16,7 +16,7 @@ PATHS = {"cuda": "/x", "host_compiler": "${HOME}/x", "cudnn": None, "nccl": "/x"
 PROFILE = PATHS | {"description": "x", "aliases": "q", "deprecated": "x", "extends": "base", "library_path": False}
 PROFILE |= {"nccl_net": {"plugin": "/x", "require": "IB"}, "containers": {"nccl": True}}
 GATE = {"mode": "observe", "level": "deep", "timeout_s": 5, "deep_s": 5, "library_path": "/x", "state_dir": "/x"}
-GATE |= {"report_dir": "/x", "auto_resume": True}
+GATE |= {"report_dir": "/x", "auto_resume": True, "reuse_s": 0, "requeue": True}
 GATE |= {"max_drained": 0.5, "prometheus_file": "/x", "skip": SCHEMA["definitions"]["optionalCheck"]["enum"]}
 RULE = {
     "match": "x",

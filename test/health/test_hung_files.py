@@ -54,7 +54,7 @@ def test_a_hung_metrics_file_does_not_keep_the_history_from_being_written(node, 
     node.configure(prometheus_file=hung / "gpuenv.prom")
     node.gate(gpus="0")
     node.gate(gpus="1")
-    assert (node.state / "history-v1.json").read_text().count("nvlink links") == 2
+    assert (node.state / "history-v1.json").read_text().count('"nvlink links"') == 2
 
 
 def test_a_syslog_that_takes_nothing_does_not_hold_the_verdict_up(node, private_dev):

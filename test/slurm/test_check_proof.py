@@ -146,9 +146,9 @@ def test_without_munge_the_plugin_gives_a_key_only_to_a_step_that_names_gpuenv(w
     def key(site, *options):
         return site.run("srun", *options, "/usr/bin/printenv", "SLURM_GPUENV_KEY").stdout.strip()
 
-    first, second = (key(without_munge, "--gpuenv=none", "--export=NONE") for _ in range(2))
+    first, second = (key(without_munge, "--job-name=gpuenv", "--export=NONE") for _ in range(2))
     assert (len(first), first != second) == (32, True)
-    assert (key(without_munge), key(with_munge, "--gpuenv=none")) == ("", "")
+    assert (key(without_munge, "--gpuenv=none"), key(with_munge, "--job-name=gpuenv")) == ("", "")
 
 
 def test_with_no_way_to_prove_anything_the_step_is_unchecked_and_the_advice_works(without_munge):

@@ -70,6 +70,9 @@ def ask_about_state(ask: Questioner, gpu: Handle) -> None:
 def ask_about_links(ask: Questioner, gpu: Handle) -> None:
     for link in LINKS:
         ask("nvmlDeviceGetNvLinkState", gpu, link, u32(), case=f"link {link}")
+        ask("nvmlDeviceGetNvLinkRemoteDeviceType", gpu, link, u32(), case=f"link {link}")
+        ask("nvmlDeviceGetNvLinkRemotePciInfo_v2", gpu, link, u32(17), case=f"link {link}", shown=slice(4, 9))
+    ask("nvmlDeviceGetCpuAffinity", gpu, 4, u64(4))
     ask("nvmlDeviceGetP2PStatus", gpu, gpu, 2, u32(), case="NVLink to itself")
     # What is left out is the cluster's UUID.
     ask("nvmlDeviceGetGpuFabricInfo", gpu, u32(7), shown=slice(4, None))
