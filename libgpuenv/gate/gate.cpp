@@ -139,6 +139,8 @@ private:
         if (!node_.empty() || !outcome_.drain) outcome_.notices.push_back(fmt::format("{}: {}", reason, fault));
         messages_.outcome(outcome_);
         if (decision.action != Action::wait_for_fabric) fault_ = fault;
+        if (outcome_.drain)
+            action_.reason_in_force = decision.action == Action::drain ? fault : situation.count->reason;
         may_tell_slurm_ = situation.count.has_value();
         return is_settled(decision, situation) ? Settlement::settled : Settlement::open;
     }

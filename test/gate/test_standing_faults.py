@@ -42,6 +42,25 @@ def test_so_does_a_wrong_answer_that_does_not_come_again_and_no_reboot_cures_it(
     assert node.prolog().having("failed") == {("sm-fp32", "1")}
 
 
+@pytest.mark.parametrize("at_once", [True, False], ids=["in the same run", "later"])
+@pytest.mark.parametrize("second", ["xid", "sm-fp32"])
+def test_the_gates_drain_for_one_gpu_does_not_settle_the_fault_of_another(node, second, at_once):
+    first = {"0.ecc_uncorrected": 1}
+    node.describe(first)
+    if not at_once:
+        node.health_check()
+    node.xid() if second == "xid" else node.describe(first | WRONG_ANSWER)
+    node.health_check()
+    node.describe({})
+    assert (node.reason, node.health_check().having("failed")) == (Like("gpuenv: GPU 0 ..."), {(second, "1")})
+    refused = node.as_slurmd("resume")
+    assert (refused.returncode, "still fails: GPU 1" in refused.stdout, node.as_slurmd("resume").returncode) == (
+        1,
+        True,
+        0,
+    )
+
+
 @pytest.mark.parametrize("cure", ["reboot", "reset", "recovery", "new GPU"])
 def test_a_cure_ends_it(node, cure):
     node.set_state("DRAIN", "new disk")

@@ -52,7 +52,7 @@ void enter_jobs(const GateAction& action, const CheckResults& results, Logbook& 
 void enter_all(const CheckResults& results, const Plan& plan, const GateAction& action, Logbook& logbook) {
     logbook.node.findings.erase("state");
     enter_run(results, plan, logbook);
-    enter_standing_faults(results, action.settlement, logbook);
+    enter_standing_faults(results, action.settlement, action.reason_in_force, logbook);
     enter_statuses(results, logbook);
     enter_action(action, results, logbook);
     enter_jobs(action, results, logbook);

@@ -11,6 +11,7 @@ enum class Occasion { by_hand, prolog, epilog, health_check };
 struct GateAction {
     Occasion occasion = Occasion::by_hand;
     Settlement settlement = Settlement::none;
+    std::string reason_in_force{};  ///< Of the drain that settles them, whichever run made it.
     std::string why_not_drained{};
     std::string drain_reason{};        ///< Empty unless this run drained the node.
     std::optional<bool> is_drained{};  ///< By the gate, now or earlier. Nothing if Slurm was not asked.

@@ -30,11 +30,21 @@ void add_faults_of(const std::string& owner, const Condition& condition, const G
         if (is_cured(*check, fault, condition, gpu, results)) {
             results.cured.emplace(owner, id);
         } else if (!results.report.has_status(id, label, Status::failed)) {
-            const std::string message = fmt::format("{} (found at {}, when the gate could not drain the node)",
-                                                    fault.message, utc_time(fault.time));
+            const std::string message =
+                fmt::format("{} (found at {}, and no drain has named it yet)", fault.message, utc_time(fault.time));
             results.report.put(Result{id, {label}, Status::failed, message}.because(Reason::own_hardware));
         }
     }
+}
+
+/// Whoever repairs a GPU also resets it. Its number may differ between a job and the node, so its UUID counts.
+bool is_covered_by(const std::string& reason, const Result& failure, const Report& report) {
+    const bool names_check = mentions(reason, failure.check + ": ");
+    const Gpu* gpu = report.find_gpu(failure.subject.gpu);
+    if (gpu == nullptr) return names_check;
+    const std::string title = gpu->title();
+    const bool names_gpu = mentions(reason, gpu->uuid.empty() ? title + " " : title.substr(title.find('(')));
+    return names_gpu && (names_check || find_check(failure.check)->policy.reset_cures);
 }
 
 Condition& condition_of(const std::string& owner, Logbook& logbook) {
@@ -56,7 +66,8 @@ void add_standing_faults(const Logbook& logbook, const Plan& plan, CheckResults&
     add_faults_of(whole_node, logbook.node, nullptr, plan, results);
 }
 
-void enter_standing_faults(const CheckResults& results, Settlement settlement, Logbook& logbook) {
+void enter_standing_faults(const CheckResults& results, Settlement settlement, const std::string& reason,
+                           Logbook& logbook) {
     const Report& report = results.report;
     for (const auto& [owner, check] : results.cured) condition_of(owner, logbook).undrained.erase(check);
     for (const auto& [bus, excused] : results.excused) logbook.judged_to[bus].excused = excused;
@@ -67,10 +78,12 @@ void enter_standing_faults(const CheckResults& results, Settlement settlement, L
         const bool may_not_come_again =
             check.policy.reports_events ||
             (check.level > Level::passive && !check.policy.reset_cures && lies_in_own_hardware(failure));
+        const bool is_settled =
+            settlement == Settlement::settled && (reason.empty() || is_covered_by(reason, failure, report));
         for (const std::string& owner : owners_of(failure, results, logbook)) {
             auto& undrained = condition_of(owner, logbook).undrained;
-            if (settlement == Settlement::settled) undrained.erase(failure.check);
-            if (settlement == Settlement::open && may_not_come_again)
+            if (is_settled) undrained.erase(failure.check);
+            if (!is_settled && may_not_come_again)
                 undrained.try_emplace(failure.check, StandingFault{.message = failure.message,
                                                                    .time = report.time,
                                                                    .boot = results.time.boot,

@@ -21,6 +21,8 @@ bool lies_in_own_hardware(const Result& failure);
 void add_standing_faults(const Logbook& logbook, const Plan& plan, CheckResults& results);
 
 /// Notes the faults that stand after the run, and how far it has judged the kernel log. The run must have been entered.
-void enter_standing_faults(const CheckResults& results, Settlement settlement, Logbook& logbook);
+/// A drain's `reason` leads the admin to one fault, so if there is one, it settles no other.
+void enter_standing_faults(const CheckResults& results, Settlement settlement, const std::string& reason,
+                           Logbook& logbook);
 
 }  // namespace gpuenv::health
