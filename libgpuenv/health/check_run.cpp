@@ -240,7 +240,7 @@ private:
         if (log) results_.excused = excuse_xids(report_, has_hung_, *log, log_before_);
         const auto past = [&](const std::string& key) {
             const auto& places = state_.logbook.judged_to;
-            LogPlace known = places.contains(key) ? places.at(key) : LogPlace();
+            LogPlace known = places.contains(key) ? places.at(key) : state_.first_place;
             if (results_.excused.contains(key)) known.excused = results_.excused.at(key);
             return known;
         };

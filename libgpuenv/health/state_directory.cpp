@@ -9,8 +9,10 @@ namespace gpuenv::health {
 namespace {
 
 constexpr Seconds state_timeout{3};
+constexpr const char* first_place_link = "first-check";
 
-/// Whether it is writable, the three files after a "+" if they exist, and then the names of those set aside.
+/// Whether it is writable, the three files after a "+" if they exist, the first place in the kernel log, and then the
+/// names of the files set aside.
 Strings read_state(const Path& path) {
     std::optional<Descriptor> turn;
     bool is_writable = false;
@@ -24,6 +26,8 @@ Strings read_state(const Path& path) {
         const Value text = read_state_file(path / name);
         found.push_back(text ? "+" + *text : "");
     }
+    std::error_code absent;
+    found.push_back(std::filesystem::read_symlink(path / first_place_link, absent));
     for (const Path& file : files_set_aside(path)) found.push_back(file.filename());
     return found;
 }
@@ -49,9 +53,12 @@ StateDirectory open_state_directory(const Path& path, Strings& notices) try {
                          .logbook = stored.logbook,
                          .has_lost_history = !history,
                          .has_lost_logbook = stored.is_lost(),
-                         .damaged = {found.begin() + 4, found.end()}};
+                         .damaged = {found.begin() + 5, found.end()}};
     if (!history) state.damaged.emplace_back(history_file);
     if (stored.is_file_damaged || stored.is_lost()) state.damaged.emplace_back(logbook_file);
+    // After a logbook was lost, that place would blame Xids that have been dealt with.
+    if (const Strings place = words(found[4]); place.size() == 2 && state.damaged.empty())
+        state.first_place = {place[0], parse_long_number(place[1]).value_or(-1)};
     take_over_from(state.history, state.logbook);
     return state;
 } catch (const FileHangs&) {
@@ -59,6 +66,12 @@ StateDirectory open_state_directory(const Path& path, Strings& notices) try {
         fmt::format("the file system of {} did not answer in {:g} s, so the checks run without their history",
                     printable(path.native()), state_timeout.count()));
     return {path};
+}
+
+void StateDirectory::note_first_place(const KernelLog& log) const {
+    std::error_code ignored;
+    std::filesystem::create_symlink(fmt::format("{} {}", log.boot, log.last_position), path / first_place_link,
+                                    ignored);
 }
 
 void judge_state(const StateDirectory& state, Report& report) {

@@ -16,7 +16,10 @@ struct StateDirectory {
     bool has_lost_history = false;
     bool has_lost_logbook = false;  ///< Its copy is damaged too.
     Strings damaged{};              ///< The names of the files that are damaged, or were set aside earlier.
+    LogPlace first_place{};         ///< For a GPU of which the logbook has none.
 
+    /// For a disk that was full before any logbook was stored. A short link needs no block of it.
+    void note_first_place(const KernelLog& log) const;
     /// Keeps other gates from the work called `name`, also if the directory cannot be used. Nothing after `timeout`.
     [[nodiscard]] std::optional<Descriptor> lock(const std::string& name, Seconds timeout) const;
 };

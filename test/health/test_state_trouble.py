@@ -62,6 +62,17 @@ def test_where_nothing_can_be_stored_a_failure_is_published_and_a_pass_is_unchec
         expect_published(node, "unchecked", "earlier faults may be missing")
 
 
+def test_an_xid_drains_on_a_disk_that_was_always_full(node, private_dev):
+    with small_disk(node.state) as disk:
+        disk.fill()
+        log_xid(private_dev, XID, bus="1a")
+        assert node.gate().status == 0  # It may be from before a repair.
+        log_xid(private_dev, XID)
+        assert node.gate().having("failed") == {("xid", "1")}
+        disk.make_room()
+        assert [node.gate().status for _ in range(2)] == [1, 0]
+
+
 def test_a_damaged_logbook_is_kept_and_its_copy_still_has_the_fault(node):
     node.describe(BAD_GPU)
     node.gate()

@@ -105,6 +105,7 @@ LogbookUpdate update_logbook_from_run(const CheckResults& results, const Plan& p
         }
         return irreplaceable_facts(logbook) != before;
     });
+    if (!update.is_stored && results.log && action.settlement != Settlement::none) state.note_first_place(*results.log);
     if (trouble && update.troubles.empty()) update.troubles.push_back(*trouble);
     return update;
 }
