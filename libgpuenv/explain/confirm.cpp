@@ -4,6 +4,7 @@
 
 #include "explain/log_text.hpp"
 #include "gate/drain.hpp"
+#include "gate/slurm_job.hpp"
 #include "slurm/hostlist.hpp"
 
 namespace gpuenv::explain {
@@ -42,6 +43,8 @@ bool may_come_from_gpu(const Sign& cause) {
 bool check_with_note(const gate::JobNote& note, const std::string& state, Verdict& verdict,
                      Confirmation& confirmation) {
     confirmation.checked.push_back("The gate has told this job: " + note.text().substr(gate::reason_prefix.size()));
+    if (note.kind == Told::memory_held && verdict.cause && verdict.cause->problem == &problem_called("gpu-memory"))
+        confirmation.fix = "Another process held memory on this job's GPU. Tell the admin, and submit the job again.";
     // A job that was requeued has had other GPUs since.
     if (note.kind != Told::still_runs && note.kind != Told::ended &&
         !(note.kind == Told::requeued && state == "PENDING"))
@@ -71,7 +74,8 @@ void check_with_drains(Verdict& verdict, const Surroundings& surroundings, Confi
         cause.problem->traits.node_fault != NodeFault::is_worth_naming)
         return;
 
-    const auto drains = drains_since(*surroundings.job, SlurmSite::of_users_jobs(surroundings.environment));
+    const SlurmSite slurm = SlurmSite::of_users_jobs(surroundings.environment);
+    const auto drains = drains_since(*surroundings.job, slurm);
     if (!drains || drains->empty()) {
         if (may_be_gpu)
             confirmation.checked.emplace_back(
@@ -80,7 +84,14 @@ void check_with_drains(Verdict& verdict, const Surroundings& surroundings, Confi
         return;
     }
     const bool names_its_node = contains(expand_hostlist(surroundings.job->nodes), cause.speaker.node);
+    const TextMap comments = gate::node_comments(slurm, surroundings.job->nodes);
     for (const auto& [node, reason] : *drains) {
+        // This job is not in the list, or it would have a note.
+        if (mentions(text_of(comments, node), reason.substr(0, reason.find(": ")))) {
+            confirmation.checked.push_back(
+                fmt::format("The gate has drained {} for another job's GPU: {}", node, reason));
+            continue;
+        }
         confirmation.checked.push_back(fmt::format("The gate has drained {} since the job started: {}", node, reason));
         if (!may_be_gpu || confirmation.is_confirmed || (names_its_node && node != cause.speaker.node)) continue;
         confirmation.is_confirmed = true;

@@ -68,7 +68,8 @@ public:
         if (!node_.empty()) tell_jobs(results);
         const Logbook logbook = checker_.write_down(results, plan, action_);
         messages_.stage("telling slurmctld", longest_setting);
-        if (is_job_untold_) list_in_node_comment(slurm_, node_, logbook.job_faults);
+        if (may_tell_slurm_ && has_any(action_.job_faults, [](const JobFault& fault) { return !fault.kept_job_off; }))
+            list_in_node_comment(slurm_, node_, logbook.job_faults);
         if (!status || !checker_.settings.auto_resume.value_or(false) || checker_.settings.mode == GateMode::observe ||
             outcome_.report.verdict() != Exit::fine)
             return;
@@ -184,9 +185,9 @@ private:
         if (known == nullptr ? !fault_ : known->kept_job_off) return;
         if (known == nullptr) action_.job_faults = {{job_, outcome_.report.time, *fault_}};
         const bool may_requeue = checker_.settings.requeue.value_or(false) && action_.is_drained.value_or(false);
-        is_job_untold_ =
-            may_tell_slurm_ && !tell_ended_job(slurm_, job_, node_ + ": " + (fault_ ? *fault_ : known->text),
-                                               may_requeue, outcome_.notices);
+        if (may_tell_slurm_)
+            tell_ended_job(slurm_, job_, node_ + ": " + (fault_ ? *fault_ : known->text), may_requeue,
+                           outcome_.notices);
     }
 
     /// Counts, decides and drains. `situation` gets the count that the decision rests on.
@@ -230,7 +231,6 @@ private:
     bool may_be_enforced_ = true;  ///< For another job on this node, if not for this run.
     bool has_broken_setting_ = false;
     bool may_tell_slurm_ = true;
-    bool is_job_untold_ = false;
     Value fault_;  ///< The failure that decided what to do.
     TimeLimit limit_{};
     GateAction action_;

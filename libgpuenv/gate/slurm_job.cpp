@@ -6,12 +6,11 @@ namespace gpuenv::gate {
 namespace {
 
 /// The comment is asked for by itself, because a user's text could pose as a row of a table.
-bool write_note(const SlurmSite& slurm, const JobStatus& job, const JobNote& note) {
+void write_note(const SlurmSite& slurm, const JobStatus& job, const JobNote& note) {
     const Value text = slurm.ask({"squeue", "--noheader", "--states=all", "--jobs=" + job.exact_id, "--format=%k"});
-    if (!text) return false;
+    if (!text) return;
     const std::string comment(trimmed(*text) == "(null)" ? "" : trimmed(*text));
-    return slurm.ask({"scontrol", "update", "JobId=" + job.exact_id, "Comment=" + with_note(comment, note)})
-        .has_value();
+    (void)slurm.ask({"scontrol", "update", "JobId=" + job.exact_id, "Comment=" + with_note(comment, note)});
 }
 
 }  // namespace
@@ -48,14 +47,14 @@ void tell_job(const SlurmSite& slurm, const std::string& job, const JobNote& not
     if (const auto status = ask_about_job(slurm, job)) write_note(slurm, *status, note);
 }
 
-bool tell_ended_job(const SlurmSite& slurm, const std::string& job, const std::string& finding, bool may_requeue,
+void tell_ended_job(const SlurmSite& slurm, const std::string& job, const std::string& finding, bool may_requeue,
                     Strings& notices) {
     const auto status = ask_about_job(slurm, job);
-    if (!status) return false;
+    if (!status) return;
     // Of two nodes that ask at once, the second is refused, because the job is pending.
     if (may_requeue && status->deserves_another_run() && slurm.ask({"scontrol", "requeue", status->exact_id}))
         notices.push_back(fmt::format("job {} is requeued, because its GPU failed", status->exact_id));
-    return write_note(slurm, *status, {JobNote::Kind::requeued, finding});
+    write_note(slurm, *status, {JobNote::Kind::requeued, finding});
 }
 
 void list_in_node_comment(const SlurmSite& slurm, const std::string& node,

@@ -30,11 +30,12 @@ Strings jobs_running_on(const SlurmSite& slurm, const std::string& node);
 void tell_job(const SlurmSite& slurm, const std::string& job, const JobNote& note);
 
 /// The same from the epilog. If `may_requeue` and the job deserves it, it is requeued first. Slurm changes no comment
-/// of a job that has finished, so this returns false unless some node has requeued it.
-bool tell_ended_job(const SlurmSite& slurm, const std::string& job, const std::string& finding, bool may_requeue,
+/// of a job that has finished, so it is told only if some node has requeued it.
+void tell_ended_job(const SlurmSite& slurm, const std::string& job, const std::string& finding, bool may_requeue,
                     Strings& notices);
 
-/// For such jobs. The node's comment outlasts a drain, and every user can read it. One of the admin's is left alone.
+/// So that explain finds the others too. The node's comment outlasts a drain, and every user can read it. One of the
+/// admin's is left alone.
 void list_in_node_comment(const SlurmSite& slurm, const std::string& node, const std::vector<health::JobFault>& faults);
 
 /// By node. `nodes` is a host list.

@@ -120,13 +120,16 @@ def test_a_job_of_two_bad_nodes_is_requeued_once(gated):
 
 def test_of_an_array_only_the_task_with_the_bad_gpu_is_told_and_requeued(gated):
     configure(gated, requeue=True)
-    job, flag = start(gated, "-w", "e1", "--array=0-1")
+    crash = "echo 'RuntimeError: CUDA error: an illegal memory access was encountered'; exit 1"
+    job, flag = start(gated, "-w", "e1", "--array=0-1", ending=crash)
     wait_until(lambda: len(list(gated.home.glob(f"{flag.name}.*"))) == 2, "both tasks")
     gated.gpus["e1"].describe({"1.ecc_uncorrected": 1})  # The last task has the array's own id.
     flag.touch()
     tasks = [f"{job}_0", f"{job}_1"]
     wait_until(lambda: [field(gated, task, "State") for task in tasks] == ["FAILED", "PENDING"], "the requeue")
     assert ["gpuenv" in field(gated, task, "Comment") for task in tasks] == [False, True]
+    reports = [explain(gated, task) for task in tasks]
+    assert [(report["blame"], report["confirmed"]) for report in reports] == [("program", False), ("gpu", True)]
 
 
 def test_a_health_check_tells_only_the_job_that_has_the_gpu_and_its_epilog_requeues_it(gated):
@@ -155,12 +158,17 @@ def test_a_job_that_the_prolog_kept_off_is_not_told_that_its_gpu_failed_under_it
 def test_a_job_is_told_of_a_stray_process_on_its_gpu(gated):
     configure(gated)
     gated.gpus["e1"].describe({"0.process": 4242})
-    job, flag = start(gated, "-w", "e1")
+    job, flag = start(
+        gated, "-w", "e1", ending="echo 'RuntimeError: CUDA out of memory. Tried to allocate 2 GiB'; exit 1"
+    )
     assert field(gated, job, "Comment") == Like("gpuenv: e1: GPU 0 ...process 4242...")
     flag.touch()
     gated.finish(job)
     report = explain(gated, job)
-    assert (report["blame"], "process 4242" in str(report["checked"])) == ("unknown", True)
+    assert (report["findings"][0]["fix"], str(report["checked"])) == (
+        Like("Another process..."),
+        Like("...process 4242..."),
+    )
     assert (
         output(gated.run("srun", "-w", "e1", "--gres=shard:1", "sh", "-c", "squeue -hj $SLURM_JOB_ID -o %k"))
         == "(null)"
