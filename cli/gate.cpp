@@ -32,6 +32,7 @@ void add_gate(CLI::App& app, Invocation& invocation) {
         add_command(app, "gate", "Check a job's GPUs from Slurm's prolog, and drain the node if one is faulty",
                     {"gpuenv gate --level passive"});
     add_health_options(command, invocation);
+    add_value_option(command, invocation, "mode", "observe", "Drain nothing, whatever the config says");
     add_value_option(command, invocation, "nhc", "SECONDS", "For check_gpuenv in NHC: end within this time");
     command.callback([&] {
         // To Slurm, any status but 0 means a bad node, so no trouble of the gate's own may end it another way.

@@ -23,6 +23,8 @@ void CheckRequest::set(const std::string& option, const std::string& value) {
         (option == "nhc"       ? time_from_nhc
          : option == "timeout" ? overrides.timeout
                                : overrides.deep_time) = Seconds(*seconds);
+    } else if (option == "mode" && value == "observe") {
+        overrides.mode = GateMode::observe;
     } else if (option == "config") {
         config = value;
     } else if (option == "nodes" && (value == "all" || value == "this")) {

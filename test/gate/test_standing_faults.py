@@ -9,6 +9,7 @@ from test.gate.watched_node import WRONG_ANSWER, WatchedNode
 from test.health.kernel_log import log_line
 from test.small_disk import small_disk
 from test.support import Like
+from tools.cluster import wait_until
 
 
 @pytest.fixture
@@ -216,13 +217,15 @@ def nhc(node, seconds=30, mark_offline=1):
 
 
 def test_in_nhc_the_gate_passes_observes_and_drains_as_it_does_alone(node):
-    assert nhc(node, 300) == (0, "")
+    assert (nhc(node, 300), nhc(node, 300, mark_offline=0)) == ((0, ""), (0, ""))
     node.describe({"1.ecc_uncorrected": 1, "name": "it's $(hostile)"})
-    assert (nhc(node, 300, mark_offline=0)[0], node.reason) == (1, "none")
+    node.configure(report_dir=node.directory / "sent")
+    assert (nhc(node, 300, mark_offline=0), node.reason) == ((1, Like("died check_gpuenv: GPU 1 ...")), "none")
+    wait_until((node.directory / "sent/n1.json").exists, "the report, under the node's name in Slurm")
     node.configure(mode="observe")
     assert (nhc(node, 300), node.reason) == ((0, ""), "none")
     node.configure()
-    assert nhc(node, 300) == (1, Like("died check_gpuenv: ...ecc 1 uncorrected..."))
+    assert nhc(node, 300) == (1, Like("died check_gpuenv: GPU 1 ...ecc: 1 uncorrected..."))
     assert node.reason == Like("gpuenv: GPU 1 ...")
 
 
