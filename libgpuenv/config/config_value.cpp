@@ -78,7 +78,9 @@ Seconds ConfigValue::seconds() const {
 }
 
 Seconds ConfigValue::seconds_or_zero() const {
-    return node_->text == "0" || node_->text == "0.0" ? Seconds(0) : seconds();
+    return node_->text == "0" || node_->text == "0.0"
+               ? Seconds(0)
+               : Seconds(positive_number("0, or a number of seconds", longest_setting.count()));
 }
 
 std::string ConfigValue::one_of(const Strings& choices) const {

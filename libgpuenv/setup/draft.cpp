@@ -122,6 +122,9 @@ DraftCheck check_draft_file(const Path& file, const Path& destination, const Pat
     ConfigTexts site;
     for (std::size_t at = 2; at < found.size(); at += 2) site.push_back({found[at], found[at + 1]});
     DraftCheck check = check_draft({{own, found[1]}, destination.empty() ? Path() : whole(destination)}, site);
+    if (check.kind == DraftKind::drop_in && !destination.empty() && destination.extension() != ".json")
+        check.problems.push_back(
+            fmt::format("{} would never be read; its name must end in .json", destination.native()));
     if (check.kind == DraftKind::project && found[1].size() > project_size_limit)
         check.problems.push_back(
             fmt::format("{}: a project's profile can have at most {} KiB", own.native(), project_size_limit >> 10U));

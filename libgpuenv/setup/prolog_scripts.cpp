@@ -110,4 +110,16 @@ std::vector<Path> way_to_gate(const Path& prolog) {
     return search_for_gate(prolog, seen);
 }
 
+bool loses_status(std::string_view script) {
+    static const std::regex loop(R"(^\s*(for|while)\s|\|\s*while\s)");
+    static const std::regex ignores(R"((gpuenv|\$\{?\w+\}?"?\s*)[^;|]*\|\|\s*(true|:)\s*($|;))");
+    static const std::regex keeps(R"(\$\?|\|\|\s*(\{|exit|\w+=)|exit\s+["$1-9]|(^#!\S+|\bset)\s+-\w*e|errexit)");
+    const auto has = [&](const std::regex& pattern) {
+        return has_any(split(script, '\n'), [&](const std::string& line) {
+            return std::regex_search(line.substr(0, longest_line), pattern);
+        });
+    };
+    return (has(loop) || has(ignores)) && !has(keeps);
+}
+
 }  // namespace gpuenv::setup

@@ -67,6 +67,10 @@ void check_prolog(const SlurmSite& slurm, NodeReport& report) {
             for (const Path& on_the_way : way_to_gate(script)) {
                 report.used_by_root.push_back(on_the_way);
                 runs_gate = true;
+                if (!loses_status(read_if_possible(on_the_way))) continue;
+                report.warnings.push_back(fmt::format(
+                    "{} seems to ignore the gate's exit status, so a job could start on a bad GPU; add `|| exit`",
+                    on_the_way.native()));
             }
             if (!is_program(script))
                 report.problems.push_back(

@@ -88,6 +88,8 @@ def test_validate_checks_a_file_with_a_temporary_name_against_the_installed_conf
     assert output(host.cli("validate", draft)) == f"{draft} is valid as a drop-in."
     result = host.cli("validate", draft, "--dest", host.config)
     assert (result.returncode, result.stderr.split(": ")[1]) == (2, f"{draft}:1")
+    write(draft, "{}")
+    assert "never be read" in host.cli("validate", draft, "--dest", host.config.parent / "conf.d/30.conf").stderr
     write(draft, '{"extends": "a", "python": ".venv"}')
     assert output(host.cli("validate", draft)).endswith("a project's profile.")
     assert host.cli("validate", scratch / "absent").returncode == 2

@@ -40,6 +40,16 @@ TEST_CASE("validate finds the gate behind each usual way to call scripts, and no
     }
 }
 
+TEST_CASE("a prolog that drops the gate's exit status is noticed") {
+    for (const char* script : {"for f in d/*; do $f; done; exit 0", "for f in d/*; do\n \"$f\" || true\ndone",
+                               "/usr/libexec/gpuenv/prolog || :"})
+        CHECK(loses_status(script));
+    for (const char* script : {"for f in d/*; do $f || exit; done", "#!/bin/sh -e\nfor f in d/*; do $f; done",
+                               "set -eu\nfor f in d/*; do $f; done", "for f in d/*; do $f || rc=1; done; exit $rc",
+                               "exec run-parts d", "/usr/libexec/gpuenv/prolog"})
+        CHECK_FALSE(loses_status(script));
+}
+
 TEST_CASE("validate takes a draft for what it is, and checks it with the rest of the site's config") {
     const std::vector<ConfigText> site{
         {"/etc/g/gpuenv.json", R"({"version": 1, "profiles": {"a": {"aliases": "old"}}})"},
