@@ -219,13 +219,18 @@ def test_the_health_check_resumes_nothing_unless_it_is_turned_on(gated, n1, sett
     assert (check_health(gated)["verdict"], state(gated)) == ("passed", "drain")
 
 
-@pytest.mark.parametrize("faults", [[WRONG_ANSWER], [NEEDS_RESET, WRONG_ANSWER]], ids=["first", "while drained"])
-def test_the_health_check_never_resumes_after_a_wrong_answer(gated, resuming, faults):
-    for fault in faults:
-        break_and_repair(gated, fault)
+def test_the_health_check_never_resumes_after_a_wrong_answer(gated, resuming):
+    break_and_repair(gated, WRONG_ANSWER)
     report = check_health(gated)
     assert (report["verdict"], state(gated)) == ("passed", "drain")
     assert "reset does not cure" in report["notices"][0]
+
+
+def test_nor_after_one_that_came_while_the_node_was_drained(gated, resuming):
+    for fault in (NEEDS_RESET, WRONG_ANSWER):
+        break_and_repair(gated, fault)
+    failed = [item["id"] for item in check_health(gated)["checks"] if item["status"] == "failed"]
+    assert (failed, state(gated)) == (["sm-fp32"], "drain")
 
 
 def test_after_an_xid_the_health_check_waits_for_a_reboot(gated, tmp_path):
