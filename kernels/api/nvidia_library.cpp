@@ -3,13 +3,14 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include "base/files.hpp"
+#include "health/state_files.hpp"
 
 namespace gpuenv::probe {
 
 NvidiaLibrary::NvidiaLibrary(const std::string& name, const Strings& directories) {
     std::string wanted = name;
     for (const std::string& directory : directories) {
+        const auto turn = health::take_turn_at(directory, std::chrono::hours(24));  // The gate keeps the time.
         // NVIDIA's stubs and some development packages have only the name without its version.
         for (const Path& file : {Path(directory) / name, Path(directory) / Path(name).stem()}) {
             if (!from_config_ && is_file(file)) {

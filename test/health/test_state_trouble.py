@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -107,21 +106,24 @@ def test_each_state_file_is_synced_before_it_gets_its_name(node):
         assert calls == ["fsync", "renam"]
 
 
-def processes_of(node):
-    listing = subprocess.run(["pgrep", "-f", str(node.config)], capture_output=True, text=True).stdout.split()
-    return [process for process in listing if Path("/proc", process).exists()]
+def gpuenv_processes(node):
+    """Those of this worker's own install tree."""
+    found = subprocess.run(["pgrep", "-f", f"^{node.installation.prefix}/"], capture_output=True, text=True)
+    return set(found.stdout.split())
 
 
-@pytest.mark.parametrize("what", ["state_dir", "config"])
+@pytest.mark.parametrize("what", ["state_dir", "config", "library_path"])
 def test_a_hung_file_system_keeps_one_process_however_many_prologs_run(node, what):
     with hung_mount(node.directory / "hung", killable=False) as hung:
-        node.configure(**node.settings, state_dir=hung / "state")
+        hung_settings = {"state_dir": hung} if what == "state_dir" else {"library_path": hung, "timeout_s": 1}
+        node.configure(**node.settings | hung_settings)
         if what == "config":
             node.config = hung / "gpuenv.json"
         node.describe(BAD_GPU)
+        before = gpuenv_processes(node)
         for _ in range(3):
             node.gate()
-        wait_until(lambda: len(processes_of(node)) == 1, "all processes but one to end")
+        wait_until(lambda: len(gpuenv_processes(node) - before) <= 1, "all processes but one to end")
         if what == "state_dir":
             expect_published(node, "failed")
 
