@@ -83,10 +83,10 @@ def test_an_epilog_on_a_good_gpu_leaves_the_node_drained_in_the_metrics(node):
     node.xid()
     node.prolog()
     node.prolog("0", SLURM_SCRIPT_CONTEXT="epilog_slurmd")
-    assert "gpuenv_node_drained 1" in metrics.read_text()
+    assert "gpuenv_node_drained 1" in metrics.read_text().splitlines()
     node.set_state("RESUME")
     node.prolog("0")
-    assert "gpuenv_node_drained 0" in metrics.read_text()
+    assert "gpuenv_node_drained 0" in metrics.read_text().splitlines()
 
 
 def test_resume_undoes_a_drain_that_the_logbook_could_not_take(node):
