@@ -48,5 +48,6 @@ unit_tests_on_aarch64() {
     need_packages "${build_packages[@]}" qemu-user
     portable_build aarch64 lib unit_tests
     libelf=$(dependency libelf-aarch64)
-    qemu-aarch64 -L "$libelf" build/portable/aarch64/libexec/gpuenv/unit_tests
+    say "skipping the unit test tagged [vfork]: under qemu, the child of a vfork does not share its parent's memory"
+    qemu-aarch64 -L "$libelf" build/portable/aarch64/libexec/gpuenv/unit_tests '~[vfork]'
 }
