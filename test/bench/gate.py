@@ -4,6 +4,7 @@ import shutil
 
 from test.bench.measure import Command, medians, report, trial
 from tools.cluster import Cluster
+from tools.files import write
 from tools.simulated_node import SimulatedNode
 
 
@@ -16,7 +17,7 @@ def run(cluster: Cluster) -> None:
     report("The prolog, for a job without GPUs", figures, "under 10 ms", ours < 10)
 
     node.configure(reuse_s=600)
-    with_gpu = job | {"SLURM_JOB_GPUS": 0, "SLURM_CONF": cluster.environment["SLURM_CONF"]}
+    with_gpu = job | {"SLURM_JOB_GPUS": 0, "SLURM_CONF": write(node.directory / "slurm.conf", "")}
     node.state.mkdir()
     shutil.chown(node.state, cluster.user.pw_uid)
     trial(cluster, prolog, with_gpu | {"SLURM_SCRIPT_CONTEXT": "epilog_slurmd"})()
