@@ -1,11 +1,8 @@
 #include "explain/explanation.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "explain/confirm.hpp"
-#include "explain/log_reader.hpp"
-#include "explain/log_text.hpp"
+#include "explain/findings.hpp"
+#include "explain/log_files.hpp"
 #include "explain/node_notes.hpp"
 #include "record/record.hpp"
 #include "record/store.hpp"
@@ -13,13 +10,6 @@
 
 namespace gpuenv::explain {
 namespace {
-
-void read_log(const std::string& file, LogReader& reader) {
-    if (file == "-") return reader.read(STDIN_FILENO, "standard input");
-    const Descriptor log(open(file.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!log) refuse("cannot read {}: {}", file, errno_text());
-    reader.read(log.get(), file);
-}
 
 /// A damaged record only means that there is less to go by.
 std::optional<JobRecord> readable_record(const std::string& id, const Environment& environment,
@@ -59,53 +49,19 @@ void find_job(const std::string& id, Surroundings& surroundings) {
     }
 }
 
-Json finding_json(const Sign& sign, const char* severity, const Surroundings& surroundings) {
-    const auto& [task, rank, named_node] = sign.speaker;
-    const Strings nodes = expand_hostlist(surroundings.job ? surroundings.job->nodes : "");
-    return {{"id", sign.problem->id},
-            {"severity", severity},
-            {"message", sign.problem->message},
-            {"fix", sign.problem->fix},
-            {"blame", blame_name(sign.problem->blame)},
-            {"line", sign.line},
-            {"line_number", sign.line_number == 0 ? Json() : Json(sign.line_number)},
-            {"file", or_null(sign.file)},
-            {"count", sign.count},
-            {"rank", or_null(rank ? rank : task)},
-            {"node", or_null(nodes.size() == 1 ? nodes.front() : named_node)},
-            {"confirmed", false}};
-}
-
-Json findings_json(const Verdict& verdict, const Confirmation& confirmation, const Surroundings& surroundings) {
-    Json findings = Json::array();
-    if (verdict.cause) {
-        findings.push_back(finding_json(*verdict.cause, "error", surroundings));
-        findings[0]["confirmed"] = confirmation.is_confirmed;
-        if (!confirmation.fix.empty()) findings[0]["fix"] = confirmation.fix;
-    }
-    for (const Sign& sign : verdict.warnings) findings.push_back(finding_json(sign, "warning", surroundings));
-    for (const Sign& sign : verdict.consequences) {
-        findings.push_back(finding_json(sign, "note", surroundings));
-        findings.back()["fix"] = "";
-    }
-    return findings;
-}
-
 }  // namespace
 
 Explanation explain_failure(const std::string& subject, const Path& config_file, const Environment& environment) {
     Surroundings surroundings{config_file, environment, std::nullopt};
-    Strings files{subject};
+    Strings files;
     if (is_job_id(subject)) {
         find_job(subject, surroundings);
         const std::vector<Path> found = output_files(*surroundings.job);
         files.assign(found.begin(), found.end());
-    } else if (subject != "-") {
-        require_log(subject);
+    } else {
+        files = logs_named_by(subject);
     }
-    LogReader reader;
-    for (const std::string& file : files) read_log(file, reader);
-    Evidence evidence = reader.evidence();
+    Evidence evidence = read_logs(files);
     if (surroundings.job && expand_hostlist(surroundings.job->nodes).size() > 1) evidence.has_several_nodes = true;
     add_slurms_word(surroundings, evidence);
 

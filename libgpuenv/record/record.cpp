@@ -7,9 +7,10 @@ namespace gpuenv {
 GPUENV_STORED_TYPE(Software, (), path, version)
 GPUENV_STORED_TYPE(JobGpu, (), bus, name, uuid)
 GPUENV_STORED_TYPE(JobDetails, (), is_known, nvcc, compiler, nccl, python, packages, driver, gpus)
+GPUENV_STORED_TYPE(JobEnd, (), time, exit_code, signal)
 GPUENV_STORED_TYPE(JobRecord, ("version", "time"), job, array_job, array_task, cluster, name, time, partition, nodes,
                    directory, output, profile, chosen_by, config, saved_profile, frozen_project, left_out, modules,
-                   variables, details)
+                   variables, details, end)
 
 bool is_job_id(std::string_view text) {
     const std::size_t joint = text.find_first_of("_+");

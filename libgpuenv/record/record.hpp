@@ -38,6 +38,15 @@ struct JobDetails {
     bool operator==(const JobDetails&) const = default;
 };
 
+/// How the job's script, or the srun that was the job, ended on its first node. Only Slurm knows why it was killed.
+struct JobEnd {
+    std::int64_t time = 0;  ///< 0 while it runs, for an salloc, and if its node was lost.
+    int exit_code = 0;
+    int signal = 0;  ///< The one that killed it, or 0.
+
+    bool operator==(const JobEnd&) const = default;
+};
+
 /// What a job had when it started.
 struct JobRecord {
     std::string job;
@@ -59,6 +68,7 @@ struct JobRecord {
     Strings modules;
     TextMap variables;
     JobDetails details;
+    JobEnd end;
 
     /// "123", or "120_3" for a task of an array.
     [[nodiscard]] std::string title() const { return array_job.empty() ? job : array_job + "_" + array_task; }

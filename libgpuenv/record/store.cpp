@@ -187,6 +187,13 @@ std::optional<JobRecord> RecordStore::find_only_in(const std::string& id, const 
     return record && (cluster.empty() || record->cluster == cluster) ? record : std::nullopt;
 }
 
+std::vector<JobRecord> RecordStore::tasks_of(const JobRecord& any_task) const {
+    std::vector<JobRecord> tasks = readable_records(files(any_task.array_job + "_*@*.json"));
+    std::erase_if(tasks, [&](const JobRecord& task) { return task.cluster != any_task.cluster; });
+    std::ranges::sort(tasks, {}, [](const JobRecord& task) { return parse_number(task.array_task); });
+    return tasks;
+}
+
 // The first records hold the saved profile as percent-encoded JSON with the same keys, and the project as
 // "PATH@CONTENT@job".
 Environment state_of(const JobRecord& record) {

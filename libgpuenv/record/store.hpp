@@ -28,6 +28,9 @@ public:
     [[nodiscard]] std::optional<JobRecord> find(const std::string& id, const std::string& cluster) const;
     /// The same, but nothing if the record is of another cluster. An empty `cluster` accepts any.
     [[nodiscard]] std::optional<JobRecord> find_only_in(const std::string& id, const std::string& cluster) const;
+    /// The tasks of the array that this record belongs to, by their number. Each has its own id, start, nodes, output
+    /// and end.
+    [[nodiscard]] std::vector<JobRecord> tasks_of(const JobRecord& any_task) const;
     [[nodiscard]] bool has_arrays() const { return !files("[0-9]*_*@*.json").empty(); }
 
 private:
