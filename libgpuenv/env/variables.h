@@ -14,6 +14,8 @@ static const char* const saved_profile_variable = "SLURM_GPUENV_SAVED";
 static const char* const frozen_project_variable = "SLURM_GPUENV_PROJECT";
 /// What only srun knows, and the job's first node needs for the job's record. The task removes it.
 static const char* const srun_note_variable = "SLURM_GPUENV_SRUN";
+/// Leads the preload library to the step's notes on this node.
+static const char* const notes_variable = "SLURM_GPUENV_NOTES";
 /// Without MUNGE, the tasks of `gpuenv check` know each other by this secret.
 static const char* const step_key_variable = "SLURM_GPUENV_KEY";
 

@@ -2,20 +2,17 @@
 
 #include <array>
 
-#include "base/ranges.hpp"
+#include "base/text.hpp"
+#include "gpu/library_stems.h"
 
 namespace gpuenv {
 
 bool is_driver_library(std::string_view name) {
-    return name.starts_with("libcuda.so") || name.starts_with("libnvidia-");
+    return starts_with_any(name, std::array{GPUENV_DRIVER_STEMS});
 }
 
 bool is_cuda_library(std::string_view name) {
-    constexpr std::array stems{"libcuda",       "libcublas",    "libcudnn",   "libcufft",       "libcurand",
-                               "libcusolver",   "libcusparse",  "libcupti",   "libcutensor",    "libnccl",
-                               "libnvrtc",      "libnvJitLink", "libnvshmem", "libnpp",         "libnvjpeg",
-                               "libnvToolsExt", "libnvvm",      "libnvinfer", "libnvonnxparser"};
-    return !is_driver_library(name) && starts_with_any(name, stems);
+    return !is_driver_library(name) && starts_with_any(name, std::array{GPUENV_CUDA_STEMS});
 }
 
 bool is_torch_library(std::string_view name) {

@@ -27,7 +27,7 @@ static bool restore_library_path(void) {
 }
 
 /* glibc gives a constructor the program's arguments. */
-__attribute__((constructor)) static void keep_linked_libraries(int count, char** arguments) {
+__attribute__((constructor(101))) static void keep_linked_libraries(int count, char** arguments) {
     if (!has_glibc() || count < 1 || restore_library_path()) return;
     const struct job_settings job = {.library_path = secure_getenv("LD_LIBRARY_PATH"),
                                      .profile_path = secure_getenv(profile_directories_variable)};

@@ -90,16 +90,21 @@ static const char* find_loaded(bool (*matches)(const struct link_map*, const cha
     return query.file;
 }
 
-static bool has_soname(const struct link_map* object, const char* soname) {
+const char* soname_of(const struct link_map* object) {
     ElfW(Addr) strings = 0;
     const ElfW(Dyn)* name = NULL;
     for (const ElfW(Dyn)* entry = object->l_ld; entry != NULL && entry->d_tag != DT_NULL; ++entry) {
         if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
         if (entry->d_tag == DT_SONAME) name = entry;
     }
-    if (strings == 0 || name == NULL) return false;
+    if (strings == 0 || name == NULL) return NULL;
     if (strings < object->l_addr) strings += object->l_addr; /* The loader adjusts only writable tables. */
-    return strcmp((const char*)(strings + name->d_un.d_val), soname) == 0;
+    return (const char*)(strings + name->d_un.d_val);
+}
+
+static bool has_soname(const struct link_map* object, const char* soname) {
+    const char* own = soname_of(object);
+    return own != NULL && strcmp(own, soname) == 0;
 }
 
 static bool has_in_path(const struct link_map* object, const char* text) {

@@ -1,4 +1,4 @@
-/* The loader, and what it has loaded. That is all the state there is, so the only lock is the loader's own. */
+/* The loader, and what it has loaded. The only lock in this library is the loader's own. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,6 +23,10 @@ open_function real_dlopen(void);
 const char* load_permanently(const char* file, int mode);
 /* Why that gave NULL. */
 const char* load_error(void);
+
+struct link_map;
+/* NULL if it has none. */
+const char* soname_of(const struct link_map* object);
 
 /* Each gives the file of a loaded object, or NULL. */
 const char* loaded_by_soname(const char* soname);

@@ -122,6 +122,8 @@ const char* redirect(const char* file, int mode, const void* caller) {
                                 .profile_path = secure_getenv(profile_directories_variable),
                                 .site_nccl = secure_getenv(site_nccl_variable),
                                 .inherited_nccl = secure_getenv(inherited_nccl_variable)}};
+    /* The library may be here only to watch. */
+    if (!has_site_nccl(&walk.job) && (walk.job.profile_path == NULL || *walk.job.profile_path == '\0')) return file;
     const char* chosen = choose(&walk, file, mode, caller);
     for (size_t i = 0; i < walk.count; ++i) free(walk.seen[i]);
     return chosen == NULL ? file : chosen;

@@ -14,7 +14,7 @@ static bool is_runtime(const char* path) {
 }
 
 /* glibc gives a constructor the program's arguments. */
-__attribute__((constructor)) static void hand_runtime_to_gpuenv(int count, char** arguments) {
+__attribute__((constructor(101))) static void hand_runtime_to_gpuenv(int count, char** arguments) {
     if (!has_glibc() || count < 1 || !is_runtime(arguments[0]) || secure_getenv(undo_variable) == NULL) return;
     char* command = secure_getenv(command_variable);
     char program[PATH_MAX] = "";

@@ -49,7 +49,7 @@ static int interpreter_words(const char* file, int count, char** arguments) {
 }
 
 /* glibc gives a constructor the program's arguments. */
-__attribute__((constructor)) static void hand_choices_to_gpuenv(int count, char** arguments) {
+__attribute__((constructor(101))) static void hand_choices_to_gpuenv(int count, char** arguments) {
     const char* seen = has_glibc() ? secure_getenv(watched_path_variable) : NULL;
     if (seen == NULL || count < 1 || getenv(unwatched_variable) != NULL || !has_unseen_choice(seen, count, arguments))
         return;

@@ -65,8 +65,13 @@ def test_a_callers_runpath_errno_and_dlerror_are_unchanged_in_any_build(tmp_path
         str(CALLER),
         "",
         "libm.so.6",
+        "libcudnn.so.1",
     ]
-    active = {"LD_PRELOAD": preload, "GPUENV_NCCL": tmp_path / "site/libnccl.so.2"}
+    active = {
+        "LD_PRELOAD": preload,
+        "SLURM_GPUENV_NOTES": "0" * 32 + ":1",
+        "GPUENV_NCCL": tmp_path / "site/libnccl.so.2",
+    }
     assert run(*names, **active) == run(*names)
     assert run(*names).startswith(f"errno 33, dlerror none, file {tmp_path}/own/libplugin.so")
     assert run("libnccl.so.2", **active) == f"errno 33, dlerror none, file {tmp_path}/site/libnccl.so.2"
@@ -78,6 +83,8 @@ def test_it_needs_only_an_old_libc_and_exports_only_its_wrappers():
     assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", listing)) <= 17
     assert sorted(re.findall(r"\.text.* (\w+)\n", listing)) == [
         "__asan_default_options",
+        "__gmon_start__",
+        "dlerror",
         "dlopen",
         *(f"exec{kind}" for kind in ("l", "le", "lp", "v", "ve", "vp", "vpe")),
         "gpuenv_under_loader_lock",

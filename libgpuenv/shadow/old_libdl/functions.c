@@ -2,5 +2,4 @@
  * glibc stops any program whose preload library looks for them in libc, while a new one takes either place. */
 void dlsym(void) {}
 void dlvsym(void) {}
-void dlerror(void) {}
 void dladdr1(void) {}
