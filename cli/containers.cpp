@@ -8,13 +8,16 @@
 #include "command.hpp"
 #include "container/runtimes/plugin_libraries.hpp"
 #include "container/runtimes/runtimes.hpp"
+#include "env/variables.h"
 #include "profile/runtime_links.hpp"
+#include "record/step_memory.hpp"
 
 namespace gpuenv::cli {
 namespace {
 
 [[noreturn]] void start_runtime(const Path& runtime, const Strings& arguments, const Environment& job) {
     const container::RuntimeStart start = container::start_for_apptainer(runtime, arguments, job);
+    if (!start.image.empty()) note_image(text_of(job, notes_variable), start.image);
     replace_process(runtime, start.arguments, start.environment);
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/chrono.h>
 
 #include "command.hpp"
+#include "record/programs.hpp"
 #include "record/record_report.hpp"
 #include "record/store.hpp"
 
@@ -33,16 +34,7 @@ void list_jobs(const Invocation& invocation) {
 }
 
 void print_what_is_missing(const JobRecord& record) {
-    if (record.job.empty()) {
-        fmt::print(
-            "\nThe record for {} comes from another task of the array, so it has no nodes or GPUs, and that task's "
-            "partition and profile.\n",
-            record.title());
-    }
-    if (!record.details.is_known) {
-        fmt::print("\nThe record of job {} has no versions or GPUs, because the node's files did not answer in time.\n",
-                   record.title());
-    }
+    for (const std::string& gap : gaps_in(record)) fmt::print("\n{}\n", gap);
 }
 
 void show_job(const JobRecord& record, const Invocation& invocation) {
@@ -53,12 +45,13 @@ void show_job(const JobRecord& record, const Invocation& invocation) {
                               {"started", start_time(record)},
                               {"directory", record.directory}};
     for (const std::string& file : document["output"].get<Strings>()) rows.push_back({"output", file});
-    for (const auto& [subject, value] : facts_of(record)) rows.push_back({subject, value});
+    for (const Fact& fact : facts_of(record)) rows.push_back({fact.subject, fact.value});
     print_table(rows);
     print_what_is_missing(record);
 }
 
 void compare_jobs(const JobRecord& first, const JobRecord& second, const Invocation& invocation) {
+    const bool is_observed = main_program(first) != nullptr && main_program(second) != nullptr;
     const std::vector<Difference> found = differences(first, second);
     if (invocation.json) {
         Json list = Json::array();
@@ -67,9 +60,13 @@ void compare_jobs(const JobRecord& first, const JobRecord& second, const Invocat
         return print_json({{"first", first.title()},
                            {"second", second.title()},
                            {"differences", list},
-                           {"complete", first.details.is_known && second.details.is_known}});
+                           {"complete", first.details.is_known && second.details.is_known},
+                           {"observed", is_observed}});
     }
-    if (found.empty()) fmt::print("The records of jobs {} and {} show no difference.\n", first.title(), second.title());
+    if (found.empty()) {
+        fmt::print("Jobs {} and {} show no difference in {}.\n", first.title(), second.title(),
+                   is_observed ? "their records" : "how they started, but what they ran is not known");
+    }
     for (const auto& [subject, one, other] : found) {
         print_line(subject);
         print_table({{"", first.title(), one.value_or("(none)")}, {"", second.title(), other.value_or("(none)")}});

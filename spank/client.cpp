@@ -15,6 +15,7 @@
 #include "env/variables.h"
 #include "launch/submission.hpp"
 #include "launch/which_profile.hpp"
+#include "record/joining.hpp"
 #include "record/srun_call.hpp"
 #include "slurm/slurm_site.hpp"
 
@@ -116,7 +117,7 @@ void check_and_pass_on(gpuenv_spank* spank, const Settings& settings) {
                           .environment = read_environment(environ),
                           .starts_job = starts_job(),
                           .is_salloc = is_client("salloc")};
-    Patch patch = project_from_record(submission);
+    Patch patch = project_from_node(submission);
     submission.environment = patched(std::move(submission.environment), patch);
     add_patch(patch, freeze_project(submission));
     if (const Value asked = name_given(submission.option, submission.environment)) {

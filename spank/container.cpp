@@ -20,11 +20,16 @@ bool is_own_root(const Descriptor& directory) {
 }
 
 bool asks_pyxis(gpuenv_spank* spank, const Environment& job) {
-    return gpuenv_has_option(spank, "container-image") || gpuenv_has_option(spank, "container-name") ||
-           !text_of(job, "PYXIS_CONTAINER_IMAGE").empty() || !text_of(job, "PYXIS_CONTAINER_NAME").empty();
+    return !pyxis_image(spank, job).empty() || gpuenv_option_value(spank, "container-name") != nullptr ||
+           !text_of(job, "PYXIS_CONTAINER_NAME").empty();
 }
 
 }  // namespace
+
+std::string pyxis_image(gpuenv_spank* spank, const Environment& job) {
+    const char* option = gpuenv_option_value(spank, "container-image");
+    return option != nullptr ? option : text_of(job, "PYXIS_CONTAINER_IMAGE");
+}
 
 StartingPlace::StartingPlace() : root_(open("/", O_PATH | O_CLOEXEC)), mounts_(mount_namespace()) {}
 

@@ -7,6 +7,9 @@
 
 namespace gpuenv::spank {
 
+/// Empty if the step names none.
+std::string pyxis_image(gpuenv_spank* spank, const Environment& job);
+
 /// Where a task was before any plugin's `task_init`, which is when pyxis enters the container.
 class StartingPlace {
 public:

@@ -31,3 +31,10 @@ int slurm_spank_task_init(spank_t spank, int argc, char** argv) {
     gpuenv_start_task((struct gpuenv_spank*)spank);
     return ESPANK_SUCCESS;
 }
+
+int slurm_spank_task_exit(spank_t spank, int argc, char** argv) {
+    (void)argc;
+    (void)argv;
+    gpuenv_after_task((struct gpuenv_spank*)spank);
+    return ESPANK_SUCCESS;
+}

@@ -48,6 +48,15 @@ void read_arguments(int argc, char** argv) {
     }
 }
 
+void prepare_step(gpuenv_spank* spank) {
+    own_step.patch.emplace();
+    try {
+        own_step.recorder = new Recorder(spank, own_settings.config);
+    } catch (const std::exception& error) {
+        gpuenv_log_info(error.what());
+    }
+}
+
 }  // namespace
 }  // namespace gpuenv::spank
 
@@ -85,12 +94,13 @@ bool gpuenv_take_option(const char* argument) {
 void gpuenv_after_options(gpuenv_spank* spank) {
     guarded([&] {
         if (in_client()) check_and_pass_on(spank, own_settings);
-        if (gpuenv_in_slurmstepd() && !gpuenv_is_extern_step(spank)) own_step.patch.emplace();
+        if (gpuenv_in_slurmstepd() && !gpuenv_is_extern_step(spank)) prepare_step(spank);
     });
 }
 
 void gpuenv_before_task() {
     own_step.place.emplace();
+    if (own_step.recorder != nullptr) own_step.recorder->enter_task();
 }
 
 void gpuenv_start_task(gpuenv_spank* spank) {
@@ -100,4 +110,8 @@ void gpuenv_start_task(gpuenv_spank* spank) {
         gpuenv::tell(error.what());
     }
     _exit(1);  // Unlike an error return, this also fails the job under `optional`, and adds no noise.
+}
+
+void gpuenv_after_task(gpuenv_spank* spank) {
+    if (own_step.recorder != nullptr) own_step.recorder->note_task_exit(gpuenv_task_status(spank));
 }

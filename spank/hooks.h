@@ -13,6 +13,7 @@ bool gpuenv_take_option(const char* argument);
 void gpuenv_after_options(struct gpuenv_spank* spank);
 void gpuenv_before_task(void);
 void gpuenv_start_task(struct gpuenv_spank* spank);
+void gpuenv_after_task(struct gpuenv_spank* spank);
 
 #ifdef __cplusplus
 }

@@ -43,10 +43,11 @@ void gpuenv_register_option(struct gpuenv_spank* spank, const char* help) {
     spank_option_register((spank_t)spank, &option);
 }
 
-bool gpuenv_has_option(struct gpuenv_spank* spank, const char* name) {
+const char* gpuenv_option_value(struct gpuenv_spank* spank, const char* name) {
     struct spank_option option = {.name = (char*)name, .has_arg = 1};
     char* value = NULL;
-    return spank_option_getopt((spank_t)spank, &option, &value) == ESPANK_SUCCESS;
+    if (spank_option_getopt((spank_t)spank, &option, &value) != ESPANK_SUCCESS) return NULL;
+    return value == NULL ? "" : value;
 }
 
 static uint32_t number_item(struct gpuenv_spank* spank, spank_item_t item) {
@@ -69,6 +70,22 @@ uint32_t gpuenv_node_id(struct gpuenv_spank* spank) {
 
 uint32_t gpuenv_node_count(struct gpuenv_spank* spank) {
     return number_item(spank, S_JOB_NNODES);
+}
+
+uint32_t gpuenv_local_task_count(struct gpuenv_spank* spank) {
+    return number_item(spank, S_JOB_LOCAL_TASK_COUNT);
+}
+
+bool gpuenv_job_account(struct gpuenv_spank* spank, uid_t* user, gid_t* group, const gid_t** groups, int* count) {
+    return spank_get_item((spank_t)spank, S_JOB_UID, user) == ESPANK_SUCCESS &&
+           spank_get_item((spank_t)spank, S_JOB_GID, group) == ESPANK_SUCCESS &&
+           spank_get_item((spank_t)spank, S_JOB_SUPPLEMENTARY_GIDS, groups, count) == ESPANK_SUCCESS;
+}
+
+int gpuenv_task_status(struct gpuenv_spank* spank) {
+    int status = 0;
+    spank_get_item((spank_t)spank, S_TASK_EXIT_STATUS, &status);
+    return status;
 }
 
 bool gpuenv_is_extern_step(struct gpuenv_spank* spank) {

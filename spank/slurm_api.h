@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -26,14 +27,21 @@ void gpuenv_log_info(const char* text);
 /* Adds --gpuenv, whose values go to gpuenv_take_option. Slurm keeps `help`. */
 void gpuenv_register_option(struct gpuenv_spank* spank, const char* help);
 
-/* Slurm finds an option by its name alone, so it answers for another plugin's too. */
-bool gpuenv_has_option(struct gpuenv_spank* spank, const char* name);
+/* Null if it was not given. Slurm finds an option by its name alone, so it answers for another plugin's too. */
+const char* gpuenv_option_value(struct gpuenv_spank* spank, const char* name);
 
 /* Each of these is 0 if Slurm does not know it. */
 uint32_t gpuenv_job_id(struct gpuenv_spank* spank);
 uint32_t gpuenv_array_id(struct gpuenv_spank* spank);
 uint32_t gpuenv_node_id(struct gpuenv_spank* spank);
 uint32_t gpuenv_node_count(struct gpuenv_spank* spank);
+uint32_t gpuenv_local_task_count(struct gpuenv_spank* spank);
+
+/* False if Slurm does not know them. It keeps `groups`. */
+bool gpuenv_job_account(struct gpuenv_spank* spank, uid_t* user, gid_t* group, const gid_t** groups, int* count);
+
+/* That of the task that has just ended, as wait gives it. */
+int gpuenv_task_status(struct gpuenv_spank* spank);
 
 /* Whether this is the step that only holds a job's processes, and starts no task. */
 bool gpuenv_is_extern_step(struct gpuenv_spank* spank);

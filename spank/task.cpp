@@ -10,6 +10,7 @@
 #include "launch/submission.hpp"
 #include "launch/which_profile.hpp"
 #include "record/job_start.hpp"
+#include "record/joining.hpp"
 #include "slurm/job_partition.hpp"
 #include "slurm_api.h"
 
@@ -19,7 +20,8 @@ namespace {
 StepKind step_kind(gpuenv_spank* spank) {
     if (gpuenv_is_batch_step(spank))
         return gpuenv_array_id(spank) == 0 ? StepKind::batch_script : StepKind::array_script;
-    return gpuenv_is_interactive_step(spank) ? StepKind::interactive_shell : StepKind::other;
+    if (gpuenv_is_interactive_step(spank)) return StepKind::interactive_shell;
+    return gpuenv_is_first_step(spank) ? StepKind::first_srun : StepKind::later_srun;
 }
 
 StepLaunch read_launch(gpuenv_spank* spank, const Settings& settings, const StartingPlace& place) {
@@ -30,7 +32,8 @@ StepLaunch read_launch(gpuenv_spank* spank, const Settings& settings, const Star
     int count = 0;
     char** const words = gpuenv_job_command(spank, &count);
     const Container container = place.container(spank, job);
-    const bool is_from_outside = step_kind(spank) != StepKind::other || job.contains(srun_note_variable);
+    const bool is_from_outside =
+        gpuenv_is_batch_step(spank) || gpuenv_is_interactive_step(spank) || job.contains(srun_note_variable);
     return {.config_file = settings.config,
             .option = settings.option,
             .job = std::move(job),
@@ -58,36 +61,40 @@ void log_use(gpuenv_spank* spank, const StepLaunch& launch, const Patch& patch, 
     log_line(LOG_INFO, line);
 }
 
-/// Why Slurm would not set one of the variables. Nothing if all are set.
-Value apply_to_task(gpuenv_spank* spank, const Patch& patch) {
-    for (const auto& [name, value] : patch) {
-        const char* refusal = gpuenv_change_variable(spank, name.c_str(), value ? value->c_str() : nullptr);
-        if (refusal != nullptr) return fmt::format("Slurm cannot set {}: {}", quote(name), refusal);
-    }
+/// Returns the value for `notes_variable`. Nothing that goes wrong here may fail the job.
+Value begin_record(gpuenv_spank* spank, Recorder* recorder, const StepLaunch& launch, const StepActivation& step) try {
+    const auto draft = recorder == nullptr
+                           ? std::nullopt
+                           : draft_for(std::to_string(gpuenv_job_id(spank)), step_kind(spank), launch, step);
+    Value address = draft ? recorder->begin(*draft) : Value();
+    if (!address || launch.container == Container::none) return address;
+    // The paths in a container are not the node's, so its programs are not noted.
+    if (const std::string image = pyxis_image(spank, launch.job); !image.empty()) note_image(*address, image);
+    return std::nullopt;
+} catch (const std::exception&) {
     return std::nullopt;
 }
 
 SharedResult::Result compute_patch(gpuenv_spank* spank, const Settings& settings, const StartingPlace& place,
-                                   bool& is_applied) {
+                                   Recorder* recorder) {
     const FileMemory files;
     StepLaunch launch = read_launch(spank, settings, place);
     Patch patch = gpuenv_is_batch_step(spank) ? restore_copies(launch.job) : Patch();
+    if (!gpuenv_is_batch_step(spank) && !launch.option)
+        add_patch(patch, profile_to_join(std::to_string(gpuenv_job_id(spank)), launch));
     launch.job = patched(std::move(launch.job), patch);
     // Slurm takes a script's option from its environment, and a file for --export-file may hold another job's.
     if (launch.option && patch.contains(profile_name_variable))
         launch.option = inherited_name(launch.job, launch.partition);
     try {
-        const auto [activation, is_kept, to_record, ancestors] = activate_step(launch);
-        for (const std::string& line : lines_to_tell(activation.notices, launch.job)) tell(line);
-        add_patch(patch, activation.patch);
-        add_patch(patch, {{default_table_variable, std::nullopt}, {srun_note_variable, std::nullopt}});
-        if (!is_kept && gpuenv_node_id(spank) == 0) {
-            log_use(spank, launch, activation.patch, ancestors);
-            // Slurm takes half a millisecond to set the variables, and the record need not wait for that.
-            const auto apply = [&] { is_applied = !apply_to_task(spank, patch); };
-            if (to_record)
-                record_job(std::to_string(gpuenv_job_id(spank)), step_kind(spank), launch, *to_record, apply);
-        }
+        const StepActivation step = activate_step(launch);
+        const Value notes = begin_record(spank, recorder, launch, step);
+        for (const std::string& line : lines_to_tell(step.activation.notices, launch.job)) tell(line);
+        add_patch(patch, step.activation.patch);
+        add_patch(
+            patch,
+            {{default_table_variable, std::nullopt}, {srun_note_variable, std::nullopt}, {notes_variable, notes}});
+        if (!step.is_kept && gpuenv_node_id(spank) == 0) log_use(spank, launch, step.activation.patch, step.ancestors);
         return serialize(patch);
     } catch (const std::exception& error) {
         // Told before the other tasks learn of it: under --kill-on-bad-exit, their exit would kill this one.
@@ -104,10 +111,12 @@ bool start_task(gpuenv_spank* spank, const Settings& settings, Step& step) {
     prctl(PR_SET_NAME, "gpuenv");
     if (!step.patch) fail("slurmstepd is out of memory; tell the admin");
     const StartingPlace place = step.place ? std::move(*step.place) : StartingPlace();
-    bool is_applied = false;
-    const auto patch = step.patch->get([&] { return compute_patch(spank, settings, place, is_applied); });
+    const auto patch = step.patch->get([&] { return compute_patch(spank, settings, place, step.recorder); });
     if (!patch) return false;
-    if (const Value refusal = is_applied ? Value() : apply_to_task(spank, parse_patch(*patch))) fail("{}", *refusal);
+    for (const auto& [name, value] : parse_patch(*patch)) {
+        const char* refusal = gpuenv_change_variable(spank, name.c_str(), value ? value->c_str() : nullptr);
+        if (refusal != nullptr) fail("Slurm cannot set {}: {}", quote(name), refusal);
+    }
     return true;
 }
 

@@ -3,15 +3,17 @@
 #include <optional>
 
 #include "container.hpp"
+#include "recorder.hpp"
 #include "settings.hpp"
 #include "shared_result.hpp"
 
 namespace gpuenv::spank {
 
-/// What a step's tasks inherit from slurmstepd. This is all that the plugin does as root: it reads no file, starts
-/// no process and acts on nothing that the user wrote.
+/// What a step's tasks inherit from slurmstepd. This is all that the plugin does as root, and it parses nothing that
+/// the user wrote.
 struct Step {
     std::optional<SharedResult> patch;
+    Recorder* recorder = nullptr;
     std::optional<StartingPlace> place;  ///< Each task notes its own.
 };
 

@@ -43,7 +43,8 @@ bool configures_runtime(std::string_view name) {
 /// These hold the host's paths, and a project's settings may hold secrets. A job that is submitted from the container
 /// needs only its profile's name.
 Environment without_bookkeeping(Environment job) {
-    for (const char* name : {frozen_project_variable, saved_profile_variable, command_variable, watched_path_variable})
+    for (const char* name :
+         {frozen_project_variable, saved_profile_variable, command_variable, watched_path_variable, notes_variable})
         job.erase(name);
     return job;
 }

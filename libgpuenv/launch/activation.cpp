@@ -16,6 +16,7 @@
 #include "profile/env_rules.hpp"
 #include "profile/modules/modules.hpp"
 #include "profile/nccl_network.hpp"
+#include "profile/preload.hpp"
 #include "profile/python/job_python.hpp"
 #include "profile/toolchain/toolkit.hpp"
 
@@ -79,6 +80,7 @@ Activation activate_profile(const Config& config, Profile profile, const Profile
     auto [builder, active] = apply_profile(profile, rule_for(config, request.partition), request.chosen_by, shell, bare,
                                            scripts_toolkit(had));
     builder.set_origin("gpuenv");
+    if (config.job_records && profile.shadow != Shadow::path) watch_programs(builder);
     builder.set(profile_variable, profile.name);
     builder.set(config_variable, config.file);
     builder.set(command_variable, install_tree().command);  // For the hooks.

@@ -24,9 +24,13 @@ std::string driver_of_node() {
     return version == nullptr ? "" : *version;
 }
 
+bool has_gpus(const Environment& job) {
+    return has_any(std::array{"SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE", "SLURM_SHARDS_ON_NODE"},
+                   [&](const char* name) { return !text_of(job, name).empty(); });
+}
+
 std::vector<NodeGpu> gpus_of_node(const Environment& job) {
-    const auto is_set = [&](const char* name) { return !text_of(job, name).empty(); };
-    if (!is_set("SLURM_JOB_GPUS") && !is_set("SLURM_STEP_GPUS") && !is_set("SLURM_GPUS_ON_NODE")) return {};
+    if (!has_gpus(job)) return {};
     std::vector<NodeGpu> gpus;
     for (const Path& directory : matching_entries("/proc/driver/nvidia/gpus", "*")) {
         TextMap facts;

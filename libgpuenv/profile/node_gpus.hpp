@@ -14,6 +14,9 @@ namespace gpuenv {
 /// Such as "550.90.07". Empty if this node has no driver.
 std::string driver_of_node();
 
+/// Whether Slurm has given the job GPUs, or shares of them, on this node.
+bool has_gpus(const Environment& job);
+
 struct NodeGpu {
     std::string bus_id;
     std::string model;

@@ -8,6 +8,7 @@
 #include "env/environment.hpp"
 #include "env/variables.h"
 #include "gpu/library_names.hpp"
+#include "profile/node_gpus.hpp"
 
 extern "C" {
 #include "shadow/displaced_libraries.h"
@@ -23,6 +24,13 @@ bool holds_cuda_library(const Path& directory) {
 
 bool is_off(const Environment& environment) {
     return is_turned_off(text_of(environment, shadow_variable).c_str());
+}
+
+void preload_with_asan(const Path& library, EnvBuilder& builder) {
+    // ASan does not start under a preload without this.
+    builder.append("ASAN_OPTIONS", "verify_asan_link_order=0");
+    builder.set_overridable("ASAN_OPTIONS", text_of(builder.now(), "ASAN_OPTIONS"));
+    add_to_preload(library, builder);
 }
 
 }  // namespace
@@ -47,10 +55,14 @@ void use_preload(const std::optional<Path>& toolkit_libraries, bool must_give_wa
     if (!is_file(library)) fail("the preload library {} is missing; tell the admin", library.native());
     builder.require(library);
     builder.set(profile_directories_variable, join(added, ":"));
-    // ASan does not start under a preload without this.
-    builder.append("ASAN_OPTIONS", "verify_asan_link_order=0");
-    builder.set_overridable("ASAN_OPTIONS", text_of(builder.now(), "ASAN_OPTIONS"));
-    add_to_preload(library, builder);
+    preload_with_asan(library, builder);
+}
+
+void watch_programs(EnvBuilder& builder) {
+    const Environment& job = builder.now();
+    if (!job.contains("SLURMD_NODENAME") || !has_gpus(job) || is_off(job) || is_preload_active(job)) return;
+    // A record is no reason to fail a job.
+    if (const Path library = install_tree().preload; is_file(library)) preload_with_asan(library, builder);
 }
 
 void name_header_directories(EnvBuilder& builder) {

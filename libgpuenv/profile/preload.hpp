@@ -12,6 +12,9 @@ void add_to_preload(const Path& library, EnvBuilder& builder);
 /// `must_give_way` is for a default with modules: in any shell but bash, only that library sees `module` run.
 void use_preload(const std::optional<Path>& toolkit_libraries, bool must_give_way, EnvBuilder& builder);
 
+/// Adds the preload library in a job with GPUs, where it notes what the programs load.
+void watch_programs(EnvBuilder& builder);
+
 /// Tells the preload library which of CPATH's directories must give way to those that a build names itself.
 void name_header_directories(EnvBuilder& builder);
 

@@ -1,7 +1,5 @@
 #include "record/record.hpp"
 
-#include <array>
-
 #include "env/search_paths.hpp"
 #include "env/variables.h"
 #include "profile/node_gpus.hpp"
@@ -9,38 +7,16 @@
 #include "profile/python/python_install.hpp"
 #include "profile/site_library.hpp"
 #include "profile/toolchain/host_compiler.hpp"
+#include "record/packages.hpp"
 
 namespace gpuenv {
 namespace {
 
-constexpr std::size_t packages_limit = 200;
-
-/// Those that use the GPU, or that often break one that does.
-bool is_worth_recording(const std::string& package) {
-    constexpr std::array parts{"torch",  "nvidia", "cuda",  "cudnn",     "nccl", "jax",  "tensorflow", "tensorrt",
-                               "triton", "cupy",   "flash", "deepspeed", "vllm", "-gpu", "-cu1"};
-    constexpr std::array names{
-        "accelerate", "apex",         "bitsandbytes",       "horovod",   "keras",   "mpi4py", "mkl", "numba",
-        "numpy",      "transformers", "transformer-engine", "warp-lang", "xformers"};
-    return contains(names, package) || has_any(parts, [&](const char* part) { return mentions(package, part); });
-}
-
 TextMap packages_of(const PythonInstall& python) {
     TextMap packages;
-    const auto add = [&](const std::string& name_and_version) {
-        const std::size_t dash = name_and_version.rfind('-');
-        std::string name = lowercase(name_and_version.substr(0, dash));
-        std::replace(name.begin(), name.end(), '_', '-');
-        if (dash != std::string::npos && is_worth_recording(name) && packages.size() < packages_limit)
-            packages.emplace(name, name_and_version.substr(dash + 1));
-    };
-    for (const PackageDirectory& directory : python.directories) {
-        for (const Path& info : matching_entries(directory.path, "*.dist-info")) add(info.stem());
-    }
-    for (const Path& file : matching_entries(python.prefix / "conda-meta", "*-*-*.json")) {
-        const std::string with_build = file.stem();
-        add(with_build.substr(0, with_build.rfind('-')));
-    }
+    for (const PackageDirectory& directory : python.directories)
+        add_packages(package_entries(directory.path), packages);
+    add_packages(package_entries(python.prefix / "conda-meta"), packages);
     return packages;
 }
 

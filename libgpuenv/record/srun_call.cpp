@@ -2,26 +2,17 @@
 
 #include <unistd.h>
 
-#include "base/file_work.hpp"
-#include "base/message.hpp"
-#include "config/catalog.hpp"
-#include "config/project_profile.hpp"
+#include <climits>
+
 #include "env/state_codec.hpp"
 #include "env/variables.h"
-#include "launch/frozen_project.hpp"
-#include "launch/saved_profile.hpp"
-#include "launch/submission.hpp"
-#include "launch/which_profile.hpp"
-#include "record/store.hpp"
-#include "slurm/slurm_site.hpp"
+#include "record/joining.hpp"
 
 namespace gpuenv {
 
-GPUENV_STATE_FIELDS(SrunNote, starts_job, output)
+GPUENV_STATE_FIELDS(SrunNote, starts_job, output, recorded_profile, left_out)
 
 namespace {
-
-constexpr Seconds lookup_timeout{5};
 
 /// As getopt reads it: the last one counts, and a long name may be cut down to `shortest`.
 Value option_value(const Strings& options, std::string_view name, std::string_view shortest, std::string_view letter) {
@@ -76,41 +67,6 @@ Value job_to_join(const Strings& options, const Environment& environment) {
     return is_inside && wanted.value_or(*own) == own ? Value() : wanted ? wanted : own;
 }
 
-std::optional<JobRecord> look_up(const std::string& id, const Environment& environment) try {
-    const std::string cluster = SlurmSite::of_users_jobs(environment).cluster();
-    const Strings found = FileWork([&] {
-                              const auto record = RecordStore(environment).find_only_in(id, cluster);
-                              return record ? Strings{encode_job(*record)} : Strings();
-                          }).result(lookup_timeout);
-    return found.empty() ? std::nullopt : std::optional(decode_job(found.front()));
-} catch (const FileHangs& hang) {
-    fail("{} does not answer", hang.file.native());
-}
-
-std::optional<JobRecord> record_to_join(const std::string& id, const Environment& environment) try {
-    if (auto record = look_up(id, environment)) return record;
-    if (!RecordStore(environment).has_arrays()) return std::nullopt;
-    // Only some tasks of a large array have a record, and the task's own number does not tell its array.
-    const Strings array = words(SlurmSite::of_users_jobs(environment)
-                                    .ask({"squeue", "--noheader", "--jobs=" + id, "--format=%F"})
-                                    .value_or(""));
-    return array.empty() || array.front() == id ? std::nullopt : look_up(array.front(), environment);
-} catch (const Error& error) {
-    tell(fmt::format("warning: this step may not get the profile of job {}, because {}; name the profile with --gpuenv",
-                     id, error.what()));
-    return std::nullopt;
-}
-
-Patch profile_of(const JobRecord& record) {
-    const Environment state = state_of(record);
-    const bool is_default = record.chosen_by == text_of(ChosenBy::partition_default) && can_read_saved_profile(state);
-    return {{profile_name_variable, is_default ? Value() : carried_name(record.profile)},
-            {saved_profile_variable, lookup(state, saved_profile_variable)},
-            {frozen_project_variable, lookup(state, frozen_project_variable)},
-            {default_table_variable, std::nullopt},
-            {asked_profile_variable, std::nullopt}};
-}
-
 }  // namespace
 
 Strings own_output_files() {
@@ -123,18 +79,6 @@ Strings own_output_files() {
 
 std::optional<SrunNote> read_srun_note(const Environment& job) {
     return decode_state<SrunNote>(text_of(job, srun_note_variable));
-}
-
-Patch project_from_record(const Submission& submission) {
-    const Environment& job = submission.environment;
-    const std::string given = name_given(submission.option, job).value_or("");
-    if (submission.starts_job || !looks_like_file(given) || !job.contains(profile_name_variable)) return {};
-    const std::string name = project_name(given);
-    const std::string id = text_of(job, "SLURM_JOB_ID");
-    if (!project_fingerprint(name, job).empty() || !is_job_id(id)) return {};
-    const auto record = record_to_join(id, job);
-    if (!record || record->profile != name || record->frozen_project.empty()) return {};
-    return {{frozen_project_variable, lookup(state_of(*record), frozen_project_variable)}};
 }
 
 Patch patch_for_srun(const Strings& options, const Submission& submission) {
@@ -151,12 +95,9 @@ Patch patch_for_srun(const Strings& options, const Submission& submission) {
     const auto record = submission.option || is_elsewhere || !is_job_id(*id)
                             ? std::nullopt
                             : record_to_join(*id, submission.environment);
-    if (record && !record->left_out.empty()) {
-        tell(fmt::format("warning: the job's record holds no secrets, so this step does not get {}",
-                         join(record->left_out, ", ")));
-    }
     Patch patch = record ? profile_of(*record) : Patch();
-    patch[srun_note_variable] = encode_state(SrunNote());
+    patch[srun_note_variable] =
+        encode_state(record ? SrunNote{false, {}, record->profile, record->left_out} : SrunNote());
     return patch;
 }
 

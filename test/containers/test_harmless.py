@@ -1,5 +1,6 @@
 """A container does under a partition's default what it does without a profile."""
 
+import json
 import shutil
 
 import pytest
@@ -196,3 +197,9 @@ def test_a_drop_in_may_be_a_link_to_a_file_that_the_container_lacks(runtime, ima
         assert output(runtime.run("p", image, "sh", "-c", "echo $SITE_MARK")) == "yes"
     finally:
         link.unlink()
+
+
+def test_the_jobs_record_names_the_image(cluster, open_runtime, image, site):
+    job = open_runtime.in_batch(None, image, "sh", "-c", "echo $SLURM_JOB_ID").strip()
+    [named] = json.loads(output(cluster.cli("job", job, "--json")))["images"]
+    assert named.startswith(str(image))

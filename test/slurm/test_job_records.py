@@ -1,4 +1,4 @@
-"""The record of each job that has a profile, `gpuenv job`, and joining a job from outside."""
+"""The record of each job that has a profile, and `gpuenv job`."""
 
 import json
 import os
@@ -8,30 +8,11 @@ import subprocess
 import pytest
 
 from test.hung_mount import hung_mount
+from test.slurm.records import JOB_ID, listed, record, running, store  # noqa: F401
 from test.support import SHOW, marked, modulefile, output
 from tools import deps
-from tools.cluster import wait_until
 from tools.files import write
 from tools.tiny_env import TinyEnv
-
-JOB_ID = ["printenv", "SLURM_JOB_ID"]
-
-
-@pytest.fixture(autouse=True)
-def store(cluster, scratch, monkeypatch):
-    """Each test has records of its own."""
-    cluster.configure({"profiles": marked("alpha", "beta"), "partitions": [{"match": "gpu", "default": "alpha"}]})
-    monkeypatch.setitem(cluster.environment, "HOME", str(scratch))
-    monkeypatch.setitem(cluster.environment, "XDG_STATE_HOME", str(scratch / "state"))
-    return scratch / "state/gpuenv/jobs"
-
-
-def record(cluster, job):
-    return json.loads(output(cluster.cli("job", job, "--json")))
-
-
-def listed(cluster):
-    return [job["job"] for job in json.loads(output(cluster.cli("job", "--all", "--json")))["jobs"]]
 
 
 def test_it_holds_the_stack_and_the_output_but_no_secret(cluster, scratch, store, cu124):
@@ -39,9 +20,10 @@ def test_it_holds_the_stack_and_the_output_but_no_secret(cluster, scratch, store
     modulefile(scratch / "modules", "hdf5/1.14", "setenv HDF5 here")
     profile = {"cuda": cu124, "host_compiler": deps.HOST_COMPILER, "nccl": deps.site_nccl(), "python": scratch / "venv"}
     profile["modules"] = {"init": deps.module_init("lmod"), "use": scratch / "modules", "load": "hdf5"}
-    profile["env"] = {"set": {"KEY": "${HF_TOKEN}", "WANDB_API_KEY": "hunter2", "db_password": "hunter2"}}
+    profile["env"] = {"set": {"KEY": "${HF_TOKEN}"}}
     cluster.configure({"profiles": {"p": profile}})
     secrets = dict.fromkeys(["HF_TOKEN", "NCCL_TOKEN", "CUDA_API_KEY", "SLURM_JWT_COPY"], "hunter2")
+    secrets["XLA_FLAGS"] = "--xla_dump_to=ftp://u:hunter2@host"
     options = ["--gpuenv=p", "-N2", "-J", "50% run", "-e", f"{scratch}/%x.err"]
     job = cluster.submit("srun echo hunter2 >/dev/null", *options, env=secrets | {"NCCL_DEBUG": "INFO"})
     assert cluster.finish(job).output + (scratch / "50% run.err").read_text() == ""
@@ -59,31 +41,30 @@ def test_it_holds_the_stack_and_the_output_but_no_secret(cluster, scratch, store
     assert (file.stat().st_uid, file.stat().st_mode & 0o77, store.stat().st_mode & 0o77) == (cluster.user.pw_uid, 0, 0)
 
 
-def test_secrets_are_known_by_their_names_and_inside_values(cluster, scratch, store):
-    secrets = dict.fromkeys(["DB_PASS", "GH_PAT", "MYSQL_PWD", "PGPASS", "AUTH_HEADER", "S3_ACCESSKEY"], "hunter2") | {
-        "REDIS_PW": "hunt",
-        "DB_URL": "postgres://u:hunter2@host/db",
-        "ODD_URL": "postgres://u:a/hunter2@host/db",
-        "INDEXES": "https://a/simple,https://hunter2@b/simple",
-        "HOOK": "https://host/in?user=u&token=hunter2",
-        "CONNECTION": "Server=db;Password=hunter2",
-        "XLA_FLAGS": "--xla_dump_to=ftp://u:hunter2@host",
-    }
-    harmless = {
-        "TOKENIZERS_PARALLELISM": "false",
-        "MAX_TOKENS": "4096",
-        "UCX_IB_PKEY": "0x8001",
-        "DATA_PATH": "/data/set",
-        "PROXY_BYPASS": "localhost",
-        "SOURCE": "https://host/repo@main",
-        "OTHER_URL": "postgres://u:${HOME}@host/db",
-    }
-    project = write(scratch / "env.json", json.dumps({"env": {"set": secrets | harmless}}))
-    job = output(cluster.run("srun", f"--gpuenv={project}", *JOB_ID))
-    [file] = store.iterdir()
-    assert "hunt" not in file.read_text()
-    shown = {setting["key"]: setting["value"] for setting in record(cluster, job)["settings"]}
-    assert shown == harmless | dict.fromkeys(secrets, "(not recorded)")
+def test_no_value_of_a_projects_env_is_stored_and_two_jobs_still_differ(cluster, scratch, store):
+    def run(token):
+        settings = {
+            "GITHUB_PAT": token,
+            "PLAIN": "hunter2",
+            "NCCL_SOCKET_IFNAME": "hunter3",
+            "MAX_TOKENS": "1234567890",
+        }
+        env = {"set": settings, "prepend": {"LD_LIBRARY_PATH": "/opt/hunter4"}}
+        project = write(scratch / "env.json", json.dumps({"extends": "alpha", "env": env}))
+        program = "import ctypes, os; print(os.environ['SLURM_JOB_ID']); ctypes.CDLL('libcudnn.so.1')"
+        return cluster.run("srun", "--gpus=1", f"--gpuenv={project}", "python3", "-c", program).stdout.strip()
+
+    first, same, other = run("hunter5"), run("hunter5"), run("hunter6")
+    stored = "".join(file.read_text() for file in store.iterdir())
+    assert ("hunter" in stored, "1234567890" in stored, record(cluster, first)["observed"]) == (False, False, True)
+    shown = {setting["key"]: setting["value"] for setting in record(cluster, first)["settings"]}
+    assert (shown["MARK"], shown["PLAIN"]) == ("alpha", "(not recorded)")
+
+    def subjects(job):
+        found = json.loads(output(cluster.cli("job", first, job, "--json")))["differences"]
+        return {difference["subject"] for difference in found} - {"nodes", "variable CUDA_VISIBLE_DEVICES"}
+
+    assert (subjects(same), subjects(other)) == (set(), {"setting GITHUB_PAT"})
 
 
 def test_a_project_that_is_too_large_to_be_saved_leaves_no_secret_either(cluster, scratch, store):
@@ -154,24 +135,62 @@ def test_hung_software_costs_only_the_versions(cluster, scratch):
     assert (record(cluster, job)["profile"], record(cluster, job)["complete"]) == ("alpha", False)
 
 
-def test_an_array_leaves_a_few_files_and_every_task_can_be_looked_up(cluster, store):
-    job = cluster.submit("true", "--gpuenv=alpha", "--array=0,1,32,64,96%1")
+def test_an_array_leaves_a_few_files_and_every_task_keeps_its_own_output_and_end(cluster, scratch, store):
+    options = ["--gpuenv=alpha", "--array=0,1,32,64,96%1", "-o", f"{scratch}/%a-of-%j.log"]
+    job = cluster.submit("echo $SLURM_JOB_ID $SLURMD_NODENAME; exit $SLURM_ARRAY_TASK_ID", *options)
     cluster.finish(job)
-    assert len(list(store.glob("*.json"))) == 2
-    assert record(cluster, f"{job}_1")["nodes"] in cluster.nodes
-    replaced = record(cluster, f"{job}_32")
-    assert (replaced["profile"], replaced["nodes"]) == ("alpha", None)
-    assert replaced["output"] == [f"{cluster.home}/slurm-{job}_32.out"]
+    assert len(list(store.iterdir())) == 3
+    for task in (0, 1, 32, 96):
+        found = record(cluster, f"{job}_{task}")
+        [log] = scratch.glob(f"{task}-of-*.log")
+        assert (found["profile"], found["output"]) == ("alpha", [str(log)])
+        assert log.read_text().split() == [found["job"], found["nodes"]]
+
+
+def test_a_record_has_the_worst_status_of_the_jobs_tasks(cluster, store):
+    def end_of(*command):
+        job = cluster.run("srun", "--gpuenv=alpha", "-N2", "-n4", "sh", "-c", *command).stdout.split()[0]
+        stored = json.loads((store / f"{job}@gpuenv.json").read_text())
+        assert stored["time"] <= stored["end"]["time"]
+        return stored["end"]["exit_code"], stored["end"]["signal"]
+
+    assert end_of("echo $SLURM_JOB_ID") == (0, 0)
+    assert end_of("echo $SLURM_JOB_ID; exit $((SLURM_NODEID * 7))") == (7, 0)
+    assert end_of("echo $SLURM_JOB_ID; [ $SLURM_PROCID != 0 ] || kill -9 $$") == (0, 9)
+
+
+def test_a_directory_whose_name_is_not_utf8_is_found_again(cluster, scratch):
+    directory = scratch / os.fsdecode(b"caf\xe9 \xee\xbe\x80")
+    output(cluster.run("mkdir", directory))
+    cluster.run("sh", "-c", 'cd "$0"; srun --gpuenv=alpha python3 -c 1/0 2>log', directory)
+    [job] = listed(cluster)
+    assert json.loads(cluster.cli("explain", job, "--json").stdout)["blame"] == "program"
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can submit a job as root")
+def test_root_with_a_users_home_creates_nothing_there(cluster, scratch):
+    sudo = cluster.environment | {"XDG_STATE_HOME": ""}
+    subprocess.run(["srun", "--gpuenv=alpha", "true"], env=sudo, check=True)
+    assert list(scratch.iterdir()) == []
+
+
+def test_sallocs_first_step_replaces_the_record_of_an_earlier_job_with_its_id(cluster, store):
+    earlier = output(cluster.run("salloc", "-Q", "--gpuenv=beta", "srun", *JOB_ID))
+    script = f"sed s/{earlier}/$SLURM_JOB_ID/ {store}/{earlier}@gpuenv.json >{store}/$SLURM_JOB_ID@gpuenv.json"
+    job = output(cluster.run("salloc", "-Q", "--gpuenv=alpha", "sh", "-c", f"{script}; srun printenv SLURM_JOB_ID"))
+    assert record(cluster, job)["profile"] == "alpha"
 
 
 def test_old_records_go_and_arrays_do_not_push_out_the_other_jobs(cluster, store):
-    record(cluster, output(cluster.run("srun", "--gpuenv=alpha", *JOB_ID)))
+    old_but_running = store / f"{running(cluster, '--gpuenv=alpha')}@gpuenv.json"
+    os.utime(old_but_running, (0, 0))
     names = [f"{900000 + n}" for n in range(700)] + [f"{800000 + n // 32}_{n % 32}" for n in range(3200)]
     for age, name in enumerate(names):
         os.utime(write(store / f"{name}@gpuenv.json", ""), (age, age))
     while int(job := output(cluster.run("srun", "--gpuenv=alpha", *JOB_ID))) % 17 != 0:
         pass
-    assert len(list(store.iterdir())) <= 900
+    assert old_but_running.exists()
+    assert len(set(store.iterdir()) - {old_but_running}) <= 900
     assert {f"{job}@gpuenv.json", "900699@gpuenv.json"} <= {file.name for file in store.iterdir()}
     assert not (store / "900000@gpuenv.json").exists()
 
@@ -212,32 +231,6 @@ def test_a_full_home_costs_only_the_record(cluster, scratch, store):
 def test_a_hung_home_costs_only_the_record(cluster, scratch, killable):
     with hung_mount(scratch / "state", killable):
         assert_runs_quietly(cluster)
-
-
-def running(cluster, *options):
-    job = cluster.submit("sleep infinity", *options)
-    wait_until(lambda: cluster.cli("job", job).returncode == 0, f"the record of job {job}")
-    return job
-
-
-def test_a_step_that_joins_a_job_gets_that_jobs_profile_as_it_was(cluster, scratch):
-    file = write(scratch / "env.json", '{"extends": "alpha", "env": {"set": {"MARK": "project"}}}')
-    named, own, default = (
-        running(cluster, "-p", "gpu", *more) for more in [["--gpuenv=beta"], [f"--gpuenv={file}"], []]
-    )
-    file.unlink()
-    cluster.configure({"profiles": marked("gamma"), "partitions": [{"match": "gpu", "default": "gamma"}]})
-
-    def joined(*options, env=None):
-        return output(cluster.run("srun", "--overlap", *options, *SHOW, env=env))
-
-    assert joined(f"--jobid={named}") == joined(env={"SLURM_JOB_ID": named}) == "beta"
-    assert (joined("--jobid", own), joined(f"--jobid={default}")) == ("project", "alpha")
-    assert joined(f"--jobid={named}", "--gpuenv=gamma") == "gamma"
-    assert joined(f"--jobid={named}", env={"GPUENV": "gamma"}) == "beta"
-    assert joined("--gpuenv=gamma", "srun", "--overlap", f"--jobid={named}") == "beta"
-    assert output(cluster.run("srun", *SHOW, f"--jobid={named}")) == "none"
-    assert record(cluster, named)["profile"] == "beta"
 
 
 def test_a_job_that_an_array_task_submits_is_no_task_of_that_array(cluster):

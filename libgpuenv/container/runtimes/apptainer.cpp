@@ -176,6 +176,7 @@ RuntimeStart start_for_apptainer(const Path& runtime, const Strings& arguments, 
     const ApptainerCall call = read_call(arguments, job, config.oci_mode());
     if (call.starts_program) start = with_libraries(std::move(start), offer, call, config, job);
     note_what_gets_in(bare, call, start.environment);
+    start.image = call.image;
     return start;
 }
 

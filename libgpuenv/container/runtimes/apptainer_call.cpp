@@ -79,7 +79,8 @@ ApptainerCall read_call(const Strings& arguments, const Environment& environment
     call.names_network = has_any(options, [](const std::string& word) { return mentions(word, "NCCL_NET="); }) ||
                          environment.contains("APPTAINERENV_NCCL_NET") ||
                          environment.contains("SINGULARITYENV_NCCL_NET");
-    call.joins_instance = at < arguments.size() && arguments[at].starts_with("instance://");
+    if (at < arguments.size()) call.image = arguments[at];
+    call.joins_instance = call.image.starts_with("instance://");
     call.is_writable = has("writable", "w", "WRITABLE");
     call.is_oci = oci != OciMode::unknown_to_runtime && (oci == OciMode::on || has("oci", "", "OCI")) &&
                   !has("no-oci", "", "NO_OCI");

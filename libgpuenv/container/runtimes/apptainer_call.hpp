@@ -8,6 +8,7 @@ namespace gpuenv::container {
 struct ApptainerCall {
     bool starts_program = false;   ///< exec, run and the like, as opposed to build or pull.
     std::size_t first_option = 0;  ///< Where in the arguments that command's options start.
+    std::string image{};           ///< As it was typed.
     bool joins_instance = false;   ///< Its mounts are made already.
     bool is_writable = false;      ///< A mount whose target is not in the image is fatal.
     bool cleans_environment = false;

@@ -8,6 +8,7 @@ namespace gpuenv::container {
 struct RuntimeStart {
     Strings arguments;
     Environment environment;
+    std::string image{};  ///< Empty if the call starts no container, or names it in a way that is not known.
 };
 
 /// How to start `runtime` in place of this call from `job`, so that the container gets its part of the profile. Throws

@@ -1,0 +1,115 @@
+#include "record/observation.hpp"
+
+#include <map>
+#include <set>
+
+namespace gpuenv {
+namespace {
+
+/// Far more than a record keeps. It bounds the work for a job that runs thousands of different programs.
+constexpr std::size_t programs_read = 128;
+constexpr std::size_t images_read = 16;
+constexpr std::size_t longest_chain = 1024;
+
+struct Note {
+    std::uint64_t parent;
+    std::int64_t time;
+    std::string text;
+
+    [[nodiscard]] char kind() const { return text.front(); }
+    /// At least three, of which the last may be empty.
+    [[nodiscard]] Strings fields() const {
+        Strings found = split(std::string_view(text).substr(1), '\0');
+        if (!found.empty()) found.pop_back();
+        found.resize(std::max<std::size_t>(found.size(), 3));
+        return found;
+    }
+};
+
+using Tree = std::map<std::uint64_t, Note>;
+
+Tree whole_notes(const notes& all) {
+    Tree tree;
+    std::size_t left = sizeof all.text;
+    for (const note_slot& shared : all.slots) {
+        if (__atomic_load_n(&shared.size, __ATOMIC_ACQUIRE) == 0) continue;
+        const note_slot slot = shared;
+        if (slot.size == 0 || slot.size > left || slot.start > sizeof all.text - slot.size) continue;
+        left -= slot.size;
+        Note note{slot.parent, slot.time, std::string(all.text + slot.start, slot.size)};
+        if (note_id(note.parent, {note.text.data(), note.text.size()}) == slot.id)
+            tree.emplace(slot.id, std::move(note));
+    }
+    return tree;
+}
+
+void take_note(const Note& note, NotedProgram& program) {
+    const Strings fields = note.fields();
+    const Strings rest(fields.begin() + 1, fields.end());
+    if (note.kind() == program_note) {
+        program.file = fields[0];
+        program.started_as = Path(fields[1]).lexically_normal();
+        program.variables = parse_environment(join({fields.begin() + 2, fields.end()}, {"\0", 1}) + '\0');
+        program.start = note.time;
+    }
+    if (note.kind() == request_note) program.requests.push_back(fields[0]);
+    if (note.kind() == library_note) program.libraries.push_back({fields[0], fields[1], fields[2], note.time});
+    if (note.kind() == packages_note) program.listings.push_back({Path(fields[0]).lexically_normal(), rest});
+    program.last_note = note.time;
+}
+
+/// Nothing if one of its notes is missing.
+std::optional<NotedProgram> program_ending_in(const Note& last, const Tree& tree) {
+    std::vector<const Note*> chain{&last};
+    while (chain.back()->parent != 0) {
+        const auto parent = tree.find(chain.back()->parent);
+        if (parent == tree.end() || chain.size() == longest_chain) return std::nullopt;
+        chain.push_back(&parent->second);
+    }
+    NotedProgram program;
+    std::for_each(chain.rbegin(), chain.rend(), [&](const Note* note) { take_note(*note, program); });
+    return program.file.empty() ? std::nullopt : std::optional(program);
+}
+
+/// A registry's address may have a password.
+std::string without_login(std::string image) {
+    const std::size_t scheme = image.find("://");
+    if (scheme == std::string::npos) return image;
+    const std::size_t host = scheme + 3;
+    const std::size_t end = image.rfind('@', image.find('/', host));
+    if (end != std::string::npos && end > host && !image.substr(end).starts_with("@sha"))
+        image.erase(host, end + 1 - host);
+    return image.substr(0, image.find('?'));
+}
+
+}  // namespace
+
+Observation read_notes(const notes& all) {
+    Observation seen;
+    if (all.used == 0) return seen;
+    const Tree tree = whole_notes(all);
+    std::set<std::uint64_t> parents;
+    for (const auto& [id, note] : tree) parents.insert(note.parent);
+    std::vector<const Note*> last_notes;
+    for (const auto& [id, note] : tree) {
+        if (!parents.contains(id)) last_notes.push_back(&note);
+    }
+    std::ranges::sort(last_notes, std::greater(), &Note::time);
+
+    seen.is_whole = all.has_overflowed == 0;
+    for (const Note* note : last_notes) {
+        if (note->kind() == image_note && seen.images.size() < images_read) {
+            seen.images.push_back(without_login(note->fields()[0].substr(0, PATH_MAX)));
+        } else if (auto program =
+                       seen.programs.size() < programs_read ? program_ending_in(*note, tree) : std::nullopt) {
+            seen.programs.push_back(std::move(*program));
+        } else {
+            seen.is_whole = false;
+        }
+    }
+    std::ranges::reverse(seen.programs);
+    std::ranges::reverse(seen.images);
+    return seen;
+}
+
+}  // namespace gpuenv

@@ -1,0 +1,162 @@
+#include "recorder.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <ctime>
+#include <thread>
+
+#include "base/child_process.hpp"
+#include "base/error.hpp"
+#include "base/message.hpp"
+#include "base/time.hpp"
+#include "record/step_writer.hpp"
+
+namespace gpuenv::spank {
+namespace {
+
+/// The longest that the end of a step waits for a writer. The writer goes on without it.
+constexpr Seconds longest_wait{2};
+constexpr Seconds brief_step{0.02};
+constexpr Seconds forever{1e9};
+constexpr unsigned writers_life_s = 60;
+
+Descriptor new_event() {
+    Descriptor event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    if (!event) fail("cannot make an event for the job's record: {}", errno_text());
+    return event;
+}
+
+/// Whether one of them can be read in time.
+bool wait_for(Seconds timeout, int first, int second = -1) {
+    std::array<pollfd, 2> watched{{{first, POLLIN, 0}, {second, POLLIN, 0}}};
+    for (const Stopwatch waited;;) {
+        const Seconds left = std::clamp(timeout - waited.elapsed(), Seconds(0), Seconds(86400));
+        const auto turn = std::chrono::ceil<std::chrono::milliseconds>(left).count();
+        if (poll(watched.data(), watched.size(), static_cast<int>(turn)) > 0) return true;
+        if (waited.elapsed() >= timeout) return false;
+    }
+}
+
+bool is_set(const Descriptor& event) {
+    return wait_for(Seconds(0), event.get());
+}
+
+Account account_of(gpuenv_spank* spank) {
+    Account account{};
+    const gid_t* groups = nullptr;
+    int count = 0;
+    if (!gpuenv_job_account(spank, &account.user, &account.group, &groups, &count))
+        fail("Slurm does not tell the job's user, so the job gets no record");
+    account.groups.assign(groups, groups + count);
+    return account;
+}
+
+}  // namespace
+
+Recorder::Recorder(gpuenv_spank* spank, std::string site)
+    : site_(std::move(site)),
+      account_(account_of(spank)),
+      tasks_left_(gpuenv_local_task_count(spank)),
+      memory_(site_, gpuenv_job_id(spank), account_.user),
+      requested_(new_event()),
+      ended_(new_event()),
+      served_(new_event()) {
+    std::thread([this] { serve(); }).detach();
+}
+
+void Recorder::enter_task() {
+    ended_.close();
+    served_.close();
+}
+
+Value Recorder::begin(const StepDraft& draft) {
+    if (!memory_.put_draft(draft)) return std::nullopt;
+    if (draft.part != StepDraft::Part::adds && draft.is_first_node) eventfd_write(requested_.get(), 1);
+    return memory_.address();
+}
+
+void Recorder::note_task_exit(int wait_status) {
+    end_ = worse_of(end_, {0, WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0,
+                           WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0});
+    if (--tasks_left_ != 0 || (!memory_.needs_end(end_ != JobEnd()) && !is_set(requested_))) return;
+    end_.time = std::time(nullptr);
+    memory_.put_end(end_);
+    eventfd_write(ended_.get(), 1);
+    wait_for(longest_wait, served_.get());
+}
+
+void Recorder::serve() noexcept {
+    // Signals are for Slurm's own threads, and a writer must outlive those that end the job.
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, nullptr);
+    try {
+        wait_for(forever, requested_.get(), ended_.get());
+        if (!run_writer()) {
+            wait_for(forever, ended_.get());
+            if (memory_.needs_end(end_.exit_code != 0 || end_.signal != 0) || !memory_.has_started_record())
+                run_writer();
+        }
+    } catch (const std::exception& error) {
+        gpuenv_log_info(error.what());  // An error would go to the job's output.
+    }
+    eventfd_write(served_.get(), 1);
+}
+
+/// Returns whether another writer would be of no use.
+bool Recorder::run_writer() {
+    const Stopwatch running;
+    std::optional<Descriptor> place;
+    while (!(place = take_writers_place(account_.user, site_))) {
+        if (running.elapsed() > longest_wait) return is_set(ended_);
+        std::this_thread::sleep_for(Seconds(0.01));
+    }
+    std::array ends{-1, -1};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe for the job's record: {}", errno_text());
+    const Descriptor answer(ends[0]);
+    // Slurm reaps it along with the tasks.
+    if (fork() == 0) write_as_user(place->get(), ends[1]);
+    place.reset();
+    close(ends[1]);
+
+    wait_for(forever, answer.get(), ended_.get());
+    char is_finished = 0;
+    if (!wait_for(longest_wait - running.elapsed(), answer.get())) return true;
+    return read(answer.get(), &is_finished, 1) == 1;
+}
+
+/// It runs no other program, because the user could trace that. It also keeps the name slurmstepd, by which
+/// proctrack/linuxproc leaves it alone.
+void Recorder::write_as_user(int place, int answer) {
+    constexpr int own_answer = 0, own_end = 1, own_place = 2;
+    try {
+        if (dup2(answer, own_answer) < 0 || dup2(ended_.get(), own_end) < 0 || dup2(place, own_place) < 0 ||
+            !close_descriptors_from(3) || seteuid(getuid()) != 0)
+            _exit(1);
+        sigset_t timer;
+        sigemptyset(&timer);
+        sigaddset(&timer, SIGALRM);
+        (void)signal(SIGALRM, SIG_DFL);
+        sigprocmask(SIG_UNBLOCK, &timer, nullptr);
+        alarm(writers_life_s);
+        leave_jobs_cgroups();
+        become_untraceably(account_);
+    } catch (const std::exception& error) {
+        log_line(LOG_WARNING, std::string("a job gets no record: ") + error.what());
+        _exit(1);
+    }
+    try {
+        if (write_for_step(memory_, [] { wait_for(brief_step, own_end); })) (void)!write(own_answer, "1", 1);
+    } catch (const std::exception&) {
+        _exit(1);  // A missing or full home is no news for the admin, and the job's output is not ours to write in.
+    }
+    close(own_answer);
+    _exit(0);
+}
+
+}  // namespace gpuenv::spank
