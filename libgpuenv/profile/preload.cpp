@@ -62,7 +62,12 @@ void watch_programs(EnvBuilder& builder) {
     const Environment& job = builder.now();
     if (!job.contains("SLURMD_NODENAME") || !has_gpus(job) || is_off(job) || is_preload_active(job)) return;
     // A record is no reason to fail a job.
-    if (const Path library = install_tree().preload; is_file(library)) preload_with_asan(library, builder);
+    const Path library = install_tree().preload;
+    if (!is_file(library)) return;
+    const bool has_no_other = lookup(job, "LD_PRELOAD") == lookup(builder.job(), "LD_PRELOAD");
+    preload_with_asan(library, builder);
+    // Nor has a job lost any of its profile if it replaces the variable.
+    if (has_no_other) builder.set_overridable("LD_PRELOAD", text_of(builder.now(), "LD_PRELOAD"));
 }
 
 void name_header_directories(EnvBuilder& builder) {

@@ -212,3 +212,9 @@ def test_without_records_a_job_with_gpus_is_not_watched(cluster):
     cluster.configure({"profiles": marked("alpha"), "job_records": False})
     stale = {"SLURM_GPUENV_NOTES": "from the submitting job"}
     assert not {"LD_PRELOAD", *stale} & environment(cluster.run("srun", *GPU_JOB, "env", "-0", env=stale)).keys()
+
+
+def test_a_script_with_a_preload_of_its_own_is_still_watched_and_has_no_drift(cluster, scratch, opener, driver):
+    own = library(scratch / "libtcmalloc.so")
+    found, log = run(cluster, f"export LD_PRELOAD={own}; {opener} {driver}; gpuenv status >/dev/null; echo $?")
+    assert (found["observed"], log) == (True, "0\n")
