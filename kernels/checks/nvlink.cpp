@@ -66,6 +66,7 @@ double is_registered(const Nvml& nvml, nvmlDevice_t gpu) {
     throw StopCheck(Status::skipped, "it is not registered");  // So that one registered sibling is enough.
 }
 
+constexpr int nvml_not_ready = 27;  // NVML_ERROR_NOT_READY, which older headers lack.
 constexpr const char* on_no_fabric = "this GPU is on no NVSwitch fabric";
 
 }  // namespace
@@ -134,7 +135,7 @@ CheckOutcome check_fabric(const Board& gpu) {
     if (fabric.status != NVML_ERROR_NOT_SUPPORTED)
         return {.status = Status::failed,
                 .message = "registering with the fabric gave " + gpu.nvml.describe(fabric.status),
-                .cause = Reason::fabric_not_ready};
+                .cause = fabric.status == nvml_not_ready ? Reason::fabric_not_ready : Reason::may_be_shared};
     // The driver says this of a degraded GPU, but also on some healthy machines.
     if (gpu.among_siblings(is_registered))
         return {Status::failed, "the GPU is left out of the fabric, but other GPUs of this model are registered"};

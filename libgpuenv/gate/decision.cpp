@@ -3,8 +3,7 @@
 #include <cmath>
 
 #include "checks/checks.hpp"
-#include "health/report.hpp"
-
+#include "health/fabric_start.hpp"
 #include "health/logbook/standing_faults.hpp"
 
 namespace gpuenv::gate {
@@ -23,10 +22,10 @@ const NodeGroup* DrainCount::full_group() const {
 Decision decide(std::vector<health::Result> failures, const Situation& situation) {
     const health::Result first = failures.at(0);
     if (situation.mode == GateMode::observe) return {Action::observe, first};
-    // slurmd runs a health check as it starts, which may be before the fabric manager is ready.
-    if (situation.is_health_check) {
+    // A restart of the fabric manager may yet let a GPU in, and a health check has no job that would suffer until then.
+    if (situation.is_health_check || !health::has_fabric_failed(failures)) {
         std::erase_if(failures, [all = failures, &situation](const health::Result& failure) {
-            return is_fabric_starting(failure, all, situation.since_boot);
+            return is_fabric_starting(failure, all, situation.fabric_age);
         });
         if (failures.empty()) return {Action::wait_for_fabric, first};
     }

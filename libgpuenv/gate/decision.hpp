@@ -33,7 +33,7 @@ struct DrainCount {
 struct Situation {
     GateMode mode = GateMode::enforce;
     bool is_health_check = false;
-    Seconds since_boot{};
+    Seconds fabric_age{};
     std::optional<DrainCount> count{};  ///< Nothing if slurmctld has not answered.
 };
 

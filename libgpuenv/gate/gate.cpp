@@ -9,6 +9,7 @@
 #include "gate/resume.hpp"
 #include "gate/resume_rules.hpp"
 #include "gate/slurm_job.hpp"
+#include "health/fabric_start.hpp"
 
 namespace gpuenv::gate {
 
@@ -26,7 +27,7 @@ std::string explain(const Decision& decision, const std::optional<DrainCount>& c
             return is_broken ? "the node is not drained, because a setting of the gate is broken"
                              : "the node is not drained, because gate.mode is observe";
         case Action::wait_for_fabric:
-            return "the node is not drained, because it has just booted";
+            return "the node is not drained, because its NVSwitch fabric is still starting";
         case Action::no_count:
             return "the node is not drained, because slurmctld did not answer, and all nodes could have this fault";
         case Action::over_limit:
@@ -54,14 +55,14 @@ public:
         Plan plan = make_plan(status);
         checker_.open_state();
         const CheckResults results =
-            gpus.empty() ? checker_.check_whole_node(plan) : checker_.check_job_gpus(plan, gpus);
+            gpus.empty() ? checker_.check_whole_node(plan) : check_once_fabric_is_ready(plan, gpus);
         outcome_.report = results.report;
         messages_.outcome(outcome_);
 
         // Draining comes first, because each thing after it can hang.
         messages_.stage("asking slurmctld", longest_setting);
         action_.settlement =
-            outcome_.report.verdict() == Exit::problem ? act_on_failures(results.time) : Settlement::settled;
+            outcome_.report.verdict() == Exit::problem ? act_on_failures(results.fabric_age) : Settlement::settled;
         // A healthy job asks slurmctld only until it has seen that the gate's last drain has ended.
         const bool must_ask = !status && !outcome_.drain && checker_.state.logbook.is_drained;
         if (const auto now = must_ask ? checker_.ask_status() : status) note_status(*now);
@@ -109,14 +110,8 @@ private:
             some_partition_enforces(checker_.config, status ? std::optional(status->partitions) : std::nullopt);
         if (!checker_.settings.problem.empty()) note_broken_setting(checker_.settings.problem);
 
-        const char* timeout_key = action_.occasion == Occasion::epilog ? "epilogtimeout" : "prologtimeout";
-        limit_ = time_limit(checker_.settings, job_.empty() ? std::nullopt : slurms_time_limit(slurm_, timeout_key));
-        if (request_.time_from_nhc.value_or(limit_.total) < limit_.total)
-            limit_ = time_limit_of(*request_.time_from_nhc);
-        messages_.limit(limit_.total);
-
         Plan plan = checker_.plan();
-        plan.setup.deadline = after(limit_.for_checks);
+        set_time_limit(plan, Seconds(0));
         if (action_.occasion == Occasion::prolog)
             plan.may_reuse_pass = checker_.settings.reuse_time.value_or(Seconds(0));
         if (action_.occasion == Occasion::health_check)
@@ -124,9 +119,40 @@ private:
         return plan;
     }
 
-    Settlement act_on_failures(const Moment& time) {
+    void set_time_limit(Plan& plan, Seconds waited) {
+        const char* key = action_.occasion == Occasion::epilog ? "epilogtimeout" : "prologtimeout";
+        limit_ = time_limit(checker_.settings, job_.empty() ? std::nullopt : slurms_time_limit(slurm_, key), waited);
+        if (request_.time_from_nhc.value_or(limit_.total) < limit_.total)
+            limit_ = time_limit_of(*request_.time_from_nhc);
+        messages_.limit(limit_.total);
+        plan.setup.deadline = after(limit_.for_checks);
+    }
+
+    /// A node that power saving has just started gets its job at once. Only a drain could keep that job off, and the
+    /// job could not use CUDA yet, so its prolog waits.
+    CheckResults check_once_fabric_is_ready(Plan& plan, const std::vector<Gpu>& gpus) {
+        constexpr Seconds pause{2};
+        const Stopwatch waited;
+        for (CheckResults results = checker_.check_job_gpus(plan, gpus);; results = checker_.run(plan)) {
+            const std::vector<Result> failures = results.report.with_status(Status::failed);
+            const auto may_pass_soon = [&](const Result& failure) {
+                return is_fabric_starting(failure, failures, results.fabric_age);
+            };
+            if (failures.empty() || !std::ranges::all_of(failures, may_pass_soon)) return results;
+            const bool is_patient = action_.occasion == Occasion::prolog && !has_fabric_failed(failures);
+            if (!is_patient && waited.elapsed() >= plan.setup.timeout) return results;
+            set_time_limit(plan, waited.elapsed() + pause);
+            // A try that is cut short would only hide what this one has found.
+            if (plan.setup.deadline - std::chrono::steady_clock::now() < pause + Seconds(2 * results.report.seconds))
+                return results;
+            checker_.state.logbook.fabric_awaited = results.fabric_awaited;
+            std::this_thread::sleep_for(pause);
+        }
+    }
+
+    Settlement act_on_failures(Seconds fabric_age) {
         const std::vector<Result> failures = outcome_.report.with_status(Status::failed);
-        Situation situation{checker_.settings.mode.value_or(GateMode::enforce), job_.empty(), Seconds(time.since_boot)};
+        Situation situation{checker_.settings.mode.value_or(GateMode::enforce), job_.empty(), fabric_age};
         if (node_.empty()) situation.count = DrainCount();  // Run by hand, it has only its exit status to give.
         Decision decision = decide(failures, situation);
         if (!node_.empty() && decision.depends_on_count()) decision = decide_with_slurm(failures, situation);
@@ -139,10 +165,11 @@ private:
         if (outcome_.drain && !node_.empty()) action_.is_drained = true;
         if (!node_.empty() || !outcome_.drain) outcome_.notices.push_back(fmt::format("{}: {}", reason, fault));
         messages_.outcome(outcome_);
-        if (decision.action != Action::wait_for_fabric) fault_ = fault;
+        // A job that starts before the fabric is ready may fail for it.
+        if (decision.action != Action::wait_for_fabric || action_.occasion == Occasion::prolog) fault_ = fault;
         if (outcome_.drain)
             action_.reason_in_force = decision.action == Action::drain ? fault : situation.count->reason;
-        may_tell_slurm_ = situation.count.has_value();
+        may_tell_slurm_ = situation.count || decision.action == Action::wait_for_fabric;  // That one needs no count.
         return is_settled(decision, situation) ? Settlement::settled : Settlement::open;
     }
 

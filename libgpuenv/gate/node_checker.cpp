@@ -3,8 +3,6 @@
 #include <ctime>
 #include <set>
 
-#include <thread>
-
 #include "base/message.hpp"
 #include "config/layers.hpp"
 #include "gate/allocation.hpp"
@@ -125,16 +123,7 @@ CheckResults NodeChecker::check_job_gpus(Plan& plan, const std::vector<Gpu>& gpu
     plan.request.gpus_expected = true;
     if (plan.level > Level::passive && may_share_gpus(slurm, job)) plan.keep_passive("other jobs may share the GPU");
     if (state.answers) interrupt_idle_check(state.path, node, plan.setup.timeout);
-    // A node that power saving has just started gets its job at once, and only a drain could keep that job off.
-    for (const Stopwatch watch;; std::this_thread::sleep_for(Seconds(2))) {
-        CheckResults results = run(plan);
-        const std::vector<Result> failures = results.report.with_status(Status::failed);
-        const auto may_pass_soon = [&](const Result& failure) {
-            return is_fabric_starting(failure, failures, Seconds(results.time.since_boot));
-        };
-        if (failures.empty() || !std::ranges::all_of(failures, may_pass_soon) || watch.elapsed() >= plan.setup.timeout)
-            return results;
-    }
+    return run(plan);
 }
 
 CheckResults NodeChecker::check_whole_node(Plan& plan) const {

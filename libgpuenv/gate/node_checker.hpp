@@ -62,6 +62,8 @@ public:
     // These two narrow the plan to what may run now.
     health::CheckResults check_job_gpus(health::Plan& plan, const std::vector<health::Gpu>& gpus) const;
     health::CheckResults check_whole_node(health::Plan& plan) const;
+    /// For a plan that has been narrowed.
+    [[nodiscard]] health::CheckResults run(const health::Plan& plan) const;
 
     /// Writes to syslog, the logbook, the history, `gate.report_dir` and the metrics. One that fails becomes a notice.
     /// Returns the logbook with this run in it.
@@ -79,7 +81,6 @@ public:
 private:
     [[nodiscard]] health::Plan plan_with(const GateSettings& wanted) const;
     [[nodiscard]] Strings never_run() const;
-    health::CheckResults run(const health::Plan& plan) const;
 
     const health::CheckRequest& request_;
     const WorkerMessages& messages_;

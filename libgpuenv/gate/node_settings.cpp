@@ -135,10 +135,10 @@ Seconds time_to_find_a_hang(const GateSettings& settings) {
     return settings.timeout.value_or(health::default_check_timeout) + under_load + to_start + Seconds(6);
 }
 
-TimeLimit time_limit(const GateSettings& settings, const std::optional<Seconds>& slurms_limit) {
+TimeLimit time_limit(const GateSettings& settings, const std::optional<Seconds>& slurms_limit, Seconds waited) {
     // A check may be tried again, and so may NCCL after a hang.
-    Seconds total =
-        time_to_find_a_hang(settings) + 2 * settings.timeout.value_or(health::default_check_timeout) + Seconds(90);
+    Seconds total = time_to_find_a_hang(settings) + 2 * settings.timeout.value_or(health::default_check_timeout) +
+                    Seconds(90) + waited;
     if (slurms_limit) total = std::min(total, std::max(*slurms_limit - Seconds(2), *slurms_limit / 2));
     return time_limit_of(total);
 }

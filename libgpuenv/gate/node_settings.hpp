@@ -46,8 +46,9 @@ inline TimeLimit time_limit_of(Seconds total) {
     return {total, total - std::min(total / 3, Seconds(60))};
 }
 
-/// Slurm drains a node whose prolog takes longer than `slurms_limit`, so the gate ends before that.
-TimeLimit time_limit(const GateSettings& settings, const std::optional<Seconds>& slurms_limit);
+/// Slurm drains a node whose prolog takes longer than `slurms_limit`, so the gate ends before that. Time that it has
+/// `waited` for the fabric counts only against that limit.
+TimeLimit time_limit(const GateSettings& settings, const std::optional<Seconds>& slurms_limit, Seconds waited = {});
 
 /// What the checks need to run, and to wait for one hang.
 Seconds time_to_find_a_hang(const GateSettings& settings);

@@ -4,6 +4,7 @@
 
 #include "base/time.hpp"
 #include "health/against_history.hpp"
+#include "health/fabric_start.hpp"
 #include "health/logbook/logbook_update.hpp"
 #include "health/logbook/passes.hpp"
 #include "health/trials.hpp"
@@ -35,6 +36,7 @@ public:
         compare_with_history();
         check_kernel_log();
         add_skipped_checks(plan_, cut_short_, report_);
+        note_fabric_start();
         add_standing_faults(state_.logbook, plan_, results_);
         judge_state(state_, report_);
         report_.seconds = plan_.setup.since_first_check.elapsed().count();
@@ -232,6 +234,16 @@ private:
         Result judged = compare_with_baseline(*second, report_, history_).value_or(*second);
         judged.message += ", in a second measurement";
         return judged;
+    }
+
+    void note_fabric_start() {
+        const Moment& earlier = state_.logbook.fabric_awaited;
+        results_.fabric_age = fabric_age(results_.time, earlier);
+        const auto is_starting = [&](const Result& failure) {
+            return is_fabric_starting(failure, report_.results, results_.fabric_age);
+        };
+        if (has_any(report_.with_status(Status::failed), is_starting))
+            results_.fabric_awaited = earlier.boot == results_.time.boot ? earlier : results_.time;
     }
 
     void check_kernel_log() {

@@ -18,7 +18,9 @@ struct CheckResults {
     /// A job interrupted the checks, or someone ran them by hand. So one that could not run is no problem of the node.
     bool may_have_gaps = false;
     bool has_judged_sxids = false;
-    std::int64_t logbook_sequence = 0;                      ///< When the run began.
+    Seconds fabric_age{};
+    Moment fabric_awaited{};            ///< When the fabric was first found to be starting, if it still is.
+    std::int64_t logbook_sequence = 0;  ///< When the run began.
     std::set<std::pair<std::string, std::string>> cured{};  ///< The owner and the check of faults that stand no longer.
 
     /// The UUID of the whole GPU, also for a slice.

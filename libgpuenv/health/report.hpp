@@ -49,13 +49,4 @@ struct Report {
 /// Empty unless the check warned or failed.
 std::string next_step(const Result& result);
 
-/// Whether `failure`, which is one of `results`, may only mean that the fabric manager is not ready yet.
-inline bool is_fabric_starting(const Result& failure, const std::vector<Result>& results, Seconds since_boot) {
-    constexpr Seconds fabric_start_time{seconds_to_start_fabric};
-    const auto says_so = [](const Result& result) { return result.cause == Reason::fabric_not_ready; };
-    // On some machines it also brings the NVLinks up.
-    return since_boot < fabric_start_time &&
-           (says_so(failure) || failure.check == "fabric" || (failure.check == "nvlink" && has_any(results, says_so)));
-}
-
 }  // namespace gpuenv::health

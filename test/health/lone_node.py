@@ -65,6 +65,11 @@ class LoneNode(SimulatedNode):
         offset = seconds - int(time.clock_gettime(time.CLOCK_BOOTTIME))
         self.enter_namespace("--mount", "--time", f"--boottime={offset}", "--fork")
 
+    def leave_the_boot_behind(self):
+        """On a machine that has just booted, a prolog would wait for a fabric that is not ready."""
+        if time.clock_gettime(time.CLOCK_BOOTTIME) < 600:
+            self.set_uptime(3600)
+
     def reboot(self):
         """From now on, the gate sees another boot id."""
         if not hasattr(self, "boot_id"):

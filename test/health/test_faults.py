@@ -75,6 +75,8 @@ HANGS = [
 
 @pytest.mark.parametrize(("machine", "check", "gpu", "words"), FAULTS, ids=lambda value: str(value)[:40])
 def test_a_fault_is_named_and_drains(node, machine, check, gpu, words):
+    if check == "driver" or check.startswith("fabric"):
+        node.leave_the_boot_behind()
     node.describe(machine)
     verdict = node.gate()
     assert re.search(f"^failed: .*{words}", verdict.check(check, gpu))

@@ -163,7 +163,9 @@ def test_no_user_can_fill_the_shared_memory_of_the_gates_nccl(node):
 def test_a_health_check_gives_the_fabric_manager_time_to_start(node, machine, uptime, status):
     node.set_uptime(uptime)
     node.describe(machine)
-    assert (node.run("gate", env={}).returncode, node.gate().status) == (status, 1)
+    assert node.run("gate", env={}).returncode == status
+    node.set_uptime(3600)
+    assert node.gate().status == 1
 
 
 def test_driver_470s_list_of_processes_is_read(node):

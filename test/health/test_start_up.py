@@ -38,6 +38,7 @@ def after_cuda_has_failed(node):
     [without_uvm, with_another_libcuda, behind_older_switches, after_cuda_has_failed, lambda _: {"nvmlInit": 9}],
 )
 def test_unless_nvml_cannot_answer(node, prepare):
+    node.leave_the_boot_behind()
     node.describe({"cuInit": 802} | (prepare(node) or {}))
     assert node.gate("--level", "passive").check("driver").startswith("failed: the fabric manager is not running")
 

@@ -1,6 +1,7 @@
 #include "gate/decision.hpp"
 
 #include "gate/drain.hpp"
+#include "gate/node_settings.hpp"
 #include "support.hpp"
 
 using namespace gpuenv;
@@ -61,7 +62,10 @@ TEST_CASE("the drain decision") {
         {"its links too", {failure_of("nvlink"), fabric}, health_check(30), Action::wait_for_fabric, "nvlink"},
         {"but not links alone", {failure_of("nvlink")}, health_check(30), Action::drain, "nvlink"},
         {"the fabric later", {fabric}, health_check(600), Action::drain, "driver"},
-        {"the fabric under a job", {fabric}, prolog(room), Action::drain, "driver"},
+        {"the fabric under a job", {fabric}, prolog(room), Action::wait_for_fabric, "driver"},
+        {"that one later", {fabric}, {GateMode::enforce, false, Seconds(600), room}, Action::drain, "driver"},
+        {"a refused GPU under a job", {fabric, failure_of("fabric")}, prolog(room), Action::drain, "driver"},
+        {"a refused GPU without one", {failure_of("fabric")}, health_check(30), Action::wait_for_fabric, "fabric"},
         {"the fabric hides no other fault", {failure_of("fabric"), ecc}, health_check(30), Action::drain, "ecc"},
     };
     for (const Row& row : table) {
@@ -71,6 +75,12 @@ TEST_CASE("the drain decision") {
         CHECK(decision.failure.check == row.check);
         CHECK(decision.keeps_job_off() == (row.action == Action::drain || row.action == Action::keep_reason));
     }
+}
+
+TEST_CASE("waiting for the fabric takes no time from the checks, and never passes Slurm's limit") {
+    CHECK(gate::time_limit({}, std::nullopt).for_checks == Seconds(150));
+    CHECK(gate::time_limit({}, std::nullopt, Seconds(500)).for_checks == Seconds(650));
+    CHECK(gate::time_limit({}, Seconds(300), Seconds(500)).total == Seconds(298));
 }
 
 TEST_CASE("a drain limit is rounded up, and only earlier drains count against a drained node") {

@@ -1,6 +1,6 @@
 #include "health/logbook/entry.hpp"
 
-#include "health/report.hpp"
+#include "health/fabric_start.hpp"
 
 namespace gpuenv::health {
 namespace {
@@ -28,7 +28,7 @@ public:
             if (!policy.reset_cures && own_.count_as_fault) condition_.lasting_fault = report_.time;
             if (policy.reports_events)
                 std::tie(condition_.fatal_xid, condition_.fatal_xid_boot) = std::tie(report_.time, run_.time.boot);
-            has_broken_down |= !is_fabric_starting(result, report_.results, Seconds(run_.time.since_boot));
+            has_broken_down |= !is_fabric_starting(result, report_.results, run_.fabric_age);
         }
         if (has_broken_down && !had_failed && own_.count_as_fault)
             push_bounded(condition_.breakdowns, report_.time, breakdowns_kept);

@@ -26,6 +26,7 @@ public:
 
     void enter() {
         logbook_.checked = now_;
+        logbook_.fabric_awaited = results_.fabric_awaited;
         note_boards();
         note_removed_boards();
         std::map<std::string, OwnResults> by_owner{{whole_node, {.are_the_nodes = true}}};

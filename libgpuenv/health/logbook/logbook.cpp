@@ -18,7 +18,7 @@ GPUENV_STORED_TYPE(LogPlace, ("position"), boot, position, excused)
 GPUENV_STORED_TYPE(LastStatuses, (), time, by_check)
 GPUENV_STORED_TYPE(Pass, ("left_out"), last_spoiled, by, time, moment, level, left_out, log_position, counters)
 GPUENV_STORED_TYPE(Logbook, ("node", "gpus"), sequence, checked, driver, node, gpus, drains, gate_action, log_boot,
-                   log_position, is_drained, judged_to, statuses, passes, job_faults)
+                   log_position, is_drained, judged_to, statuses, passes, job_faults, fabric_awaited)
 
 namespace {
 

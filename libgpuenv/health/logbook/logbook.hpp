@@ -142,6 +142,7 @@ struct Logbook {
     std::map<std::string, LastStatuses> statuses{};  ///< With the keys of the history.
     std::map<std::string, Pass> passes{};            ///< By UUID.
     std::vector<JobFault> job_faults{};              ///< The oldest first.
+    Moment fabric_awaited{};                         ///< As in the last run's results.
 
     /// The node's, and that of each GPU that has not left it.
     [[nodiscard]] std::map<std::string, const Condition*> conditions() const;
