@@ -35,11 +35,16 @@ class SimulatedNode:
     def reset(self) -> None:
         """Four healthy GPUs with no history."""
         shutil.rmtree(self.state, ignore_errors=True)
+        self.lose_spare_logbook()
         for library in LIBRARIES:
             (self.directory / library).unlink(missing_ok=True)
             shutil.copy(BUILD / "simgpu" / library, self.directory)
         self.describe({})
         self.configure()
+
+    def lose_spare_logbook(self) -> None:
+        """As a reboot does."""
+        shutil.rmtree(f"/run/gpuenv{self.directory}", ignore_errors=True)
 
     def describe(self, settings: Mapping[str, object]) -> None:
         """The keys are explained in test/simgpu/machine.hpp and test/simgpu/settings.txt."""

@@ -169,7 +169,7 @@ Logbook NodeChecker::write_down(const CheckResults& results, const Plan& plan, c
     };
     write("to syslog", file_stage_timeout, [&] { log_report(results.report); });
     LogbookUpdate update;
-    write("the logbook in " + state.path.native(), 2 * file_stage_timeout, [&] {
+    write("the logbook in " + state.path.native(), 3 * file_stage_timeout, [&] {
         update = update_logbook_from_run(results, plan, state, action);
         notices_.insert(notices_.end(), update.troubles.begin(), update.troubles.end());
     });

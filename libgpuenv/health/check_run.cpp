@@ -253,6 +253,8 @@ private:
         const auto past = [&](const std::string& key) {
             const auto& places = state_.logbook.judged_to;
             LogPlace known = places.contains(key) ? places.at(key) : state_.first_place;
+            // As if the last check had been in an earlier boot.
+            if (log && known.boot.empty() && state_.logbook.follows_a_loss) known.boot = "unknown";
             if (results_.excused.contains(key)) known.excused = results_.excused.at(key);
             return known;
         };

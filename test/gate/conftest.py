@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tools.cluster import NODES, running_cluster
@@ -12,8 +14,9 @@ def gated():
 
 
 @pytest.fixture(autouse=True)
-def healthy_again(gated):
+def healthy_again(gated, tmp_path):
     yield
+    shutil.rmtree(f"/run/gpuenv{tmp_path}", ignore_errors=True)  # The spare logbook of a test's own node.
     gated.cancel_all()
     for node in gated.gpus.values():
         node.reset()

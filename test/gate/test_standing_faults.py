@@ -99,6 +99,7 @@ def test_resume_undoes_a_drain_that_the_logbook_could_not_take(node):
     node.describe({})
     for file, content in before.items():
         file.write_bytes(content)
+    node.lose_spare_logbook()
     assert (node.as_slurmd("resume").returncode, node.reason) == (0, "none")
 
 

@@ -9,7 +9,9 @@ from tools.files import write
 
 @pytest.fixture
 def node(host, tmp_path):
-    return LoneNode(host, tmp_path)
+    node = LoneNode(host, tmp_path)
+    yield node
+    node.lose_spare_logbook()
 
 
 @pytest.fixture

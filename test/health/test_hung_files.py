@@ -47,7 +47,7 @@ def test_a_hung_place_to_write_to_costs_a_notice_and_not_the_verdict(node, hung,
     assert verdict.outcome == (1, "failed")
     assert str(hung) in verdict.stderr
     node.describe({})
-    assert node.gate().outcome == (0, "passed")
+    assert node.gate().outcome == (0, "unchecked" if key == "state_dir" else "passed")
 
 
 def test_a_hung_metrics_file_does_not_keep_the_history_from_being_written(node, hung):

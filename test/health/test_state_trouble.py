@@ -51,12 +51,15 @@ def test_on_a_full_disk_a_fault_is_published_and_remembered_and_an_xid_drains_on
         expect_published(node, "passed")
 
 
-def test_where_nothing_can_be_stored_a_failure_is_published_and_a_pass_is_unchecked(node):
+def test_where_nothing_can_be_stored_a_failure_is_published_and_after_a_reboot_a_pass_is_unchecked(node):
     with small_disk(node.state) as disk:
         disk.fill()
         node.describe(BAD_GPU)
         assert node.gate().status == 1
         expect_published(node, "failed")
+        assert node.gate(gpus="0").status == 0
+        expect_published(node, "failed")
+        node.lose_spare_logbook()
         assert node.gate(gpus="0").status == 0
         expect_published(node, "unchecked", "earlier faults may be missing")
 
@@ -68,6 +71,8 @@ def test_an_xid_drains_on_a_disk_that_was_always_full(node, private_dev):
         assert node.gate().status == 0  # It may be from before a repair.
         log_xid(private_dev, XID)
         assert node.gate().having("failed") == {("xid", "1")}
+        assert node.gate().status == 0
+        node.lose_spare_logbook()
         disk.make_room()
         assert [node.gate().status for _ in range(2)] == [1, 0]
 
@@ -102,7 +107,11 @@ def test_each_state_file_is_synced_before_it_gets_its_name(node):
     node.wrapper = ["/usr/bin/strace", "-f", "-y", "-e", "trace=fsync,rename,renameat,renameat2", "-o", trace]
     node.gate()
     for name in ("history-v1.json", "logbook-v1.json"):
-        calls = [line.split()[1][:5] for line in trace.read_text().splitlines() if f"/{name}." in line]
+        calls = [
+            line.split()[1][:5]
+            for line in trace.read_text().splitlines()
+            if f"/{name}." in line and "/run/gpuenv/" not in line
+        ]
         assert calls == ["fsync", "renam"]
 
 

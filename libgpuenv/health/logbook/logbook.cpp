@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "health/logbook/logbook_json.hpp"
+#include "health/logbook/spare.hpp"
 #include "health/state_files.hpp"
 
 namespace gpuenv::health {
@@ -18,15 +19,12 @@ GPUENV_STORED_TYPE(LogPlace, ("position"), boot, position, excused)
 GPUENV_STORED_TYPE(LastStatuses, (), time, by_check)
 GPUENV_STORED_TYPE(Pass, ("left_out"), last_spoiled, by, time, moment, level, left_out, log_position, counters)
 GPUENV_STORED_TYPE(Logbook, ("node", "gpus"), sequence, checked, driver, node, gpus, drains, gate_action, log_boot,
-                   log_position, is_drained, judged_to, statuses, passes, job_faults, fabric_awaited)
+                   log_position, is_drained, judged_to, statuses, passes, job_faults, fabric_awaited, follows_a_loss,
+                   is_partial)
 
 namespace {
 
 constexpr std::size_t room_to_grow = 16384;
-
-std::string logbook_text(const Logbook& logbook) {
-    return json_text(nlohmann::json(logbook)) + "\n";
-}
 
 /// This needs no new block of the disk. A power cut can tear it, so it is only for a disk that is full.
 bool overwrite_copy(const Path& state_dir, std::string text, std::size_t room) {
@@ -76,20 +74,39 @@ Strings Logbook::in_slot_order() const {
     return uuids;
 }
 
-StoredLogbook decode_logbook(const Value& file, const Value& copy) {
-    const auto first = decode_if_possible<Logbook>(file.value_or(""));
-    const auto second = decode_if_possible<Logbook>(copy.value_or(""));
+std::string logbook_text(const Logbook& logbook) {
+    return json_text(nlohmann::json(logbook)) + "\n";
+}
+
+std::optional<Logbook> decode_spare(const Value& text) {
+    return text ? decode_if_possible<Logbook>(*text) : std::nullopt;
+}
+
+StoredLogbook decode_logbook(const LogbookTexts& texts) {
+    const auto first = decode_if_possible<Logbook>(texts.file.value_or(""));
+    const auto second = decode_if_possible<Logbook>(texts.copy.value_or(""));
     const bool is_copy_later = second && (!first || (first->sequence > 0 && second->sequence > first->sequence));
     StoredLogbook stored{.logbook = is_copy_later ? *second : first.value_or(Logbook()),
                          .is_found = first || second,
-                         .is_file_damaged = file && !first,
-                         .is_copy_damaged = copy && !second};
+                         .is_file_damaged = texts.file && !first,
+                         .is_copy_damaged = texts.copy && !second};
+    stored.logbook.follows_a_loss |= stored.is_lost();
+    if (const auto spare = decode_spare(texts.spare == texts.file ? std::nullopt : texts.spare)) {
+        stored.is_from_spare = spare->is_partial || spare->sequence > stored.logbook.sequence;
+        if (spare->is_partial) {
+            add_partial(*spare, stored.logbook);
+        } else if (stored.is_from_spare) {
+            stored.logbook = *spare;
+        }
+    }
     if (!first) stored.logbook.passes.clear();  // The copy does not know of every job.
     return stored;
 }
 
 Logbook load_logbook(const Path& state_dir) {
-    return decode_logbook(read_state_file(state_dir / logbook_file), read_state_file(state_dir / logbook_copy)).logbook;
+    const Value spare = is_present(state_dir / logbook_lock) ? read_spare(state_dir) : std::nullopt;
+    return decode_logbook({read_state_file(state_dir / logbook_file), read_state_file(state_dir / logbook_copy), spare})
+        .logbook;
 }
 
 void take_over_from(const History& history, Logbook& logbook) {
@@ -105,20 +122,24 @@ void LogbookUpdate::note_not_stored(const std::string& why) {
 }
 
 LogbookUpdate update_logbook(const Path& state_dir, const std::function<bool(Logbook&)>& change) {
-    const Descriptor lock = take_lock(state_dir, "logbook.lock", Seconds(3));
+    const Descriptor lock = take_lock(state_dir, logbook_lock, Seconds(3));
     const std::string why_no_lock = errno_text();
-    const Value copy = read_state_file(state_dir / logbook_copy);
-    const StoredLogbook stored = decode_logbook(read_state_file(state_dir / logbook_file), copy);
+    LogbookTexts texts{read_state_file(state_dir / logbook_file), read_state_file(state_dir / logbook_copy)};
+    Descriptor spare_lock = lock_spare(state_dir);
+    texts.spare = read_spare(state_dir);
+    const StoredLogbook stored = decode_logbook(texts);
     LogbookUpdate update{stored.logbook};
-    const bool is_irreplaceable = change(update.logbook);
+    const bool is_irreplaceable = change(update.logbook) || stored.is_from_spare;
     ++update.logbook.sequence;
+    const std::string text = logbook_text(update.logbook);
+    write_spare(state_dir, text);
+    spare_lock.close();
     std::size_t room = 0;
     try {
         if (!lock) fail("cannot lock the logbook in {}: {}", printable(state_dir.native()), why_no_lock);
         if (stored.is_file_damaged) set_aside(state_dir / logbook_file);
         if (stored.is_copy_damaged) set_aside(state_dir / logbook_copy);
-        room = stored.is_copy_damaged ? 0 : copy.value_or("").size();
-        const std::string text = logbook_text(update.logbook);
+        room = stored.is_copy_damaged ? 0 : texts.copy.value_or("").size();
         replace_file_durably(state_dir / logbook_file, text);
         update.is_stored = true;
         if (is_irreplaceable || room < text.size() + room_to_grow / 2)

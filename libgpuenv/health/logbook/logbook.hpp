@@ -143,6 +143,9 @@ struct Logbook {
     std::map<std::string, Pass> passes{};            ///< By UUID.
     std::vector<JobFault> job_faults{};              ///< The oldest first.
     Moment fabric_awaited{};                         ///< As in the last run's results.
+    /// It replaces one that was lost. So a GPU that is not in `judged_to` is not new, and all of its Xids count.
+    bool follows_a_loss = false;
+    bool is_partial = false;  ///< A spare that began while the real logbook could not be read.
 
     /// The node's, and that of each GPU that has not left it.
     [[nodiscard]] std::map<std::string, const Condition*> conditions() const;
@@ -163,18 +166,29 @@ inline Result state_result(std::string message) {
 inline constexpr const char* logbook_file = "logbook-v1.json";
 /// The logbook at its last fault, drain or resume. It ends in blanks, so it has room for the latest on a full disk.
 inline constexpr const char* logbook_copy = "logbook-v1.synced.json";
+/// Every update makes it, even on a full disk. So a directory without it is new, or an admin has emptied it.
+inline constexpr const char* logbook_lock = "logbook.lock";
+
+/// A text is nothing if its file is missing.
+struct LogbookTexts {
+    Value file{};
+    Value copy{};
+    Value spare{};
+};
 
 struct StoredLogbook {
-    Logbook logbook{};  ///< The later of the two that are whole.
-    bool is_found = false;
+    Logbook logbook{};      ///< The latest of those that are whole.
+    bool is_found = false;  ///< In `state_dir`.
     bool is_file_damaged = false;
     bool is_copy_damaged = false;
+    bool is_from_spare = false;  ///< Wholly or in part.
 
     [[nodiscard]] bool is_lost() const { return !is_found && (is_file_damaged || is_copy_damaged); }
 };
 
-/// A text is nothing if its file is missing.
-StoredLogbook decode_logbook(const Value& file, const Value& copy);
+std::string logbook_text(const Logbook& logbook);
+std::optional<Logbook> decode_spare(const Value& text);
+StoredLogbook decode_logbook(const LogbookTexts& texts);
 Logbook load_logbook(const Path& state_dir);
 
 /// Gives a new logbook the statuses and the places in the kernel log that the history still has.

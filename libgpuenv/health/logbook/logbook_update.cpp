@@ -4,6 +4,7 @@
 #include "health/logbook/evidence.hpp"
 #include "health/logbook/kernel_lines.hpp"
 #include "health/logbook/passes.hpp"
+#include "health/logbook/spare.hpp"
 #include "health/metrics.hpp"
 
 namespace gpuenv::health {
@@ -89,14 +90,23 @@ LogbookUpdate update_logbook_from_run(const CheckResults& results, const Plan& p
                                       const GateAction& action) {
     LogbookUpdate update;
     if (!state.answers) {
-        enter_all(results, plan, action, update.logbook);
+        update.logbook =
+            update_spare(state.path, state.logbook, [&](Logbook& spare) { enter_all(results, plan, action, spare); });
         update.note_not_stored(fmt::format("the file system of {} does not answer", printable(state.path.native())));
         return update;
+    }
+    // Reading may have come from a cache, so a hang can begin at the first write. Entering these twice does no harm.
+    if (results.report.verdict() == Exit::problem) {
+        update_spare(state.path, state.logbook, [&](Logbook& spare) {
+            enter_run(results, plan, spare);
+            enter_standing_faults(results, action.settlement, action.reason_in_force, spare);
+        });
     }
     Value trouble;
     update = update_logbook(state.path, [&](Logbook& logbook) {
         const Strings before = irreplaceable_facts(logbook);
         take_over_from(state.history, logbook);
+        logbook.follows_a_loss |= state.logbook.follows_a_loss;
         enter_all(results, plan, action, logbook);
         try {
             keep_evidence(results, logbook, state.path);
