@@ -66,4 +66,11 @@ bool may_share_gpus(const SlurmSite& slurm, const std::string& job) {
     return !request || names_a_share(*request);
 }
 
+Strings names_in_slurm(const SlurmSite& slurm, const Environment& environment) {
+    const std::string name = own_node_name(environment);
+    if (environment.contains("SLURMD_NODENAME")) return {name};
+    const Strings aliases = words(slurm.ask({"scontrol", "show", "aliases", name}).value_or(""), "\n");
+    return aliases.empty() ? Strings{name} : aliases;
+}
+
 }  // namespace gpuenv::gate

@@ -20,4 +20,7 @@ Strings nodes_checked_together(const SlurmSite& slurm, const Environment& enviro
 /// Whether the job may hold only a part of its GPUs, as shards or through MPS.
 bool may_share_gpus(const SlurmSite& slurm, const std::string& job);
 
+/// The nodes that this machine is to Slurm, whose names need not be its host name. There is at least one.
+Strings names_in_slurm(const SlurmSite& slurm, const Environment& environment);
+
 }  // namespace gpuenv::gate

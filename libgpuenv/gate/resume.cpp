@@ -1,6 +1,7 @@
 #include "gate/resume.hpp"
 
 #include "base/message.hpp"
+#include "gate/allocation.hpp"
 #include "gate/drain.hpp"
 #include "gate/node_settings.hpp"
 #include "gate/resume_rules.hpp"
@@ -91,15 +92,12 @@ private:
     ResumeOutcome& outcome_;
 };
 
-/// A node's name in Slurm need not be its host name.
-std::string name_in_slurm(const Environment& environment) {
-    std::string name = own_node_name(environment);
-    if (environment.contains("SLURMD_NODENAME")) return name;
-    const Strings aliases = words(SlurmSite(environment).ask({"scontrol", "show", "aliases", name}).value_or(""), "\n");
-    if (aliases.size() > 1)
+std::string only_name_in_slurm(const Environment& environment) {
+    const Strings names = names_in_slurm(SlurmSite(environment), environment);
+    if (names.size() > 1)
         refuse("this machine is several of Slurm's nodes: {}; name one in SLURMD_NODENAME",
-               printable(join(aliases, ", ")));
-    return aliases.empty() ? name : aliases.front();
+               printable(join(names, ", ")));
+    return names.front();
 }
 
 const char* in_words(AutoResume judgement) {
@@ -113,7 +111,7 @@ const char* in_words(AutoResume judgement) {
 
 ResumeOutcome resume_this_node(CheckRequest request) {
     request.environment.erase("SLURM_JOB_ID");
-    request.environment["SLURMD_NODENAME"] = name_in_slurm(request.environment);
+    request.environment["SLURMD_NODENAME"] = only_name_in_slurm(request.environment);
     ResumeOutcome outcome;
     const WorkerMessages nobody_listens;
     NodeChecker checker(request, nobody_listens, outcome.notices);

@@ -5,12 +5,24 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <functional>
 #include <thread>
 
 #include "base/error.hpp"
 #include "base/file_watch.hpp"
 
 namespace gpuenv::health {
+namespace {
+
+/// A blocking lock has no timeout.
+bool keep_trying(Seconds timeout, const std::function<bool()>& attempt) {
+    for (const Stopwatch watch; !attempt(); std::this_thread::sleep_for(std::chrono::milliseconds(2))) {
+        if (watch.elapsed() >= timeout) return false;
+    }
+    return true;
+}
+
+}  // namespace
 
 Descriptor open_lock_file(const Path& state_dir, const std::string& name) {
     std::error_code ignored;
@@ -19,12 +31,12 @@ Descriptor open_lock_file(const Path& state_dir, const std::string& name) {
 }
 
 bool lock_within(const Descriptor& file, int operation, Seconds timeout) {
-    const Stopwatch watch;
-    while (flock(file.get(), operation | LOCK_NB) != 0) {
-        if (errno != EWOULDBLOCK || watch.elapsed() >= timeout) return false;
-        std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    }
-    return true;
+    bool is_locked = false;
+    keep_trying(timeout, [&] {
+        is_locked = flock(file.get(), operation | LOCK_NB) == 0;
+        return is_locked || errno != EWOULDBLOCK;
+    });
+    return is_locked;
 }
 
 Descriptor take_lock(const Path& state_dir, const std::string& name, Seconds timeout) {
@@ -37,11 +49,11 @@ std::optional<Descriptor> take_turn_at(const Path& path, Seconds timeout) {
     Descriptor file(open("/run/gpuenv.lock", O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
     // One byte of the file stands for each path.
     const auto place = static_cast<off_t>(std::hash<std::string>()(path) >> 2U);
-    struct flock byte{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = place, .l_len = 1, .l_pid = 0};
-    for (const Stopwatch watch; file && fcntl(file.get(), F_OFD_SETLK, &byte) != 0 && errno == EAGAIN;) {
-        if (watch.elapsed() >= timeout) return std::nullopt;
-        std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    }
+    struct flock byte {
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = place, .l_len = 1, .l_pid = 0
+    };
+    const auto is_not_taken = [&] { return !file || fcntl(file.get(), F_OFD_SETLK, &byte) == 0 || errno != EAGAIN; };
+    if (!keep_trying(timeout, is_not_taken)) return std::nullopt;
     return file;
 }
 

@@ -18,14 +18,9 @@ health::Report find_gpus(const GateSettings& settings, const Numbering& numberin
     return health::run_probe(request, {{}, settings.timeout.value_or(health::default_check_timeout)}).report;
 }
 
-/// As a prolog would have them. A node's name need not be its host name.
+/// As a prolog would have them.
 Environment variables_of_prolog(const SlurmSite& slurm, const Environment& environment, const NodeReport& report) {
-    std::string node = own_node_name(environment);
-    if (!environment.contains("SLURMD_NODENAME")) {
-        const Strings aliases = words(slurm.ask({"scontrol", "show", "aliases", node}).value_or(""));
-        if (!aliases.empty()) node = aliases.front();
-    }
-    Environment prolog{{"SLURMD_NODENAME", node}};
+    Environment prolog{{"SLURMD_NODENAME", gate::names_in_slurm(slurm, environment).front()}};
     if (report.has_slurm_23_02()) prolog["SLURM_JOB_START_TIME"] = "0";
     return prolog;
 }

@@ -7,10 +7,6 @@ namespace {
 
 constexpr std::size_t breakdowns_kept = 16;
 
-bool is_listed(const Strings& skipped, const Check& check) {
-    return contains(skipped, check.id) || contains(skipped, check.policy.extends);
-}
-
 class ConditionUpdate {
 public:
     ConditionUpdate(const OwnResults& own, const CheckResults& run, const Plan& plan, Condition& condition)

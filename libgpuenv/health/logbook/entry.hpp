@@ -25,6 +25,11 @@ struct OwnResults {
     bool node_has_passed = false;  ///< The run had all of the node's GPUs, and its verdict is `passed`.
 };
 
+/// Whether a `gate.skip` turns the check off.
+inline bool is_listed(const Strings& skipped, const Check& check) {
+    return contains(skipped, check.id) || contains(skipped, check.policy.extends);
+}
+
 /// Where the node's condition keeps a result.
 std::string standing_key(const Result& result);
 

@@ -25,8 +25,7 @@ void add_faults_of(const std::string& owner, const Condition& condition, const G
     const std::string label = gpu == nullptr ? "" : gpu->label;
     for (const auto& [id, fault] : condition.undrained) {
         const Check* check = find_check(id);
-        if (check == nullptr || contains(plan.turned_off, id) || contains(plan.turned_off, check->policy.extends))
-            continue;
+        if (check == nullptr || is_listed(plan.turned_off, *check)) continue;
         if (is_cured(*check, fault, condition, gpu, results)) {
             results.cured.emplace(owner, id);
         } else if (!results.report.has_status(id, label, Status::failed)) {
