@@ -178,7 +178,7 @@ Logbook NodeChecker::write_down(const CheckResults& results, const Plan& plan, c
               [&] { save_measurements(results, state, update.is_stored); });
     }
     // Called with a lock held, so that an older report never replaces a newer one.
-    const auto latest = [&] { return update.is_stored ? load_logbook(state.path) : update.logbook; };
+    const auto latest = [&] { return update.is_stored ? load_logbook(state.path, update.written) : update.logbook; };
     if (settings.report_dir) {
         write("the node's report", file_stage_timeout, [&] {
             const ReportSender sender(state, latest, *settings.report_dir, results.report.node,

@@ -74,7 +74,8 @@ StateDirectory state_from(const Path& path, const Strings& found) {
                          .history = history.value_or(History()),
                          .logbook = stored.logbook,
                          .has_lost_history = !history,
-                         .has_lost_logbook = stored.is_lost() || is_deleted};
+                         .has_lost_logbook = stored.is_lost() || is_deleted,
+                         .stored = stored};
     state.logbook.follows_a_loss |= is_deleted;
     std::string damaged = found.size() > set_aside_names ? found.back() : "";
     if (!history) damaged = history_file;

@@ -17,6 +17,7 @@ struct StateDirectory {
     bool has_lost_logbook = false;  ///< So is its copy. `logbook` may then be the spare.
     std::string trouble{};          ///< For the result `state`. A file that was set aside earlier counts too.
     LogPlace first_place{};         ///< For a GPU of which the logbook has none.
+    StoredLogbook stored{};         ///< What `logbook` was made from.
 
     /// For a disk that was full before any logbook was stored. A short link needs no block of it.
     void note_first_place(const KernelLog& log) const;

@@ -82,14 +82,16 @@ std::optional<Logbook> decode_spare(const Value& text) {
     return text ? decode_if_possible<Logbook>(*text) : std::nullopt;
 }
 
-StoredLogbook decode_logbook(const LogbookTexts& texts) {
+StoredLogbook decode_logbook(const LogbookTexts& texts, const StoredLogbook& earlier) {
+    if (texts == earlier.texts) return earlier;
     const auto first = decode_if_possible<Logbook>(texts.file.value_or(""));
     const auto second = decode_if_possible<Logbook>(texts.copy.value_or(""));
     const bool is_copy_later = second && (!first || (first->sequence > 0 && second->sequence > first->sequence));
     StoredLogbook stored{.logbook = is_copy_later ? *second : first.value_or(Logbook()),
                          .is_found = first || second,
                          .is_file_damaged = texts.file && !first,
-                         .is_copy_damaged = texts.copy && !second};
+                         .is_copy_damaged = texts.copy && !second,
+                         .texts = texts};
     stored.logbook.follows_a_loss |= stored.is_lost();
     if (const auto spare = decode_spare(texts.spare == texts.file ? std::nullopt : texts.spare)) {
         stored.is_from_spare = spare->is_partial || spare->sequence > stored.logbook.sequence;
@@ -103,9 +105,10 @@ StoredLogbook decode_logbook(const LogbookTexts& texts) {
     return stored;
 }
 
-Logbook load_logbook(const Path& state_dir) {
+Logbook load_logbook(const Path& state_dir, const StoredLogbook& earlier) {
     const Value spare = is_present(state_dir / logbook_lock) ? read_spare(state_dir) : std::nullopt;
-    return decode_logbook({read_state_file(state_dir / logbook_file), read_state_file(state_dir / logbook_copy), spare})
+    return decode_logbook({read_state_file(state_dir / logbook_file), read_state_file(state_dir / logbook_copy), spare},
+                          earlier)
         .logbook;
 }
 
@@ -121,18 +124,19 @@ void LogbookUpdate::note_not_stored(const std::string& why) {
     logbook.node.unchecked = {.check = "state", .text = "state: earlier faults may be missing here, because " + why};
 }
 
-LogbookUpdate update_logbook(const Path& state_dir, const std::function<bool(Logbook&)>& change) {
+LogbookUpdate update_logbook(const Path& state_dir, const std::function<bool(Logbook&)>& change,
+                             const StoredLogbook& earlier) {
     const Descriptor lock = take_lock(state_dir, logbook_lock, Seconds(3));
     const std::string why_no_lock = errno_text();
     LogbookTexts texts{read_state_file(state_dir / logbook_file), read_state_file(state_dir / logbook_copy)};
     Descriptor spare_lock = lock_spare(state_dir);
     texts.spare = read_spare(state_dir);
-    const StoredLogbook stored = decode_logbook(texts);
+    const StoredLogbook stored = decode_logbook(texts, earlier);
     LogbookUpdate update{stored.logbook};
     const bool is_irreplaceable = change(update.logbook) || stored.is_from_spare;
     ++update.logbook.sequence;
     const std::string text = logbook_text(update.logbook);
-    write_spare(state_dir, text);
+    const bool has_spare = write_spare(state_dir, text);
     spare_lock.close();
     std::size_t room = 0;
     try {
@@ -142,8 +146,13 @@ LogbookUpdate update_logbook(const Path& state_dir, const std::function<bool(Log
         room = stored.is_copy_damaged ? 0 : texts.copy.value_or("").size();
         replace_file_durably(state_dir / logbook_file, text);
         update.is_stored = true;
-        if (is_irreplaceable || room < text.size() + room_to_grow / 2)
-            replace_file_durably(state_dir / logbook_copy, text + std::string(room_to_grow, ' '));
+        if (is_irreplaceable || room < text.size() + room_to_grow / 2) {
+            texts.copy = text + std::string(room_to_grow, ' ');
+            replace_file_durably(state_dir / logbook_copy, *texts.copy);
+        }
+        update.written = {.logbook = update.logbook,
+                          .is_found = true,
+                          .texts = {text, texts.copy, has_spare ? Value(text) : std::nullopt}};
     } catch (const Error& error) {
         update.troubles.emplace_back(error.what());
         update.logbook.node.findings["state"] = {"state", Status::warned, "state: " + update.troubles.back()};

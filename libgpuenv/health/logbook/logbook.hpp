@@ -174,6 +174,8 @@ struct LogbookTexts {
     Value file{};
     Value copy{};
     Value spare{};
+
+    bool operator==(const LogbookTexts&) const = default;
 };
 
 struct StoredLogbook {
@@ -182,14 +184,16 @@ struct StoredLogbook {
     bool is_file_damaged = false;
     bool is_copy_damaged = false;
     bool is_from_spare = false;  ///< Wholly or in part.
+    LogbookTexts texts{};
 
     [[nodiscard]] bool is_lost() const { return !is_found && (is_file_damaged || is_copy_damaged); }
 };
 
 std::string logbook_text(const Logbook& logbook);
 std::optional<Logbook> decode_spare(const Value& text);
-StoredLogbook decode_logbook(const LogbookTexts& texts);
-Logbook load_logbook(const Path& state_dir);
+/// Decoding costs far more than reading, so these take the `earlier` result if the texts are still the same.
+StoredLogbook decode_logbook(const LogbookTexts& texts, const StoredLogbook& earlier = {});
+Logbook load_logbook(const Path& state_dir, const StoredLogbook& earlier = {});
 
 /// Gives a new logbook the statuses and the places in the kernel log that the history still has.
 void take_over_from(const History& history, Logbook& logbook);
@@ -198,6 +202,7 @@ struct LogbookUpdate {
     Logbook logbook{};  ///< With the change, whatever became of it.
     bool is_stored = false;
     Strings troubles{};
+    StoredLogbook written{};  ///< Empty if there was trouble.
 
     /// A later run will not know what this one found, so the node can no longer be called healthy.
     void note_not_stored(const std::string& why);
@@ -205,6 +210,7 @@ struct LogbookUpdate {
 
 /// Reads, changes and writes the logbook while other gates wait. A damaged file is set aside. `change` returns whether
 /// it has added something that cannot be found out again, which then goes into the copy too.
-LogbookUpdate update_logbook(const Path& state_dir, const std::function<bool(Logbook&)>& change);
+LogbookUpdate update_logbook(const Path& state_dir, const std::function<bool(Logbook&)>& change,
+                             const StoredLogbook& earlier = {});
 
 }  // namespace gpuenv::health

@@ -103,7 +103,7 @@ LogbookUpdate update_logbook_from_run(const CheckResults& results, const Plan& p
         });
     }
     Value trouble;
-    update = update_logbook(state.path, [&](Logbook& logbook) {
+    const auto change = [&](Logbook& logbook) {
         const Strings before = irreplaceable_facts(logbook);
         take_over_from(state.history, logbook);
         logbook.follows_a_loss |= state.logbook.follows_a_loss;
@@ -114,7 +114,8 @@ LogbookUpdate update_logbook_from_run(const CheckResults& results, const Plan& p
             trouble = error.what();  // A drain's entry must not be lost over it.
         }
         return irreplaceable_facts(logbook) != before;
-    });
+    };
+    update = update_logbook(state.path, change, state.stored);
     if (!update.is_stored && results.log && action.settlement != Settlement::none) state.note_first_place(*results.log);
     if (trouble && update.troubles.empty()) update.troubles.push_back(*trouble);
     return update;

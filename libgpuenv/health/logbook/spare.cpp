@@ -44,10 +44,11 @@ Descriptor lock_spare(const Path& state_dir) {
     return may_keep_spare() ? take_lock(spare_directory(state_dir), "spare.lock", Seconds(2)) : Descriptor();
 }
 
-void write_spare(const Path& state_dir, const std::string& text) try {
+bool write_spare(const Path& state_dir, const std::string& text) try {
     replace_file(spare_directory(state_dir) / logbook_file, text);
+    return true;
 } catch (const Error&) {
-    return;
+    return false;
 }
 
 void discard_spare(const Path& state_dir) {

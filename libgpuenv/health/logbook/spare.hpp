@@ -15,8 +15,8 @@ Value read_spare(const Path& state_dir);
 /// Other gates wait while this is open. It is closed if one has kept the lock for seconds, as when it hangs.
 Descriptor lock_spare(const Path& state_dir);
 
-/// If it cannot be written, the old one stays, and loses to any later logbook.
-void write_spare(const Path& state_dir, const std::string& text);
+/// False if it cannot be written. The old one then stays, and loses to any later logbook.
+bool write_spare(const Path& state_dir, const std::string& text);
 void discard_spare(const Path& state_dir);
 
 /// Changes only the spare, starting from `known` if that is later. Returns the result, even if it cannot be written.
