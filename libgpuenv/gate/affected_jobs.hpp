@@ -1,16 +1,33 @@
 #pragma once
 
-#include "health/check_run.hpp"
+#include "gate/job_notes.hpp"
+#include "gate/node_checker.hpp"
 
-// Which jobs a run's results concern. Nothing here reads or writes anything.
+// Which jobs a run's results concern, and what each is told.
 
 namespace gpuenv::gate {
 
-/// For a health check: each of the `running` jobs that has a GPU that failed, and has not been told yet.
-std::vector<health::JobFault> faults_of_running_jobs(const health::CheckResults& results, const Strings& running,
-                                                     const health::Logbook& logbook);
+/// Each function returns the faults that are new to the logbook.
+class AffectedJobs {
+public:
+    /// `fault` is the failure that decided what the gate did. Unless it `may_tell_slurm`, the jobs hear nothing.
+    AffectedJobs(const NodeChecker& checker, const health::CheckResults& results, Value fault, bool may_tell_slurm)
+        : checker_(checker), results_(results), fault_(std::move(fault)), may_tell_slurm_(may_tell_slurm) {}
 
-/// For a prolog: a result which shows that something holds memory on one of the job's GPUs. Null if nothing does.
-const health::Result* find_held_memory(const health::Report& report);
+    /// For a prolog.
+    [[nodiscard]] std::vector<health::JobFault> tell_starting(bool is_kept_off) const;
+    /// For an epilog, which may also requeue the job.
+    [[nodiscard]] std::vector<health::JobFault> tell_ending(bool is_drained, Strings& notices) const;
+    /// For a health check.
+    [[nodiscard]] std::vector<health::JobFault> tell_running() const;
+
+private:
+    void tell(const std::string& job, JobNote::Kind kind, const std::string& finding) const;
+
+    const NodeChecker& checker_;
+    const health::CheckResults& results_;
+    Value fault_;
+    bool may_tell_slurm_;
+};
 
 }  // namespace gpuenv::gate

@@ -183,38 +183,11 @@ private:
 
     void tell_jobs(const CheckResults& results) {
         if (checker_.settings.mode == GateMode::observe || has_broken_setting_) may_tell_slurm_ = false;
-        if (action_.occasion == Occasion::prolog) tell_starting_job();
-        if (action_.occasion == Occasion::epilog) tell_ending_job();
-        if (action_.occasion != Occasion::health_check || !fault_) return;
-        action_.job_faults = faults_of_running_jobs(results, jobs_running_on(slurm_, node_), checker_.state.logbook);
-        for (const JobFault& fault : action_.job_faults) tell(fault.job, JobNote::Kind::still_runs, fault.text);
-    }
-
-    void tell(const std::string& job, JobNote::Kind kind, const std::string& finding) const {
-        if (may_tell_slurm_) tell_job(slurm_, job, {kind, node_ + ": " + finding});
-    }
-
-    void tell_starting_job() {
-        if (fault_) {
-            action_.job_faults = {
-                {.job = job_, .time = outcome_.report.time, .text = *fault_, .kept_job_off = outcome_.drain}};
-            return tell(job_, outcome_.drain ? JobNote::Kind::kept_off : JobNote::Kind::still_runs, *fault_);
-        }
-        const Result* held = find_held_memory(outcome_.report);
-        if (held != nullptr && may_tell_slurm_ && !may_share_gpus(slurm_, job_))
-            tell(job_, JobNote::Kind::memory_held, outcome_.report.describe(*held));
-    }
-
-    /// A health check may have found the fault first, and then the epilog need not see it again.
-    void tell_ending_job() {
-        const JobFault* known =
-            find_first(checker_.state.logbook.job_faults, [&](const JobFault& fault) { return fault.job == job_; });
-        if (known == nullptr ? !fault_ : known->kept_job_off) return;
-        if (known == nullptr) action_.job_faults = {{job_, outcome_.report.time, *fault_}};
-        const bool may_requeue = checker_.settings.requeue.value_or(false) && action_.is_drained.value_or(false);
-        if (may_tell_slurm_)
-            tell_ended_job(slurm_, job_, node_ + ": " + (fault_ ? *fault_ : known->text), may_requeue,
-                           outcome_.notices);
+        const AffectedJobs jobs(checker_, results, fault_, may_tell_slurm_);
+        if (action_.occasion == Occasion::prolog) action_.job_faults = jobs.tell_starting(outcome_.drain);
+        if (action_.occasion == Occasion::epilog)
+            action_.job_faults = jobs.tell_ending(action_.is_drained.value_or(false), outcome_.notices);
+        if (action_.occasion == Occasion::health_check) action_.job_faults = jobs.tell_running();
     }
 
     /// Counts, decides and drains. `situation` gets the count that the decision rests on.
