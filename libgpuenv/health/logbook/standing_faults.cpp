@@ -30,7 +30,7 @@ void add_faults_of(const std::string& owner, const Condition& condition, const G
             results.cured.emplace(owner, id);
         } else if (!results.report.has_status(id, label, Status::failed)) {
             const std::string message =
-                fmt::format("{} (found at {}, and no drain has named it yet)", fault.message, utc_time(fault.time));
+                fmt::format("{} (found at {} by an earlier check)", fault.message, utc_time(fault.time));
             results.report.put(Result{id, {label}, Status::failed, message}.because(Reason::own_hardware));
         }
     }
