@@ -136,8 +136,14 @@ bool shows_progress(std::string_view line) {
         is_counting =
             has_any(counted, follows) || (follows("step") && line.find_first_of(decimal_digits, at + 1) != nowhere);
     }
-    const bool has_rate = mentions(line, "/") && (mentions(line, "it/s") || mentions(line, "s/it"));
-    return (is_counting || has_rate) && !mentions(line, "?it/s") && !mentions(line, "srun: ") && !mentions(line, "***");
+    const bool has_rate = mentions(line, "/") && (mentions(line, "it/s") || mentions(line, "s/it") || shows_bar(line));
+    return (is_counting || has_rate) && !mentions(line, "?it/s") && !mentions(line, "<?") &&
+           !mentions(line, "srun: ") && !mentions(line, "***");
+}
+
+bool shows_bar(std::string_view line) {
+    const std::string_view figures = text_after(line, "%|");
+    return mentions(figures, "<") && !mentions(figures, "<?");
 }
 
 bool shows_success(std::string_view line) {
@@ -153,45 +159,86 @@ bool shows_success(std::string_view line) {
            !has_any(doubts, says);
 }
 
+bool concerns_devices(const MatchedLine& line) {
+    constexpr std::array code{"/cuda/", "/distributed/", "/parallel/", "pmap", "shard",
+                              "mesh",   "device",        "gpu",        "cuda"};
+    // A user's directory may be called anything.
+    const std::string_view frame = line.frames.last;
+    const std::string where = std::string(text_after(frame, mentions(frame, "-packages/") ? "-packages" : "\", line "));
+    return mentions_any(lowercase(where + line.frames.source), code) ||
+           speaks_of(line, std::array{"cuda", "'cuda", "gpu", "device", "nccl", "'half'", "bf16"});
+}
+
+bool says_no_gpu(const MatchedLine& line) {
+    constexpr std::array phrases{"no gpu",        "no cuda",         "no visible gpu",   "no usable gpu",
+                                 "no nvidia gpu", "gpu not",         "gpu is not",       "cuda not",
+                                 "cuda is not",   "gpu unavailable", "cuda unavailable", "cuda is unavailable"};
+    return mentions_any(lowercase(line.text), phrases);
+}
+
+std::string missing_module_in(std::string_view line) {
+    std::string_view rest = text_after(line, "No module named ");
+    if (rest.starts_with('\'')) rest.remove_prefix(1);
+    return std::string(leading(rest, name_characters));
+}
+
 bool is_raised(const MatchedLine& line) {
     const std::size_t name_end = line.end - (line.text[line.end - 1] == ':' ? 1 : 0);
     const std::string_view name = trailing(line.text.substr(0, name_end), name_characters);
     const std::string_view before = trimmed(line.text.substr(0, name_end - name.size()));
     const std::string_view rest = trimmed(line.text.substr(name_end));
-    return name != "Error" && (rest.empty() || rest.starts_with(':')) && !before.ends_with("raise") &&
-           !mentions(before, "except ") && !before.ends_with("except");
+    return (line.ends_traceback || name != "Error") && (rest.empty() || rest.starts_with(':')) &&
+           !before.ends_with("raise") && !mentions(before, "except ") && !before.ends_with("except");
 }
 
 bool is_programs_mistake(const MatchedLine& line) {
     constexpr std::array software{"cuda", "gpu",    "nccl",    "cudnn",   "cublas", "nvidia", "nvml",
                                   "nvcc", "driver", "install", "version", "librar", "upgrade"};
+    // Python raises these itself, so their words are only names from the code.
+    constexpr std::array slips{"KeyError",          "NameError",   "IndexError",    "TypeError",
+                               "UnboundLocalError", "SyntaxError", "AttributeError"};
+    // A tensor's type or place, as in "CUDAFloatType" or "cuda:0", says nothing about the software.
+    constexpr std::array tensors{"tensor ", "tensors", "Tensor ", "dtype", "scalar type", "cuda:0", "cuda:1"};
+    if (!is_raised(line)) return false;
+    if (line.ends_traceback &&
+        (mentions_any(line.text.substr(0, line.end), slips) || mentions_any(line.text.substr(line.end), tensors)))
+        return true;
     // After a bare colon, the message is on the next lines.
-    return is_raised(line) && !trimmed(line.text).ends_with("Error:") && !trimmed(line.text).ends_with("Exception:") &&
+    return !trimmed(line.text).ends_with("Error:") && !trimmed(line.text).ends_with("Exception:") &&
            !speaks_of(line, software);
 }
 
 bool is_programs_own_error(const MatchedLine& line) {
-    constexpr std::array outside{"time",    "connect",     "socket",      "worker", "process", "signal",
-                                 "kill",    "engine",      "distributed", "http",   "mpi",     "internal",
-                                 "unknown", "unavailable", "errno",       "memory", "compil",  "actor",
-                                 "died",    "rank",        "backend",     "command"};
+    constexpr std::array outside{"timed", "timeout", "connect",  "socket",      "signal",    "kill",   "engine",
+                                 "http",  "mpi",     "internal", "unavailable", "errno",     "memory", "compil",
+                                 "actor", "died",    "worker",   "process",     "subprocess"};
+    // Without a traceback, the line may be any program's report about another.
+    constexpr std::array doubtful{"time", "distributed", "unknown", "rank", "backend", "command"};
     constexpr std::array foreign_classes{
-        "Timeout", "Connect",    "OSError", "IOError", "EOFError", "Dist",   "Process",     "HTTP",     "URL",
-        "Xla",     "Jax",        "CUDA",    "Cuda",    "Nccl",     "NCCL",   "Accelerator", "Internal", "Unknown",
-        "Ray",     "Rendezvous", "Engine",  "Compil",  "Inductor", "Signal", "Child",       "Pipe",     "socket."};
+        "Timeout", "timeout", "Connect", "EOFError",   "Dist",       "Process",   "HTTP",        "URL",
+        "Xla",     "Jax",     "CUDA",    "Cuda",       "Nccl",       "NCCL",      "Accelerator", "Internal",
+        "Unknown", "MPI",     "Ray",     "Rendezvous", "Engine",     "Compil",    "Inductor",    "Signal",
+        "Child",   "Pipe",    "socket.", "queue.",     "SystemExit", "Interrupt", "BdbQuit"};
+    const std::string_view name =
+        trailing(line.text.substr(0, line.end - (line.text[line.end - 1] == ':' ? 1 : 0)), name_characters);
+    // The other numbers come from the machine.
+    constexpr std::array misuses{"[Errno 7]", "[Errno 22]", "[Errno 30]", "[Errno 36]", "[Errno 39]"};
+    if (line.ends_traceback && mentions_any(line.text, misuses)) return true;
     const bool is_figure = parse_positive(trimmed(line.text.substr(line.end)), HUGE_VAL).has_value();
-    return !is_figure && is_programs_mistake(line) && !speaks_of(line, outside) &&
-           !mentions_any(trailing(line.text.substr(0, line.end - 1), name_characters), foreign_classes);
+    if (!line.ends_traceback && (is_figure || speaks_of(line, doubtful) || name == "OSError" || name == "IOError"))
+        return false;
+    return is_programs_mistake(line) && !speaks_of(line, outside) && !mentions(lowercase(line.text), "unknown error") &&
+           !mentions_any(name, foreign_classes);
 }
 
 bool is_raised_by_package(const MatchedLine& line) {
-    return mentions(line.frame, "-packages/");
+    return mentions(line.frames.last, "-packages/");
 }
 
 bool is_raised_by_import(const MatchedLine& line) {
     // A syntax error's frame names no function. A package's __main__ is a launcher, and no import.
-    return is_raised(line) && is_raised_by_package(line) && !mentions(line.frame, "__main__.py") &&
-           (mentions(line.frame, ", in <module>") || !mentions(line.frame, ", in "));
+    return is_raised(line) && is_raised_by_package(line) && !mentions(line.frames.last, "__main__.py") &&
+           (mentions(line.frames.last, ", in <module>") || !mentions(line.frames.last, ", in "));
 }
 
 }  // namespace gpuenv::explain

@@ -29,8 +29,17 @@ bool is_uncaught(std::string_view line);
 
 /// Whether it reports a step of a computation, such as "epoch 3" or "loss=0.41".
 bool shows_progress(std::string_view line);
+/// Whether it is a progress bar that has begun to move.
+bool shows_bar(std::string_view line);
 /// Whether it says that the work is done.
 bool shows_success(std::string_view line);
+
+/// Whether the line, or the code that raised its exception, deals with GPUs.
+bool concerns_devices(const MatchedLine& line);
+/// Whether it says in any words that there is no GPU.
+bool says_no_gpu(const MatchedLine& line);
+/// The name after "No module named". Empty if there is none.
+std::string missing_module_in(std::string_view line);
 
 // For rules whose pattern is the end of an exception's class.
 

@@ -1,6 +1,5 @@
 #include "explain/log_reader.hpp"
 
-#include <climits>
 #include <cstring>
 #include <utility>
 
@@ -15,8 +14,11 @@ constexpr std::uint64_t longest_ignored_traceback = 60;
 constexpr std::uint64_t longest_exception_message = 8;
 constexpr std::uint64_t repeats_looked_at = 256;
 constexpr std::size_t signs_kept_per_rule = 4;
-constexpr std::size_t speakers_limit = 32768;
-constexpr std::size_t tail_size = 400;
+constexpr std::size_t last_words_size = 400;
+constexpr std::size_t end_size = 32768;
+constexpr std::uint64_t longest_footer = 60;
+constexpr std::uint64_t longest_advice = 30;
+constexpr std::uint64_t lines_within_a_complaint = 4;
 
 std::uint64_t count_newlines(std::string_view text) {
     constexpr std::size_t block = 128;  // A fixed length lets the compiler use vector instructions.
@@ -48,20 +50,51 @@ std::size_t start_of_line(std::string_view text, std::size_t earliest, std::size
 
 /// Whether a message at the level of a warning, or below, counts for less.
 bool depends_on_tone(Role role) {
-    return role != Role::kill && role != Role::lasting && role != Role::fallback && role != Role::ending;
+    return role != Role::kill && role != Role::lasting && role != Role::fallback && role != Role::probe &&
+           role != Role::ending;
+}
+
+/// Counts `sign` as one more line like `first`, which takes from it what it did not know itself.
+void merge(Sign& first, const Sign& sign, std::string_view match) {
+    ++first.count;
+    first.last_line_number = sign.line_number;
+    first.sequel = sign.sequel;
+    // Often only srun's report of the same event names the task.
+    Speaker& speaker = first.speaker;
+    if (!speaker.task && !speaker.rank && mentions(sign.line, "srun: error: ") &&
+        (speaker.node.empty() || speaker.node == sign.speaker.node))
+        speaker = sign.speaker;
+    if (!first.place) first.place = sign.place;
+    first.reaches_top = first.reaches_top || sign.reaches_top;
+    // A library logs an error, and then raises it.
+    if (sign.ends_traceback && !first.ends_traceback && mentions(first.line, match)) {
+        first.line = sign.line;
+        first.line_number = sign.line_number;
+        first.ends_traceback = true;
+    }
 }
 
 }  // namespace
 
-Strings LogReader::list_patterns(std::vector<Meaning>& meanings) {
-    constexpr std::array<std::pair<Context, std::string_view>, 9> contexts{{
+Strings LogReader::list_patterns(std::vector<Meaning>& meanings, std::vector<std::size_t>& exception_patterns) {
+    constexpr std::array<std::pair<Context, std::string_view>, 14> contexts{{
+        {Context::heading, "Traceback (most recent call last)"},
         {Context::frame, "  File \""},
         {Context::handled, "During handling of the above exception"},
-        {Context::ignored, "Exception ignored in\nException ignored on\n--- Logging error ---"},
-        {Context::restart, "Resuming from\nresuming from\nRestoring states from"},
+        {Context::wrapped, "The above exception was the direct cause"},
+        {Context::ignored,
+         "Exception ignored in\nException ignored on\n--- Logging error ---\nError in atexit._run_exitfuncs"},
+        // The last lines of the long messages of Lmod, conda and pip.
+        {Context::advice,
+         "#%Module\nto see how to load the module\n/modulefiles/\nclose and restart your shell\n"
+         "conda init <SHELL_NAME>\nlist all discoverable environments\n[notice] To update, run"},
+        {Context::footer,
+         "JOB STATISTICS\nJob Statistics\nJob statistics\nSlurm Epilog\nSLURM EPILOG\nJOB EFFICIENCY\nJob Epilog"},
+        {Context::completed, "COMPLETED"},
+        {Context::resumed, "Resuming from\nresuming from\nRestoring states from"},
         {Context::gpu_in_use,
          "Created device /*GPU:\nCreated TensorFlow device\nGPU available: True*used: True\nCudaDevice(id=\n"
-         "device: cuda\ndevice cuda\nLoaded cuDNN version\nNCCL INFO Using network"},
+         "evice: cuda\ndevice cuda\nUsing cuda\nCUDA available: True\nLoaded cuDNN version\nNCCL INFO Using network"},
         {Context::nccl_node, "NCCL INFO Using network\nNCCL INFO Bootstrap\nNCCL INFO NET/Socket\nvia NET/Socket"},
         {Context::node_count, " nNodes \nnnodes="},
         {Context::summary_host, "  host      : "},
@@ -70,8 +103,10 @@ Strings LogReader::list_patterns(std::vector<Meaning>& meanings) {
     Strings patterns;
     const auto add = [&](std::string_view pattern, const Meaning& meaning) {
         if (pattern.empty()) return;
+        if (pattern == any_exception) exception_patterns.push_back(patterns.size());
         patterns.emplace_back(pattern);
         meanings.push_back(meaning);
+        meanings.back().length = std::ssize(pattern) - std::ranges::count(pattern, '*');
     };
     for (const auto& [context, lines] : contexts) {
         for (const std::string& line : split(lines, '\n')) add(line, {nullptr, nullptr, context});
@@ -85,132 +120,195 @@ Strings LogReader::list_patterns(std::vector<Meaning>& meanings) {
     return patterns;
 }
 
-LogReader::LogReader() : patterns_(list_patterns(meanings_)), signs_(meanings_.size()) {}
+LogReader::LogReader() : patterns_(list_patterns(meanings_, exception_patterns_)), signs_(meanings_.size()) {}
 
 void LogReader::read(int descriptor, const std::string& name) {
-    file_ = name;
-    line_number_ = 1;
-    frame_.clear();
-    tail_.clear();
-    last_exception_ = ignored_ = {};
-    is_within_line_ = false;
-    lines_to_watch_ = 0;
-    const std::uint64_t signs_before = signs_seen_;
+    file_ = {.name = name, .first_order = signs_seen_};
     bool starts_as_binary = false;
     read_in_pieces(descriptor, name, [&, has_started = false](std::string_view piece) mutable {
-        if (!has_started && !piece.empty()) starts_as_binary = is_binary(piece);
+        if (!has_started && !piece.empty()) {
+            starts_as_binary = is_binary(piece);
+            file_.opening = Opening(piece);
+        }
         has_started = has_started || piece.find_first_not_of('\0') != std::string_view::npos;
         take_piece(piece);
     });
     evidence_.starts_as_binary = evidence_.starts_as_binary || starts_as_binary;
-    evidence_.lines += line_number_ - (is_within_line_ ? 0 : 1);
-    const bool is_success = has_any(split(tail_, '\n'), shows_success);
-    if (is_success || signs_seen_ != signs_before) evidence_.ends_in_success = is_success;
+    finish_file();
+}
+
+void LogReader::finish_file() {
+    const std::uint64_t lines = file_.line_number - (file_.is_within_line ? 0 : 1);
+    evidence_.lines += lines;
+    const bool has_footer = file_.footer_line != 0 && lines <= file_.footer_line + longest_footer;
+    const std::uint64_t steps = std::ranges::count_if(split(file_.end, '\n'), shows_progress);
+    outputs_.push_back({file_.name, has_footer ? file_.footer_line - 1 : lines, steps >= long_progress / 2});
+
+    const std::string_view end = file_.end;
+    const std::size_t size = std::min({end.size(), file_.bytes_after_sign, last_words_size});
+    if (has_any(split(end.substr(end.size() - size), '\n'), shows_success)) evidence_.ends_in_success = true;
+    if (const auto forecast = forecast_from(end)) evidence_.forecast = forecast;
+
+    const std::string& frame = file_.tracebacks.package_frame();
+    if (const std::size_t library = frame.find("/lib/python"); library != std::string::npos) {
+        const std::size_t path = frame.find('"') + 1;
+        evidence_.python_prefix = frame.substr(path, library - path);
+    }
+    for (std::vector<Sign>& kept : signs_) {
+        for (Sign& sign : kept) {
+            if (sign.order <= file_.first_order) continue;
+            sign.sequel.lines = file_.output.lines - std::min(file_.output.lines, sign.sequel.lines);
+            sign.sequel.bars = file_.output.bars - sign.sequel.bars;
+        }
+    }
 }
 
 void LogReader::take_piece(std::string_view piece) {
     std::size_t counted = 0;
-    std::size_t after_last_sign = 0;
+    file_.bytes_after_sign += piece.size();
     for (std::size_t done = 0; done < piece.size();) {
-        const std::size_t place = lines_to_watch_ > 0 ? done : patterns_.next_candidate(piece, done);
+        const bool is_watching = file_.lines_to_watch > 0 || file_.tracebacks.are_open();
+        const std::size_t place = is_watching ? done : patterns_.next_candidate(piece, done);
         if (place == std::string_view::npos) break;
-        const std::size_t start = start_of_line(piece, done, place);
+        const std::size_t start = is_watching ? done : start_of_line(piece, done, place);
         const std::size_t end = end_of_line(piece, start);
-        if (start > counted) line_number_ += count_newlines(piece.substr(counted, start - counted));
+        if (start > counted) file_.line_number += count_newlines(piece.substr(counted, start - counted));
         counted = end;
         const std::uint64_t signs_before = signs_seen_;
         take_line(piece.substr(start, end - start));
-        if (signs_seen_ != signs_before) {
-            after_last_sign = end;
-            tail_.clear();
-        }
+        if (signs_seen_ != signs_before) file_.bytes_after_sign = piece.size() - end;
         // A message may lie across the place where a long line was cut.
         done = end - start == line_size_limit ? end - line_size_limit / 8 : end + 1;
     }
-    line_number_ += count_newlines(piece.substr(counted));
-    if (!piece.empty()) is_within_line_ = !piece.ends_with('\n');
-    tail_ += piece.substr(std::max(after_last_sign, piece.size() - std::min(piece.size(), tail_size)));
-    tail_.erase(0, tail_.size() - std::min(tail_.size(), tail_size));
+    file_.line_number += count_newlines(piece.substr(counted));
+    if (!piece.empty()) file_.is_within_line = !piece.ends_with('\n');
+    const std::string_view added = piece.substr(piece.size() - std::min(piece.size(), end_size));
+    file_.end.erase(0, file_.end.size() - std::min(file_.end.size(), end_size - added.size()));
+    file_.end += added;
 }
 
 void LogReader::take_line(std::string_view line) {
+    const Tracebacks::Part part = file_.tracebacks.are_open() ? file_.tracebacks.take(line) : Tracebacks::Part();
+    if (part.is_source) return;
+    if (!file_.repeated_line.empty() && part.traceback == nullptr &&
+        differ_only_in_numbers(line, file_.repeated_line) && count_if_repeated(file_.repeated_pattern, line))
+        return;
     patterns_.match(line, matches_);
+    if (part.class_end > 0) {
+        for (const std::size_t pattern : exception_patterns_)
+            matches_.push_back({pattern, part.class_end - 1, part.class_end});
+    }
     const auto rank_of = [&](const PatternSet::Match& match) {
-        const Rule* rule = meanings_[match.pattern].rule;
-        return std::tuple(rule == nullptr ? -1 : static_cast<int>(rule->role), line.size() - (match.end - match.start),
+        const Meaning& meaning = meanings_[match.pattern];
+        return std::tuple(meaning.rule == nullptr ? -1 : static_cast<int>(meaning.rule->role), -meaning.length,
                           match.pattern);
     };
     std::ranges::sort(matches_, {}, rank_of);
+    const Frames& frames = part.traceback == nullptr ? no_frames_ : part.traceback->frames;
+    bool is_output = true;
     for (const PatternSet::Match& match : matches_) {
         const Meaning& meaning = meanings_[match.pattern];
-        const MatchedLine matched{line, match.start, match.end, frame_};
+        const MatchedLine matched{line, match.start, match.end, frames, part.class_end > 0};
         if (meaning.rule == nullptr) {
             note_context(meaning.context, matched);
-        } else if (meaning.rule->role == Role::harmless || count_if_repeated(match.pattern, line)) {
+            is_output = is_output && meaning.context != Context::frame && meaning.context != Context::advice;
+        } else if (meaning.rule->role == Role::harmless) {
+            return;
+        } else if (part.class_end == 0 && contains(exception_patterns_, match.pattern)) {
+            continue;
+        } else if (count_if_repeated(match.pattern, line)) {
+            // The next line like this one needs no search, unless it also has a context to note.
+            if (meanings_[matches_.front().pattern].rule != nullptr) {
+                file_.repeated_line = line;
+                file_.repeated_pattern = match.pattern;
+            }
             return;
         } else if (meaning.rule->applies == nullptr || meaning.rule->applies(matched)) {
-            return note_sign(match.pattern, matched);
+            return note_sign(match.pattern, matched, part.traceback);
         }
     }
-    if (lines_to_watch_ == 0 || line.empty() || line.size() == line_size_limit) return;
-    const bool is_in_traceback = !frame_.empty() && line_number_ <= frame_line_ + 1;
-    if (!is_in_traceback && shows_progress(line)) ++evidence_.progress;
+    if (is_output && file_.lines_to_watch > 0 && !line.empty() && line.size() != line_size_limit) take_output(line);
+}
+
+/// An ordinary line, soon after a sign.
+void LogReader::take_output(std::string_view line) {
+    if (file_.opening.comes_again_in(line, file_.line_number)) note_restart();
+    if (file_.footer_line == 0 || file_.line_number > file_.footer_line + longest_footer) {
+        if (!trimmed(line).empty()) ++file_.output.lines;
+        if (shows_progress(line)) {
+            ++evidence_.progress;
+            if (shows_bar(line)) ++file_.output.bars;
+        }
+    }
     // So much output without any complaint is progress too, whatever its words.
-    if (--lines_to_watch_ == 0) evidence_.progress = progress_to_watch_for_;
-    if (evidence_.progress >= progress_to_watch_for_) lines_to_watch_ = 0;
+    if (--file_.lines_to_watch == 0) evidence_.progress = file_.progress_to_watch_for;
+    if (evidence_.progress >= file_.progress_to_watch_for) file_.lines_to_watch = 0;
 }
 
 /// A log may have millions of victims, so once a line has come often, it is no longer looked at closely.
 bool LogReader::count_if_repeated(std::size_t pattern, std::string_view line) {
     std::vector<Sign>& kept = signs_[meanings_[pattern].signs];
-    if (kept.empty() || kept.back().count < repeats_looked_at || kept.back().progress_before != evidence_.progress)
+    if (kept.empty()) return false;
+    Sign& last = kept.back();
+    if (last.count < repeats_looked_at || last.progress_before != evidence_.progress ||
+        last.order <= file_.first_order || last.sequel.restart)
         return false;
-    if (meanings_[pattern].rule->role == Role::ending) note_nodes_of_tasks(line);
-    ++kept.back().count;
-    kept.back().last_line_number = line_number_;
+    if (last.role == Role::ending) placement_.note_sruns_report(line);
+    ++last.count;
+    last.last_line_number = file_.line_number;
+    last.sequel.lines = file_.output.lines;
     watch_next_lines();
     return true;
 }
 
 void LogReader::watch_next_lines() {
-    lines_to_watch_ = lines_watched;
-    progress_to_watch_for_ = evidence_.progress + long_progress;
+    file_.lines_to_watch = lines_watched;
+    file_.progress_to_watch_for = evidence_.progress + long_progress;
+    file_.lines_at_sign = file_.output.lines;
     ++signs_seen_;
 }
 
-/// Ranks write to one file at the same time, so a traceback's lines may lie between those of another.
-bool LogReader::Traceback::goes_on_in(std::string_view line, std::uint64_t number) const {
+/// Ranks write to one file at the same time, so a message's lines may lie between those of another.
+bool LogReader::Message::goes_on_in(std::string_view line, std::uint64_t number) const {
     if (number > until_line) return false;
     const Speaker other = speaker_of(line);
     return other.task == speaker.task && other.rank == speaker.rank;
 }
 
 void LogReader::note_context(Context context, const MatchedLine& line) {
-    const std::string_view rest = trimmed(line.text.substr(line.end));
+    const auto rest = [&] { return trimmed(line.text.substr(line.end)); };
     switch (context) {
+        case Context::heading:
+            file_.tracebacks.note_heading(line.text);
+            if (state_ && state_->order > file_.first_order) note_restart();
+            break;
         case Context::frame:
-            frame_ = line.text.substr(line.start);
-            frame_line_ = line_number_;
-            if (mentions(frame_, "-packages/")) package_frame_ = frame_;
+            file_.tracebacks.note_frame(line.text, line.start);
             break;
         case Context::handled:
-            // The program caught it, and failed in another way.
-            if (last_exception_.goes_on_in(line.text, line_number_)) {
-                std::vector<Sign>& kept = signs_[last_exception_.signs];
-                // A missing package may still be the reason for that.
-                if (kept.back().problem->blame == Blame::environment) {
-                    kept.back().role = Role::likely;
-                } else if (--kept.back().count == 0) {
-                    kept.pop_back();
-                }
-                last_exception_ = {};
-            }
+        case Context::wrapped:
+            note_chain(context, line);
             break;
         case Context::ignored:
-            ignored_ = {speaker_of(line.text), line_number_ + longest_ignored_traceback};
+            file_.ignored = {speaker_of(line.text), file_.line_number + longest_ignored_traceback};
             break;
-        case Context::restart:
-            if (lines_to_watch_ > 0) evidence_.progress += some_progress;
+        case Context::advice:
+            if (file_.lines_to_watch > 0 && file_.output.lines <= file_.lines_at_sign + longest_advice) {
+                file_.output.lines = file_.lines_at_sign;
+                watch_next_lines();
+            }
+            break;
+        case Context::footer:
+            file_.footer_line = file_.line_number;
+            break;
+        case Context::completed:
+            if (is_jobs_state(line)) {
+                watch_next_lines();
+                state_ = Sign{.order = signs_seen_};
+            }
+            break;
+        case Context::resumed:
+            if (file_.lines_to_watch > 0) evidence_.progress += some_progress;
             break;
         case Context::gpu_in_use:
             evidence_.uses_gpu = true;
@@ -222,86 +320,151 @@ void LogReader::note_context(Context context, const MatchedLine& line) {
             }
             break;
         case Context::node_count:
-            if (parse_number(number_after(rest, "")) > 1) evidence_.has_several_nodes = true;
+            if (parse_number(number_after(rest(), "")) > 1) evidence_.has_several_nodes = true;
             break;
         case Context::summary_host:
-            last_host_ = rest.substr(0, HOST_NAME_MAX);
+            placement_.note_host(rest());
             break;
         case Context::summary_rank:
-            if (const auto rank = parse_number(number_after(rest, "")); rank && node_of_rank_.size() < speakers_limit)
-                node_of_rank_[*rank] = last_host_;
+            placement_.note_rank(rest());
             break;
         case Context::none:
             break;
     }
 }
 
-void LogReader::note_sign(std::size_t pattern, const MatchedLine& line) {
+/// The program caught the last exception, and raises another.
+void LogReader::note_chain(Context context, const MatchedLine& line) {
+    if (!file_.last_exception.goes_on_in(line.text, file_.line_number)) return;
+    std::vector<Sign>& kept = signs_[std::exchange(file_.last_exception, {}).signs];
+    if (kept.empty()) return;
+    Sign& caught = kept.back();
+    caught.is_chained = true;
+    if (caught.is_blamed_on({Blame::environment})) {
+        // A missing package may be optional, or the reason for what follows.
+        if (context == Context::handled && caught.traits().is_exception) caught.role = Role::likely;
+    } else if (caught.traits().is_any_exception) {
+        // It still tells more than a launcher's exception does.
+        if (caught.count == 1) {
+            caught.role = Role::symptom;
+        } else {
+            --caught.count;
+        }
+    }
+}
+
+void LogReader::note_sign(std::size_t pattern, const MatchedLine& line, const Traceback* traceback) {
     const Meaning& meaning = meanings_[pattern];
-    const Role role = meaning.rule->role;
-    const bool is_source_code =
-        !frame_.empty() && line_number_ == frame_line_ + 1 && mentions(line.text.substr(0, line.start), "    ");
-    if (is_source_code || is_shell_trace(line.text)) return;
-    const bool is_exception = role == Role::exception || role == Role::unspecific;
-    const bool ends_traceback = is_exception || mentions(line.text, "Error: ");
-    if ((ends_traceback || role == Role::alarm) && ignored_.goes_on_in(line.text, line_number_)) {
-        if (ends_traceback) ignored_ = {};
+    const Role role = meaning.rule->role == Role::mystery ? Role::symptom : meaning.rule->role;
+    if (is_shell_trace(line.text)) return;
+    const bool is_exception =
+        line.ends_traceback || role == Role::exception || role == Role::unspecific || mentions(line.text, "Error: ");
+    if ((is_exception || role >= Role::complaint) && file_.ignored.goes_on_in(line.text, file_.line_number)) {
+        if (is_exception) file_.ignored = {};
         // Another rank's cause matters more than the chance that this one was ignored.
         if (role != Role::cause || meaning.problem->blame == Blame::environment) return;
     }
-    const Tone tone = depends_on_tone(role) ? tone_of(line) : Tone::plain;
+    const Tone tone =
+        depends_on_tone(role) && !(line.ends_traceback && traceback->reaches_top) ? tone_of(line) : Tone::plain;
     if (tone == Tone::information || (tone == Tone::warning && role != Role::cause && role != Role::likely)) return;
-    if (role == Role::ending || role == Role::likely) note_nodes_of_tasks(line.text);
+    if (role == Role::ending || role == Role::likely) placement_.note_sruns_report(line.text);
 
-    if (is_exception || meaning.problem->traits.is_exception)
-        last_exception_ = {speaker_of(line.text), line_number_ + longest_exception_message, meaning.signs};
     watch_next_lines();
-    std::vector<Sign>& kept = signs_[meaning.signs];
-    const bool is_warning = tone == Tone::warning;
-    if (!kept.empty() && kept.back().progress_before == evidence_.progress && kept.back().is_warning == is_warning) {
-        ++kept.back().count;
-        kept.back().last_line_number = line_number_;
-        // Often only srun's report of the same event names the task.
-        Speaker& first = kept.back().speaker;
-        if (!first.task && !first.rank && mentions(line.text, "srun: error: ")) {
-            if (Speaker named = speaker_of(line.text); first.node.empty() || first.node == named.node)
-                first = std::move(named);
-        }
+    note_job(line.text);
+    const bool has_traceback = is_exception && traceback != nullptr;
+    Sign sign{.problem = meaning.problem,
+              .role = role,
+              .is_warning = tone == Tone::warning,
+              .is_uncaught = is_uncaught(line.text),
+              .line = part_around(line.text, line.start),
+              .file = file_.name,
+              .line_number = file_.line_number,
+              .last_line_number = file_.line_number,
+              .order = signs_seen_,
+              .speaker = speaker_of(line.text),
+              .progress_before = evidence_.progress,
+              .ends_traceback = has_traceback,
+              .reaches_top = has_traceback && traceback->reaches_top,
+              .concerns_devices = role < Role::ending && concerns_devices(line),
+              .place = has_traceback ? place_in(line.frames.own) : std::nullopt,
+              .sequel = file_.output};
+    if (meaning.rule->is_state) {
+        state_ = std::move(sign);
         return;
     }
+    if (is_exception)
+        file_.last_exception = {sign.speaker, file_.line_number + longest_exception_message, meaning.signs};
+
+    std::vector<Sign>& kept = signs_[meaning.signs];
+    // A pool of processes raises its worker's exception again, far from the code at fault.
+    if (!kept.empty() && kept.back().is_chained && kept.back().line == sign.line) kept.back().role = role;
+    if (!kept.empty() && is_repeat(sign, kept.back()))
+        return merge(kept.back(), sign, line.text.substr(line.start, line.end - line.start));
     // The first ones and the last ones tell the story.
     if (kept.size() == signs_kept_per_rule) kept.erase(kept.begin() + signs_kept_per_rule / 2);
-    kept.push_back({meaning.problem, role, is_warning, is_uncaught(line.text), part_around(line.text, line.start),
-                    file_, line_number_, line_number_, signs_seen_, 1, speaker_of(line.text), evidence_.progress});
+    kept.push_back(std::move(sign));
 }
 
-/// "srun: error: gpu7: tasks 4-5,7: Exited with exit code 1"
-void LogReader::note_nodes_of_tasks(std::string_view line) {
-    if (tasks_noted_ >= speakers_limit || !mentions(line, "srun: error: ")) return;
-    ++tasks_noted_;
-    const Strings parts = words(line.substr(line.find("srun: error: ")), ":");
-    if (parts.size() < 5 || !parts[3].starts_with("task") || mentions(parts[2], "[")) return;
-    for (const std::string& range : split(parts[4], ',')) {
-        const int first = parse_number(range.substr(0, range.find('-'))).value_or(-1);
-        const int last = parse_number(range.substr(range.find('-') + 1)).value_or(-1);
-        for (int more = 0; first >= 0 && more <= last - first && tasks_noted_ < speakers_limit; ++more, ++tasks_noted_)
-            node_of_task_[first + more] = parts[2].substr(0, HOST_NAME_MAX);
+/// Whether two lines of one rule report the same event.
+bool LogReader::is_repeat(const Sign& sign, const Sign& earlier) const {
+    if (earlier.order <= file_.first_order || earlier.sequel.restart || earlier.role != sign.role ||
+        earlier.progress_before != sign.progress_before || earlier.is_warning != sign.is_warning)
+        return false;
+    if (sign.role >= Role::complaint) return sign.sequel.lines <= earlier.sequel.lines + lines_within_a_complaint;
+    const bool is_one_process =
+        sign.traits().is_any_exception && sign.reaches_top && !sign.speaker.rank && !sign.speaker.task;
+    const bool is_one_command = sign.role == Role::setup && !sign.traits().prepares;
+    return !(is_one_process || is_one_command) || differ_only_in_numbers(sign.line, earlier.line);
+}
+
+void LogReader::note_job(std::string_view line) {
+    const std::string_view job = job_named_in(line);
+    if (job.empty()) return;
+    if (job != file_.job) forget_signs_until(file_.order_of_job);
+    file_.job = job;
+    file_.order_of_job = signs_seen_;
+}
+
+void LogReader::note_restart() {
+    // After a footer, it is certain.
+    if (state_ && state_->order > file_.first_order) forget_signs_until(state_->order);
+    file_.footer_line = 0;
+    file_.progress_to_watch_for = evidence_.progress + long_progress;
+    // Nothing is new since the last time, and going through all signs is slow.
+    if (std::exchange(file_.order_of_restart, signs_seen_) == signs_seen_) return;
+    for (std::vector<Sign>& kept : signs_) {
+        for (Sign& sign : kept) {
+            if (sign.order > file_.first_order) sign.sequel.restart = evidence_.progress;
+        }
     }
+}
+
+/// They are those of an earlier run in this file.
+void LogReader::forget_signs_until(std::uint64_t order) {
+    const auto is_old = [&](const Sign& sign) { return sign.order > file_.first_order && sign.order <= order; };
+    for (std::vector<Sign>& kept : signs_) std::erase_if(kept, is_old);
+    if (state_ && is_old(*state_)) state_.reset();
 }
 
 Evidence LogReader::evidence() const {
     Evidence evidence = evidence_;
-    if (const std::size_t library = package_frame_.find("/lib/python"); library != std::string::npos) {
-        const std::size_t path = package_frame_.find('"') + 1;
-        evidence.python_prefix = package_frame_.substr(path, library - path);
-    }
     for (const std::vector<Sign>& kept : signs_) evidence.signs.insert(evidence.signs.end(), kept.begin(), kept.end());
     std::ranges::sort(evidence.signs, {}, &Sign::order);
+    if (state_) evidence.ends_in_success = state_->problem == nullptr;
+    if (state_ && state_->problem != nullptr) {
+        // The footer is written last, whichever file it is in.
+        Sign& state = evidence.signs.emplace_back(*state_);
+        state.order = signs_seen_ + 1;
+        state.progress_before = evidence.progress;
+    }
     for (Sign& sign : evidence.signs) {
-        auto& [task, rank, node] = sign.speaker;
-        if (node.empty() && rank && node_of_rank_.contains(*rank)) node = node_of_rank_.at(*rank);
-        if (node.empty() && task && node_of_task_.contains(*task)) node = node_of_task_.at(*task);
-        node = quotable(node);
+        for (const Output& output : outputs_) {
+            if (output.file == sign.file) break;
+            sign.sequel.lines_elsewhere += output.lines;
+            if (output.ends_in_progress) sign.sequel.has_progress_elsewhere = true;
+        }
+        if (sign.place) sign.place->file = quotable(sign.place->file);
+        sign.speaker.node = quotable(placement_.node_of(sign.speaker));
         sign.line = quotable(sign.line);
     }
     return evidence;

@@ -50,6 +50,23 @@ std::string_view without_sequences(char* start, std::size_t size) {
     return text.substr(0, kept);
 }
 
+/// Text that has been through a web page or a chat has no-break spaces. Works in place, and returns the new size.
+std::size_t with_plain_spaces(char* start, std::size_t size) {
+    constexpr std::string_view no_break = "\xc2\xa0";
+    const std::string_view text(start, size);
+    std::size_t kept = std::min(text.find(no_break), size);
+    for (std::size_t from = kept; from < size; ++from) {
+        const bool is_space = text[from] == no_break[0] && text.substr(from).starts_with(no_break);
+        start[kept++] = is_space ? ' ' : text[from];
+        if (is_space) ++from;
+    }
+    return kept;
+}
+
+std::string_view plain_text(char* start, std::size_t size) {
+    return without_sequences(start, with_plain_spaces(start, size));
+}
+
 [[noreturn]] void fail_as_no_log(const std::string& name, std::string_view what) {
     throw Error(Exit::unchecked,
                 fmt::format("{} is {}, so it is no job's output; give the job's id, or its output file such as "
@@ -69,14 +86,14 @@ void read_in_pieces(int descriptor, const std::string& name, const std::function
         }
         const std::string_view text(buffer.data(), filled);
         if (is_first && text.starts_with("\xef\xbb\xbf")) buffer.replace(0, 3, "   ");
-        if (filled < piece_size) return take(without_sequences(buffer.data(), filled));
+        if (filled < piece_size) return take(plain_text(buffer.data(), filled));
 
         // A break in the first half would leave too little room for the next read.
         const std::size_t last_break = text.substr(piece_size / 2).find_last_of("\n\r");
         const bool has_break = last_break != std::string_view::npos;
         const std::size_t end = has_break ? piece_size / 2 + last_break + 1 : piece_size;
         const std::string rest(text.substr(has_break ? end : piece_size - piece_overlap));
-        take(without_sequences(buffer.data(), end));
+        take(plain_text(buffer.data(), end));
         filled = rest.copy(buffer.data(), rest.size());
     }
 }

@@ -6,8 +6,8 @@
 
 namespace gpuenv::explain {
 
-/// Reads a log to its end, in constant memory, and passes it on in pieces without colours or cursor movements. A piece
-/// ends where a line does. A line that is too long for that comes in pieces that overlap.
+/// Reads a log to its end, in constant memory, and passes it on in pieces without colours, cursor movements or
+/// no-break spaces. A piece ends where a line does. A line that is too long for that comes in pieces that overlap.
 ///
 /// Throws if it cannot be read. `name` is for that message.
 void read_in_pieces(int descriptor, const std::string& name, const std::function<void(std::string_view)>& take);

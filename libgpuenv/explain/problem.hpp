@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -10,12 +11,13 @@ namespace gpuenv::explain {
 enum class Blame { environment, program, resources, gpu, network, unknown, none };
 std::string_view blame_name(Blame blame);
 
-/// What a line counts for. If several rules match one line, the earliest role here wins, and then the longest match.
+/// What a line counts for. If several rules match one line, the earliest role here wins, and then the longest pattern.
 enum class Role {
     harmless,    ///< It only looks alarming.
     kill,        ///< Slurm ended the job. What follows is only the job's reaction.
-    lasting,     ///< A cause, even if it is printed as a warning and the job goes on.
+    lasting,     ///< The GPU cannot be used, even if that is printed as a warning and the job goes on.
     fallback,    ///< The job goes on, but slowly.
+    probe,       ///< The program found no GPU, as it also would in a job that wants none.
     cause,       ///< It ends a process, and there is no doubt about the blame.
     setup,       ///< A command of the job script failed. The script goes on without it.
     likely,      ///< The usual blame for this line. A cause anywhere in the log comes first.
@@ -24,7 +26,16 @@ enum class Role {
     exception,   ///< A Python exception that names a mistake.
     unspecific,  ///< Any other Python exception. It counts as `likely`.
     ending,      ///< A launcher reports that something has died.
-    alarm,       ///< A word such as ERROR, in a line that no rule knows.
+    mystery,     ///< A Python exception that is not plainly the program's. It counts as `symptom`.
+    complaint,   ///< The program calls something an error, in words that no rule knows.
+    alarm,       ///< Words such as "not found", which healthy logs have too.
+};
+
+/// Lines of a Python traceback.
+struct Frames {
+    std::string last;    ///< The last that names a file.
+    std::string source;  ///< The code under that one.
+    std::string own;     ///< The last that names a file outside Python and its installed packages.
 };
 
 /// A line in which a pattern has matched.
@@ -32,13 +43,18 @@ struct MatchedLine {
     std::string_view text;
     std::size_t start;
     std::size_t end;
-    std::string_view frame;  ///< The last line of a Python traceback that named a file.
+    const Frames& frames;  ///< Empty unless a traceback leads up to this line.
+    bool ends_traceback;
 };
+
+/// As a pattern, this matches the class of the exception that ends a traceback, whatever its name is.
+inline constexpr std::string_view any_exception = "<exception>";
 
 struct Rule {
     Role role = Role::harmless;
     std::string_view patterns{};  ///< One on each line, as PatternSet takes them. A final * keeps a space before it.
     bool (*applies)(const MatchedLine&) = nullptr;
+    bool is_state = false;  ///< It matches the job's state in a footer.
 };
 
 /// Which slow way a job has taken.
@@ -49,9 +65,15 @@ enum class NodeFault { no, is_worth_naming, if_only_likely, may_be_gpu };
 
 /// How a problem bears on others, and how it can be confirmed.
 struct Traits {
-    bool may_end_a_hang = false;  ///< It also ends a job that was stuck or slow for another reason.
-    bool is_any_failure = false;  ///< It says no more than that a process failed.
-    bool is_exception = false;    ///< Its line is a Python exception, whichever rule has matched.
+    bool may_end_a_hang = false;    ///< It also ends a job that was stuck or slow for another reason.
+    bool is_any_failure = false;    ///< It says no more than that a process failed.
+    bool is_exception = false;      ///< Its line is a Python exception, whichever rule has matched.
+    bool is_any_exception = false;  ///< No rule knows more about the exception than its class.
+    bool is_caught = false;         ///< The script may well end by saying that it is done.
+    bool is_cancellation = false;
+    bool may_follow_cancellation = false;
+    bool prepares = false;  ///< Its command only prepares the software for later ones.
+    bool lacks_input = false;
     bool names_library = false;
     Fallback fallback = Fallback::none;  ///< The one that it is.
     Fallback follows = Fallback::none;   ///< One that explains it.
@@ -65,12 +87,15 @@ struct Problem {
     Blame blame;
     std::string_view message;
     std::string_view fix;
-    std::array<Rule, 3> rules;
+    std::array<Rule, 4> rules;
     Traits traits{};
 };
 
 // Each is a table, in the file of that name under problems/.
-std::span<const Problem> environment_problems();
+std::span<const Problem> software_problems();
+std::span<const Problem> gpu_software_problems();
+std::span<const Problem> toolchain_problems();
+std::span<const Problem> job_script_problems();
 std::span<const Problem> program_problems();
 std::span<const Problem> resource_problems();
 std::span<const Problem> gpu_problems();

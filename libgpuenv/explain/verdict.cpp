@@ -1,6 +1,7 @@
 #include "explain/verdict.hpp"
 
 #include "base/ranges.hpp"
+#include "explain/survival.hpp"
 
 namespace gpuenv::explain {
 namespace {
@@ -9,153 +10,94 @@ constexpr std::size_t other_findings_limit = 3;
 
 using Signs = std::vector<Sign>;
 
-bool has_role(const Sign& sign, std::initializer_list<Role> roles) {
-    return contains(roles, sign.role);
-}
-
-const Traits& traits_of(const Sign& sign) {
-    return sign.problem->traits;
-}
-
-bool names_a_blame(const Sign& sign) {
-    return !sign.is_warning && sign.role != Role::fallback && sign.problem->blame != Blame::unknown;
-}
-
-bool reports_a_death(const Sign& sign) {
-    return has_role(sign, {Role::kill, Role::stall, Role::symptom, Role::ending});
-}
-
-/// Whether the job went on after the sign, and then ended in another way. Progress alone does not show that: other
-/// ranks may go on for a while, and buffered output comes late.
-bool was_survived(const Sign& sign, const Evidence& evidence) {
-    if (sign.is_uncaught || has_role(sign, {Role::lasting, Role::fallback, Role::ending}) ||
-        traits_of(sign).may_end_a_hang)
-        return false;
-    const auto progress_until = [&](const Sign* other) {
-        return (other == nullptr ? evidence.progress : other->progress_before) - sign.progress_before;
-    };
-    const auto first_later = [&](auto is_wanted) {
-        return find_first(evidence.signs, [&](const Sign& other) {
-            return other.order > sign.order && !other.is_warning && is_wanted(other);
-        });
-    };
-    const Sign* later_cause =
-        first_later([&](const Sign& other) { return names_a_blame(other) && progress_until(&other) >= some_progress; });
-    const bool has_succeeded = evidence.ends_in_success && progress_until(nullptr) >= some_progress;
-    // A requeued job starts again in the same file.
-    if (sign.role == Role::kill) return later_cause != nullptr || has_succeeded;
-    // What a failed `module load` has left out may be needed only much later.
-    if (sign.role == Role::setup && later_cause != nullptr && later_cause->problem->blame == Blame::environment)
-        return false;
-
-    if (sign.role == Role::setup && first_later([&](const Sign& other) {
-                                        return other.problem->blame == Blame::program && progress_until(&other) > 0;
-                                    }) != nullptr)
-        return true;
-
-    const Sign* death = first_later(reports_a_death);
-    const std::uint64_t progress = progress_until(death);
-    if (sign.role == Role::alarm) return progress >= some_progress || (death == nullptr && evidence.ends_in_success);
-    // It has come before, and did no harm then.
-    const bool is_routine = has_any(evidence.signs, [&](const Sign& other) {
-        return other.problem == sign.problem && other.progress_before < sign.progress_before;
-    });
-    if (is_routine && progress > 0 && death == nullptr && evidence.ends_in_success) return true;
-    if (progress < some_progress) return false;
-    // A network error may only mean that this sign's process has died.
-    if (later_cause != nullptr && later_cause->problem->blame != Blame::network) return true;
-    if (death == nullptr && later_cause == nullptr) return has_succeeded || sign.role == Role::setup;
-    const bool may_have_peers = sign.speaker.rank || sign.speaker.task;
-    return progress >= long_progress && !may_have_peers && (death == nullptr || !traits_of(*death).is_any_failure);
-}
-
-/// Those that may have ended the job.
-Signs fatal_signs(const Evidence& evidence) {
-    Signs fatal;
-    const Sign* kill = nullptr;
-    for (const Sign& sign : evidence.signs) {
-        if (sign.role == Role::kill && was_survived(sign, evidence)) {
-            fatal.clear();
-        } else if (sign.is_warning || sign.role == Role::fallback || was_survived(sign, evidence)) {
-            continue;
-        } else if (kill == nullptr || sign.file != kill->file) {
-            fatal.push_back(sign);
-            if (sign.role == Role::kill) kill = &sign;
-        }
-    }
-    return fatal;
-}
-
 const Sign* first_with_role(const Signs& signs, std::initializer_list<Role> roles) {
-    return find_first(signs, [&](const Sign& sign) { return has_role(sign, roles); });
+    return find_first(signs, [&](const Sign& sign) { return sign.has_role(roles); });
 }
 
-const Sign* first_cause(const Signs& fatal) {
-    // The time limit also ends a job that has hung since one of its processes died.
-    const Sign* cause = find_first(fatal, [](const Sign& sign) {
-        return has_role(sign, {Role::kill, Role::lasting, Role::cause, Role::exception}) &&
-               !traits_of(sign).may_end_a_hang;
+template <typename Match>
+const Sign* last_that(const Signs& signs, Match match) {
+    const auto found = std::find_if(signs.rbegin(), signs.rend(), match);
+    return found == signs.rend() ? nullptr : &*found;
+}
+
+/// The first error that a rule knows. The time limit is none, because it also ends a job that has hung since an error.
+const Sign* first_error(const Signs& fatal) {
+    const Sign* certain = find_first(fatal, [](const Sign& sign) {
+        return sign.has_role({Role::kill, Role::cause, Role::exception}) && !sign.traits().may_end_a_hang;
     });
     const Sign* likely = first_with_role(fatal, {Role::likely, Role::unspecific});
     // A program stumbles over a missing GPU in ways of its own. A network error may only mean that a peer has died.
-    const bool explains_exception =
-        likely != nullptr && cause != nullptr && cause->role == Role::exception && likely->order < cause->order &&
-        contains(std::array{Blame::environment, Blame::gpu, Blame::resources}, likely->problem->blame);
-    if (cause == nullptr || explains_exception) cause = likely;
-    if (cause == nullptr) cause = first_with_role(fatal, {Role::stall});
-    if (const Sign* kill = first_with_role(fatal, {Role::kill}); cause == nullptr && kill != nullptr) {
-        const Sign* last_words = find_first(fatal, [&](const Sign& sign) {
-            return sign.role == Role::symptom && sign.file == kill->file &&
-                   sign.progress_before == kill->progress_before;
-        });
-        cause = last_words == nullptr ? kill : last_words;
-    }
-
-    // With the wrong software, a program can fail in any way, but it does not fill a disk or break a card.
-    const Sign* setup = first_with_role(fatal, {Role::setup});
-    if (setup != nullptr &&
-        (cause == nullptr ||
-         (setup->order < cause->order &&
-          contains(std::array{Blame::environment, Blame::program, Blame::unknown}, cause->problem->blame))))
-        return setup;
-    return cause;
+    const bool explains_exception = likely != nullptr && certain != nullptr && certain->role == Role::exception &&
+                                    likely->order < certain->order &&
+                                    likely->is_blamed_on({Blame::environment, Blame::gpu, Blame::resources});
+    return certain == nullptr || explains_exception ? likely : certain;
 }
 
-/// Nothing if the rest of the log shows that it did not matter.
-std::optional<Sign> slow_fallback(const Evidence& evidence) {
-    const auto first_about = [&](Fallback way) {
-        return find_first(evidence.signs, [&](const Sign& sign) {
-            return sign.role == Role::fallback && traits_of(sign).fallback == way;
-        });
-    };
-    // A job that uses torch may import TensorFlow only for TensorBoard.
-    if (const Sign* cpu = first_about(Fallback::cpu); cpu != nullptr && !evidence.uses_gpu) return *cpu;
-    const Sign* tcp = first_about(Fallback::tcp);
-    if (tcp == nullptr || !evidence.has_several_nodes) return std::nullopt;
-    const Sign* reason = first_about(Fallback::reason_for_tcp);
-    return reason == nullptr ? *tcp : *reason;
-}
-
-/// A program may log an error as a warning and then exit.
-std::optional<Sign> warning_just_before(const Sign& end, const Evidence& evidence) {
-    constexpr std::uint64_t nearby = 10;
-    const Sign* warning = find_first(evidence.signs, [&](const Sign& sign) {
+/// A program may log an error as a warning and then exit, or repeat it until someone cancels the job.
+const Sign* warning_just_before(const Sign& end, const Signs& this_run) {
+    return find_first(this_run, [&](const Sign& sign) {
+        // Packages warn of the libraries that they cannot load in healthy jobs too.
+        const bool is_usual = sign.is_blamed_on({Blame::environment});
+        const std::uint64_t nearby = is_usual ? 2 : 10;
+        if (end.traits().is_cancellation && (is_usual || sign.count == 1)) return false;
         return sign.is_warning && sign.role == Role::cause && sign.order < end.order && sign.file == end.file &&
                sign.progress_before == end.progress_before && end.line_number <= sign.last_line_number + nearby;
     });
-    return warning == nullptr ? std::optional<Sign>() : *warning;
 }
 
-std::optional<Sign> choose_cause(const Signs& fatal, const std::optional<Sign>& fallback, const Evidence& evidence) {
-    if (const Sign* cause = first_cause(fatal)) {
-        const bool follows_from_fallback = traits_of(*cause).may_end_a_hang ||
-                                           (fallback && traits_of(*cause).follows == traits_of(*fallback).fallback);
-        return fallback && follows_from_fallback ? fallback : *cause;
+/// The line that best tells how the job ended. Null if it ended well.
+const Sign* how_it_ended(const Signs& fatal, const Signs& this_run) {
+    if (const Sign* error = first_error(fatal)) return error;
+    if (const Sign* stall = first_with_role(fatal, {Role::stall})) return stall;
+    if (const Sign* kill = first_with_role(fatal, {Role::kill})) {
+        const Sign* hung_on = find_first(fatal, [&](const Sign& sign) {
+            return sign.role == Role::symptom && sign.file == kill->file &&
+                   sign.progress_before == kill->progress_before;
+        });
+        return hung_on == nullptr ? kill : hung_on;
     }
-    for (const Role role : {Role::symptom, Role::ending, Role::alarm}) {
-        if (const Sign* end = first_with_role(fatal, {role})) return warning_just_before(*end, evidence).value_or(*end);
+    const Sign* end = first_with_role(fatal, {Role::symptom});
+    if (end == nullptr) end = first_with_role(fatal, {Role::ending});
+    if (end == nullptr || end->traits().is_any_failure) {
+        // The last words say more than that a process has failed.
+        if (const Sign* command = last_that(fatal, [](const Sign& sign) { return sign.role == Role::setup; }))
+            return command;
+        const Sign* complaint = first_with_role(fatal, {Role::complaint});
+        if (complaint != nullptr && (end == nullptr || complaint->order < end->order)) end = complaint;
     }
-    return fallback;
+    if (end == nullptr) end = first_with_role(fatal, {Role::alarm});
+    const Sign* warning = end == nullptr ? nullptr : warning_just_before(*end, this_run);
+    return warning == nullptr ? end : warning;
+}
+
+/// Null if the rest of the log shows that it did not matter.
+const Sign* slow_fallback(const Signs& this_run, const Evidence& evidence) {
+    const auto first_about = [&](Fallback way) {
+        return find_first(
+            this_run, [&](const Sign& sign) { return sign.role == Role::fallback && sign.traits().fallback == way; });
+    };
+    // A job that uses torch may import TensorFlow only for TensorBoard.
+    if (const Sign* cpu = first_about(Fallback::cpu); cpu != nullptr && !evidence.uses_gpu) return cpu;
+    const Sign* tcp = first_about(Fallback::tcp);
+    if (tcp == nullptr || !evidence.has_several_nodes) return nullptr;
+    const Sign* reason = first_about(Fallback::reason_for_tcp);
+    return reason == nullptr ? tcp : reason;
+}
+
+/// Early trouble is the cause only if the ending follows from it.
+const Sign* cause_of(const Sign* end, const Sign* fallback, const Signs& this_run) {
+    const Sign* lasting = first_with_role(this_run, {Role::lasting});
+    if (end == nullptr || end->traits().may_end_a_hang) {
+        // Without its GPU or its fast network, a job is only slow.
+        const Sign* slow = lasting == nullptr ? fallback : lasting;
+        return slow == nullptr ? end : slow;
+    }
+    if (lasting != nullptr && follows_from(*end, *lasting)) return lasting;
+    const Sign* early = find_first(this_run, [&](const Sign& sign) {
+        return (sign.has_role({Role::setup, Role::probe}) || &sign == fallback) && sign.order < end->order &&
+               follows_from(*end, sign);
+    });
+    return early == nullptr ? end : early;
 }
 
 void add_once(const Sign& sign, const Verdict& verdict, Signs& list) {
@@ -164,23 +106,43 @@ void add_once(const Sign& sign, const Verdict& verdict, Signs& list) {
         list.push_back(sign);
 }
 
+/// Whatever the cause is, people look for the exception that their program ended with.
+void add_final_exception(const Signs& fatal, Verdict& verdict) {
+    const Sign* last =
+        last_that(fatal, [](const Sign& sign) { return sign.ends_traceback && sign.role < Role::ending; });
+    const auto quotes_it = [&](const Sign& other) { return other.line == last->line; };
+    if (last == nullptr || !verdict.cause || quotes_it(*verdict.cause) || has_any(verdict.consequences, quotes_it))
+        return;
+    verdict.consequences.push_back(*last);
+}
+
 }  // namespace
 
 Verdict judge(const Evidence& evidence) {
-    const Signs fatal = fatal_signs(evidence);
-    const auto fallback = slow_fallback(evidence);
-    Verdict verdict{choose_cause(fatal, fallback, evidence), {}, {}};
-    if (fallback) add_once(*fallback, verdict, verdict.warnings);
-    for (const Sign& sign : evidence.signs) {
-        const bool is_fatal = has_any(fatal, [&](const Sign& other) { return other.order == sign.order; });
-        const bool was_outlived = sign.role != Role::fallback && sign.problem->blame != Blame::unknown &&
-                                  (sign.is_warning || was_survived(sign, evidence));
-        if (is_fatal ? sign.role == Role::setup : was_outlived) {
-            add_once(sign, verdict, verdict.warnings);
-        } else if (is_fatal && sign.role < Role::ending) {
-            add_once(sign, verdict, verdict.consequences);
+    const std::vector<Fate> fates = fates_of(evidence);
+    const auto signs_that_are = [&](std::initializer_list<Fate> wanted) {
+        Signs signs;
+        for (std::size_t at = 0; at < fates.size(); ++at) {
+            if (contains(wanted, fates[at])) signs.push_back(evidence.signs[at]);
         }
+        return signs;
+    };
+    const Signs fatal = signs_that_are({Fate::fatal});
+    const Signs this_run = signs_that_are({Fate::fatal, Fate::outlived});
+    const Sign* fallback = slow_fallback(this_run, evidence);
+    Verdict verdict{.forecast = evidence.forecast};
+    if (const Sign* cause = cause_of(how_it_ended(fatal, this_run), fallback, this_run)) verdict.cause = *cause;
+
+    if (fallback != nullptr) add_once(*fallback, verdict, verdict.warnings);
+    for (const Sign& sign : signs_that_are({Fate::outlived, Fate::old_run})) {
+        const bool did_no_harm = sign.role == Role::fallback || (sign.role == Role::probe && evidence.uses_gpu);
+        if (!did_no_harm && !sign.is_blamed_on({Blame::unknown})) add_once(sign, verdict, verdict.warnings);
     }
+    for (const Sign& sign : fatal) {
+        const bool came_first = sign.role == Role::setup && verdict.cause && sign.order < verdict.cause->order;
+        if (sign.role < Role::ending) add_once(sign, verdict, came_first ? verdict.warnings : verdict.consequences);
+    }
+    add_final_exception(fatal, verdict);
     return verdict;
 }
 

@@ -21,9 +21,10 @@ BAR = "".join(f"\r {n}%|##| {n}/100 [00:01<00:09, 9.1it/s]" for n in range(1, 40
         (f"\ufeffstart\r\n{OOM}\r\n", 2),
         (f"start\n{BAR}\r{OOM}\n", 2),
         (OOM.replace(": CUDA out of", "\x1b[0m: CUDA \x1b[1;35mout\x1b(B of\x1b]0;title\a"), 1),
+        (OOM.replace(" ", "\xa0"), 1),
         (b"\xff\x00\xc3(\n" * 70000 + OOM.encode(), 70001),
     ],
-    ids=["no last newline", "Windows", "progress bar", "colours", "binary"],
+    ids=["no last newline", "Windows", "progress bar", "colours", "no-break spaces", "binary"],
 )
 def test_the_line_is_found_and_numbered_as_an_editor_would(explain, log, number):
     [finding] = explain(log)["findings"]

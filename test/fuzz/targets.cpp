@@ -14,6 +14,7 @@
 #include "env/shell_code.hpp"
 #include "env/undo.hpp"
 #include "explain/log_reader.hpp"
+#include "explain/next_step.hpp"
 #include "explain/verdict.hpp"
 #include "gate/node_settings.hpp"
 #include "health/across_nodes/messages.hpp"
@@ -162,6 +163,8 @@ void read_job_log(const std::string& input) try {
         insist(printable(sign.line) == sign.line && printable(sign.speaker.node) == sign.speaker.node,
                "a quote is text");
         insist(sign.line_number >= 1 && sign.line_number <= evidence.lines, "a sign lies within the log");
+        const std::string advice = next_step(sign, evidence.forecast) + (sign.place ? sign.place->file : "");
+        insist(printable(advice) == advice, "a next step is text");
     }
     insist(judge(evidence).blame() == explain::Blame::none || !evidence.signs.empty(), "a blame has a line");
 } catch (const Error& error) {

@@ -46,6 +46,26 @@ std::string package_frame(const char* function) {
     return fmt::format(R"(  File "/v/lib/python3.11/site-packages/p/a.py", line 3, in {})", function);
 }
 
+/// A traceback that starts in `function`. Only one that starts in "<module>" is sure to have ended its process.
+std::string raised(const std::string& exception, const char* function = "<module>", const char* source = "run()") {
+    return fmt::format("Traceback (most recent call last):\n  File \"/p/a.py\", line 3, in {}\n    {}\n{}", function,
+                       source, exception);
+}
+
+std::string cancelled(int job) {
+    return fmt::format("slurmstepd: error: *** JOB {} ON n1 CANCELLED AT 2025-01-01T00:00:00 ***", job);
+}
+
+std::string footer(const char* state) {
+    return fmt::format("JOB STATISTICS\nJob ID: 1\nState: {}\nNodes: 1", state);
+}
+
+const std::string greeting = "Loading the data set from /data/run1";
+const std::string results = join(Strings(70, "a result"), "\n");
+const std::string bars = join(Strings(6, "Map:  50%|#####     | 5/10 [00:05<00:05, 1.0 examples/s]"), "\r");
+const std::string no_library = "libfoo.so.1: cannot open shared object file: No such file or directory";
+const std::string no_cuda = "E cuda_driver.cc:271] failed call to cuInit: UNKNOWN ERROR (303)";
+
 std::string xid_line(const char* number) {
     return fmt::format("NVRM: Xid (PCI:0000:3b:00): {}, pid=1, name=python, Ch 00000008", number);
 }
@@ -134,6 +154,69 @@ const std::vector<Case> cases{
     {"TCP for a broken plugin", {plugin_lacks("libhwloc.so.5"), over_tcp, n2_over_tcp}, "fast-network-unusable"},
     {"a program's Xid", {xid_line("31"), task_exit}, "kernel-fault"},
     {"a card's Xid", {"CUDA error: an illegal memory access was encountered", xid_line("79")}, "gpu-lost"},
+
+    // Early noise.
+    {"a module, and then a mistake", {lmod_error, raised(key_error)}, "python-exception"},
+    {"a module, and then results", {lmod_error, "accuracy 0.9"}, ""},
+    {"a module, and then only its advice",
+     {lmod_error, "Also make sure that all modulefiles written in TCL start with", "#%Module"},
+     "module-error"},
+    {"a module, and then a failure", {lmod_error, footer("FAILED (exit code 1)")}, "module-error"},
+    {"a module, and then the time limit", {lmod_error, out_of_time}, "time-limit"},
+    {"no conda, and then no package",
+     {"line 2: conda: command not found", raised("ModuleNotFoundError: No module named 'x'")},
+     "activation-failed"},
+    {"another command, and then no package",
+     {"line 2: tree: command not found", raised("ModuleNotFoundError: No module named 'x'")},
+     "python-package"},
+    {"a library, and then work", {no_library, training}, ""},
+    {"a library, and then a mistake", {no_library, raised(key_error)}, "python-exception"},
+    {"a library, and then its program's missing output",
+     {no_library, raised("FileNotFoundError: out.h5")},
+     "missing-library"},
+    {"a job that wants no GPU", {no_cuda, "CUDA is not available, using CPU", training, "Done"}, ""},
+    {"no GPU, and then a mistake about GPUs",
+     {no_cuda, raised("IndexError: list index out of range", "<module>", "gpus[0]")},
+     "cpu-fallback"},
+    {"no GPU, and then another mistake", {no_cuda, raised(key_error)}, "python-exception"},
+    {"an alarming word long before the end", {"ERROR: no font", results}, ""},
+    {"a retry, and then work", {"Connection refused", training}, ""},
+
+    // Exceptions.
+    {"a crash, buffered output and the script's last echo", {raised(key_error), training, "Done"}, "python-exception"},
+    {"a caught exception, and then work", {raised(key_error, "plot"), training, cancelled(1)}, "cancelled"},
+    {"a crash, and the next command's bars", {raised(key_error), bars, out_of_time}, "time-limit"},
+    {"two commands fail, each in its own way",
+     {raised("ModuleNotFoundError: No module named 'x'"), raised(key_error)},
+     "python-exception"},
+    {"an exception that may have any cause", {raised("TimeoutError: no answer"), task_exit}, "unknown-exception"},
+    {"an exception that asks for a package", {raised("ValueError: run `pip install sentencepiece`")}, "python-package"},
+    {"an exception that misses the GPU", {raised("AssertionError: CUDA is not available")}, "no-gpu-seen"},
+    {"a flood of victims hides no cause", {join(Strings(300, peer_reset), "\n"), gpu_full}, "gpu-memory"},
+    {"an interrupt", {raised("KeyboardInterrupt")}, "cancelled"},
+    {"an exception after a cancellation", {cancelled(1), raised("RuntimeError: stopped")}, "cancelled"},
+    {"an error in the program's own words",
+     {"Pipeline failed with error: no column", "Results saved", "Done"},
+     "caught-error"},
+    {"a figure that is called an error", {"Error rate 0.1", "Mean Error in metres 3"}, ""},
+    {"the script reports a status", {"Training ended with exit code 2"}, "failed"},
+    {"the script reports a good status", {"Training ended with exit code 0"}, ""},
+
+    // Footers, and several runs.
+    {"seff's state", {training, footer("OUT_OF_MEMORY (exit code 0)")}, "host-memory"},
+    {"scontrol's state", {training, "   JobState=TIMEOUT Reason=TimeLimit"}, "time-limit"},
+    {"sacct's state",
+     {"17 train TIMEOUT 0:0", "17.batch batch CANCELLED 0:15", "17.extern extern COMPLETED 0:0"},
+     "time-limit"},
+    {"a footer that was written too early", {training, footer("RUNNING")}, ""},
+    {"a state that hides a crash", {raised(key_error), footer("COMPLETED (exit code 0)")}, "python-exception"},
+    {"a setting with a state's name", {"NCCL_TIMEOUT=30", "TIMEOUT 30"}, ""},
+    {"another job in the same file", {gpu_full, out_of_time, cancelled(2)}, "cancelled"},
+    {"another run after a footer", {greeting, gpu_full, footer("FAILED"), greeting}, ""},
+    {"another run that works", {greeting, raised(key_error), greeting, training}, ""},
+    {"another run that fails", {greeting, gpu_full, task_exit, greeting, raised(key_error)}, "python-exception"},
+    {"the opening again, and no more", {greeting, raised(key_error), greeting}, "python-exception"},
+    {"a late rank's opening", {greeting, "[rank1]: " + key_error, greeting, out_of_time}, "python-exception"},
 };
 
 }  // namespace logs

@@ -48,6 +48,9 @@ constexpr std::array harmless_table{
             Unable to create TMPDIR
             Setting TMPDIR to /tmp
             _is_a_lwp:
+            task_p_post_term:
+            error: common_file_write_uint
+            error: _get_joules_task
             Unable to unlink domain socket
             error: _cgroup_procs_check
             error: Cannot read *cgroup
@@ -64,6 +67,13 @@ constexpr std::array harmless_table{
             /etc/profile.d/*command not found
             PMIX ERROR: *gds_ds12_lock_pthread.c
             tput: No value for
+            ioctl(TIOCGWINSZ)
+            Not using a pseudo-terminal
+            fatal: not a git repository
+            cannot set terminal process group
+            error: Unable to send signal*to container
+            DelayedKeyboardInterrupt
+            .bashrc: line *No such file
         )"}, {Role::harmless, R"(
             _STATUS_SUCCESS
             CUDA error: no error
@@ -72,6 +82,9 @@ constexpr std::array harmless_table{
             Search for `cudaError
             for more information about the error
             To enable traceback see
+            Caught * in DataLoader worker process
+            Caught * in replica * on device
+            Caught * in pin memory thread
             except *Error:
             except Exception
             raise *Error(

@@ -10,6 +10,27 @@ bool is_about_own_code(const MatchedLine& line) {
     return !has_any(places, [&](const char* place) { return mentions(line.text, place); });
 }
 
+/// A path under bin/ is a command.
+bool is_about_no_program(const MatchedLine& line) {
+    const std::string_view before = line.text.substr(0, line.text.rfind(": No such"));
+    return !mentions(before.substr(std::min(before.rfind(": "), before.size())), "bin/");
+}
+
+bool is_raised_by_writing(const MatchedLine& line) {
+    constexpr std::array marks{"'w'",   "\"w\"", "'wb",  "\"wb",   "'w+",      "\"w+",  "'wt'",     "'a'",
+                               "\"a\"", "'a+",   "\"a+", "mkdir(", "savefig(", "save(", "savetxt(", ".write_text("};
+    return mentions(line.frames.last, "/logging/__init__.py") ||
+           has_any(marks, [&](const char* mark) { return mentions(line.frames.source, mark); });
+}
+
+/// Projects give their directories names that no installed package has.
+bool names_own_module(const MatchedLine& line) {
+    constexpr std::array usual{"src", "utils",   "util",   "models", "model", "config",  "configs", "data",   "dataset",
+                               "lib", "scripts", "common", "core",   "tools", "modules", "train",   "helpers"};
+    const std::string module = missing_module_in(line.text);
+    return !is_raised_by_package(line) && contains(usual, module.substr(0, module.find('.')));
+}
+
 bool is_programs_xid(const MatchedLine& line) {
     const auto xid = health::parse_xid(line.text.substr(line.start));
     return xid && xid->origin == health::Xid::Origin::application;
@@ -24,7 +45,6 @@ constexpr std::array program_table{
             AssertionError
             AttributeError:
             FileExistsError:
-            FileNotFoundError:
             IndentationError:
             IndexError:
             IsADirectoryError:
@@ -46,10 +66,63 @@ constexpr std::array program_table{
         )", is_programs_mistake}, {Role::unspecific, R"(
             Error:
             Exception:
+            <exception>
         )", is_programs_own_error}, {Role::cause, R"(
             most likely due to a circular import
             cannot import name '*.py)
-        )", is_about_own_code}}}},
+        )", is_about_own_code}}},
+        {.is_any_exception = true, .may_follow_cancellation = true}},
+    Problem{"missing-file", Blame::program,
+        "A file or a directory does not exist.",
+        "Check the path. A relative path starts in the job's directory, which is where you ran sbatch unless the "
+        "script changes it.",
+        {{{Role::exception, R"(
+            FileNotFoundError:
+            Error: [Errno 2] No such file or directory
+            OSError: *is not a local folder and is not a valid model
+            OSError: *does not appear to have a file named
+            OSError: Unable to *open file*No such file
+        )"}, {Role::cause, R"(
+            can't open file '*No such file or directory
+            Fatal error: cannot open file '*No such file or directory
+        )"}, {Role::setup, R"(
+            : line *: No such file or directory
+            bash: *: No such file or directory
+            bin/sh: *: No such file or directory
+        )", is_about_no_program}}},
+        {.is_any_exception = true, .lacks_input = true}},
+    Problem{"missing-directory", Blame::program,
+        "The job writes a file into a directory that does not exist.",
+        "Create the directory with `mkdir -p` before the job writes to it.",
+        {{{Role::cause, R"(
+            Parent directory * does not exist
+            Cannot save file into a non-existent directory
+            Unable to *create file*No such file or directory
+            Could not open stdout file *No such file or directory
+        )"}, {Role::exception, R"(
+            FileNotFoundError: [Errno 2] No such file or directory
+        )", is_raised_by_writing}}}},
+    Problem{"own-import", Blame::program,
+        "Python cannot find a module that seems to be a part of your own project.",
+        "Check the module's name. Start the program from the project's top directory with `python -m`, or add that "
+        "directory to PYTHONPATH in the job script.",
+        {{{Role::cause, R"(
+            ModuleNotFoundError: No module named
+        )", names_own_module}, {Role::cause, R"(
+            attempted relative import
+        )"}}}},
+    Problem{"port-in-use", Blame::program,
+        "The program's network port is in use, usually by another job on the same node.",
+        "Give each job a port of its own: `export MASTER_PORT=$((20000 + SLURM_JOB_ID % 10000))`. Pass it to torchrun "
+        "or deepspeed as --master_port=$MASTER_PORT, and to accelerate as --main_process_port. Start only one "
+        "launcher on each node.",
+        {{{Role::likely, R"(
+            Address already in use
+            address already in use
+            EADDRINUSE
+            another process is already using port
+            another process is already utilizing port
+        )"}}}},
     Problem{"wrong-tensor", Blame::program,
         "The program gave an operation a tensor of the wrong shape, type or device.",
         "Read the traceback above this line, and check the tensors there.",
@@ -143,7 +216,6 @@ constexpr std::array program_table{
             error: the following arguments are required
             error: argument *invalid
             error: argument *expected
-            can't open file '*No such file or directory
             environment variable * expected, but not set
             Default process group has not been initialized
             initialize the default process group twice
@@ -154,14 +226,16 @@ constexpr std::array program_table{
             More processors requested than permitted
             Invalid generic resource (gres) specification
             are mutually exclusive
-            execve(): *Permission denied
+            Could not override '
+            Cannot find primary config
+            Error locating target
+            Error: Missing option '
+            Error: No such option
+            Error: Invalid value for
+            FATAL Flags parsing error
         )"}, {Role::likely, R"(
-            Address already in use
-            address already in use
             usage: *[-
             Usage: *[-
-        )"}, {Role::setup, R"(
-            slurm_script: line *syntax error
         )"}}}},
     Problem{"native-error", Blame::program,
         "The program found an error itself, and stopped.",
@@ -191,6 +265,7 @@ constexpr std::array program_table{
             There is no domain decomposition for
             Error in routine
             ERROR STOP
+            Execution halted
             amrex::Abort
             Loss is nan
             loss is NaN
@@ -218,6 +293,8 @@ constexpr std::array program_table{
             cannot identify image file
             Error while deserializing header
             BadZipFile:
+            GatedRepoError:
+            You are trying to access a gated repo
             PermissionError: [Errno 13]
         )"}}}},
 };

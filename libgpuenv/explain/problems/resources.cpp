@@ -1,4 +1,5 @@
 #include "explain/line_facts.hpp"
+#include "explain/runs.hpp"
 
 namespace gpuenv::explain {
 namespace {
@@ -50,6 +51,7 @@ constexpr std::array resources_table{
             exceeded memory limit
             exceeded virtual memory limit
             Exceeded job memory limit
+            exceeded its memory quota
             Exceeded step memory limit
             Out of memory: Kill
             DataLoader worker*killed by signal: Killed
@@ -69,7 +71,7 @@ constexpr std::array resources_table{
         )", is_raised}, {Role::likely, R"(
             std::bad_alloc
             Cannot allocate memory
-        )"}}}},
+        )"}, state_rule(Role::cause, "OUT_OF_MEMORY\nOUT_OF_ME+")}}},
     Problem{"time-limit", Blame::resources,
         "The job reached its time limit.",
         "Ask for more time with --time, or save checkpoints and continue in a new job.",
@@ -77,7 +79,7 @@ constexpr std::array resources_table{
             DUE TO TIME LIMIT
             has exceeded its time limit
             this job is timed-out
-        )"}}},
+        )"}, state_rule(Role::kill, "TIMEOUT\nDEADLINE")}},
         {.may_end_a_hang = true}},
     Problem{"preempted", Blame::resources,
         "Slurm took the nodes back, for another job or at an admin's request.",
@@ -86,7 +88,7 @@ constexpr std::array resources_table{
             DUE TO PREEMPTION
             DUE TO JOB REQUEUE
             this job is preempted
-        )"}}}},
+        )"}, state_rule(Role::kill, "PREEMPTED")}}},
     Problem{"node-failure", Blame::resources,
         "One of the job's nodes failed, or stopped answering Slurm. The job did not cause that.",
         "Submit the job again. If it happens again on the same node, tell the admin.",
@@ -95,7 +97,7 @@ constexpr std::array resources_table{
         )"}, {Role::cause, R"(
             error: Node failure on
             UNCORRECTABLE MEMORY ERROR AT
-        )"}}},
+        )"}, state_rule(Role::kill, "NODE_FAIL")}},
         {.node_fault = NodeFault::is_worth_naming}},
     Problem{"disk-full", Blame::resources,
         "A disk is full, or a quota is used up.",

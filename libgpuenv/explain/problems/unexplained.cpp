@@ -1,5 +1,6 @@
 #include "base/text.hpp"
 #include "explain/line_facts.hpp"
+#include "explain/runs.hpp"
 
 namespace gpuenv::explain {
 namespace {
@@ -16,6 +17,30 @@ bool is_no_measurement(const MatchedLine& line) {
     const std::string_view rest = trimmed(line.text.substr(line.end));
     return number_after(rest.substr(rest.starts_with('-') || rest.starts_with(':') ? 1 : 0), "").empty() &&
            !rest.starts_with(": 0") && !line.text.substr(0, line.start).ends_with(" 0 ");
+}
+
+/// "Error loading the model", and not "Error rate" or "Mean Error over 5 folds".
+bool starts_a_complaint(const MatchedLine& line) {
+    constexpr std::array openings{"in",     "on",       "at",   "while", "when",
+                                  "during", "occurred", "from", "with",  "encountered"};
+    const std::string_view before = trimmed(line.text.substr(0, line.start));
+    const Strings rest = words(line.text.substr(line.end, 40), ":");
+    const bool is_first = before.empty() || ((before.back() | ' ') < 'a' || (before.back() | ' ') > 'z');
+    return is_first && !rest.empty() && (rest.front().ends_with("ing") || contains(openings, rest.front()));
+}
+
+/// It is no measurement, and no label such as "Relative Error:".
+bool is_a_complaint(const MatchedLine& line) {
+    const std::string_view rest = trimmed(line.text.substr(line.end));
+    return is_no_measurement(line) && !rest.starts_with("tensor(") && !rest.starts_with("nan") &&
+           !rest.starts_with("None") &&
+           !(rest.starts_with('[') && !number_after(rest.substr(rest.starts_with("[-") ? 2 : 1), "").empty());
+}
+
+bool is_bad_status(const MatchedLine& line) {
+    const Strings rest = words(line.text.substr(line.end, 20), ":=.,()");
+    const int status = rest.empty() ? 0 : parse_number(rest.front()).value_or(0);
+    return (status > 0 && status < 200) || status == 255;  // HTTP has the others.
 }
 
 // clang-format off
@@ -81,7 +106,8 @@ constexpr std::array unexplained_table{
             Exited with exit code 137
         )"}, {Role::ending, R"(
             Killed
-        )", is_whole_line}}}},
+        )", is_whole_line}}},
+        {.may_follow_cancellation = true}},
     Problem{"waited-for-peer", Blame::unknown,
         "A rank waited too long for the others. It is usually a victim of a rank that hung or died.",
         "Look for the rank that reports no timeout, and read its last lines. NCCL_DEBUG=INFO and `srun --label` "
@@ -115,7 +141,8 @@ constexpr std::array unexplained_table{
             DataLoader worker*killed by signal
             died unexpectedly
             BrokenProcessPool
-        )"}}}},
+        )"}}},
+        {.may_follow_cancellation = true}},
     Problem{"nccl-error", Blame::unknown,
         "NCCL reported an error, but not its cause.",
         "Run the job again with NCCL_DEBUG=WARN, and explain that log.",
@@ -136,16 +163,20 @@ constexpr std::array unexplained_table{
         {{{Role::ending, R"(
             CANCELLED AT
             KeyboardInterrupt
+            bdb.BdbQuit
             got signal: 15
             got signal: 1
             has been revoked
-        )"}}}},
+        )"}, state_rule(Role::ending, "CANCELLED")}},
+        {.is_cancellation = true}},
     Problem{"failed", Blame::unknown,
         "A process failed, but no rule knows why.",
         "Read the lines above this one. If the job has a separate file for its errors, explain that file.",
         {{{Role::ending, R"(
             Exited with exit code
-            srun: error:
+            srun: error: *: task
+            srun: error: Unable to create step
+            srun: error: Unable to allocate
             srun: fatal:
             failed (exitcode:
             ChildFailedError
@@ -156,23 +187,44 @@ constexpr std::array unexplained_table{
             unable to reliably start one or more daemons
             (core dumped)
             FAILED (non-zero exit code
-        )"}, {Role::alarm, R"(
+            returned non-zero exit status
+            HYDRA_FULL_ERROR=1 for a complete stack trace
+        )"}, state_rule(Role::ending, "FAILED"), {Role::alarm, R"(
             Traceback (most recent call last)
-            terminate called
-            Check failed:
             SIGABRT
             Aborting
-            panicked at
             Aborted
-            exit code 1
-            exit status 1
-            with status 1
-        )"}}},
-        {.is_any_failure = true}},
+        )"}, {Role::complaint, R"(
+            exit code
+            Exit code
+            Exit Code
+            exit status
+            Exit status
+            with status
+            , status
+        )", is_bad_status}}},
+        {.is_any_failure = true, .may_follow_cancellation = true}},
+    Problem{"unknown-exception", Blame::unknown,
+        "The program ended with a Python exception that can have many causes.",
+        "Read the exception, and the first error above its traceback. If it names a GPU library, run `gpuenv doctor`.",
+        {{{Role::mystery, any_exception}}},
+        {.may_follow_cancellation = true}},
+    Problem{"caught-error", Blame::unknown,
+        "The program caught an error, and printed it in its own words.",
+        "Search your code for the words of this line. Raise the error again there, to get a traceback and a failed job.",
+        {{{Role::complaint, R"(
+            failed with error
+            failed with exception
+            An error occurred
+            Exception occurred
+        )"}, {Role::complaint, R"(
+            Error *
+        )", starts_a_complaint}}},
+        {.is_caught = true}},
     Problem{"unknown-error", Blame::unknown,
         "The log has an error that no rule knows.",
         "Read this line, and those above it.",
-        {{{Role::alarm, R"(
+        {{{Role::complaint, R"(
             Error:
             error:
             ERROR:
@@ -184,14 +236,23 @@ constexpr std::array unexplained_table{
             | ERROR
             FATAL:
             [FATAL
-            fatal:
             Fatal error
             CRITICAL
             Exception:
             FAILED
             failed with
+            failed: *
+            terminate called
+            Check failed:
+            panicked at
             No such file or directory
+            Cannot proceed
+            ❌ No *
+            ❌ Fail
+        )", is_a_complaint}, {Role::alarm, R"(
+            fatal:
             Permission denied
+            does not exist
             Failed to
             failed to
             Unable to
