@@ -209,9 +209,9 @@ bool is_programs_mistake(const MatchedLine& line) {
 }
 
 bool is_programs_own_error(const MatchedLine& line) {
-    constexpr std::array outside{"timed", "timeout", "connect",  "socket",      "signal",    "kill",   "engine",
-                                 "http",  "mpi",     "internal", "unavailable", "errno",     "memory", "compil",
-                                 "actor", "died",    "worker",   "process",     "subprocess"};
+    constexpr std::array outside{"timed",  "timeout", "connect", "socket",   "signal",      "kill",
+                                 "engine", "http",    "mpi",     "internal", "unavailable", "errno",
+                                 "memory", "compil",  "actor",   "died",     "worker",      "subprocess"};
     // Without a traceback, the line may be any program's report about another.
     constexpr std::array doubtful{"time", "distributed", "unknown", "rank", "backend", "command"};
     constexpr std::array foreign_classes{

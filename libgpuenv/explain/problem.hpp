@@ -74,6 +74,7 @@ struct Traits {
     bool may_follow_cancellation = false;
     bool prepares = false;  ///< Its command only prepares the software for later ones.
     bool lacks_input = false;
+    bool is_reported_late = false;  ///< Its line comes only after the program that it broke has ended.
     bool names_library = false;
     Fallback fallback = Fallback::none;  ///< The one that it is.
     Fallback follows = Fallback::none;   ///< One that explains it.

@@ -29,6 +29,12 @@ bool has_worked_elsewhere(const Sign& sign) {
     return sign.sequel.has_progress_elsewhere || sign.sequel.lines_elsewhere > 4 * a_page;
 }
 
+/// It says that the job has no GPU that works.
+bool lacks_gpu(const Sign& sign) {
+    return sign.has_role({Role::lasting, Role::probe}) || sign.is_blamed_on({Blame::gpu}) ||
+           sign.traits().fallback == Fallback::cpu || sign.traits().follows == Fallback::cpu;
+}
+
 /// What the log shows after one sign.
 struct Aftermath {
     const Sign& sign;
@@ -63,9 +69,9 @@ bool outlived_command(const Aftermath& after) {
     if (after.progress_until(failure) > 0) return true;
     const std::uint64_t lines = sign.sequel.lines;
     const std::uint64_t lines_elsewhere = sign.sequel.lines_elsewhere;
-    if (!sign.traits().prepares)
+    if (!sign.traits().prepares && !lacks_gpu(sign))
         return failure == nullptr ? lines > a_few_lines || has_worked_elsewhere(sign) : lines > half_a_page;
-    // What it has left out may not be needed at all.
+    // The job may not need that module or that GPU at all.
     if (failure != nullptr) return lines > a_few_lines || lines_elsewhere > half_a_page;
     return after.evidence.ends_in_success || lines > 0 || lines_elsewhere > a_few_lines;
 }
@@ -185,11 +191,10 @@ bool reacts_to(const Sign& end, const Sign& sign) {
 }  // namespace
 
 bool follows_from(const Sign& end, const Sign& early) {
-    const bool is_about_gpu = early.has_role({Role::lasting, Role::probe}) ||
-                              early.traits().fallback == Fallback::cpu || early.traits().follows == Fallback::cpu;
-    if (is_about_gpu &&
-        (end.traits().follows == Fallback::cpu || (end.concerns_devices && end.traits().is_any_exception)))
-        return true;
+    const bool needs_gpu =
+        end.traits().follows == Fallback::cpu || end.traits().node_fault == NodeFault::may_be_gpu ||
+        (end.concerns_devices && (end.traits().is_any_exception || end.is_blamed_on({Blame::unknown})));
+    if (lacks_gpu(early) && needs_gpu) return true;
     switch (early.role) {
         case Role::probe:
         case Role::fallback:

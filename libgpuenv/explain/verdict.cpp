@@ -30,7 +30,9 @@ const Sign* first_error(const Signs& fatal) {
     const bool explains_exception = likely != nullptr && certain != nullptr && certain->role == Role::exception &&
                                     likely->order < certain->order &&
                                     likely->is_blamed_on({Blame::environment, Blame::gpu, Blame::resources});
-    return certain == nullptr || explains_exception ? likely : certain;
+    const Sign* error = certain == nullptr || explains_exception ? likely : certain;
+    const Sign* late = find_first(fatal, [](const Sign& sign) { return sign.traits().is_reported_late; });
+    return late != nullptr && error != nullptr && error->is_blamed_on({Blame::program}) ? late : error;
 }
 
 /// A program may log an error as a warning and then exit, or repeat it until someone cancels the job.

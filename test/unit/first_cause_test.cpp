@@ -64,6 +64,7 @@ const std::string greeting = "Loading the data set from /data/run1";
 const std::string results = join(Strings(70, "a result"), "\n");
 const std::string bars = join(Strings(6, "Map:  50%|#####     | 5/10 [00:05<00:05, 1.0 examples/s]"), "\r");
 const std::string no_library = "libfoo.so.1: cannot open shared object file: No such file or directory";
+const std::string no_driver = "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.";
 const std::string no_cuda = "E cuda_driver.cc:271] failed call to cuInit: UNKNOWN ERROR (303)";
 
 std::string xid_line(const char* number) {
@@ -179,6 +180,12 @@ const std::vector<Case> cases{
      {no_cuda, raised("IndexError: list index out of range", "<module>", "gpus[0]")},
      "cpu-fallback"},
     {"no GPU, and then another mistake", {no_cuda, raised(key_error)}, "python-exception"},
+    {"nvidia-smi fails, and the job needs no GPU", {no_driver, "accuracy 0.9"}, ""},
+    {"nvidia-smi fails, and then a mistake", {no_driver, raised(key_error)}, "python-exception"},
+    {"nvidia-smi fails, and then CUDA", {no_driver, raised("RuntimeError: No CUDA GPUs are available")}, "gpu-driver"},
+    {"a lost backslash, after the error that it caused",
+     {"a.py: error: the following arguments are required: --lr", "line 4: --lr: command not found"},
+     "broken-line"},
     {"an alarming word long before the end", {"ERROR: no font", results}, ""},
     {"a retry, and then work", {"Connection refused", training}, ""},
 

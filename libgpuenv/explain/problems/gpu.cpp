@@ -71,7 +71,6 @@ constexpr std::array gpu_table{
             NVRM: API mismatch
             Failed to initialize NVML: Unknown Error
         )"}, {Role::likely, R"(
-            couldn't communicate with the NVIDIA driver
             Driver Not Loaded
             NVMLError_Unknown
             NVMLError_DriverNotLoaded
@@ -81,6 +80,8 @@ constexpr std::array gpu_table{
             SYSTEM_DRIVER_MISMATCH
             CUDA unknown error
             cuInit*CUDA_ERROR_UNKNOWN
+        )"}, {Role::setup, R"(
+            couldn't communicate with the NVIDIA driver
         )"}}}},
     Problem{"gate-failed", Blame::gpu,
         "gpuenv's health check found a bad GPU on one of the job's nodes.",

@@ -160,7 +160,9 @@ constexpr std::array gpu_software_table{
             Unknown backend: 'gpu' requested
             Failed to infer device type
             operation cuInit(0) failed
-        )"}, {Role::likely, any_exception, says_no_gpu}}},
+        )"}, {Role::likely, any_exception, says_no_gpu}, {Role::setup, R"(
+            nvidia-smi: command not found
+        )"}}},
         {.follows = Fallback::cpu, .node_fault = NodeFault::may_be_gpu}},
     Problem{"mpi-setup", Blame::environment,
         "This MPI does not fit the way the job starts it, or does not work with GPU memory.",

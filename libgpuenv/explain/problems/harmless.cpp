@@ -48,6 +48,7 @@ constexpr std::array harmless_table{
             Unable to create TMPDIR
             Setting TMPDIR to /tmp
             _is_a_lwp:
+            wandb: ERROR Error while calling W&B API
             task_p_post_term:
             error: common_file_write_uint
             error: _get_joules_task

@@ -110,12 +110,13 @@ constexpr std::array job_script_table{
     Problem{"broken-line", Blame::program,
         "The shell ran an option as a command, so the command above it ran without its options.",
         "In the job script, end the line above this option with a backslash. No space, comment or empty line may "
-        "follow the backslash.",
+        "follow the backslash. Windows line ends break it too, and `dos2unix SCRIPT` converts them.",
         {{{Role::cause, R"(
             : command not found
             : not found
             line *: No such file or directory
-        )", names_an_option}}}},
+        )", names_an_option}}},
+        {.is_reported_late = true}},
     Problem{"script-error", Blame::program,
         "The job script has a mistake.",
         "Look at the line that the shell names. `bash -n SCRIPT` checks the syntax, and `dos2unix SCRIPT` converts "

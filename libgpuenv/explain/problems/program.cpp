@@ -266,6 +266,7 @@ constexpr std::array program_table{
             Error in routine
             ERROR STOP
             Execution halted
+            ERROR: LoadError:
             amrex::Abort
             Loss is nan
             loss is NaN

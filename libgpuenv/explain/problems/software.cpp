@@ -92,6 +92,7 @@ constexpr std::array software_table{
             signal 4 (SIGILL)
             Signal 4 (SIGILL)
             exitcode: -4)
+            Transformers does not recognize this architecture
             DNN library initialization failed
             CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH
             unable to find an engine to execute this computation
