@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/install_tree.hpp"
+#include "base/random.hpp"
 #include "base/subprocess.hpp"
 #include "env/search_paths.hpp"
 #include "env/users_code.hpp"
@@ -59,6 +60,23 @@ SlurmSite SlurmSite::of_users_jobs(const Environment& environment) {
     return site;
 }
 
+std::vector<SlurmSite> SlurmSite::each_of_users_jobs(const Environment& environment, const Strings& known) {
+    Strings names = words(lowercase(text_of(environment, "SLURM_CLUSTERS")), ",");
+    const SlurmSite local(environment);
+    if (names.empty()) return {local};
+    const std::string own = local.cluster();
+    if (contains(names, "all")) {
+        names = {own};
+        for (const std::string& name : known) push_unique(names, name);
+    }
+    std::vector<SlurmSite> sites;
+    for (const std::string& name : names) {
+        sites.push_back(local);
+        if (name != own) sites.back().environment_["SLURM_CLUSTERS"] = name;
+    }
+    return sites;
+}
+
 std::string SlurmSite::cluster() const {
     if (const Value other = lookup(environment_, "SLURM_CLUSTERS")) return *other;
     if (!conf_.empty()) return lowercase(setting("clustername"));
@@ -85,9 +103,11 @@ std::optional<std::string> SlurmSite::ask(Strings command, Environment settings)
     // In a federation, each of them can show the siblings' nodes and jobs too. scontrol's last words may be free text.
     if (contains(Strings{"sinfo", "squeue", "sacct"}, command.front())) command.emplace_back("--local");
     if (command.front() == "scontrol") settings["SCONTROL_LOCAL"] = "1";
+    // Unlike the others, sacct ignores the variable.
+    if (command.front() == "sacct" && !is_local()) command.push_back("--clusters=" + cluster());
     command.front() = *path;
     settings.insert(environment_.begin(), environment_.end());
-    const Outcome outcome = run({command, to_entries(settings), Seconds(5)});
+    const Outcome outcome = run({command, to_entries(settings), timeout_});
     return outcome.succeeded() ? outcome.output : Value();
 }
 
@@ -103,6 +123,33 @@ std::vector<Strings> SlurmSite::table(Strings command, const Strings& fields) co
         rows.push_back(row);
     }
     return rows;
+}
+
+std::vector<Strings> rows_in(std::string_view listing, std::string_view delimiter, std::size_t fields) {
+    std::vector<Strings> rows;
+    Strings row;
+    for (std::size_t end = 0; (end = listing.find(delimiter)) != std::string_view::npos;) {
+        const std::string_view field = listing.substr(0, end);
+        row.emplace_back(row.empty() ? field.substr(field.rfind('\n') + 1) : field);
+        listing.remove_prefix(end + delimiter.size());
+        if (row.size() == fields) rows.push_back(std::exchange(row, {}));
+    }
+    return rows;
+}
+
+std::optional<std::vector<Strings>> SlurmSite::rows(Strings command, const Strings& fields) const {
+    // Slurm escapes nothing, so only a delimiter that is new each time is in nobody's text.
+    const std::string delimiter = "|" + random_token().substr(0, 10);
+    command.emplace_back("--noheader");
+    if (command.front() == "sacct") {
+        command.insert(command.end(), {"--parsable", "--delimiter=" + delimiter, "--format=" + join(fields, ",")});
+    } else {
+        command.push_back(fmt::format("--Format={}:{}", join(fields, ":" + delimiter + ","), delimiter));
+    }
+    Environment settings = times_as_seconds();
+    settings["SLURM_BITSTR_LEN"] = "0";  // Or else a list of an array's tasks is cut short.
+    const Value listing = ask(command, settings);
+    return listing ? std::optional(rows_in(*listing, delimiter, fields.size())) : std::nullopt;
 }
 
 std::vector<Strings> SlurmSite::nodes(const Strings& fields, const Value& name) const {

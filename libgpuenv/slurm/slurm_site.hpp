@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/time.hpp"
 #include "env/environment.hpp"
 #include "slurm/slurm_files.hpp"
 
@@ -26,7 +27,13 @@ public:
     explicit SlurmSite(const Environment& environment);
     /// The cluster that a user's job ids belong to. With SLURM_CLUSTERS, sbatch and squeue talk to another one.
     static SlurmSite of_users_jobs(const Environment& environment);
+    /// The same, but each cluster if SLURM_CLUSTERS has a list. "all" stands for this one and those of `known`.
+    static std::vector<SlurmSite> each_of_users_jobs(const Environment& environment, const Strings& known);
 
+    /// Whether it is the cluster that this machine belongs to.
+    [[nodiscard]] bool is_local() const { return !environment_.contains("SLURM_CLUSTERS"); }
+    /// How long each command may take from now on.
+    void set_timeout(Seconds timeout) { timeout_ = timeout; }
     [[nodiscard]] const Path& conf() const { return conf_; }
     [[nodiscard]] Path gres_conf() const { return conf_.parent_path() / "gres.conf"; }
     /// Empty if slurm.conf was not found.
@@ -45,6 +52,9 @@ public:
     /// A row of these fields, such as "%N", for each line that `command` prints. Free text goes last, and times are in
     /// seconds.
     [[nodiscard]] std::vector<Strings> table(Strings command, const Strings& fields) const;
+    /// The same for squeue, sinfo and sacct, by the fields' long names. Any field may hold any text, so a job's name
+    /// cannot pose as a field or a row. The first field must be one word. Nothing if there is no answer.
+    [[nodiscard]] std::optional<std::vector<Strings>> rows(Strings command, const Strings& fields) const;
     /// That of `sinfo`, for each node or for the one that is named.
     [[nodiscard]] std::vector<Strings> nodes(const Strings& fields, const Value& name = std::nullopt) const;
     /// Those of slurm.conf and those of slurmctld: scontrol can add a partition, and slurmctld may be down.
@@ -59,8 +69,12 @@ private:
     std::vector<SlurmLine> conf_lines_;
     Environment environment_;
     std::string node_aliases_;
+    Seconds timeout_{5};
     bool is_down_ = false;
 };
+
+/// Splits a listing in which `delimiter` follows each field. What Slurm prints between the rows is dropped.
+std::vector<Strings> rows_in(std::string_view listing, std::string_view delimiter, std::size_t fields);
 
 Path plugstack_file(const SlurmSite& slurm);
 
