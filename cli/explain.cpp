@@ -2,6 +2,7 @@
 
 #include "command.hpp"
 #include "explain/explanation.hpp"
+#include "explain/job_reading.hpp"
 
 namespace gpuenv::cli {
 namespace {
@@ -31,6 +32,24 @@ std::string place_of(const Json& finding) {
     return join(parts, ", ");
 }
 
+void print_array(const Json& array) {
+    constexpr std::size_t widest_list = 60;
+    print_line(fmt::format("Array {}: {}", array.value("job", ""), explain::states_text(array["states"])));
+    for (const Json& cause : array["causes"]) {
+        fmt::print("\n");
+        print_line(fmt::format("{} {}: {} [{}]", cause.value("count", 0UL), cause["count"] == 1 ? "task" : "tasks",
+                               cause.value("message", ""), cause.value("id", "")));
+        print_line("  tasks: " + excerpt(cause.value("tasks", ""), widest_list));
+        if (const std::string line = cause["line"]; !line.empty()) print_line("  > " + line);
+        print_line("  more: gpuenv explain " + cause.value("example", ""));
+    }
+    if (!array["not_read"].is_null()) {
+        fmt::print("\nThe logs of these tasks were too many, too large or unreadable: {}\n",
+                   excerpt(array.value("not_read", ""), widest_list));
+    }
+    fmt::print("\n");
+}
+
 void print_explanation(const Json& report) {
     const TextMap labels{{"error", report["blame"] == "unknown" ? "first sign" : "first cause"},
                          {"warning", "warning"},
@@ -55,16 +74,23 @@ void run_explain(Invocation& invocation) {
     const auto [report, status] = explain::explain_failure(invocation.name.empty() ? "-" : invocation.name,
                                                            invocation.config_path(), invocation.environment);
     invocation.status = status;
-    invocation.json ? print_json(report) : print_explanation(report);
+    if (invocation.json) return print_json(report);
+    if (!report["array"].is_null()) print_array(report["array"]);
+    // The user did not name this job.
+    if (!report["array"].is_null() || invocation.name == "last") {
+        print_line(fmt::format("{} {}, {}:", report["array"].is_null() ? "Job" : "Task", report.value("job", ""),
+                               quote(report["name"].is_null() ? "" : report.value("name", ""))));
+    }
+    print_explanation(report);
 }
 
 }  // namespace
 
 void add_explain(CLI::App& app, Invocation& invocation) {
-    CLI::App& command =
-        add_command(app, "explain", "Say why a job failed, and what to do next",
-                    {"gpuenv explain 1234", "gpuenv explain slurm-1234.out", "zcat old.log.gz | gpuenv explain -"});
-    command.add_option("JOB", invocation.name, "A job's id, its output file, or - for standard input");
+    CLI::App& command = add_command(app, "explain", "Say why a job failed, and what to do next",
+                                    {"gpuenv explain 1234", "gpuenv explain last", "gpuenv explain slurm-1234.out",
+                                     "zcat old.log.gz | gpuenv explain -"});
+    command.add_option("JOB", invocation.name, "A job's id, last, its output file, or - for standard input");
     add_json_flag(command, invocation);
     command.callback([&] { run_explain(invocation); });
 }

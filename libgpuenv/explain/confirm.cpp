@@ -4,7 +4,6 @@
 
 #include "explain/log_text.hpp"
 #include "gate/drain.hpp"
-#include "gate/slurm_job.hpp"
 #include "slurm/hostlist.hpp"
 
 namespace gpuenv::explain {
@@ -39,12 +38,26 @@ bool may_come_from_gpu(const Sign& cause) {
            (fault == NodeFault::if_only_likely && cause.role == Role::likely);
 }
 
+std::string where_state_is_from(const Surroundings& surroundings) {
+    if (surroundings.state_source == StateSource::slurm) return "Slurm gives the job's state as " + surroundings.state;
+    return fmt::format("The job's {} shows its state as {}",
+                       surroundings.state_source == StateSource::log ? "log" : "record", surroundings.state);
+}
+
 /// Returns whether the note explains the job's end.
-bool check_with_note(const gate::JobNote& note, const std::string& state, Verdict& verdict,
-                     Confirmation& confirmation) {
-    confirmation.checked.push_back("The gate has told this job: " + note.text().substr(gate::reason_prefix.size()));
+bool check_with_note(const Surroundings& surroundings, Verdict& verdict, Confirmation& confirmation) {
+    const gate::JobNote& note = *surroundings.note;
+    const std::string& state = surroundings.state;
+    confirmation.checked.push_back(
+        (surroundings.is_note_from_gate ? "The gate has told this job: " : "The job's comment says: ") +
+        note.text().substr(gate::reason_prefix.size()));
     if (note.kind == Told::memory_held && verdict.cause && verdict.cause->problem == &problem_called("gpu-memory"))
         confirmation.fix = "Another process held memory on this job's GPU. Tell the admin, and submit the job again.";
+    if (note.kind == Told::kept_off && surroundings.is_note_from_gate && verdict.cause &&
+        verdict.cause->problem == &problem_called("gate-failed")) {
+        confirmation.is_confirmed = true;
+        return true;
+    }
     // A job that was requeued has had other GPUs since.
     if (note.kind != Told::still_runs && note.kind != Told::ended &&
         !(note.kind == Told::requeued && state == "PENDING"))
@@ -54,7 +67,7 @@ bool check_with_note(const gate::JobNote& note, const std::string& state, Verdic
     const Blame blame = verdict.blame();
     const bool has_no_cause = (blame == Blame::unknown && state != "CANCELLED") || blame == Blame::network;
     const bool is_cause = verdict.cause ? may_come_from_gpu(*verdict.cause) || has_no_cause : state == "PENDING";
-    if (!is_cause || state == "COMPLETED") {
+    if (!is_cause || state == "COMPLETED" || !surroundings.is_note_from_gate) {
         verdict.warnings.push_back(fault);
         return false;
     }
@@ -66,7 +79,8 @@ bool check_with_note(const gate::JobNote& note, const std::string& state, Verdic
     return true;
 }
 
-void check_with_drains(Verdict& verdict, const Surroundings& surroundings, Confirmation& confirmation) {
+void check_with_drains(Verdict& verdict, const Surroundings& surroundings, bool is_log_in_doubt,
+                       Confirmation& confirmation) {
     Sign& cause = *verdict.cause;
     const Blame blame = cause.problem->blame;
     const bool may_be_gpu = may_come_from_gpu(cause);
@@ -74,8 +88,7 @@ void check_with_drains(Verdict& verdict, const Surroundings& surroundings, Confi
         cause.problem->traits.node_fault != NodeFault::is_worth_naming)
         return;
 
-    const SlurmSite slurm = SlurmSite::of_users_jobs(surroundings.environment);
-    const auto drains = drains_since(*surroundings.job, slurm);
+    const auto& drains = surroundings.drains;
     if (!drains || drains->empty()) {
         if (may_be_gpu)
             confirmation.checked.emplace_back(
@@ -84,21 +97,24 @@ void check_with_drains(Verdict& verdict, const Surroundings& surroundings, Confi
         return;
     }
     const bool names_its_node = contains(expand_hostlist(surroundings.job->nodes), cause.speaker.node);
-    const TextMap comments = gate::node_comments(slurm, surroundings.job->nodes);
-    for (const auto& [node, reason] : *drains) {
-        // This job is not in the list, or it would have a note.
-        if (mentions(text_of(comments, node), reason.substr(0, reason.find(": ")))) {
-            confirmation.checked.push_back(
-                fmt::format("The gate has drained {} for another job's GPU: {}", node, reason));
+    bool is_explained = false;
+    for (const GateDrain& drain : *drains) {
+        confirmation.checked.push_back(
+            fmt::format("The gate has drained {} since the job started{}: {}", drain.node,
+                        drain.after_end == 0 ? "" : fmt::format(", {} after its end", duration_text(drain.after_end)),
+                        drain.reason));
+        if (!may_be_gpu || is_explained || (names_its_node && drain.node != cause.speaker.node)) continue;
+        if (!drain.may_be_for_job) {
+            confirmation.checked.emplace_back("Nothing shows that this job had that fault.");
             continue;
         }
-        confirmation.checked.push_back(fmt::format("The gate has drained {} since the job started: {}", node, reason));
-        if (!may_be_gpu || confirmation.is_confirmed || (names_its_node && node != cause.speaker.node)) continue;
-        confirmation.is_confirmed = true;
+        is_explained = true;
+        // The gate did not see the fault in this job, so it only confirms a log that blames the GPU by itself.
+        confirmation.is_confirmed = blame == Blame::gpu && !is_log_in_doubt;
         confirmation.fix =
-            fmt::format("Submit the job again. {} is out of service, so the job will get another node.", node);
-        cause.speaker.node = node;
-        if (cause.problem->blame != Blame::gpu) cause.problem = &problem_called("gate-failed");
+            fmt::format("Submit the job again. {} is out of service, so the job will get another node.", drain.node);
+        cause.speaker.node = drain.node;
+        if (blame != Blame::gpu) cause.problem = &problem_called("gate-failed");
     }
 }
 
@@ -120,22 +136,20 @@ void add_slurms_word(const Surroundings& surroundings, Evidence& evidence) {
         add("gate-failed", Role::cause, note->text());
     if (const StateMeaning* meaning = meaning_of_state(surroundings.state)) {
         evidence.ends_in_success = false;
-        add(meaning->problem, meaning->role, "Slurm gives the job's state as " + surroundings.state);
+        add(meaning->problem, meaning->role, where_state_is_from(surroundings));
     }
 }
 
-Confirmation confirm(Verdict& verdict, const Evidence& evidence, const Surroundings& surroundings) {
+Confirmation confirm(Verdict& verdict, const Surroundings& surroundings, bool is_log_in_doubt) {
     Confirmation confirmation;
-    if (!surroundings.state.empty())
-        confirmation.checked.push_back(fmt::format("Slurm gives the job's state as {}.", surroundings.state));
-    if (surroundings.note && check_with_note(*surroundings.note, surroundings.state, verdict, confirmation))
-        return confirmation;
+    if (!surroundings.state.empty()) confirmation.checked.push_back(where_state_is_from(surroundings) + ".");
+    if (surroundings.note && check_with_note(surroundings, verdict, confirmation)) return confirmation;
     if (!verdict.cause) return confirmation;
     const StateMeaning* meaning = meaning_of_state(surroundings.state);
-    confirmation.is_confirmed =
-        meaning != nullptr && meaning->role != Role::ending && meaning->problem == verdict.cause->problem->id;
-    if (surroundings.job) check_with_drains(verdict, surroundings, confirmation);
-    if (verdict.blame() == Blame::environment) check_with_files(*verdict.cause, evidence, surroundings, confirmation);
+    // A state that comes from the log is no second witness.
+    confirmation.is_confirmed = surroundings.state_source == StateSource::slurm && meaning != nullptr &&
+                                meaning->role != Role::ending && meaning->problem == verdict.cause->problem->id;
+    if (surroundings.job) check_with_drains(verdict, surroundings, is_log_in_doubt, confirmation);
     return confirmation;
 }
 

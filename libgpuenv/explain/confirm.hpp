@@ -1,6 +1,7 @@
 #pragma once
 
-#include "explain/slurm_job.hpp"
+#include "explain/node_notes.hpp"
+#include "explain/outcome.hpp"
 #include "explain/verdict.hpp"
 #include "gate/job_notes.hpp"
 
@@ -12,8 +13,11 @@ struct Surroundings {
     Environment environment;       ///< Of this command.
     std::optional<JobRecord> job;  ///< From its record, or else from Slurm. Nothing if only a log was given.
     bool has_record = false;
-    std::string state{};                  ///< Slurm's. Empty if it no longer knows the job.
+    std::string state{};                  ///< In Slurm's words. Empty if it is not known.
     std::optional<gate::JobNote> note{};  ///< What the gate has told the job.
+    bool is_note_from_gate = false;       ///< If not, the job's owner may have written it.
+    StateSource state_source = StateSource::slurm;
+    std::optional<std::vector<GateDrain>> drains{};  ///< Nothing if Slurm did not say.
 };
 
 struct Confirmation {
@@ -25,9 +29,9 @@ struct Confirmation {
 /// Adds what Slurm says of the job's end, as if it were the log's last line.
 void add_slurms_word(const Surroundings& surroundings, Evidence& evidence);
 
-/// Checks the verdict against Slurm, the gate and the files. It changes the verdict if the gate has found a bad GPU
-/// where the log has only an unexplained error of CUDA's. It changes nothing on the cluster.
-Confirmation confirm(Verdict& verdict, const Evidence& evidence, const Surroundings& surroundings);
+/// Checks the verdict against what Slurm and the gate have said. It changes the verdict if the gate has found a bad GPU
+/// where the log has only an unexplained error of CUDA's. A log that is in doubt may have another job's lines.
+Confirmation confirm(Verdict& verdict, const Surroundings& surroundings, bool is_log_in_doubt);
 
 /// For a cause in the environment: asks doctor, and looks for a missing library in the site's profiles. It sees the
 /// files as they are now, on this machine.

@@ -1,104 +1,82 @@
 #include "explain/explanation.hpp"
 
-#include "explain/confirm.hpp"
+#include "explain/array_report.hpp"
 #include "explain/findings.hpp"
 #include "explain/log_files.hpp"
-#include "explain/node_notes.hpp"
-#include "record/record.hpp"
-#include "record/store.hpp"
-#include "slurm/hostlist.hpp"
 
 namespace gpuenv::explain {
 namespace {
 
-/// A damaged record only means that there is less to go by.
-std::optional<JobRecord> readable_record(const std::string& id, const Environment& environment,
-                                         const SlurmSite& slurm) try {
-    return RecordStore(environment).find_only_in(id, slurm.cluster());
-} catch (const Error&) {
-    return std::nullopt;
+Explanation explain_logs(const OwnLogs& logs, const JobOutcome& outcome, const Surroundings& surroundings) {
+    auto [evidence, verdict, confirmation, is_no_text] = read_and_judge(logs, surroundings);
+    if (is_no_text) {
+        refuse(
+            "{} is not text; convert it first, as in `zcat FILE | gpuenv explain -`, or with `iconv -f UTF-16`; "
+            "otherwise give the job's id, or its output file such as slurm-ID.out",
+            logs.files == Strings{"-"} ? "standard input" : join(logs.files, ", "));
+    }
+    if (verdict.blame() == Blame::environment) {
+        check_with_files(*verdict.cause, evidence, surroundings, confirmation);
+        // The files can bear out the line, but not that it is this job's.
+        if (logs.is_in_doubt) confirmation.is_confirmed = false;
+    }
+    const Blame blame = verdict.blame();
+    const auto& job = surroundings.job;
+    Json report{{"blame", blame_name(blame)},
+                {"confirmed", confirmation.is_confirmed},
+                {"job", job ? Json(job->title()) : Json()},
+                {"name", or_null(job ? job->name : "")},
+                {"cluster", or_null(job ? job->cluster : "")},
+                {"profile", or_null(job ? job->profile : "")}};
+    report.update(outcome_json(outcome));
+    report.update({{"files", logs.files},
+                   {"lines", evidence.lines},
+                   {"checked", confirmation.checked},
+                   {"findings", findings_json(verdict, confirmation, surroundings)},
+                   {"array", nullptr}});
+    return {report, blame == Blame::none ? Exit::fine : blame == Blame::unknown ? Exit::unchecked : Exit::problem};
 }
 
-/// Puts together the job's record and what Slurm knows.
-void find_job(const std::string& id, Surroundings& surroundings) {
-    const SlurmSite slurm = SlurmSite::of_users_jobs(surroundings.environment);
-    const auto known = ask_slurm_about(id, slurm);
-    auto record = readable_record(known ? known->job.title() : id, surroundings.environment, slurm);
-    // That of another task of the array, which ran under other rules.
-    if (record && known && record->job.empty() && record->partition != known->job.partition) record.reset();
-    JobRecord& job = surroundings.job.emplace(record ? *record : known ? known->job : JobRecord());
-    surroundings.has_record = record.has_value();
-    if (known) {
-        surroundings.state = known->state;
-        surroundings.note = gate::note_in(known->comment);
-        job.job = known->job.job;
-        if (job.nodes.empty()) job.nodes = known->job.nodes;
-        if (job.output.empty()) job.output = known->job.output;
-    }
-    if (!record && !known) job.job = id;
-    if (!surroundings.note || surroundings.note->kind == gate::JobNote::Kind::memory_held) {
-        if (auto reported = note_from_nodes(job, slurm, surroundings.config_file))
-            surroundings.note = std::move(reported);
-    }
-    if (job.output.empty()) job.output.push_back(Path(job.directory) / fmt::format("slurm-{}.out", job.title()));
-    if (!record && !known && output_files(job).empty()) {
-        throw Error(
-            Exit::unchecked,
-            fmt::format(
-                "job {} has no record, and Slurm does not know it; give its output instead: gpuenv explain FILE", id));
-    }
+/// Of a job that nothing else is known of, there may be slurm-ID.out in this directory.
+KnownJob job_by_its_file(const FoundJob& found, const Environment& environment) {
+    KnownJob known;
+    known.job.job = found.id;
+    known.job.output = {fmt::format("slurm-{}.out", found.id)};
+    // That file does not tell which cluster's job wrote it.
+    const bool is_plainly_local =
+        found.slurm.is_local() &&
+        !has_any(RecordStore(environment).all(), [&](const JobRecord& record) { return record.title() == found.id; });
+    if (is_plainly_local && !output_files(known.job).empty()) return known;
+    throw Error(Exit::unchecked,
+                fmt::format("job {}{} has no record, and Slurm does not know it; give its output instead: gpuenv "
+                            "explain FILE",
+                            found.id, is_plainly_local ? "" : " of cluster " + quote(found.slurm.cluster())));
+}
+
+Explanation explain_job(FoundJob found, const Surroundings& command) {
+    if (found.jobs.empty()) found.jobs = {job_by_its_file(found, command.environment)};
+    LogFinder finder = log_finder_for(found, command.environment);
+    const NotesOfNodes notes = read_node_notes(found.jobs, found.slurm, command.config_file);
+    const ArrayReport array = found.is_array ? report_on_array(found, finder, notes) : ArrayReport();
+
+    KnownJob job = found.jobs.at(array.chosen);
+    borrow_record(job, found, command.environment);
+    const OwnLogs logs = finder.logs_of(job);
+    const JobOutcome outcome = outcome_with(job, logs);
+    Explanation explanation = explain_logs(logs, outcome, surroundings_of(job, outcome, notes, command));
+    explanation.json["array"] = array.json;
+    if (!found.slurm.is_local())
+        explanation.json["checked"].push_back(fmt::format("This is a job of cluster {}.", quote(job.job.cluster)));
+    return explanation;
 }
 
 }  // namespace
 
 Explanation explain_failure(const std::string& subject, const Path& config_file, const Environment& environment) {
-    Surroundings surroundings{config_file, environment, std::nullopt};
-    Strings files;
-    if (is_job_id(subject)) {
-        find_job(subject, surroundings);
-        const std::vector<Path> found = output_files(*surroundings.job);
-        files.assign(found.begin(), found.end());
-    } else {
-        files = logs_named_by(subject);
-    }
-    Evidence evidence = read_logs(files);
-    if (surroundings.job && expand_hostlist(surroundings.job->nodes).size() > 1) evidence.has_several_nodes = true;
-    add_slurms_word(surroundings, evidence);
-
-    Verdict verdict = judge(evidence);
-    // No rule can match in an archive or in UTF-16, so the log would look healthy.
-    const bool has_known_cause = verdict.cause && verdict.blame() != Blame::unknown;
-    if (evidence.starts_as_binary &&
-        (surroundings.job ? !verdict.cause && surroundings.state != "COMPLETED" : !has_known_cause)) {
-        refuse(
-            "{} is not text; convert it first, as in `zcat FILE | gpuenv explain -`, or with `iconv -f UTF-16`; "
-            "otherwise give the job's id, or its output file such as slurm-ID.out",
-            subject == "-" ? "standard input" : join(files, ", "));
-    }
-    // Without a line to read, only Slurm can say that all went well.
-    if (evidence.lines == 0 &&
-        (verdict.cause ? verdict.cause->problem->traits.is_any_failure : surroundings.state != "COMPLETED"))
-        verdict.cause = Sign{.problem = &problem_called("no-output")};
-    Confirmation confirmation = confirm(verdict, evidence, surroundings);
-    if (files.empty()) {
-        for (const std::string& pattern : surroundings.job->output)
-            confirmation.checked.push_back(
-                fmt::format("There is no file {}.", output_name(pattern, *surroundings.job)));
-    }
-
-    const Blame blame = verdict.blame();
-    return {{{"blame", blame_name(blame)},
-             {"confirmed", confirmation.is_confirmed},
-             {"job", surroundings.job ? Json(surroundings.job->title()) : Json()},
-             {"profile", or_null(surroundings.job ? surroundings.job->profile : "")},
-             {"state", or_null(surroundings.state)},
-             {"files", files},
-             {"lines", evidence.lines},
-             {"checked", confirmation.checked},
-             {"findings", findings_json(verdict, confirmation, surroundings)}},
-            blame == Blame::none      ? Exit::fine
-            : blame == Blame::unknown ? Exit::unchecked
-                                      : Exit::problem};
+    const Surroundings command{config_file, environment, std::nullopt};
+    if (subject == "last") return explain_job(find_last_job(environment), command);
+    if (is_job_id(subject)) return explain_job(find_job(subject, environment), command);
+    return explain_logs({logs_named_by(subject)}, {}, command);
 }
 
 }  // namespace gpuenv::explain

@@ -12,7 +12,7 @@ struct Explanation {
     Exit status = Exit::fine;
 };
 
-/// `subject` is a job's id, a file, or "-" for standard input.
+/// `subject` is a job's id, "last", a file, or "-" for standard input.
 Explanation explain_failure(const std::string& subject, const Path& config_file, const Environment& environment);
 
 }  // namespace gpuenv::explain
