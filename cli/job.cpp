@@ -1,9 +1,10 @@
 #include <fmt/chrono.h>
 
 #include "command.hpp"
+#include "explain/job_list.hpp"
+#include "explain/job_reading.hpp"
 #include "record/programs.hpp"
 #include "record/record_report.hpp"
-#include "record/store.hpp"
 
 namespace gpuenv::cli {
 namespace {
@@ -14,36 +15,71 @@ std::string start_time(const JobRecord& record) {
     return fmt::format("{:%F %R}", fmt::localtime(record.time));
 }
 
+/// What the table shows of an outcome. Each is empty if it is not known.
+struct OutcomeText {
+    std::string state, exit, time, cause;
+
+    explicit OutcomeText(const Json& outcome) {
+        if (!outcome["state"].is_null()) state = outcome["state"];
+        if (!outcome["exit_code"].is_null()) exit = outcome["exit_code"].dump();
+        if (!outcome["signal"].is_null()) exit = "signal " + outcome["signal"].dump();
+        if (!outcome["seconds"].is_null()) time = explain::duration_text(outcome["seconds"]);
+        if (!outcome["cause"].is_null()) cause = outcome["cause"];
+    }
+};
+
+Json json_with_outcome(const JobRecord& record, const Json& outcome) {
+    Json document = job_json(record);
+    document.update(outcome);
+    return document;
+}
+
 void list_jobs(const Invocation& invocation) {
-    std::vector<JobRecord> records = RecordStore(invocation.environment).all();
-    const std::size_t total = records.size();
-    if (!invocation.option("all")) records.resize(std::min(total, recent_jobs));
+    const auto [jobs, total, has_slurm_answered] =
+        explain::list_jobs(invocation.environment, invocation.option("all") ? SIZE_MAX : recent_jobs,
+                           invocation.json ? explain::Arrays::by_record : explain::Arrays::as_one);
     if (invocation.json) {
         Json list = Json::array();
-        for (const JobRecord& record : records) list.push_back(job_json(record));
+        for (const auto& [record, outcome] : jobs) list.push_back(json_with_outcome(record, outcome));
         return print_json({{"jobs", list}});
     }
-    if (records.empty()) return fmt::print("There are no records yet. A job gets one when it starts with a profile.\n");
-    std::vector<Strings> rows{{"JOB", "STARTED", "PARTITION", "NODES", "PROFILE", "NAME"}};
-    for (const JobRecord& record : records) {
-        rows.push_back({record.title(), start_time(record), record.partition, excerpt(record.nodes, 24), record.profile,
-                        excerpt(record.name, 40)});
+    if (jobs.empty()) return fmt::print("There are no records yet. A job gets one when it starts with a profile.\n");
+    std::vector<Strings> rows{
+        {"JOB", "STARTED", "STATE", "EXIT", "TIME", "CAUSE", "PARTITION", "NODES", "PROFILE", "NAME"}};
+    for (const auto& [record, outcome] : jobs) {
+        const OutcomeText text(outcome);
+        const bool is_array = outcome.contains("states");
+        rows.push_back({is_array ? record.array_job : record.title(), start_time(record),
+                        is_array ? explain::states_text(outcome["states"]) : text.state, text.exit, text.time,
+                        excerpt(text.cause, 40), record.partition, is_array ? "" : excerpt(record.nodes, 24),
+                        record.profile, excerpt(record.name, 40)});
+        std::ranges::replace(rows.back(), "", "-");
     }
     print_table(rows);
-    if (total > records.size()) fmt::print("`gpuenv job --all` lists all {}.\n", total);
+    if (!has_slurm_answered) fmt::print("slurmctld did not answer, so some states may be missing.\n");
+    if (total > jobs.size()) fmt::print("`gpuenv job --all` lists all {}.\n", total);
 }
 
 void print_what_is_missing(const JobRecord& record) {
     for (const std::string& gap : gaps_in(record)) fmt::print("\n{}\n", gap);
 }
 
-void show_job(const JobRecord& record, const Invocation& invocation) {
-    const Json document = job_json(record);
+void show_job(const JobRecord& record, bool is_array, const Invocation& invocation) {
+    const Json outcome = explain::outcome_of_record(record, is_array, invocation.environment);
+    const Json document = json_with_outcome(record, outcome);
     if (invocation.json) return print_json(document);
-    std::vector<Strings> rows{{"job", record.title()},
-                              {"name", record.name},
-                              {"started", start_time(record)},
-                              {"directory", record.directory}};
+    std::vector<Strings> rows{
+        {"job", record.title()}, {"cluster", record.cluster}, {"name", record.name}, {"started", start_time(record)}};
+    const OutcomeText text(outcome);
+    for (const Strings& row :
+         std::vector<Strings>{{"state", text.state.empty() ? "unknown" : text.state},
+                              {"exit", text.exit},
+                              {"time", text.time},
+                              {"cause", text.cause},
+                              {"array", is_array ? explain::states_text(outcome["states"]) : ""}}) {
+        if (!row[1].empty()) rows.push_back(row);
+    }
+    rows.push_back({"directory", record.directory});
     for (const std::string& file : document["output"].get<Strings>()) rows.push_back({"output", file});
     for (const Fact& fact : facts_of(record)) rows.push_back({fact.subject, fact.value});
     print_table(rows);
@@ -76,18 +112,18 @@ void compare_jobs(const JobRecord& first, const JobRecord& second, const Invocat
 
 void run_job(const Invocation& invocation) {
     if (invocation.name.empty()) return list_jobs(invocation);
-    const JobRecord first = required_record(invocation.name, invocation.environment);
+    const auto [first, is_array] = explain::record_named(invocation.name, invocation.environment);
     const Value other = invocation.option("other");
-    other ? compare_jobs(first, required_record(*other, invocation.environment), invocation)
-          : show_job(first, invocation);
+    other ? compare_jobs(first, explain::record_named(*other, invocation.environment).record, invocation)
+          : show_job(first, is_array, invocation);
 }
 
 }  // namespace
 
 void add_job(CLI::App& app, Invocation& invocation) {
     CLI::App& command = add_command(app, "job", "List your recent jobs, show what one ran with, or compare two",
-                                    {"gpuenv job", "gpuenv job 1234", "gpuenv job 1180 1234"});
-    command.add_option("ID", invocation.name, "A job");
+                                    {"gpuenv job", "gpuenv job 1234", "gpuenv job 1180 last"});
+    command.add_option("ID", invocation.name, "A job's id, or last");
     command.add_option_function<std::string>(
         "OTHER", [&](const std::string& id) { invocation.options["other"] = id; }, "A job to compare it with");
     add_switch(command, invocation, "all", fmt::format("List all records, and not only the last {}", recent_jobs));
