@@ -60,10 +60,12 @@ Explanation explain_job(FoundJob found, const Surroundings& command) {
     const ArrayReport array = found.is_array ? report_on_array(found, finder, notes) : ArrayReport();
 
     KnownJob job = found.jobs.at(array.chosen);
-    borrow_record(job, found, command.environment);
+    const bool has_software = add_software(job, found, command.environment);
     const OwnLogs logs = finder.logs_of(job);
     const JobOutcome outcome = outcome_with(job, logs);
-    Explanation explanation = explain_logs(logs, outcome, surroundings_of(job, outcome, notes, command));
+    Surroundings surroundings = surroundings_of(job, outcome, notes, command);
+    surroundings.has_record = has_software;
+    Explanation explanation = explain_logs(logs, outcome, surroundings);
     explanation.json["array"] = array.json;
     if (!found.slurm.is_local())
         explanation.json["checked"].push_back(fmt::format("This is a job of cluster {}.", quote(job.job.cluster)));

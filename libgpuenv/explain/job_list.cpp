@@ -121,9 +121,7 @@ private:
         return clusters_[record.cluster].by_leader[leader_of(record)];
     }
 
-    KnownJob known_job(const JobRecord& record) {
-        return joined(with_own_end(record, store_), owner_, in_slurm(record));
-    }
+    KnownJob known_job(const JobRecord& record) { return joined(record, owner_, in_slurm(record)); }
 
     LogFinder& finder() {
         if (!finder_) {

@@ -20,8 +20,7 @@ constexpr UnixTime longest_usual_wait = 7 * one_day;
 /// A damaged record only means that there is less to go by.
 std::optional<JobRecord> readable_record(const RecordStore& store, const std::string& id,
                                          const std::string& cluster) try {
-    const auto record = store.find_only_in(id, cluster);
-    return record ? std::optional(with_own_end(*record, store)) : std::nullopt;
+    return store.find_only_in(id, cluster);
 } catch (const Error&) {
     return std::nullopt;
 }
@@ -93,15 +92,6 @@ std::vector<int> KnownJob::numbers() const {
 uid_t owner_of(const RecordStore& store) {
     struct stat status {};
     return getuid() == 0 && stat(store.directory().c_str(), &status) == 0 ? status.st_uid : getuid();
-}
-
-JobRecord with_own_end(JobRecord record, const RecordStore& store) {
-    if (!record.job.empty()) return record;
-    const std::vector<JobRecord> tasks = store.tasks_of(record);
-    if (const auto* own = find_first(tasks, [&](const JobRecord& one) { return one.array_task == record.array_task; }))
-        return *own;
-    record.end = {};
-    return record;
 }
 
 bool is_same_job(const JobRecord& record, uid_t owner, const SlurmJob& slurm) {
@@ -191,14 +181,19 @@ FoundJob find_job(const std::string& id, const Environment& environment) {
     }));
 }
 
-void borrow_record(KnownJob& task, const FoundJob& array, const Environment& environment) {
-    if (task.has_record || !task.slurm || task.job.array_job.empty()) return;
+bool add_software(KnownJob& task, const FoundJob& found, const Environment& environment) {
+    if (task.job.array_job.empty() || (task.has_record && !task.job.is_of_sibling)) return task.has_record;
     const RecordStore store(environment);
-    auto record = readable_record(store, task.job.title(), array.slurm.cluster());
-    if (!record || record->partition != task.job.partition || !is_same_job(*record, owner_of(store), *task.slurm))
-        return;
+    const std::string partition = task.slurm ? task.slurm->job.partition : task.job.partition;
+    auto record = readable_record(store, task.job.title(), found.slurm.cluster());
+    if (!record || record->partition != partition ||
+        (task.slurm && !is_same_job(*record, owner_of(store), *task.slurm))) {
+        if (task.job.partition != partition) task.job.profile.clear();
+        return false;
+    }
     if (!task.job.output.empty()) record->output = task.job.output;
-    task = with_slurms_word(*record, *task.slurm);
+    task = task.slurm ? with_slurms_word(*record, *task.slurm) : KnownJob{*record, true};
+    return true;
 }
 
 const Submitted* last_of(const std::vector<Submitted>& jobs) {

@@ -22,9 +22,6 @@ struct KnownJob {
 /// Whose jobs the records are of. Root may read another user's.
 uid_t owner_of(const RecordStore& store);
 
-/// A record that was made from another task's gets what the store knows of its own task, and never that other's end.
-JobRecord with_own_end(JobRecord record, const RecordStore& store);
-
 /// Job ids come round again, so an equal id is not enough. Both must be of one cluster.
 bool is_same_job(const JobRecord& record, uid_t owner, const SlurmJob& slurm);
 
@@ -47,8 +44,9 @@ struct FoundJob {
 /// If several jobs have had this id, the user's own comes first, and then the latest.
 FoundJob find_job(const std::string& id, const Environment& environment);
 
-/// Gives a task without a record of its own that of another task, if there is one that ran under the same rules.
-void borrow_record(KnownJob& task, const FoundJob& array, const Environment& environment);
+/// Most tasks of a large array have no software in their record, so they get another task's, if that ran under the
+/// same rules. Returns whether the job's software is known then.
+bool add_software(KnownJob& task, const FoundJob& found, const Environment& environment);
 
 /// A job that may be the user's last.
 struct Submitted {

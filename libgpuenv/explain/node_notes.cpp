@@ -116,11 +116,7 @@ std::optional<NoteForJob> note_for(const KnownJob& job, const NotesOfNodes& note
 std::optional<std::vector<GateDrain>> drains_since(const KnownJob& job, const NotesOfNodes& notes) {
     if (!notes.has_slurm_answered) return std::nullopt;
     const Strings names = expand_hostlist(job.job.nodes);
-    // Only a job with GPUs has any in its record. Under a cgroup, the variable has the right count but not the numbers.
-    const Strings visible = words(text_of(job.job.variables, "CUDA_VISIBLE_DEVICES"), ",");
-    const bool has_counted = !job.job.details.gpus.empty() && names.size() == 1;
-    const int gpus =
-        std::max(job.slurm ? job.slurm->gpus_per_node : 0, has_counted ? static_cast<int>(visible.size()) : 0);
+    const int gpus = std::max(job.slurm ? job.slurm->gpus_per_node : 0, names.size() == 1 ? job.job.gpu_count : 0);
     const bool is_running = job.slurm && is_active(job.slurm->state);
     std::vector<GateDrain> drains;
     for (const std::string& name : names) {

@@ -3,6 +3,7 @@
 import json
 import os
 
+from tools.cluster import wait_until
 from tools.files import write
 
 OOM = "echo 'RuntimeError: CUDA out of memory.'; exit 1"
@@ -27,8 +28,14 @@ def report(cluster, *words, env=None):
     return json.loads(result.stdout)
 
 
-def edit_record(store, job, **fields):
+def ended_record(store, job):
     [file] = store.glob(f"{job}@*.json")
+    wait_until(lambda: json.loads(file.read_text())["end"]["time"], f"the end in the record of job {job}")
+    return file
+
+
+def edit_record(store, job, **fields):
+    file = ended_record(store, job)
     record = json.loads(file.read_text()) | fields
     file.write_text(json.dumps(record))
     return record

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from test.slurm.outcomes import BUG, OOM, accounting, edit_record, forgotten, own_store, ran, report
+from test.slurm.outcomes import BUG, OOM, accounting, edit_record, ended_record, forgotten, own_store, ran, report
 from test.support import Like, marked
 
 ALPHA = "--gpuenv=alpha"
@@ -24,16 +24,15 @@ def accounted(cluster, job, **fields):
 
 @pytest.mark.parametrize("mode", ["truncate", "append"])
 @pytest.mark.parametrize("second", [[], [ALPHA]], ids=["no record", "record"])
-def test_a_job_is_not_blamed_for_the_next_jobs_errors(cluster, scratch, mode, second):
+def test_a_job_is_not_blamed_for_the_next_jobs_errors(cluster, scratch, store, mode, second):
     options = [f"--output={scratch}/result.out", f"--open-mode={mode}"]
     good, bad = ran(cluster, "echo fine", ALPHA, *options), ran(cluster, "exit 3", ALPHA, *options)
     last = ran(cluster, BUG, *second, *options)
+    ended_record(store, good)
     for env in [None, forgotten(cluster)] if second else [None]:
         reports = [report(cluster, "explain", job, env=env) for job in (good, bad, last)]
-        assert [found["blame"] for found in reports[1:]] == ["unknown", "program"]
-        assert (reports[0]["blame"] != "program", reports[0]["files"]) == (True, [])
+        assert [found["blame"] for found in reports] == ["none", "unknown", "program"]
         assert reports[1]["checked"][-1] == Like(f"...result.out is also the output of job {last}...")
-    assert report(cluster, "explain", good)["blame"] == "none"
     assert report(cluster, "job", bad)["cause"] == "no-output"
 
 
@@ -75,11 +74,12 @@ def test_a_record_of_an_earlier_job_with_the_same_id_is_not_joined(cluster, scra
     assert report(cluster, "job", job)["state"] == "COMPLETED"
 
 
-def test_another_users_job_with_the_same_id_is_not_joined(cluster):
+def test_another_users_job_with_the_same_id_is_not_joined(cluster, store):
     job = ran(cluster, BUG, ALPHA)
+    ended_record(store, job)
     others = accounted(cluster, job, State="TIMEOUT", UID=cluster.user.pw_uid + 1, End=int(time.time()))
     found = report(cluster, "explain", job, env=forgotten(cluster, sacct=accounting(others)))
-    assert (found["blame"], found["state"] != "TIMEOUT") == ("program", True)
+    assert (found["blame"], found["state"], found["state_from"]) == ("program", "FAILED", "record")
 
 
 def test_a_job_id_belongs_to_the_cluster_that_the_user_talks_to(cluster):

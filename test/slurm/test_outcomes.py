@@ -9,7 +9,18 @@ import time
 import pytest
 
 from test.hung_mount import hung_mount
-from test.slurm.outcomes import BUG, OOM, accounting, edit_record, forgotten, own_store, ran, report, with_commands
+from test.slurm.outcomes import (
+    BUG,
+    OOM,
+    accounting,
+    edit_record,
+    ended_record,
+    forgotten,
+    own_store,
+    ran,
+    report,
+    with_commands,
+)
 from test.support import Like, marked, output
 from tools.cluster import wait_until
 from tools.files import write
@@ -71,7 +82,7 @@ def test_the_list_asks_slurm_once_and_has_one_row_for_an_array(cluster, scratch)
 def test_a_job_that_slurm_has_forgotten_has_its_state_from_its_record_and_its_log(cluster, scratch, store):
     bad, stopped, lost = ran(cluster, OOM, ALPHA), cancelled(cluster, scratch), ran(cluster, "true", ALPHA)
     edit_record(store, bad, end={"time": edit_record(store, bad)["time"] + 75, "exit_code": 1, "signal": 0})
-    edit_record(store, stopped, end={"time": int(time.time()), "exit_code": 0, "signal": 15})
+    ended_record(store, stopped)
     edit_record(store, lost, end={"time": 0, "exit_code": 0, "signal": 0})
     later = forgotten(cluster)
     assert {job["job"]: ending(job) for job in report(cluster, "job", env=later)["jobs"]} == {
@@ -91,7 +102,7 @@ def test_a_state_that_comes_from_the_log_confirms_nothing(cluster):
 
 def test_the_list_comes_when_slurmctld_does_not_answer(cluster, store):
     job = ran(cluster, OOM, ALPHA)
-    edit_record(store, job, end={"time": int(time.time()), "exit_code": 1, "signal": 0})
+    ended_record(store, job)
     slurmctld = cluster.daemons[1]
     slurmctld.send_signal(signal.SIGSTOP)
     try:
@@ -157,3 +168,17 @@ def test_an_arrays_tasks_are_grouped_by_cause(cluster):
     assert report(cluster, "explain", f"{array}_77")["state"] == "PENDING"
     os.truncate(cluster.home / f"slurm-{array}_5.out", 1 << 30)
     assert report(cluster, "explain", array)["array"]["not_read"] == "5"
+
+
+def test_a_task_whose_record_has_made_room_keeps_its_outcome(cluster):
+    """Tasks 0, 32 and 64 take turns at one file."""
+    array = ran(cluster, f"case $SLURM_ARRAY_TASK_ID in 0) {OOM} ;; 32) {BUG} ;; esac", ALPHA, "--array=0,32,64%1")
+    later = forgotten(cluster)
+    wait_until(lambda: table(cluster, later)[array]["STATE"] == "1 COMPLETED, 2 FAILED", "the tasks' ends")
+    assert ending(report(cluster, "job", f"{array}_32", env=later)) == ("FAILED", 1, None, "python-exception")
+    explained = report(cluster, "explain", array, env=later)
+    assert (explained["job"], explained["profile"]) == (f"{array}_0", "alpha")
+    assert [(cause["id"], cause["tasks"]) for cause in explained["array"]["causes"]] == [
+        ("gpu-memory", "0"),
+        ("python-exception", "32"),
+    ]
