@@ -33,9 +33,9 @@ void add_slurms_word(const Surroundings& surroundings, Evidence& evidence);
 /// where the log has only an unexplained error of CUDA's. A log that is in doubt may have another job's lines.
 Confirmation confirm(Verdict& verdict, const Surroundings& surroundings, bool is_log_in_doubt);
 
-/// For a cause in the environment: asks doctor, and looks for a missing library in the site's profiles. It sees the
-/// files as they are now, on this machine.
-void check_with_files(const Sign& cause, const Evidence& evidence, const Surroundings& surroundings,
-                      Confirmation& confirmation);
+/// Adds what the job's programs were seen to load. For a cause in the environment, it then asks doctor, and looks for a
+/// missing library in the site's profiles. It sees the files as they are now, on this machine.
+void check_with_software(Verdict& verdict, const Evidence& evidence, const Surroundings& surroundings,
+                         Confirmation& confirmation);
 
 }  // namespace gpuenv::explain

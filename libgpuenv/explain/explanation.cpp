@@ -15,11 +15,9 @@ Explanation explain_logs(const OwnLogs& logs, const JobOutcome& outcome, const S
             "otherwise give the job's id, or its output file such as slurm-ID.out",
             logs.files == Strings{"-"} ? "standard input" : join(logs.files, ", "));
     }
-    if (verdict.blame() == Blame::environment) {
-        check_with_files(*verdict.cause, evidence, surroundings, confirmation);
-        // The files can bear out the line, but not that it is this job's.
-        if (logs.is_in_doubt) confirmation.is_confirmed = false;
-    }
+    check_with_software(verdict, evidence, surroundings, confirmation);
+    // The files can bear out the line, but not that it is this job's.
+    if (verdict.blame() == Blame::environment && logs.is_in_doubt) confirmation.is_confirmed = false;
     const Blame blame = verdict.blame();
     const auto& job = surroundings.job;
     Json report{{"blame", blame_name(blame)},

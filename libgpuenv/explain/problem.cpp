@@ -12,9 +12,9 @@ std::string_view blame_name(Blame blame) {
 
 std::vector<const Problem*> all_problems() {
     std::vector<const Problem*> all;
-    for (const auto table :
-         {software_problems(), gpu_software_problems(), toolchain_problems(), job_script_problems(), program_problems(),
-          resource_problems(), gpu_problems(), network_problems(), unexplained_problems(), harmless_lines()}) {
+    for (const auto table : {software_problems(), gpu_software_problems(), toolchain_problems(), job_script_problems(),
+                             program_problems(), resource_problems(), gpu_problems(), network_problems(),
+                             unexplained_problems(), observed_problems(), harmless_lines()}) {
         for (const Problem& problem : table) all.push_back(&problem);
     }
     return all;

@@ -102,6 +102,7 @@ std::span<const Problem> resource_problems();
 std::span<const Problem> gpu_problems();
 std::span<const Problem> network_problems();
 std::span<const Problem> unexplained_problems();
+std::span<const Problem> observed_problems();
 std::span<const Problem> harmless_lines();
 
 std::vector<const Problem*> all_problems();
