@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from test.bench.measure import Command, Trial, medians, peak_megabytes, report, trial
+from test.bench.measure import Command, Trial, in_turns, medians, peak_megabytes, report, report_paired, trial
 from tools import deps
 from tools.cluster import Cluster
 from tools.files import write
@@ -28,9 +28,8 @@ def cu124() -> dict[str, object]:
 
 def without_modules(cluster: Cluster) -> None:
     config = {"profiles": {"cu124": cu124()}}
-    bare, ours = medians(100, srun(cluster, None), srun(cluster, config, "--gpuenv=cu124"))
-    figures = f"{ours:.1f} ms, against {bare:.1f} ms for a bare `srun true`: {ours / bare:.2f} times"
-    report("A profile with a toolkit and NCCL", figures, "at most 1.10 times", ours / bare <= 1.10)
+    bare, ours = in_turns(400, srun(cluster, None), srun(cluster, config, "--gpuenv=cu124"))
+    report_paired("`srun true` with a toolkit, NCCL and a record, beside one without the plugin", ours, bare, 0.05)
     cluster.configure(config | {"partitions": [{"match": "gpu", "default": "cu124"}]})
     size = peak_megabytes(cluster, [cluster.gpuenv, "--config", cluster.config, "helper", "--", "gpu"])
     report("The helper's memory, without modules", f"{size:.1f} MB", "under 16 MB", size < 16)

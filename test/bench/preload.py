@@ -7,6 +7,21 @@ from tools import deps
 from tools.cluster import Cluster
 
 
+def file_calls_of_watching(cluster: Cluster, importing: Command) -> None:
+    """In a real job with a GPU. The loading of the preload library counts, and so does reading a directory."""
+
+    def count(config: dict[str, object]) -> int:
+        cluster.configure({"profiles": {"p": {}}} | config)
+        trace = cluster.home / "trace"
+        kinds = "trace=%file,getdents64,getcwd"
+        cluster.run("srun", "--gpus=1", "--gpuenv=p", "strace", "-fqq", "-e", kinds, "-o", trace, *importing)
+        return sum("resumed>" not in line for line in trace.read_text().splitlines())
+
+    watched, plain = count({}), count({"job_records": False})
+    figures = f"{watched}, against {plain} without a record: {watched - plain} more"
+    report("File calls of `import torch` (2.5.1) while it is watched", figures, "at most 20 more", watched - plain <= 20)
+
+
 def run(cluster: Cluster) -> None:
     nccl = deps.site_nccl() / "lib/libnccl.so.2"
     directories = f"{nccl.parent}:{deps.toolkit_libraries('cuda-12.4')}"
@@ -26,3 +41,4 @@ def run(cluster: Cluster) -> None:
     figures = f"{median(under):.0f} ms, against {median(without):.0f} ms without it; "
     figures += f"pair by pair {ratio - 1:+.1%} (95% interval: {low - 1:+.1%} to {high - 1:+.1%})"
     report("`import torch` (2.5.1) under the preload", figures, "at most 2% more", ratio <= 1.02)
+    file_calls_of_watching(cluster, importing)
