@@ -90,7 +90,7 @@ std::vector<int> KnownJob::numbers() const {
 }
 
 uid_t owner_of(const RecordStore& store) {
-    struct stat status {};
+    struct stat status{};
     return getuid() == 0 && stat(store.directory().c_str(), &status) == 0 ? status.st_uid : getuid();
 }
 

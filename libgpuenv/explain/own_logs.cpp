@@ -34,8 +34,7 @@ bool came_before(const JobRun& other, const JobRun& job) {
 
 /// Whether these ids are among the numbers in `name`, one after the other.
 bool has_ids(std::string name, const Strings& ids) {
-    std::ranges::replace_if(
-        name, [](char c) { return c < '0' || c > '9'; }, ' ');
+    std::ranges::replace_if(name, [](char c) { return c < '0' || c > '9'; }, ' ');
     const Strings numbers = words(name);
     const auto is_same = [](const std::string& number, const std::string& id) {
         return !id.empty() && parse_number(number) == parse_number(id);

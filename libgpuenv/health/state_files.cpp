@@ -49,9 +49,7 @@ std::optional<Descriptor> take_turn_at(const Path& path, Seconds timeout) {
     Descriptor file(open("/run/gpuenv.lock", O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
     // One byte of the file stands for each path.
     const auto place = static_cast<off_t>(std::hash<std::string>()(path) >> 2U);
-    struct flock byte {
-        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = place, .l_len = 1, .l_pid = 0
-    };
+    struct flock byte{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = place, .l_len = 1, .l_pid = 0};
     const auto is_not_taken = [&] { return !file || fcntl(file.get(), F_OFD_SETLK, &byte) == 0 || errno != EAGAIN; };
     if (!keep_trying(timeout, is_not_taken)) return std::nullopt;
     return file;
