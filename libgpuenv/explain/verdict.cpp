@@ -30,7 +30,10 @@ const Sign* first_error(const Signs& fatal) {
     const bool explains_exception = likely != nullptr && certain != nullptr && certain->role == Role::exception &&
                                     likely->order < certain->order &&
                                     likely->is_blamed_on({Blame::environment, Blame::gpu, Blame::resources});
-    const Sign* error = certain == nullptr || explains_exception ? likely : certain;
+    // A program that did not compile cannot be started.
+    const bool explains_absence = likely != nullptr && certain != nullptr && likely->order < certain->order &&
+                                  certain->traits().lacks_input && likely->problem == &problem_called("compile-error");
+    const Sign* error = certain == nullptr || explains_exception || explains_absence ? likely : certain;
     const Sign* late = find_first(fatal, [](const Sign& sign) { return sign.traits().is_reported_late; });
     return late != nullptr && error != nullptr && error->is_blamed_on({Blame::program}) ? late : error;
 }

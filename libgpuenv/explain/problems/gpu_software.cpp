@@ -79,6 +79,7 @@ constexpr std::array gpu_software_table{
             no kernel image is available
             NO_BINARY_FOR_GPU
             cudaErrorNoKernelImageForDevice
+            hipErrorNoBinaryForGpu
             is not compatible with the current PyTorch installation
             PyTorch no longer supports this GPU
             CUBLAS_STATUS_ARCH_MISMATCH
@@ -152,6 +153,9 @@ constexpr std::array gpu_software_table{
             no CUDA-capable device is detected
             CUDA_ERROR_NO_DEVICE
             cudaErrorNoDevice
+            No HIP GPUs are available
+            no ROCm-capable device is detected
+            hipErrorNoDevice
             Found no NVIDIA driver
             but torch.cuda.is_available() is False
             only supported with GPUs, no GPUs found

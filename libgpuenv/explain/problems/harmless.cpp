@@ -78,6 +78,8 @@ constexpr std::array harmless_table{
         )"}, {Role::harmless, R"(
             _STATUS_SUCCESS
             CUDA error: no error
+            HIP error: no error
+            HIP kernel errors might be asynchronously reported
             TORCH_USE_CUDA_DSA
             CUDA kernel errors might be asynchronously reported
             Search for `cudaError

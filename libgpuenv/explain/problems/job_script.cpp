@@ -61,6 +61,8 @@ constexpr std::array job_script_table{
         "Check its spelling, and that the job loads the module or activates the environment that has it.",
         {{{Role::cause, R"(
             execve(): *No such file or directory
+            execvp error on file *No such file or directory
+            executable file not found in $PATH
             bad interpreter
             could not find the specified executable
             unable to find the specified executable
@@ -72,7 +74,8 @@ constexpr std::array job_script_table{
             slurm_script: line *bin/*: No such file or directory
         )"}, {Role::cause, R"(
             FileNotFoundError:
-        )", is_raised_by_subprocess}}}},
+        )", is_raised_by_subprocess}}},
+        {.lacks_input = true}},
     Problem{"profile-failed", Blame::environment,
         "gpuenv could not give the job its profile, so the job did not start.",
         "Follow the advice in the line itself.",
@@ -132,15 +135,19 @@ constexpr std::array job_script_table{
         )"}}}},
     Problem{"not-executable", Blame::program,
         "The job script may not run or open a file.",
-        "If it is a program or a script, run `chmod +x` on it. Otherwise check its owner with `ls -ld`.",
+        "If it is a program or a script, run `chmod +x` on it. Otherwise check its path and its owner with "
+        "`ls -ld`.",
         {{{Role::cause, R"(
             execve(): *Permission denied
+            execvp error on file *Permission denied
+            unable to launch the specified application as it could not access
         )"}, {Role::setup, R"(
             : line *: Permission denied
             : line *: Is a directory
             bash: *: Permission denied
             bin/sh: *: Permission denied
-        )"}}}},
+        )"}}},
+        {.lacks_input = true}},
 };
 // clang-format on
 

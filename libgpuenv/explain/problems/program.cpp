@@ -10,6 +10,15 @@ bool is_about_own_code(const MatchedLine& line) {
     return !has_any(places, [&](const char* place) { return mentions(line.text, place); });
 }
 
+/// Compilers and linkers start a line with the source file.
+bool names_own_source(const MatchedLine& line) {
+    constexpr std::array endings{
+        ".c:", ".cc:", ".cpp:", ".cxx:", ".C:", ".h:", ".hpp:", ".H:", ".cu:", ".f90:", ".F90:"};
+    const Strings before = words(line.text.substr(0, line.start + 1));
+    return !before.empty() && is_about_own_code(line) &&
+           has_any(endings, [&](const char* ending) { return mentions(before.front(), ending); });
+}
+
 /// A path under bin/ is a command.
 bool is_about_no_program(const MatchedLine& line) {
     const std::string_view before = line.text.substr(0, line.text.rfind(": No such"));
@@ -175,6 +184,9 @@ constexpr std::array program_table{
             Illegal address during kernel execution
             misaligned address
             MISALIGNED_ADDRESS
+            hipErrorIllegalAddress
+            Memory access fault by GPU
+            HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION
         )"}, {Role::likely, R"(
             NVRM: Xid (
         )", is_programs_xid}}},
@@ -225,6 +237,11 @@ constexpr std::array program_table{
             not enough slots available
             More processors requested than permitted
             Invalid generic resource (gres) specification
+            srun: error: *Requested node configuration is not available
+            srun: error: *Memory specification can not be satisfied
+            srun: unrecognized option
+            All nodes which are allocated for this job are already filled
+            A request was made to bind to that would result in binding more
             are mutually exclusive
             Could not override '
             Cannot find primary config
@@ -249,6 +266,15 @@ constexpr std::array program_table{
             instance of 'std::length_error'
             double free or corruption
             free(): invalid
+            free(): double free
+            malloc(): corrupted
+            malloc(): invalid
+            malloc(): memory corruption
+            realloc(): invalid
+            munmap_chunk(): invalid
+            corrupted size vs. prev_size
+            corrupted double-linked list
+            buffer overflow detected
             stack smashing detected
             ERROR: AddressSanitizer
             Fortran runtime error
@@ -256,6 +282,11 @@ constexpr std::array program_table{
             Floating point exception
             MPI_ABORT was invoked
             application called MPI_Abort
+            MPI_ERR_*: invalid
+            Invalid rank has value
+            after MPI_FINALIZE was invoked
+            before MPI_INIT was invoked
+            Attempting to use an MPI routine
             ERROR: Lost atoms
             ERROR on proc *(*.cpp:
             ERROR: *(src/*.cpp:
@@ -281,8 +312,11 @@ constexpr std::array program_table{
         {{{Role::likely, R"(
             .cu(*): error
             .cuh(*): error
-            .cpp:*: error:
-        )", is_about_own_code}}}},
+        )", is_about_own_code}, {Role::likely, R"(
+            : error:
+            : undefined reference to
+            : multiple definition of
+        )", names_own_source}}}},
     Problem{"bad-input", Blame::program,
         "The program cannot read one of its files. The file is damaged, cut short or not allowed.",
         "Check that file. If an earlier job wrote it, check that job and the disk quota.",

@@ -15,6 +15,10 @@ constexpr std::array resources_table{
             Cuda*out of memory
             cuda*out of memory
             CUDA_ERROR_OUT_OF_MEMORY
+            HIP out of memory
+            hipErrorOutOfMemory
+            hipErrorMemoryAllocation
+            Out of GPU memory
             cudaErrorMemoryAllocation
             OutOfMemoryError:
             Failed to CUDA calloc
@@ -38,6 +42,7 @@ constexpr std::array resources_table{
             Insufficient memory on accelerator
         )"}, {Role::likely, R"(
             out of memory
+            HSA_STATUS_ERROR_OUT_OF_RESOURCES
             Unable to find a valid cuDNN algorithm
         )"}}}},
     Problem{"host-memory", Blame::resources,

@@ -62,6 +62,7 @@ constexpr std::array unexplained_table{
             Cuda failure
             CUDA failure
             CUDA_ERROR_
+            HIP error
             unhandled cuda error
             CUDA driver initialization failed
             No devices were found
@@ -184,6 +185,9 @@ constexpr std::array unexplained_table{
             exited on signal
             exited with non-zero status
             BAD TERMINATION
+            exiting improperly
+            MPI_ERRORS_ARE_FATAL (processes
+            Exiting because a job execution failed
             unable to reliably start one or more daemons
             (core dumped)
             FAILED (non-zero exit code
@@ -247,6 +251,7 @@ constexpr std::array unexplained_table{
             panicked at
             No such file or directory
             Cannot proceed
+            make: *] Error
             ❌ No *
             ❌ Fail
         )", is_a_complaint}, {Role::alarm, R"(
