@@ -110,6 +110,26 @@ constexpr std::array job_script_table{
             EnvironmentNotWritableError:
         )"}}},
         {.prepares = true}},
+    Problem{"container-failed", Blame::environment,
+        "The job's container did not start.",
+        "Check the image's path, and that every directory that you bind into it exists on the compute nodes.",
+        {{{Role::likely, R"(
+            FATAL: *could not open image
+            FATAL: *container creation failed
+            FATAL: *Unable to handle docker://
+            pyxis: couldn't start container
+            pyxis: failed to import docker image
+        )"}}}},
+    Problem{"no-license", Blame::environment,
+        "The program could not get a license.",
+        "Check that the job loads the program's module, and ask the admin whether a license is free.",
+        {{{Role::likely, R"(
+            License checkout failed
+            License Manager Error
+            Licensed number of users already reached
+            Cannot connect to license server
+            GurobiError: *icense
+        )"}}}},
     Problem{"broken-line", Blame::program,
         "The shell ran an option as a command, so the command above it ran without its options.",
         "In the job script, end the line above this option with a backslash. No space, comment or empty line may "

@@ -1,7 +1,14 @@
+#include "base/text.hpp"
 #include "explain/line_facts.hpp"
 
 namespace gpuenv::explain {
 namespace {
+
+/// A server that the job itself has started does not answer because it has died.
+bool is_about_another_host(const MatchedLine& line) {
+    constexpr std::array local{"localhost", "127.0.0.1", "0.0.0.0", "No such file"};
+    return !has_any(local, [&](const char* name) { return mentions(line.text, name); });
+}
 
 // clang-format off
 constexpr std::array network_table{
@@ -72,8 +79,31 @@ constexpr std::array network_table{
         {{{Role::likely, R"(
             ConnectionPool(host=*Max retries exceeded with url
             We couldn't connect to 'http
-            <urlopen error [Errno*]
+            <urlopen error
+            httpx.ConnectError
+            httpx.ConnectTimeout
+            ProxyError:
+            CondaHTTPError:
+            Run initialization has timed out
+        )", is_about_another_host}, {Role::setup, R"(
+            Could not resolve host
+            unable to resolve host address
         )"}}}},
+    Problem{"download-failed", Blame::network,
+        "A server broke off a transfer, or did not answer in time.",
+        "Submit the job again. Download large files on a login node first, or let the program retry.",
+        {{{Role::likely, R"(
+            ChunkedEncodingError:
+            IncompleteRead(
+            ContentTooShortError:
+            ConnectionPool(host=*Read timed out
+            httpx.ReadTimeout
+            httpx.RemoteProtocolError
+            ('Connection aborted.',
+            RemoteDisconnected:
+            HTTP Error 50
+            HTTPError: 50*Server Error
+        )", is_about_another_host}}}},
     Problem{"tcp-fallback", Blame::network,
         "NCCL found no fast network, and used TCP between the nodes. That is slow.",
         "If the cluster has a fast network, run `gpuenv doctor` in a job, and `srun -N2 gpuenv check`.",

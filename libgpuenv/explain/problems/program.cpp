@@ -94,10 +94,14 @@ constexpr std::array program_table{
         )"}, {Role::cause, R"(
             can't open file '*No such file or directory
             Fatal error: cannot open file '*No such file or directory
+            Unable to access jarfile
+            Can't open perl script
+            MissingInputException
         )"}, {Role::setup, R"(
             : line *: No such file or directory
             bash: *: No such file or directory
             bin/sh: *: No such file or directory
+            No rule to make target
         )", is_about_no_program}}},
         {.is_any_exception = true, .lacks_input = true}},
     Problem{"missing-directory", Blame::program,
@@ -298,6 +302,16 @@ constexpr std::array program_table{
             ERROR STOP
             Execution halted
             ERROR: LoadError:
+            Unrecognized function or variable
+            Undefined function *'
+            Error in *(line *)
+            Exception in thread "main"
+            ' panicked at
+            panic: runtime error
+            FOAM FATAL
+            Error termination via
+            ORCA finished by error termination
+            I REFUSE TO CONTINUE WITH THIS SICK JOB
             amrex::Abort
             Loss is nan
             loss is NaN
@@ -330,6 +344,11 @@ constexpr std::array program_table{
             BadZipFile:
             GatedRepoError:
             You are trying to access a gated repo
+            HTTP Error 401
+            HTTP Error 403
+            HTTP Error 404
+            Error: 401 Client Error
+            Error: 403 Client Error
             PermissionError: [Errno 13]
         )"}}}},
 };

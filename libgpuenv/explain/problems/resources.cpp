@@ -65,6 +65,13 @@ constexpr std::array resources_table{
             [Errno 12] Cannot allocate memory
             fork: Cannot allocate memory
             ArrayMemoryError:
+            cannot allocate vector of size
+            java.lang.OutOfMemoryError
+            OutOfMemoryError()
+            exceeds maximum array size preference
+            Out of memory. Type "help memory"
+            Allocation would exceed memory limit
+            memory allocation of * bytes failed
             instance of 'std::bad_alloc'
             insufficient virtual memory
             due to the node running low on memory

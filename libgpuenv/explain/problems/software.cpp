@@ -87,8 +87,13 @@ constexpr std::array software_table{
             cannot execute binary file
             Exec format error
             OMP: Error #15
+            UnsupportedClassVersionError
+            namespace * is already loaded, but * is required
+            namespace * is being loaded, but * is required
         )"}, {Role::likely, R"(
             Illegal instruction
+            package or namespace load failed
+            Please verify that both the operating system and the processor support
             signal 4 (SIGILL)
             Signal 4 (SIGILL)
             exitcode: -4)
@@ -103,7 +108,7 @@ constexpr std::array software_table{
         {.prepares = true,
          .doctors_ids = "version-mismatch unmet-requirement split-library shadowed-library damaged-file"}},
     Problem{"python-package", Blame::environment,
-        "A Python package is missing, or has the wrong version.",
+        "A package of Python, R, Julia or Perl is missing, or has the wrong version.",
         "Check that the job activates the right environment, and that the package is installed there.",
         {{{Role::cause, R"(
             Error: No module named
@@ -112,6 +117,9 @@ constexpr std::array software_table{
             DistributionNotFound:
             VersionConflict:
             there is no package called
+            ArgumentError: Package * not found
+            is required but does not seem to be installed
+            .pm in @INC
             Fatal Python error: init_fs_encoding
             Fatal Python error: Py_Initialize
         )"}, {Role::exception, R"(

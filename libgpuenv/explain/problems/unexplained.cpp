@@ -248,7 +248,6 @@ constexpr std::array unexplained_table{
             failed: *
             terminate called
             Check failed:
-            panicked at
             No such file or directory
             Cannot proceed
             make: *] Error
