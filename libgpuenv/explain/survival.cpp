@@ -12,7 +12,7 @@ constexpr std::uint64_t half_a_page = 25;
 constexpr std::uint64_t a_page = 60;
 
 bool names_a_blame(const Sign& sign) {
-    return !sign.has_role({Role::fallback, Role::probe, Role::lasting, Role::setup}) &&
+    return !sign.has_role({Role::fallback, Role::probe, Role::lasting, Role::setup, Role::complaint}) &&
            !sign.is_blamed_on({Blame::unknown});
 }
 

@@ -25,6 +25,21 @@ bool is_about_no_program(const MatchedLine& line) {
     return !mentions(before.substr(std::min(before.rfind(": "), before.size())), "bin/");
 }
 
+bool is_called_an_error(const MatchedLine& line) {
+    const std::string text = lowercase(line.text.substr(0, line.end));
+    return mentions(text, "error") || mentions(text, "fatal") || mentions(text, "failed");
+}
+
+/// In the program's own words. Libraries, commands and devices are files too, but not the program's.
+bool says_that_a_file_is_missing(const MatchedLine& line) {
+    constexpr std::array files{"file", "directory", "folder", "path", " /", "'/", "./"};
+    constexpr std::array others{".so",   "librar", "command", "module", "executable", "environment", "bin/",  "/dev/",
+                                "/sys/", "/proc/", "slurm",   "cuda",   "denied",     "conda",       "python"};
+    const std::string text = lowercase(line.text);
+    const auto says = [&](const char* part) { return mentions(text, part); };
+    return is_called_an_error(line) && has_any(files, says) && !has_any(others, says);
+}
+
 bool is_raised_by_writing(const MatchedLine& line) {
     constexpr std::array marks{"'w'",   "\"w\"", "'wb",  "\"wb",   "'w+",      "\"w+",  "'wt'",     "'a'",
                                "\"a\"", "'a+",   "\"a+", "mkdir(", "savefig(", "save(", "savetxt(", ".write_text("};
@@ -79,7 +94,21 @@ constexpr std::array program_table{
         )", is_programs_own_error}, {Role::cause, R"(
             most likely due to a circular import
             cannot import name '*.py)
-        )", is_about_own_code}}},
+        )", is_about_own_code}, {Role::complaint, R"(
+            ' object has no attribute
+            ' object is not subscriptable
+            ' object is not callable
+            ' object is not iterable
+            indices must be integers
+            list index out of range
+            is out of bounds for axis
+            name '*' is not defined
+            got an unexpected keyword argument
+            required positional argument
+            could not be broadcast together
+            unsupported operand type(s)
+            values to unpack (expected
+        )", is_called_an_error}}},
         {.is_any_exception = true, .may_follow_cancellation = true}},
     Problem{"missing-file", Blame::program,
         "A file or a directory does not exist.",
@@ -102,7 +131,17 @@ constexpr std::array program_table{
             bash: *: No such file or directory
             bin/sh: *: No such file or directory
             No rule to make target
-        )", is_about_no_program}}},
+        )", is_about_no_program}, {Role::complaint, R"(
+            No such file or directory
+            does not exist
+            not found
+            not open
+            Unable to open
+            unable to open
+            Failed to open
+            failed to open
+            Error opening
+        )", says_that_a_file_is_missing}}},
         {.is_any_exception = true, .lacks_input = true}},
     Problem{"missing-directory", Blame::program,
         "The job writes a file into a directory that does not exist.",
