@@ -91,13 +91,53 @@ Strings other_streams(const Path& file, bool wants_errors) {
     return found;
 }
 
+/// A file's name, split into the stream that it names and the words that name its job.
+struct NameParts {
+    bool names_errors = false;
+    bool names_output = false;
+    Strings job;
+};
+
+NameParts parts_of(const Path& file) {
+    NameParts parts{.names_output = file.extension() == ".log", .job = {}};
+    for (const std::string& word : words(file.filename().native(), "._-")) {
+        const bool is_output = has_any(words_for_streams, [&](const auto& pair) { return pair.first == word; });
+        const bool is_errors = has_any(words_for_streams, [&](const auto& pair) { return pair.second == word; });
+        parts.names_output = parts.names_output || is_output;
+        parts.names_errors = parts.names_errors || is_errors;
+        if (!is_output && !is_errors && word != "log" && word != "txt") parts.job.push_back(word);
+    }
+    parts.names_output = parts.names_output && !parts.names_errors;
+    return parts;
+}
+
+/// People name the two files freely, as in run_output.txt and run_error_log.txt.
+Strings freely_named_streams(const Path& file) {
+    const NameParts own = parts_of(file);
+    Strings found;
+    if (own.job.empty() || !(own.names_output || own.names_errors)) return found;
+    std::error_code error;
+    std::filesystem::directory_iterator entry(file.has_parent_path() ? file.parent_path() : ".", error);
+    for (; !error && entry != std::filesystem::directory_iterator(); entry.increment(error)) {
+        const Path other = file.parent_path() / entry->path().filename();
+        if (!mentions(other.filename().native(), own.job.back())) continue;
+        const NameParts parts = parts_of(other);
+        const bool is_other_stream = own.names_errors ? parts.names_output : parts.names_errors;
+        if (is_other_stream && parts.job == own.job && is_text_log(other) && !same_file(other, file))
+            found.push_back(other);
+    }
+    return found;
+}
+
 }  // namespace
 
 Strings logs_named_by(const std::string& file) {
     if (file == "-") return {file};
     require_log(file);
-    const Strings errors = other_streams(file, true);
-    const Strings outputs = other_streams(file, false);
+    Strings errors = other_streams(file, true);
+    Strings outputs = other_streams(file, false);
+    if (errors.empty() && outputs.empty())
+        (parts_of(file).names_errors ? outputs : errors) = freely_named_streams(file);
     if (errors.size() + outputs.size() != 1) return {file};
     return errors.empty() ? Strings{outputs.front(), file} : Strings{file, errors.front()};
 }

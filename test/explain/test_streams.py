@@ -24,6 +24,8 @@ def explained(host, file):
         ("x.stdout", "x.stderr"),
         ("output_12.txt", "error_12.txt"),
         ("output_12.out", "error_12.err"),
+        ("run_output.txt", "run_error_log.txt"),
+        ("run_12.log", "run_12_error.log"),
         ("out/x.log", "err/x.log"),
         ("out/x.out", "err/x.err"),
     ],
@@ -36,7 +38,13 @@ def test_either_file_stands_for_both(host, scratch, output, errors):
 
 
 @pytest.mark.parametrize(
-    "names", [["x.o123", "x.e124"], ["layout.txt", "layerr.txt"], ["out.txt", "err.txt", "error.txt"]]
+    "names",
+    [
+        ["x.o123", "x.e124"],
+        ["run_1.log", "run_12_error.log"],
+        ["layout.txt", "layerr.txt"],
+        ["out.txt", "err.txt", "error.txt"],
+    ],
 )
 def test_another_jobs_file_or_one_of_two_is_not_read(host, scratch, names):
     files = [str(write(scratch / name, "loading\n")) for name in names]
