@@ -90,8 +90,8 @@ Tone tone_of(const MatchedLine& line) {
     constexpr std::array information{"INFO", "DEBUG", ": I ", "[I ", "[info]", "Note:", "NOTE:", "Tip:", "Hint:"};
     constexpr std::array warnings{"Warning:", "WARNING", "warning:",  "[WARN", "[warn",
                                   ": W ",     "[W ",     "UCX  WARN", "warn("};
-    constexpr std::array recoveries{"retrying",  "will retry",   "skipping",  "ignoring",
-                                    "; ignored", "falling back", "non-fatal", "reducing batch"};
+    constexpr std::array recoveries{"retrying",     "will retry", "skipping",       "ignoring",    "; ignored",
+                                    "falling back", "non-fatal",  "reducing batch", "on attempt ", "(attempt "};
     const std::string_view before = line.text.substr(0, line.start);
     // glog starts a line with its level and the date, as in "W0627".
     const std::string_view first = trimmed(before.substr(leading(before, " 0123456789:").size()));

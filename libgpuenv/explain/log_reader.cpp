@@ -83,7 +83,8 @@ Strings LogReader::list_patterns(std::vector<Meaning>& meanings, std::vector<std
         {Context::handled, "During handling of the above exception"},
         {Context::wrapped, "The above exception was the direct cause"},
         {Context::ignored,
-         "Exception ignored in\nException ignored on\n--- Logging error ---\nError in atexit._run_exitfuncs"},
+         "Exception ignored in\nException ignored on\n--- Logging error ---\nError in atexit._run_exitfuncs\n"
+         "Error processing line *.pth"},
         // The last lines of the long messages of Lmod, conda and pip.
         {Context::advice,
          "#%Module\nto see how to load the module\n/modulefiles/\nclose and restart your shell\n"
@@ -213,6 +214,7 @@ void LogReader::take_line(std::string_view line) {
             note_context(meaning.context, matched);
             is_output = is_output && meaning.context != Context::frame && meaning.context != Context::advice;
         } else if (meaning.rule->role == Role::harmless) {
+            if (part.class_end > 0 && !part.traceback->reaches_top) forget_heading();
             return;
         } else if (part.class_end == 0 && contains(exception_patterns_, match.pattern)) {
             continue;
@@ -228,6 +230,13 @@ void LogReader::take_line(std::string_view line) {
         }
     }
     if (is_output && file_.lines_to_watch > 0 && !line.empty() && line.size() != line_size_limit) take_output(line);
+}
+
+/// A traceback that ends in a harmless exception is no alarm either.
+void LogReader::forget_heading() {
+    std::vector<Sign>& kept = signs_[file_.last_alarm];
+    if (!kept.empty() && kept.back().order > file_.first_order && mentions(kept.back().line, "Traceback (most"))
+        kept.pop_back();
 }
 
 /// An ordinary line, soon after a sign.
@@ -392,6 +401,7 @@ void LogReader::note_sign(std::size_t pattern, const MatchedLine& line, const Tr
         state_ = std::move(sign);
         return;
     }
+    if (role == Role::alarm) file_.last_alarm = meaning.signs;
     if (is_exception)
         file_.last_exception = {sign.speaker, file_.line_number + longest_exception_message, meaning.signs};
 

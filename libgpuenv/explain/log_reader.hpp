@@ -71,6 +71,7 @@ private:
         Tracebacks tracebacks{};
         Message last_exception{};
         Message ignored{};
+        std::size_t last_alarm = 0;  ///< Its place in `signs_`.
         // After a sign, every line is looked at for a while, to see whether the job goes on.
         std::uint64_t lines_to_watch = 0;
         std::uint64_t progress_to_watch_for = 0;
@@ -89,6 +90,7 @@ private:
     void take_piece(std::string_view piece);
     void take_line(std::string_view line);
     void take_output(std::string_view line);
+    void forget_heading();
     void finish_file();
     void note_context(Context context, const MatchedLine& line);
     void note_chain(Context context, const MatchedLine& line);

@@ -1,6 +1,7 @@
 #include "explain/survival.hpp"
 
 #include "base/ranges.hpp"
+#include "base/text.hpp"
 
 namespace gpuenv::explain {
 namespace {
@@ -27,6 +28,16 @@ bool may_have_peers(const Sign& sign) {
 /// A script's header, with nvidia-smi and all the variables, can fill a few pages.
 bool has_worked_elsewhere(const Sign& sign) {
     return sign.sequel.has_progress_elsewhere || sign.sequel.lines_elsewhere > 4 * a_page;
+}
+
+/// Whether the shell's complaint is about a command that usually is the job's work, and not about a helper.
+bool names_the_work(const Sign& sign) {
+    constexpr std::array marks{"python",  ".py",    ".sh: ", "run: ", "mpiexec", "accelerate", "deepspeed",
+                               "Rscript", "matlab", "julia", "java",  ": ./",    "syntax",     "unbound"};
+    // The script's own name comes before the line's number.
+    const std::string_view line = sign.line;
+    const std::string_view rest = line.substr(mentions(line, ": line ") ? line.find(": line ") : 0);
+    return has_any(marks, [&](const char* mark) { return mentions(rest, mark); });
 }
 
 /// It says that the job has no GPU that works.
@@ -69,11 +80,14 @@ bool outlived_command(const Aftermath& after) {
     if (after.progress_until(failure) > 0) return true;
     const std::uint64_t lines = sign.sequel.lines;
     const std::uint64_t lines_elsewhere = sign.sequel.lines_elsewhere;
-    if (!sign.traits().prepares && !lacks_gpu(sign))
-        return failure == nullptr ? lines > a_few_lines || has_worked_elsewhere(sign) : lines > half_a_page;
-    // The job may not need that module or that GPU at all.
+    if (!sign.traits().prepares && !lacks_gpu(sign) && !mentions(sign.line, ": cd: ")) {
+        if (failure != nullptr) return lines > half_a_page;
+        return lines > a_few_lines || has_worked_elsewhere(sign) ||
+               (lines_elsewhere > half_a_page && !names_the_work(sign));
+    }
+    // The job may not need that module, that directory or that GPU at all.
     if (failure != nullptr) return lines > a_few_lines || lines_elsewhere > half_a_page;
-    return after.evidence.ends_in_success || lines > 0 || lines_elsewhere > a_few_lines;
+    return after.evidence.ends_in_success || lines > 0 || lines_elsewhere > a_line_or_two;
 }
 
 /// Healthy logs are full of such words, so they count only as the job's last ones.
@@ -82,11 +96,17 @@ bool outlived_alarm(const Aftermath& after) {
     const Sign* death = after.death;
     if (after.progress_until(death) >= some_progress) return true;
     if (death != nullptr) return sign.sequel.lines > a_page;
+    // The job has already gone on after the same complaint, and now says that it is done.
+    const bool has_recurred = sign.count > 1 && sign.last_line_number >= sign.line_number + sign.count;
+    if (has_recurred && after.evidence.ends_in_success && sign.is_blamed_on({Blame::unknown})) return true;
     const bool has_worked = has_worked_elsewhere(sign);
-    if (sign.traits().is_caught)
+    if (sign.traits().is_caught || mentions(sign.line, "failed with error"))
         return (has_worked && after.evidence.ends_in_success) || sign.sequel.lines > half_a_page;
-    if (sign.role == Role::complaint)
-        return has_worked || sign.sequel.lines > (after.evidence.ends_in_success ? a_few_lines / 2 : a_few_lines * 2);
+    if (sign.role == Role::complaint) {
+        // After pages of work, little more than the closing message is left to print.
+        const std::uint64_t closing = sign.line_number + sign.sequel.lines_elsewhere > a_page ? 1 : a_few_lines / 2;
+        return has_worked || sign.sequel.lines > (after.evidence.ends_in_success ? closing : a_few_lines * 2);
+    }
     return after.evidence.ends_in_success || sign.sequel.lines > a_line_or_two || sign.sequel.lines_elsewhere > a_page;
 }
 

@@ -1,6 +1,7 @@
 #include "explain/verdict.hpp"
 
 #include "base/ranges.hpp"
+#include "base/text.hpp"
 #include "explain/survival.hpp"
 
 namespace gpuenv::explain {
@@ -75,6 +76,12 @@ const Sign* how_it_ended(const Signs& fatal, const Signs& this_run) {
     return warning == nullptr ? end : warning;
 }
 
+/// TensorFlow looks for a GPU in every job that imports it, so its warning counts only if the job then trains.
+bool has_wanted_gpu(const Sign& fallback, const Evidence& evidence) {
+    if (!mentions(fallback.line, "Cannot dlopen") && !mentions(fallback.line, "Skipping registering")) return true;
+    return evidence.progress >= fallback.progress_before + some_progress || fallback.sequel.has_progress_elsewhere;
+}
+
 /// Null if the rest of the log shows that it did not matter.
 const Sign* slow_fallback(const Signs& this_run, const Evidence& evidence) {
     const auto first_about = [&](Fallback way) {
@@ -82,7 +89,8 @@ const Sign* slow_fallback(const Signs& this_run, const Evidence& evidence) {
             this_run, [&](const Sign& sign) { return sign.role == Role::fallback && sign.traits().fallback == way; });
     };
     // A job that uses torch may import TensorFlow only for TensorBoard.
-    if (const Sign* cpu = first_about(Fallback::cpu); cpu != nullptr && !evidence.uses_gpu) return cpu;
+    const Sign* cpu = first_about(Fallback::cpu);
+    if (cpu != nullptr && !evidence.uses_gpu && has_wanted_gpu(*cpu, evidence)) return cpu;
     const Sign* tcp = first_about(Fallback::tcp);
     if (tcp == nullptr || !evidence.has_several_nodes) return nullptr;
     const Sign* reason = first_about(Fallback::reason_for_tcp);

@@ -129,7 +129,6 @@ constexpr std::array gpu_software_table{
             Skipping registering GPU devices
             Failed to create CUDAExecutionProvider
             provider 'CUDAExecutionProvider' is not in available provider
-            CUDA is not available. Disabling
             TryGetProviderInfo_CUDA
             no usable GPU found
             ggml_cuda_init: failed to initialize CUDA
@@ -137,6 +136,7 @@ constexpr std::array gpu_software_table{
         )", is_about_the_whole_job}, {Role::fallback, words_for_the_cpu, warns_that_the_gpu_is_missing},
           {Role::probe, words_for_the_cpu, says_that_the_gpu_is_missing}, {Role::probe, R"(
             failed call to cuInit
+            CUDA is not available. Disabling
             alling back to cpu
             alling back to CPU
         )", is_about_the_whole_job}}},

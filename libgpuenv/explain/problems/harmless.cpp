@@ -52,6 +52,11 @@ constexpr std::array harmless_table{
             task_p_post_term:
             error: common_file_write_uint
             error: _get_joules_task
+            error: acct_gather_
+            error: xcgroup_
+            error: task/cgroup:
+            error: common_cgroup_
+            error: problem with oom_pipe
             Unable to unlink domain socket
             error: _cgroup_procs_check
             error: Cannot read *cgroup
@@ -72,9 +77,20 @@ constexpr std::array harmless_table{
             Not using a pseudo-terminal
             fatal: not a git repository
             cannot set terminal process group
+            error importing function definition for
+            module: line 1: syntax error
+            ml: line 1: syntax error
+            which: line 1: syntax error
+            Error while loading conda entry point
+            CondaValueError: prefix already exists
+            fatal: destination path *already exists
+            error: XDG_RUNTIME_DIR
             error: Unable to send signal*to container
             DelayedKeyboardInterrupt
             .bashrc: line *No such file
+            rm: cannot remove
+            rmdir: failed to remove
+            Device or resource busy: '*.nfs
         )"}, {Role::harmless, R"(
             _STATUS_SUCCESS
             CUDA error: no error

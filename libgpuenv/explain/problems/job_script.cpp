@@ -45,6 +45,7 @@ constexpr std::array job_script_table{
             has not been properly configured to use 'conda
             Could not find conda environment
             Not a conda environment
+            DirectoryNotACondaEnvironmentError
             /activate: No such file or directory
             /conda.sh: No such file or directory
             : activate: No such file or directory
@@ -95,6 +96,7 @@ constexpr std::array job_script_table{
             ERROR: Could not find a version that satisfies
             ERROR: No matching distribution found
             ERROR: Could not install packages
+            ERROR: Could not open requirements file
             ERROR: Could not build wheels
             ERROR: Failed building wheel
             ERROR: Failed to build installable wheels

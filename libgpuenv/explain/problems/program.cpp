@@ -55,6 +55,16 @@ bool names_own_module(const MatchedLine& line) {
     return !is_raised_by_package(line) && contains(usual, module.substr(0, module.find('.')));
 }
 
+/// Python's argparse prints the same line for --help. After a mistake, it adds a line that names the mistake.
+bool is_no_plain_help(const MatchedLine& line) {
+    return line.text[line.start] != 'u' || !mentions(line.text, " [-h]");
+}
+
+/// GROMACS puts these words on a line of their own, above its message.
+bool is_heading(const MatchedLine& line) {
+    return trimmed(line.text).size() == line.end - line.start;
+}
+
 bool is_programs_xid(const MatchedLine& line) {
     const auto xid = health::parse_xid(line.text.substr(line.start));
     return xid && xid->origin == health::Xid::Origin::application;
@@ -271,6 +281,10 @@ constexpr std::array program_table{
             error: the following arguments are required
             error: argument *invalid
             error: argument *expected
+            : error: argument -
+            : error: one of the arguments
+            : error: ambiguous option
+            : error: no such option
             environment variable * expected, but not set
             Default process group has not been initialized
             initialize the default process group twice
@@ -288,6 +302,7 @@ constexpr std::array program_table{
             are mutually exclusive
             Could not override '
             Cannot find primary config
+            EOFError: EOF when reading a line
             Error locating target
             Error: Missing option '
             Error: No such option
@@ -296,6 +311,10 @@ constexpr std::array program_table{
         )"}, {Role::likely, R"(
             usage: *[-
             Usage: *[-
+            .py: error: *
+        )", is_no_plain_help}, {Role::setup, R"(
+            usage: *<*>
+            Usage: *<*>
         )"}}}},
     Problem{"native-error", Blame::program,
         "The program found an error itself, and stopped.",
@@ -358,7 +377,7 @@ constexpr std::array program_table{
             found NaN in local
             Particle coordinate is NaN
             Current loss scale already at minimum
-        )"}}}},
+        )"}, {Role::complaint, "Fatal error:", is_heading}}}},
     Problem{"compile-error", Blame::program,
         "The program's own source code does not compile.",
         "Fix the line that the compiler names.",

@@ -98,6 +98,7 @@ constexpr std::array software_table{
             Signal 4 (SIGILL)
             exitcode: -4)
             Transformers does not recognize this architecture
+            Tokenizer class * does not exist or is not currently imported
             DNN library initialization failed
             CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH
             unable to find an engine to execute this computation
@@ -120,6 +121,8 @@ constexpr std::array software_table{
             ArgumentError: Package * not found
             is required but does not seem to be installed
             .pm in @INC
+            [E050] Can't find model
+            Please use the NLTK Downloader
             Fatal Python error: init_fs_encoding
             Fatal Python error: Py_Initialize
         )"}, {Role::exception, R"(

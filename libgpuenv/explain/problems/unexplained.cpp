@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "base/text.hpp"
 #include "explain/line_facts.hpp"
 #include "explain/runs.hpp"
@@ -26,6 +28,9 @@ bool starts_a_complaint(const MatchedLine& line) {
     const std::string_view before = trimmed(line.text.substr(0, line.start));
     const Strings rest = words(line.text.substr(line.end, 40), ":");
     const bool is_first = before.empty() || ((before.back() | ' ') < 'a' || (before.back() | ' ') > 'z');
+    // "Error on the test set: 0.23" is a measurement.
+    const std::string_view last = trimmed(line.text.substr(line.text.find_last_of(":=") + 1));
+    if (parse_positive(last, HUGE_VAL) && last.find_first_of(".e") != std::string_view::npos) return false;
     return is_first && !rest.empty() && (rest.front().ends_with("ing") || contains(openings, rest.front()));
 }
 
