@@ -19,7 +19,7 @@ def file_calls_of_watching(cluster: Cluster, importing: Command) -> None:
 
     watched, plain = count({}), count({"job_records": False})
     figures = f"{watched}, against {plain} without a record: {watched - plain} more"
-    report("File calls of `import torch` (2.5.1) while it is watched", figures, "at most 20 more", watched - plain <= 20)
+    report("File calls of `import torch` while it is watched", figures, "at most 20 more", watched - plain <= 20)
 
 
 def run(cluster: Cluster) -> None:
