@@ -87,7 +87,7 @@ void show_job(const JobRecord& record, bool is_array, const Invocation& invocati
 }
 
 void compare_jobs(const JobRecord& first, const JobRecord& second, const Invocation& invocation) {
-    const bool is_observed = main_program(first) != nullptr && main_program(second) != nullptr;
+    const bool are_observed = is_observed(first) && is_observed(second);
     const std::vector<Difference> found = differences(first, second);
     if (invocation.json) {
         Json list = Json::array();
@@ -97,11 +97,14 @@ void compare_jobs(const JobRecord& first, const JobRecord& second, const Invocat
                            {"second", second.title()},
                            {"differences", list},
                            {"complete", first.details.is_known && second.details.is_known},
-                           {"observed", is_observed}});
+                           {"observed", are_observed}});
     }
-    if (found.empty()) {
+    if (first.is_of_sibling || second.is_of_sibling) {
+        fmt::print(
+            "The software of these jobs cannot be compared, because an array keeps only some of its tasks' records.\n");
+    } else if (found.empty()) {
         fmt::print("Jobs {} and {} show no difference in {}.\n", first.title(), second.title(),
-                   is_observed ? "their records" : "how they started, but what they ran is not known");
+                   are_observed ? "their records" : "how they started, but what they ran is not known");
     }
     for (const auto& [subject, one, other] : found) {
         print_line(subject);

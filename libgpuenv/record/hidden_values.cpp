@@ -52,6 +52,11 @@ void HiddenValues::hide_settings(JobRecord& record) const {
     record.saved_profile = save_profile(*config, record.profile, record.partition, false).value_or("");
 }
 
+void HiddenValues::hide_all_variables(Program& program) {
+    for (const auto& [name, value] : std::exchange(program.variables, {}))
+        program.hidden_variables[name] = digest_of(name, value);
+}
+
 TextMap HiddenValues::hide_variables(TextMap& variables) const {
     TextMap digests;
     for (auto& [name, value] : variables) {

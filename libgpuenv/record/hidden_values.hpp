@@ -16,6 +16,8 @@ public:
     void hide_settings(JobRecord& record) const;
     /// Takes out the variables that may hold one, or a URL with its password. Returns their digests.
     TextMap hide_variables(TextMap& variables) const;
+    /// For a step that does not have its job's project, and so cannot tell where those values have gone.
+    static void hide_all_variables(Program& program);
 
 private:
     std::vector<EnvRule> rules_;

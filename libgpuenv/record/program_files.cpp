@@ -19,6 +19,10 @@ bool answers(const NotedProgram::Library& library, const std::string& request) {
     });
 }
 
+bool is_met(const Path& request, const NotedProgram& noted) {
+    return has_any(noted.libraries, [&](const auto& library) { return answers(library, request.filename()); });
+}
+
 std::string version_in_file_name(const Path& file) {
     const std::string version(number_after(file.filename().native(), ".so."));
     return mentions(version, ".") ? version : "";
@@ -47,13 +51,37 @@ bool is_unchanged_since(const Path& path, std::int64_t time) {
            (status.st_mtim.tv_sec < time / 1'000'000'000 || status.st_mtim.tv_nsec <= time % 1'000'000'000);
 }
 
+std::string fingerprint_in(const elf_image& image) {
+    const auto* entries = reinterpret_cast<const Elf64_Dyn*>(image.dynamic.start);
+    return std::to_string(fingerprint_of(entries, image.dynamic.size / sizeof(Elf64_Dyn)));
+}
+
 bool is_still_there(const NotedProgram::Library& library) {
     elf_image image{};
     if (!is_unchanged_since(library.path, library.time) || !elf_open(&image, library.path.c_str())) return false;
-    const auto* entries = reinterpret_cast<const Elf64_Dyn*>(image.dynamic.start);
-    const std::uint64_t fingerprint = fingerprint_of(entries, image.dynamic.size / sizeof(Elf64_Dyn));
+    const bool is_same = fingerprint_in(image) == library.fingerprint;
     elf_close(&image);
-    return std::to_string(fingerprint) == library.fingerprint;
+    return is_same;
+}
+
+/// A library without start-up code, such as the toolkit's stub of the driver, loads unseen if the program closes it
+/// again or is killed. It needs no other library, so the program got it if the request led to it.
+NotedProgram with_silent_libraries(NotedProgram noted) {
+    for (const Path request : noted.requests) {
+        if (is_met(request, noted)) continue;
+        const Strings directories = entries_of(noted.variables, "LD_LIBRARY_PATH");
+        const std::string* place =
+            find_first(directories, [&](const Path& directory) { return is_file(directory / request); });
+        const Path file = request.has_parent_path() || place == nullptr ? request : *place / request;
+        elf_image image{};
+        if (!file.is_absolute() || !is_unchanged_since(file, noted.start) || !elf_open(&image, file.c_str())) continue;
+        const char* soname = elf_string(&image, DT_SONAME);
+        const bool is_silent = !mentions({image.strings.start, image.strings.size}, "__gmon_start__");
+        if (is_silent && elf_string(&image, DT_NEEDED) == nullptr)
+            noted.libraries.push_back({file, soname == nullptr ? "" : soname, fingerprint_in(image), noted.start});
+        elf_close(&image);
+    }
+    return noted;
 }
 
 TextMap noted_packages(const NotedProgram& noted, TextMap packages = {}) {
@@ -89,7 +117,7 @@ void take_versions(Program& program) {
         if (library.version.empty()) library.version = version_of_wheel(library.path, program.packages);
     }
     // Threads load libraries in any order, and equal ranks must give equal programs.
-    std::ranges::sort(program.libraries);
+    std::ranges::sort(program.libraries, {}, [](const LoadedLibrary& one) { return std::tie(one.name, one.path); });
     program.libraries.erase(std::unique(program.libraries.begin(), program.libraries.end()), program.libraries.end());
 }
 
@@ -102,9 +130,8 @@ Program bare_program(const NotedProgram& noted) {
         const std::string name = library.soname.empty() ? library.path.filename().native() : library.soname;
         program.libraries.push_back({name, library.path.lexically_normal(), ""});
     }
-    for (const std::string& request : noted.requests) {
-        if (!has_any(noted.libraries, [&](const auto& library) { return answers(library, request); }))
-            program.not_loaded.push_back(request);
+    for (const Path request : noted.requests) {
+        if (!is_met(request, noted)) push_unique(program.not_loaded, request.filename().native());
     }
     std::ranges::sort(program.not_loaded);
     program.packages = noted_packages(noted);
@@ -123,7 +150,8 @@ Program program_from_notes(const NotedProgram& noted) {
     return program;
 }
 
-Program program_with_files(const NotedProgram& noted, const std::string& home) {
+Program program_with_files(const NotedProgram& as_noted, const std::string& home) {
+    const NotedProgram noted = with_silent_libraries(as_noted);
     Program program = bare_program(noted);
     if (!program.python.path.empty()) {
         Environment environment = noted.variables;

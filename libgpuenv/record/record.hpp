@@ -43,7 +43,7 @@ struct LoadedLibrary {
     std::string path;
     std::string version;  ///< Empty if it is not known.
 
-    auto operator<=>(const LoadedLibrary&) const = default;
+    bool operator==(const LoadedLibrary&) const = default;
 };
 
 /// A program that was seen to ask for the driver or for a GPU library.

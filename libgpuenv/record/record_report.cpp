@@ -71,7 +71,7 @@ public:
     }
     void add_libraries(const std::string& prefix, const Program& program) {
         for (const auto& [name, path, version] : program.libraries)
-            add(prefix + "library " + name, Software{path, version});
+            add(fmt::format("{}library {}", prefix, name), Software{path, version});
         add(prefix + "not loaded", join(program.not_loaded, " "));
     }
     /// Only what sets them apart from the main one.
@@ -87,7 +87,8 @@ public:
                           [&](const LoadedLibrary& library) { return contains(main->libraries, library); });
             add_libraries(name + " ", own);
             for (const auto& [package, version] : program.packages) {
-                if (version != text_of(main->packages, package)) add(name + " package " + package, version);
+                if (version != text_of(main->packages, package))
+                    add(fmt::format("{} package {}", name, package), version);
             }
             if (program.modules != main->modules)
                 add(name + " modules", program.modules.empty() ? "(none)" : join(program.modules, " "));
@@ -149,7 +150,7 @@ Json job_json(const JobRecord& stored) {
         document["gpus"].push_back({{"bus", bus}, {"name", name}, {"uuid", uuid}});
     document["variables"] = record.variables;
     for (const auto& [name, digest] : record.hidden_variables) document["variables"][name] = not_recorded;
-    document["observed"] = main_program(record) != nullptr;
+    document["observed"] = is_observed(record);
     document["programs"] = Json::array();
     for (const Program& program : record.programs) document["programs"].push_back(program_json(program));
     document["images"] = record.images;
@@ -210,6 +211,10 @@ Strings gaps_in(const JobRecord& record) {
 }
 
 std::vector<Difference> differences(JobRecord first, JobRecord second) {
+    if (first.is_of_sibling || second.is_of_sibling) {
+        first.programs.clear();
+        second.programs.clear();
+    }
     if (!first.details.is_known || !second.details.is_known) first.details = second.details = {};
     std::vector<Difference> found;
     if (const Program *one = main_program(first), *other = main_program(second);

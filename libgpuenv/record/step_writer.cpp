@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/time.hpp"
+#include "env/variables.h"
 #include "record/hidden_values.hpp"
 #include "record/job_start.hpp"
 #include "record/observation.hpp"
@@ -57,7 +58,11 @@ public:
     }
 
     void add_to(JobRecord& record) const {
-        for (const Program& program : programs_) add_program(program, record);
+        for (Program program : programs_) {
+            if (!record.left_out.empty() && text_of(draft_.environment, profile_variable) != record.profile)
+                HiddenValues::hide_all_variables(program);
+            add_program(program, record);
+        }
         for (const std::string& image : seen_.images) {
             if (!contains(record.images, image) && record.images.size() < images_limit) record.images.push_back(image);
         }

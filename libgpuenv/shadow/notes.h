@@ -25,7 +25,7 @@
 /* A note's text starts with its kind. Each of the fields that follow ends with a NUL. */
 enum note_kind {
     program_note = 'P',  /* Its real file, the path that started it, and NAME=value for each variable. */
-    request_note = 'R',  /* The name of a library that it has asked for. */
+    request_note = 'R',  /* The name or the path by which it has asked for a library. */
     library_note = 'L',  /* The path by which one was loaded, its SONAME, and its fingerprint. */
     packages_note = 'D', /* A directory of packages, and its entries that name one. */
     image_note = 'I',    /* A container's image. */

@@ -58,6 +58,7 @@ struct query {
     const char* wanted;
     const struct r_debug* loader;
     const char* file;
+    void (*work)(void); /* In place of `matches`. */
 };
 
 /* The list of loaded objects must hold still while it is read. dl_iterate_phdr sees to that with a lock that fork
@@ -71,6 +72,10 @@ __attribute__((used)) static void (*answer_query(void))(void) {
     struct query* query = pending;
     /* If the parent was unloading a library when it forked, the list may lead to memory that is gone. */
     if (query == NULL || query->loader == NULL || query->loader->r_state == RT_DELETE) return do_nothing;
+    if (query->work != NULL) {
+        query->work();
+        return do_nothing;
+    }
     for (const struct link_map* object = query->loader->r_map; object != NULL && query->file == NULL;
          object = object->l_next) {
         if (query->matches(object, query->wanted)) query->file = object->l_name;
@@ -80,14 +85,22 @@ __attribute__((used)) static void (*answer_query(void))(void) {
 
 void gpuenv_under_loader_lock(void) __attribute__((ifunc("answer_query")));
 
-static const char* find_loaded(bool (*matches)(const struct link_map*, const char*), const char* wanted) {
-    struct query query = {.matches = matches, .wanted = wanted, .loader = dlsym(RTLD_DEFAULT, "_r_debug")};
+static const char* ask_loader(struct query query) {
+    query.loader = dlsym(RTLD_DEFAULT, "_r_debug");
     pending = &query;
     /* The header tells the compiler that dlsym never calls back, which it would take as leave to drop the query. */
     void* (*volatile look_up)(void*, const char*) = dlsym;
     (void)look_up(RTLD_DEFAULT, "gpuenv_under_loader_lock");
     pending = NULL;
     return query.file;
+}
+
+static const char* find_loaded(bool (*matches)(const struct link_map*, const char*), const char* wanted) {
+    return ask_loader((struct query){.matches = matches, .wanted = wanted});
+}
+
+void with_loader_lock(void (*work)(void)) {
+    ask_loader((struct query){.work = work});
 }
 
 const char* soname_of(const struct link_map* object) {

@@ -24,6 +24,9 @@ const char* load_permanently(const char* file, int mode);
 /* Why that gave NULL. */
 const char* load_error(void);
 
+/* Runs `work` while the list of loaded objects holds still. It clears the loader's error. */
+void with_loader_lock(void (*work)(void));
+
 struct link_map;
 /* NULL if it has none. */
 const char* soname_of(const struct link_map* object);

@@ -186,17 +186,18 @@ static void note_loaded(void) {
     errno = saved_errno;
 }
 
-static void note_name(const char* name, size_t length) {
-    if (!is_gpu_library(name) || notes_address() == NULL || !is_news(request_note, name, length)) return;
+/* `name` is the last part of `file`. */
+static void note_name(const char* file, const char* name, size_t length) {
+    if (!is_gpu_library(name) || notes_address() == NULL || !is_news(request_note, file, length)) return;
     note_program();
     struct draft draft;
     if (!begin(&draft, request_note)) return;
-    (void)fprintf(draft.fields, "%.*s%c", (int)length, name, '\0');
+    (void)fprintf(draft.fields, "%.*s%c", (int)length, file, '\0');
     send_note(&draft);
 }
 
 void note_request(const char* file, int mode) {
-    if ((mode & RTLD_NOLOAD) == 0) note_name(file_name_of(file), strlen(file_name_of(file)));
+    if ((mode & RTLD_NOLOAD) == 0) note_name(file, file_name_of(file), strlen(file));
 }
 
 typedef char* (*error_function)(void);
@@ -215,7 +216,7 @@ __attribute__((visibility("default"))) char* dlerror(void) {
         const int saved_errno = errno;
         const char* name = end;
         while (name != error && name[-1] != '/') --name;
-        note_name(name, (size_t)(end - name));
+        note_name(name, name, (size_t)(end - name));
         errno = saved_errno;
     }
     return error;
@@ -236,4 +237,9 @@ __attribute__((constructor)) static void start_watching(int count, char** argume
     python = count < 1 ? NULL : python_as_started(arguments[0]);
     loader = dlsym(RTLD_DEFAULT, "_r_debug");
     if (loader != NULL) note_loaded();
+}
+
+/* For a library that has no start-up code, such as the toolkit's stub of the driver. */
+__attribute__((destructor)) static void look_again(void) {
+    if (loader != NULL && last_note != 0) with_loader_lock(note_loaded);
 }

@@ -185,3 +185,25 @@ def test_a_script_with_a_preload_of_its_own_is_still_watched_and_has_no_drift(cl
     own = library(scratch / "libtcmalloc.so")
     found, log = run(cluster, f"export LD_PRELOAD={own}; {opener} {driver}; gpuenv status >/dev/null; echo $?")
     assert (found["observed"], log) == (True, "0\n")
+
+
+@pytest.mark.parametrize("ending", ["", "crash", "close"])
+def test_the_toolkits_stub_is_noted_although_it_has_no_start_up_code(cluster, scratch, opener, ending):
+    stub = deps.toolkit_libraries("cuda-12.4") / "stubs/libcuda.so"
+    (scratch / "libcuda.so.1").symlink_to(stub)
+    [program] = run(cluster, f"LD_LIBRARY_PATH={scratch} {opener} libcuda.so.1 {ending}")[0]["programs"]
+    assert (paths(program), program["not_loaded"]) == ({stub.resolve()}, [])
+
+
+def test_a_projects_value_is_not_stored_by_a_step_with_another_profile(cluster, scratch, store, opener, driver):
+    project = write(scratch / "env.json", json.dumps({"env": {"set": {"TOKEN": "hunter2-hunter2"}}}))
+    script = f"export NCCL_DEBUG=$TOKEN; srun --gpuenv=beta {opener} {driver}"
+    assert run(cluster, script, f"--gpuenv={project}", "--gpus=1")[0]["observed"]
+    assert "hunter2" not in "".join(file.read_text() for file in store.iterdir())
+
+
+def test_tasks_whose_records_have_gone_are_not_said_to_be_alike(cluster, opener, driver):
+    job = cluster.submit(f"{opener} {driver}", *GPU_JOB, "--array=0,32,64%1")
+    cluster.finish(job)
+    assert "no difference" not in output(cluster.cli("job", f"{job}_0", f"{job}_32"))
+    assert [record(cluster, f"{job}_{task}")["observed"] for task in (0, 64)] == [False, True]
