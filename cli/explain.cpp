@@ -41,7 +41,7 @@ void print_array(const Json& array) {
                                cause.value("message", ""), cause.value("id", "")));
         print_line("  tasks: " + excerpt(cause.value("tasks", ""), widest_list));
         if (const std::string line = cause["line"]; !line.empty()) print_line("  > " + line);
-        print_line("  more: gpuenv explain " + cause.value("example", ""));
+        if (cause["example"] != array["job"]) print_line("  more: gpuenv explain " + cause.value("example", ""));
     }
     if (!array["not_read"].is_null()) {
         fmt::print("\nThe logs of these tasks were too many, too large or unreadable: {}\n",

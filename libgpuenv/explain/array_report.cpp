@@ -29,7 +29,10 @@ Json causes_json(const FoundJob& array, const std::vector<QuickLook>& looks) {
     for (std::size_t at = 0; at < looks.size(); ++at) {
         if (!looks[at].cause) continue;
         TaskGroup* known = find_first(groups, [&](const TaskGroup& group) {
-            return looks[group.first].cause->problem == looks[at].cause->problem;
+            // Where the log tells nothing, the status is all that sets tasks apart.
+            const QuickLook& first = looks[group.first];
+            return first.cause->problem == looks[at].cause->problem &&
+                   (!first.cause->traits().is_any_failure || first.outcome.exit_code == looks[at].outcome.exit_code);
         });
         std::vector<int>& numbers = (known == nullptr ? groups.emplace_back(TaskGroup{at}) : *known).numbers;
         for (const int number : array.jobs[at].numbers()) numbers.push_back(number);

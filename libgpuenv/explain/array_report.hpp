@@ -8,7 +8,7 @@ namespace gpuenv::explain {
 /// that a rare one is read even if the time runs out.
 std::vector<std::size_t> reading_order(const std::vector<QuickLook>& looks);
 
-struct ArrayReport {
+struct ArrayReport {  // NOLINT(bugprone-exception-escape): Json only seems to throw as it is made.
     /// The task that stands for the array: the first that failed, or else the first with a cause.
     std::size_t chosen = 0;
     Json json;  ///< `job`, `states`, `causes` and `not_read`.

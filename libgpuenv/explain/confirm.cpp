@@ -39,9 +39,12 @@ bool may_come_from_gpu(const Sign& cause) {
 }
 
 std::string where_state_is_from(const Surroundings& surroundings) {
-    if (surroundings.state_source == StateSource::slurm) return "Slurm gives the job's state as " + surroundings.state;
+    const bool has_code = surroundings.state == "FAILED" && surroundings.exit_code != 0;
+    const std::string state =
+        surroundings.state + (has_code ? fmt::format(", with exit code {}", surroundings.exit_code) : "");
+    if (surroundings.state_source == StateSource::slurm) return "Slurm gives the job's state as " + state;
     return fmt::format("The job's {} shows its state as {}",
-                       surroundings.state_source == StateSource::log ? "log" : "record", surroundings.state);
+                       surroundings.state_source == StateSource::log ? "log" : "record", state);
 }
 
 /// Returns whether the note explains the job's end.

@@ -17,6 +17,7 @@ struct Surroundings {
     std::optional<gate::JobNote> note{};  ///< What the gate has told the job.
     bool is_note_from_gate = false;       ///< If not, the job's owner may have written it.
     StateSource state_source = StateSource::slurm;
+    int exit_code = 0;                               ///< Also 0 if it is not known.
     std::optional<std::vector<GateDrain>> drains{};  ///< Nothing if Slurm did not say.
 };
 

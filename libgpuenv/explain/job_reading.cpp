@@ -2,9 +2,27 @@
 
 #include "base/error.hpp"
 #include "explain/log_files.hpp"
+#include "explain/log_text.hpp"
 #include "slurm/hostlist.hpp"
 
 namespace gpuenv::explain {
+namespace {
+
+/// Before 23.02, Slurm fails such a job as it starts, and says why only in slurmd's log.
+std::optional<Sign> missing_output_directory(const Surroundings& surroundings) {
+    if (!surroundings.job || surroundings.has_record || surroundings.state != "FAILED") return std::nullopt;
+    for (const std::string& pattern : surroundings.job->output) {
+        const Path directory = Path(output_name(pattern, *surroundings.job)).parent_path();
+        if (!directory.empty() && !mentions(directory.native(), "*") && !is_dir(directory)) {
+            return Sign{.problem = &problem_called("missing-directory"),
+                        .role = Role::cause,
+                        .line = quotable(fmt::format("Parent directory {} does not exist", directory.native()))};
+        }
+    }
+    return std::nullopt;
+}
+
+}  // namespace
 
 JobReading read_and_judge(const OwnLogs& logs, const Surroundings& surroundings) {
     JobReading reading{read_logs(logs.files)};
@@ -17,8 +35,10 @@ JobReading read_and_judge(const OwnLogs& logs, const Surroundings& surroundings)
     const bool has_known_cause = verdict.cause && verdict.blame() != Blame::unknown;
     is_no_text = evidence.starts_as_binary && (surroundings.job ? !verdict.cause && !has_succeeded : !has_known_cause);
     // Without a line to read, only the job's state can say that all went well.
-    if (evidence.lines == 0 && (verdict.cause ? verdict.cause->problem->traits.is_any_failure : !has_succeeded))
-        verdict.cause = Sign{.problem = &problem_called("no-output")};
+    const bool status_tells = surroundings.exit_code == 126 || surroundings.exit_code == 127;
+    if (evidence.lines == 0 && !status_tells &&
+        (verdict.cause ? verdict.cause->traits().is_any_failure : !has_succeeded))
+        verdict.cause = missing_output_directory(surroundings).value_or(Sign{.problem = &problem_called("no-output")});
     // A job that ended well is not blamed for lines that may be another's.
     if (logs.is_in_doubt && has_succeeded && verdict.cause) {
         verdict.warnings.insert(verdict.warnings.begin(), *std::exchange(verdict.cause, std::nullopt));
@@ -27,6 +47,9 @@ JobReading read_and_judge(const OwnLogs& logs, const Surroundings& surroundings)
     confirmation = confirm(verdict, surroundings, logs.is_in_doubt);
     confirmation.checked.insert(confirmation.checked.end(), logs.remarks.begin(), logs.remarks.end());
     if (verdict.cause && verdict.cause->problem == &problem_called("no-output")) {
+        if (surroundings.job && !logs.files.empty())
+            confirmation.fix =
+                "The job's output is empty. If its script writes a log of its own, run: gpuenv explain FILE";
         if (logs.has_lost_one) confirmation.fix = "Give each job its own output file, as with --output=%x-%j.out";
         if (is_active(surroundings.state)) confirmation.fix = "Wait. The job has not ended.";
     }
@@ -39,6 +62,7 @@ Surroundings surroundings_of(const KnownJob& job, const JobOutcome& outcome, con
     command.has_record = job.has_record;
     command.state = outcome.state;
     command.state_source = outcome.source;
+    command.exit_code = outcome.exit_code.value_or(0);
     if (const auto told = note_for(job, notes)) {
         command.note = told->note;
         command.is_note_from_gate = told->is_from_gate;

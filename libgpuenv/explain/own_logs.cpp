@@ -39,7 +39,7 @@ bool has_ids(std::string name, const Strings& ids) {
     const auto is_same = [](const std::string& number, const std::string& id) {
         return !id.empty() && parse_number(number) == parse_number(id);
     };
-    return !std::ranges::search(numbers, ids, is_same).empty();
+    return std::search(numbers.begin(), numbers.end(), ids.begin(), ids.end(), is_same) != numbers.end();
 }
 
 /// Whether no other job gets this name, until the id comes round again.

@@ -77,6 +77,14 @@ bool check_with_programs(Verdict& verdict, const JobRecord& job, Confirmation& c
 
     // An earlier program's miss did not end the job.
     const auto last = std::find_if_not(job.programs.rbegin(), job.programs.rend(), is_monitor);
+    // CUDA's runtime also calls a driver too old if there is none.
+    if (last != job.programs.rend() && has_asked_for_driver(*last) && !has_loaded_driver(*last) && verdict.cause &&
+        verdict.cause->problem == &problem_called("driver-too-old")) {
+        verdict.cause->problem = &problem_called("no-gpu-seen");
+        confirmation.checked.push_back(last->path + " asked for the driver's libcuda.so.1, and did not get it.");
+        confirmation.fix = job.gpu_count == 0 ? "Ask for a GPU, as with --gpus=1."
+                                              : "Tell the admin that the job found no driver on its node.";
+    }
     const std::string missed = last == job.programs.rend() || traits.names_library ? "" : essential_miss(*last);
     if (missed.empty()) return false;
     const std::string line = fmt::format("{} asked for {} and did not get it", last->path, missed);

@@ -6,6 +6,7 @@ import pytest
 
 from test.support import marked, output
 from tools import deps
+from tools.cluster import slurm_release
 from tools.files import write
 from tools.tiny_env import TinyEnv
 from tools.tiny_libraries import library
@@ -94,3 +95,16 @@ def test_a_profile_that_cannot_be_applied_is_the_cause(cluster):
     job = cluster.submit("true", "--gpuenv=broken")
     cluster.finish(job)
     assert explained(cluster, job)["findings"][0]["id"] == "profile-failed"
+
+
+@pytest.mark.parametrize("first_line", ["echo starting", ""])
+@pytest.mark.parametrize("command, status", [("trainn", 127), ("/etc/passwd", 126)])
+def test_the_status_gives_the_next_step_where_the_log_has_no_error(cluster, first_line, command, status):
+    report = run_and_explain(cluster, f"{first_line}\n{command} >/dev/null 2>&1")
+    assert report["findings"][0]["fix"].startswith(f"Status {status} ")
+
+
+@pytest.mark.skipif(slurm_release() >= (23, 2), reason="this Slurm creates the directory")
+def test_a_missing_directory_for_the_jobs_output_is_the_cause(cluster, scratch):
+    [cause] = run_and_explain(cluster, "true", "-o", f"{scratch}/no logs/%j.out")["findings"]
+    assert (cause["id"], f"mkdir -p '{scratch}/no logs'" in cause["fix"]) == ("missing-directory", True)

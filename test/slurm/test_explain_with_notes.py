@@ -77,3 +77,9 @@ def test_doctor_is_given_the_observed_python_where_no_traceback_names_it(cluster
     quiet = write(scratch / "train.py", "try:\n    import torch\nexcept OSError as error:\n    raise SystemExit(error)")
     report = explained(cluster, f"{env.python} {quiet}")
     assert (report["confirmed"], report["findings"][0]["fix"]) == (True, Like("...--gpuenv=nccl"))
+
+
+def test_a_driver_that_is_absent_is_not_called_too_old(cluster, opener, driver):
+    message = "echo 'CUDA error: CUDA driver version is insufficient for CUDA runtime version'; exit 1"
+    assert explained(cluster, f"{opener} {driver}; {message}")["findings"][0]["id"] == "driver-too-old"
+    assert explained(cluster, f"{opener} /absent/libcuda.so.1; {message}")["findings"][0]["id"] == "no-gpu-seen"
