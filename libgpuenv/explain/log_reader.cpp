@@ -121,7 +121,12 @@ Strings LogReader::list_patterns(std::vector<Meaning>& meanings, std::vector<std
     return patterns;
 }
 
-LogReader::LogReader() : patterns_(list_patterns(meanings_, exception_patterns_)), signs_(meanings_.size()) {}
+const LogReader::Catalog& LogReader::shared_catalog() {
+    static const Catalog catalog;
+    return catalog;
+}
+
+LogReader::LogReader() : catalog_(&shared_catalog()), signs_(catalog_->meanings.size()) {}
 
 void LogReader::read(int descriptor, const std::string& name) {
     file_ = {.name = name, .first_order = signs_seen_};
@@ -169,7 +174,7 @@ void LogReader::take_piece(std::string_view piece) {
     file_.bytes_after_sign += piece.size();
     for (std::size_t done = 0; done < piece.size();) {
         const bool is_watching = file_.lines_to_watch > 0 || file_.tracebacks.are_open();
-        const std::size_t place = is_watching ? done : patterns_.next_candidate(piece, done);
+        const std::size_t place = is_watching ? done : catalog_->patterns.next_candidate(piece, done);
         if (place == std::string_view::npos) break;
         const std::size_t start = is_watching ? done : start_of_line(piece, done, place);
         const std::size_t end = end_of_line(piece, start);
@@ -194,13 +199,13 @@ void LogReader::take_line(std::string_view line) {
     if (!file_.repeated_line.empty() && part.traceback == nullptr &&
         differ_only_in_numbers(line, file_.repeated_line) && count_if_repeated(file_.repeated_pattern, line))
         return;
-    patterns_.match(line, matches_);
+    catalog_->patterns.match(line, matches_);
     if (part.class_end > 0) {
-        for (const std::size_t pattern : exception_patterns_)
+        for (const std::size_t pattern : catalog_->exception_patterns)
             matches_.push_back({pattern, part.class_end - 1, part.class_end});
     }
     const auto rank_of = [&](const PatternSet::Match& match) {
-        const Meaning& meaning = meanings_[match.pattern];
+        const Meaning& meaning = catalog_->meanings[match.pattern];
         return std::tuple(meaning.rule == nullptr ? -1 : static_cast<int>(meaning.rule->role), -meaning.length,
                           match.pattern);
     };
@@ -208,7 +213,7 @@ void LogReader::take_line(std::string_view line) {
     const Frames& frames = part.traceback == nullptr ? no_frames_ : part.traceback->frames;
     bool is_output = true;
     for (const PatternSet::Match& match : matches_) {
-        const Meaning& meaning = meanings_[match.pattern];
+        const Meaning& meaning = catalog_->meanings[match.pattern];
         const MatchedLine matched{line, match.start, match.end, frames, part.class_end > 0};
         if (meaning.rule == nullptr) {
             note_context(meaning.context, matched);
@@ -216,11 +221,11 @@ void LogReader::take_line(std::string_view line) {
         } else if (meaning.rule->role == Role::harmless) {
             if (part.class_end > 0 && !part.traceback->reaches_top) forget_heading();
             return;
-        } else if (part.class_end == 0 && contains(exception_patterns_, match.pattern)) {
+        } else if (part.class_end == 0 && contains(catalog_->exception_patterns, match.pattern)) {
             continue;
         } else if (count_if_repeated(match.pattern, line)) {
             // The next line like this one needs no search, unless it also has a context to note.
-            if (meanings_[matches_.front().pattern].rule != nullptr) {
+            if (catalog_->meanings[matches_.front().pattern].rule != nullptr) {
                 file_.repeated_line = line;
                 file_.repeated_pattern = match.pattern;
             }
@@ -256,7 +261,7 @@ void LogReader::take_output(std::string_view line) {
 
 /// A log may have millions of victims, so once a line has come often, it is no longer looked at closely.
 bool LogReader::count_if_repeated(std::size_t pattern, std::string_view line) {
-    std::vector<Sign>& kept = signs_[meanings_[pattern].signs];
+    std::vector<Sign>& kept = signs_[catalog_->meanings[pattern].signs];
     if (kept.empty()) return false;
     Sign& last = kept.back();
     if (last.count < repeats_looked_at || last.progress_before != evidence_.progress ||
@@ -363,7 +368,7 @@ void LogReader::note_chain(Context context, const MatchedLine& line) {
 }
 
 void LogReader::note_sign(std::size_t pattern, const MatchedLine& line, const Traceback* traceback) {
-    const Meaning& meaning = meanings_[pattern];
+    const Meaning& meaning = catalog_->meanings[pattern];
     const Role role = meaning.rule->role == Role::mystery ? Role::symptom : meaning.rule->role;
     if (is_shell_trace(line.text)) return;
     const bool is_exception =

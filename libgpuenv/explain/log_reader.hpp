@@ -44,6 +44,13 @@ private:
         std::ptrdiff_t length = 0;  ///< Of the pattern's own text.
     };
 
+    /// The patterns of all rules. Building them takes longer than reading most logs, so all readers share one.
+    struct Catalog {
+        std::vector<Meaning> meanings;  ///< For each pattern.
+        std::vector<std::size_t> exception_patterns;
+        PatternSet patterns{list_patterns(meanings, exception_patterns)};
+    };
+
     /// The lines that one process may still add to a message.
     struct Message {
         Speaker speaker;
@@ -87,6 +94,7 @@ private:
     };
 
     static Strings list_patterns(std::vector<Meaning>& meanings, std::vector<std::size_t>& exception_patterns);
+    static const Catalog& shared_catalog();
     void take_piece(std::string_view piece);
     void take_line(std::string_view line);
     void take_output(std::string_view line);
@@ -102,9 +110,7 @@ private:
     void note_restart();
     void forget_signs_until(std::uint64_t order);
 
-    std::vector<Meaning> meanings_;  ///< For each pattern.
-    std::vector<std::size_t> exception_patterns_;
-    PatternSet patterns_;
+    const Catalog* catalog_;
     std::vector<PatternSet::Match> matches_;
     Frames no_frames_;
 
