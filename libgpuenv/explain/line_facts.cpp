@@ -236,6 +236,7 @@ bool is_raised_by_package(const MatchedLine& line) {
 }
 
 bool is_raised_by_import(const MatchedLine& line) {
+    if (line.frames.is_importing) return is_raised(line);
     // A syntax error's frame names no function. A package's __main__ is a launcher, and no import.
     return is_raised(line) && is_raised_by_package(line) && !mentions(line.frames.last, "__main__.py") &&
            (mentions(line.frames.last, ", in <module>") || !mentions(line.frames.last, ", in "));

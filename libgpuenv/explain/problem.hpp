@@ -33,9 +33,10 @@ enum class Role {
 
 /// Lines of a Python traceback.
 struct Frames {
-    std::string last;    ///< The last that names a file.
-    std::string source;  ///< The code under that one.
-    std::string own;     ///< The last that names a file outside Python and its installed packages.
+    std::string last;           ///< The last that names a file.
+    std::string source;         ///< The code under that one.
+    std::string own;            ///< The last that names a file outside Python and its installed packages.
+    bool is_importing = false;  ///< An installed package is being imported, and has called none of the user's code.
 };
 
 /// A line in which a pattern has matched.

@@ -41,6 +41,12 @@ bool is_pythons_own(std::string_view frame) {
            (mentions(frame, "/bin/") && !mentions(frame, ".py\""));
 }
 
+/// Whether the last frame imports a module. A launcher's module is run instead.
+bool imports(const Frames& frames) {
+    const std::string_view source = trimmed(frames.source);
+    return source.starts_with("import ") || source.starts_with("from ") || mentions(frames.last, "importlib");
+}
+
 }  // namespace
 
 std::optional<Place> place_in(std::string_view frame) {
@@ -96,17 +102,22 @@ void Tracebacks::note_frame(std::string_view line, std::size_t start) {
     const std::string_view frame = line.substr(start);
     if (traceback.until <= lines_taken_) {
         traceback.frames.own.clear();
+        traceback.frames.last.clear();
+        traceback.frames.source.clear();
+        traceback.frames.is_importing = false;
         // A syntax error's frame names no function.
         traceback.reaches_top =
             mentions(frame, ", in <module>") || mentions(frame, ", in _run_module_as_main") || !mentions(frame, " in ");
     }
-    traceback.frames.last = frame;
-    traceback.frames.source.clear();
     if (mentions(frame, "-packages/")) {
         package_frame_ = frame;
+        if (frame.ends_with(", in <module>") && imports(traceback.frames)) traceback.frames.is_importing = true;
     } else if (!is_pythons_own(frame)) {
         traceback.frames.own = frame;
+        traceback.frames.is_importing = false;
     }
+    traceback.frames.last = frame;
+    traceback.frames.source.clear();
     traceback.column = start;
     traceback.awaits_source = true;
     until_ = traceback.until = lines_taken_ + lines_between_frames;

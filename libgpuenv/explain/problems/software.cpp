@@ -12,6 +12,12 @@ bool asks_to_install(const MatchedLine& line) {
     return has_any(phrases, [&](const char* phrase) { return mentions(text, phrase); });
 }
 
+/// An interrupt or the machine can strike during an import too.
+bool breaks_an_import(const MatchedLine& line) {
+    constexpr std::array outside{"Interrupt", "Signal", "SystemExit", "Timeout", "Connect", "URLError", "[Errno"};
+    return line.frames.is_importing && !has_any(outside, [&](const char* mark) { return mentions(line.text, mark); });
+}
+
 // clang-format off
 constexpr std::array software_table{
     Problem{"missing-library", Blame::environment,
@@ -143,7 +149,10 @@ constexpr std::array software_table{
             RuntimeError:
         )", is_raised_by_import}, {Role::exception, R"(
             AttributeError: module '*' has no attribute
-        )", is_raised_by_package}}},
+        )", is_raised_by_package}, {Role::exception, R"(
+            AssertionError
+            KeyError:
+        )", breaks_an_import}, {Role::unspecific, any_exception, breaks_an_import}}},
         {.doctors_ids = "package-mismatch unmet-requirement user-site-wins"}},
 };
 // clang-format on
