@@ -224,6 +224,8 @@ bool is_programs_own_error(const MatchedLine& line) {
     // The other numbers come from the machine.
     constexpr std::array misuses{"[Errno 7]", "[Errno 22]", "[Errno 30]", "[Errno 36]", "[Errno 39]"};
     if (line.ends_traceback && mentions_any(line.text, misuses)) return true;
+    // Its message is on the next lines, where a rule may still find a cause.
+    if (line.ends_traceback && trimmed(line.text).ends_with("AssertionError:")) return !concerns_devices(line);
     const bool is_figure = parse_positive(trimmed(line.text.substr(line.end)), HUGE_VAL).has_value();
     if (!line.ends_traceback && (is_figure || speaks_of(line, doubtful) || name == "OSError" || name == "IOError"))
         return false;

@@ -65,6 +65,11 @@ bool is_heading(const MatchedLine& line) {
     return trimmed(line.text).size() == line.end - line.start;
 }
 
+/// With none at all, the software may be at fault.
+bool has_some_gpus(const MatchedLine& line) {
+    return line.ends_traceback && parse_number(number_after(line.text.substr(line.end), "")) > 0;
+}
+
 bool is_programs_xid(const MatchedLine& line) {
     const auto xid = health::parse_xid(line.text.substr(line.start));
     return xid && xid->origin == health::Xid::Origin::application;
@@ -257,7 +262,7 @@ constexpr std::array program_table{
             You requested gpu*But your machine only has
             but torch.cuda.device_count() is
             Cannot re-initialize CUDA in forked subprocess
-        )"}}}},
+        )"}, {Role::likely, "GPUs, but only *\nGPUs but only *", has_some_gpus}}}},
     Problem{"ranks-disagree", Blame::program,
         "The ranks did not all do the same thing.",
         "Make sure that every rank builds the same model, and calls the same collectives in the same order.",
@@ -312,6 +317,7 @@ constexpr std::array program_table{
             usage: *[-
             Usage: *[-
             .py: error: *
+            Placement group creation timed out
         )", is_no_plain_help}, {Role::setup, R"(
             usage: *<*>
             Usage: *<*>

@@ -1,8 +1,17 @@
+#include "base/text.hpp"
 #include "explain/line_facts.hpp"
 #include "explain/runs.hpp"
 
 namespace gpuenv::explain {
 namespace {
+
+/// GPUs, network cards and terminals fail with the same error number as a disk.
+bool is_about_no_device(const MatchedLine& line) {
+    constexpr std::array devices{"/dev/", "nvidia", "nvml",   "cuda", "nccl",  "ibv_",
+                                 "ucx",   "mlx",    "fabric", "ofi_", "ioctl", "tty"};
+    const std::string text = lowercase(line.text);
+    return !has_any(devices, [&](const char* device) { return mentions(text, device); });
+}
 
 // clang-format off
 constexpr std::array resources_table{
@@ -130,11 +139,10 @@ constexpr std::array resources_table{
         "Submit the job again. If it happens again, tell the admin which path it was.",
         {{{Role::likely, R"(
             Stale file handle
-            [Errno 5] Input/output error
             Transport endpoint is not connected:
             Cannot send after transport endpoint shutdown
             Remote I/O error
-        )"}}}},
+        )"}, {Role::likely, "Input/output error", is_about_no_device}}}},
     Problem{"shared-memory", Blame::resources,
         "The job ran out of shared memory in /dev/shm.",
         "Ask for more with --mem, or use fewer data-loader workers. In a container, make /dev/shm larger.",

@@ -12,6 +12,13 @@ bool asks_to_install(const MatchedLine& line) {
     return has_any(phrases, [&](const char* phrase) { return mentions(text, phrase); });
 }
 
+bool asks_for_another_version(const MatchedLine& line) {
+    constexpr std::array demands{"requir",   "unsupported", "not supported", "compatible",
+                                 "mismatch", "at least",    "too old"};
+    const std::string text = lowercase(line.text.substr(line.end));
+    return mentions(text, " version") && has_any(demands, [&](const char* demand) { return mentions(text, demand); });
+}
+
 /// An interrupt or the machine can strike during an import too.
 bool breaks_an_import(const MatchedLine& line) {
     constexpr std::array outside{"Interrupt", "Signal", "SystemExit", "Timeout", "Connect", "URLError", "[Errno"};
@@ -111,7 +118,7 @@ constexpr std::array software_table{
         )"}, {Role::setup, R"(
             compiled using NumPy 1.x cannot be run
             AttributeError: _ARRAY_API not found
-        )"}}},
+        )"}, {Role::likely, any_exception, asks_for_another_version}}},
         {.prepares = true,
          .doctors_ids = "version-mismatch unmet-requirement split-library shadowed-library damaged-file"}},
     Problem{"python-package", Blame::environment,
