@@ -40,6 +40,14 @@ bool names_the_work(const Sign& sign) {
     return has_any(marks, [&](const char* mark) { return mentions(rest, mark); });
 }
 
+/// These commands only tidy up or look around, and a script goes on without them.
+bool comes_from_a_helper(const Sign& sign) {
+    constexpr std::array helpers{
+        "find: ", "ls: ", "cp: ", "mv: ",  "ln: ",    "cat: ",   "grep: ",  "head: ",  "tail: ", "sed: ",
+        "wc: ",   "du: ", "df: ", "tee: ", "mkdir: ", "chmod: ", "chown: ", "touch: ", "stat: ", "which: "};
+    return starts_with_any(sign.line, helpers);
+}
+
 /// It says that the job has no GPU that works.
 bool lacks_gpu(const Sign& sign) {
     return sign.has_role({Role::lasting, Role::probe}) || sign.is_blamed_on({Blame::gpu}) ||
@@ -97,8 +105,12 @@ bool outlived_alarm(const Aftermath& after) {
     if (after.progress_until(death) >= some_progress) return true;
     if (death != nullptr) return sign.sequel.lines > a_page;
     // The job has already gone on after the same complaint, and now says that it is done.
-    const bool has_recurred = sign.count > 1 && sign.last_line_number >= sign.line_number + sign.count;
+    const bool has_recurred =
+        sign.count > half_a_page || (sign.count > 1 && sign.last_line_number >= sign.line_number + sign.count);
     if (has_recurred && after.evidence.ends_in_success && sign.is_blamed_on({Blame::unknown})) return true;
+    if (comes_from_a_helper(sign))
+        return after.evidence.ends_in_success || sign.sequel.lines > a_line_or_two ||
+               sign.sequel.lines_elsewhere > half_a_page;
     const bool has_worked = has_worked_elsewhere(sign);
     if (sign.traits().is_caught || mentions(sign.line, "failed with error"))
         return (has_worked && after.evidence.ends_in_success) || sign.sequel.lines > half_a_page;
