@@ -82,7 +82,6 @@ constexpr std::array harmless_table{
             ml: line 1: syntax error
             which: line 1: syntax error
             Error while loading conda entry point
-            CondaValueError: prefix already exists
             fatal: destination path *already exists
             error: XDG_RUNTIME_DIR
             error: Unable to send signal*to container

@@ -109,6 +109,11 @@ constexpr std::array job_script_table{
             ResolvePackageNotFound:
             UnsatisfiableError:
             CondaEnvException:
+            CondaValueError:
+            CondaVerificationError:
+            EnvironmentFileNotFound:
+            SpecNotFound:
+            NoWritableEnvsDirError:
             EnvironmentNotWritableError:
         )"}}},
         {.prepares = true}},

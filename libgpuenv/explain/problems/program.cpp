@@ -146,6 +146,10 @@ constexpr std::array program_table{
             bash: *: No such file or directory
             bin/sh: *: No such file or directory
             No rule to make target
+            No targets specified and no makefile found
+            : .: Can't open
+            tar*: Cannot open: No such file
+            unzip:*cannot find or open
         )", is_about_no_program}, {Role::complaint, R"(
             No such file or directory
             does not exist
@@ -414,6 +418,11 @@ constexpr std::array program_table{
             Error: 401 Client Error
             Error: 403 Client Error
             PermissionError: [Errno 13]
+        )"}, {Role::setup, R"(
+            gzip: *not in gzip format
+            gzip: *unexpected end of file
+            tar: Unexpected EOF in archive
+            tar: This does not look like a tar archive
         )"}}}},
 };
 // clang-format on
