@@ -176,6 +176,25 @@ bool says_no_gpu(const MatchedLine& line) {
     return mentions_any(lowercase(line.text), phrases);
 }
 
+bool complains_of_input(std::string_view line) {
+    constexpr std::array faults{"not found",    "not find",          "not locate", "not exist", "no such",
+                                "missing",      "invalid",           "must ",      "expected ", "required",
+                                "unrecognized", "is empty",          "mismatch",   "duplicate", "out of range",
+                                "not open",     "n't open",          "n't find",   "to open",   "not read",
+                                "to read",      "permission denied", "no samples", "no data",   "no files",
+                                "no valid",     "already exists"};
+    constexpr std::array outside{"cuda",       "gpu",     "nccl",        "nvidia", "nvml",    "driver",  "device",
+                                 "install",    "version", "librar",      "module", "package", "import",  "command",
+                                 "executable", "conda",   "environment", "licen",  "time",    "connect", "socket",
+                                 "http",       "network", "server",      "host",   "signal",  "memory",  "mpi",
+                                 "pmi",        "ucx",     "orte",        "srun",   "slurm",   "wandb",   "warn",
+                                 "/dev/",      "/sys/",   "/proc/",      "display"};
+    const std::string text = lowercase(line);
+    const auto is_outside = [&](const std::string& word) { return starts_with_any(word, outside); };
+    return mentions_any(text, faults) && !mentions(text, ".so") && !mentions(text, "bin/") &&
+           !has_any(words(text, "([\"':"), is_outside);
+}
+
 std::string missing_module_in(std::string_view line) {
     std::string_view rest = text_after(line, "No module named ");
     if (rest.starts_with('\'')) rest.remove_prefix(1);

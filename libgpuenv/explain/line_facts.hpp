@@ -38,6 +38,8 @@ bool shows_success(std::string_view line);
 bool concerns_devices(const MatchedLine& line);
 /// Whether it says in any words that there is no GPU.
 bool says_no_gpu(const MatchedLine& line);
+/// Whether it finds fault with a path, an argument or data, and with nothing outside the program.
+bool complains_of_input(std::string_view line);
 /// The name after "No module named". Empty if there is none.
 std::string missing_module_in(std::string_view line);
 

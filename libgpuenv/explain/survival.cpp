@@ -112,7 +112,7 @@ bool outlived_alarm(const Aftermath& after) {
         return after.evidence.ends_in_success || sign.sequel.lines > a_line_or_two ||
                sign.sequel.lines_elsewhere > half_a_page;
     const bool has_worked = has_worked_elsewhere(sign);
-    if (sign.traits().is_caught || mentions(sign.line, "failed with error"))
+    if (sign.traits().is_caught || mentions(sign.line, "failed with error") || mentions(sign.line, "Error running"))
         return (has_worked && after.evidence.ends_in_success) || sign.sequel.lines > half_a_page;
     if (sign.role == Role::complaint) {
         // After pages of work, little more than the closing message is left to print.

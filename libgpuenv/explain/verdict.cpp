@@ -113,6 +113,16 @@ const Sign* cause_of(const Sign* end, const Sign* fallback, const Signs& this_ru
     return early == nullptr ? end : early;
 }
 
+/// Whether an error that no rule knows is the program's reason to stop: it faults the input, and next to nothing
+/// follows.
+bool stops_on_its_input(const Sign& sign, const Evidence& evidence) {
+    constexpr std::uint64_t closing_lines = 3;
+    constexpr std::uint64_t most_repeats = 4;
+    if (!sign.has_role({Role::complaint, Role::alarm}) || !sign.is_blamed_on({Blame::unknown})) return false;
+    return sign.sequel.lines <= (sign.role == Role::alarm ? 1 : closing_lines) && sign.count <= most_repeats &&
+           !evidence.ends_in_success && !sign.sequel.has_progress_elsewhere && complains_of_input(sign.line);
+}
+
 void add_once(const Sign& sign, const Verdict& verdict, Signs& list) {
     const auto is_same = [&](const Sign& other) { return other.problem == sign.problem; };
     if (list.size() < other_findings_limit && !has_any(list, is_same) && !(verdict.cause && is_same(*verdict.cause)))
@@ -145,6 +155,8 @@ Verdict judge(const Evidence& evidence) {
     const Sign* fallback = slow_fallback(this_run, evidence);
     Verdict verdict{.forecast = evidence.forecast};
     if (const Sign* cause = cause_of(how_it_ended(fatal, this_run), fallback, this_run)) verdict.cause = *cause;
+    if (verdict.cause && stops_on_its_input(*verdict.cause, evidence))
+        verdict.cause->problem = &problem_called("native-error");
 
     if (fallback != nullptr) add_once(*fallback, verdict, verdict.warnings);
     for (const Sign& sign : signs_that_are({Fate::outlived, Fate::old_run})) {

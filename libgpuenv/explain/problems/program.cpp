@@ -27,7 +27,7 @@ bool is_about_no_program(const MatchedLine& line) {
 
 bool is_called_an_error(const MatchedLine& line) {
     const std::string text = lowercase(line.text.substr(0, line.end));
-    return mentions(text, "error") || mentions(text, "fatal") || mentions(text, "failed");
+    return mentions(text, "error") || mentions(text, "fatal") || mentions(text, "failed") || mentions(text, "❌");
 }
 
 /// In the program's own words. Libraries, commands and devices are files too, but not the program's.
@@ -152,8 +152,10 @@ constexpr std::array program_table{
             unzip:*cannot find or open
         )", is_about_no_program}, {Role::complaint, R"(
             No such file or directory
-            does not exist
+            not exist
             not found
+            not find
+            not locate
             not open
             Unable to open
             unable to open

@@ -268,6 +268,12 @@ constexpr std::array unexplained_table{
             unable to
             Could not
             could not
+            Cannot open
+            Cannot find
+            Can't open
+            Can't find
+            Couldn't open
+            Couldn't find
             not found
             timed out
         )", is_no_measurement}}}},
