@@ -241,8 +241,9 @@ bool is_programs_own_error(const MatchedLine& line) {
     const std::string_view name =
         trailing(line.text.substr(0, line.end - (line.text[line.end - 1] == ':' ? 1 : 0)), name_characters);
     // The other numbers come from the machine.
-    constexpr std::array misuses{"[Errno 7]", "[Errno 22]", "[Errno 30]", "[Errno 36]", "[Errno 39]"};
-    if (line.ends_traceback && mentions_any(line.text, misuses)) return true;
+    constexpr std::array misuses{"[Errno 1]",  "[Errno 7]",  "[Errno 13]", "[Errno 17]", "[Errno 20]", "[Errno 21]",
+                                 "[Errno 22]", "[Errno 30]", "[Errno 36]", "[Errno 39]", "[Errno 40]", "] NetCDF: "};
+    if (line.ends_traceback && mentions_any(line.text, misuses) && !mentions(line.text, "/dev/")) return true;
     // Its message is on the next lines, where a rule may still find a cause.
     if (line.ends_traceback && trimmed(line.text).ends_with("AssertionError:")) return !concerns_devices(line);
     const bool is_figure = parse_positive(trimmed(line.text.substr(line.end)), HUGE_VAL).has_value();

@@ -102,6 +102,8 @@ constexpr std::array network_table{
             ('Connection aborted.',
             RemoteDisconnected:
             HTTP Error 50
+            HTTP Error 429
+            HTTPError: 429 Client Error
             HTTPError: 50*Server Error
         )", is_about_another_host}}}},
     Problem{"tcp-fallback", Blame::network,

@@ -211,6 +211,7 @@ constexpr std::array program_table{
             Input type (*should be the same
             expected scalar type * but found
             must have the same dtype
+            Expected object of * but got * for argument
             can't convert cuda:* device type tensor to numpy
             Error(s) in loading state_dict
             modified by an inplace operation
@@ -412,6 +413,8 @@ constexpr std::array program_table{
             cannot identify image file
             Error while deserializing header
             BadZipFile:
+            EOFError: Compressed file ended
+            EOFError: No data left in file
             GatedRepoError:
             You are trying to access a gated repo
             HTTP Error 401
@@ -419,6 +422,7 @@ constexpr std::array program_table{
             HTTP Error 404
             Error: 401 Client Error
             Error: 403 Client Error
+            Error: 404 Client Error
             PermissionError: [Errno 13]
         )"}, {Role::setup, R"(
             gzip: *not in gzip format

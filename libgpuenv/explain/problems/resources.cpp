@@ -49,6 +49,7 @@ constexpr std::array resources_table{
             is less than desired GPU memory utilization
             Dst tensor is not initialized
             Insufficient memory on accelerator
+            Make sure you have enough GPU RAM
         )"}, {Role::likely, R"(
             out of memory
             HSA_STATUS_ERROR_OUT_OF_RESOURCES
@@ -133,6 +134,7 @@ constexpr std::array resources_table{
             PytorchStreamWriter failed
             unexpected pos * vs
             File size limit exceeded
+            [Errno 27] File too large
         )"}}}},
     Problem{"file-system", Blame::resources,
         "A file system failed while the job used it.",

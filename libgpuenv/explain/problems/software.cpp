@@ -6,8 +6,9 @@ namespace gpuenv::explain {
 namespace {
 
 bool asks_to_install(const MatchedLine& line) {
-    constexpr std::array phrases{"pip install",     "conda install",  "please install", "not installed",
-                                 "to be installed", "please upgrade", "to upgrade"};
+    constexpr std::array phrases{"pip install",       "conda install",   "please install", "not installed",
+                                 "to be installed",   "please upgrade",  "to upgrade",     "notinstalled",
+                                 "library not found", "failed to import"};
     const std::string text = lowercase(line.text);
     return has_any(phrases, [&](const char* phrase) { return mentions(text, phrase); });
 }
@@ -85,6 +86,7 @@ constexpr std::array software_table{
             Mismatched PJRT plugin
             binary incompatibility
             Numpy is not available
+            AttributeError: *was removed in the NumPy
             module compiled against A*I version
             Descriptors cannot be created directly
             Descriptors cannot not be created directly
