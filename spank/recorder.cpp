@@ -46,6 +46,15 @@ bool is_set(const Descriptor& event) {
     return wait_for(Seconds(0), event.get());
 }
 
+/// Closes all of Slurm's descriptors, and returns the new numbers of these.
+std::array<int, 5> keep_only(std::array<int, 5> kept) {
+    constexpr int count = kept.size();
+    for (int& descriptor : kept) descriptor = fcntl(descriptor, F_DUPFD, count);
+    for (int at = 0; at < count; ++at) kept.at(at) = dup2(kept.at(at), at);
+    if (contains(kept, -1) || !close_descriptors_from(count)) _exit(1);
+    return kept;
+}
+
 Account account_of(gpuenv_spank* spank) {
     Account account{};
     const gid_t* groups = nullptr;
@@ -63,7 +72,8 @@ Recorder::Recorder(gpuenv_spank* spank, std::string site)
       account_(account_of(spank)),
       tasks_left_(gpuenv_local_task_count(spank)),
       memory_(site_, gpuenv_job_id(spank), account_.user),
-      requested_(new_event()),
+      expected_(new_event()),
+      drafted_(new_event()),
       ended_(new_event()),
       served_(new_event()) {
     std::thread([this] { serve(); }).detach();
@@ -74,16 +84,23 @@ void Recorder::enter_task() {
     served_.close();
 }
 
+void Recorder::expect_draft() {
+    eventfd_write(expected_.get(), 1);
+}
+
 Value Recorder::begin(const StepDraft& draft) {
     if (!memory_.put_draft(draft)) return std::nullopt;
-    if (draft.part != StepDraft::Part::adds && draft.is_first_node) eventfd_write(requested_.get(), 1);
+    if (draft.may_start_record()) {
+        eventfd_write(drafted_.get(), 1);
+        expect_draft();
+    }
     return memory_.address();
 }
 
 void Recorder::note_task_exit(int wait_status) {
     end_ = worse_of(end_, {0, WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0,
                            WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0});
-    if (--tasks_left_ != 0 || (!memory_.needs_end(end_ != JobEnd()) && !is_set(requested_))) return;
+    if (--tasks_left_ != 0 || !memory_.has_work(end_ != JobEnd())) return;
     end_.time = std::time(nullptr);
     memory_.put_end(end_);
     eventfd_write(ended_.get(), 1);
@@ -96,16 +113,23 @@ void Recorder::serve() noexcept {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, nullptr);
     try {
-        wait_for(forever, requested_.get(), ended_.get());
-        if (!run_writer()) {
-            wait_for(forever, ended_.get());
-            if (memory_.needs_end(end_.exit_code != 0 || end_.signal != 0) || !memory_.has_started_record())
-                run_writer();
-        }
+        run_writers();
     } catch (const std::exception& error) {
         gpuenv_log_info(error.what());  // An error would go to the job's output.
     }
     eventfd_write(served_.get(), 1);
+}
+
+void Recorder::run_writers() {
+    // The first writer starts while the profile is applied, and gives up if that takes long, as it does with modules.
+    wait_for(forever, expected_.get(), ended_.get());
+    if (run_writer()) return;
+    if (!memory_.has_started_record()) {
+        wait_for(forever, drafted_.get(), ended_.get());
+        if (run_writer()) return;
+    }
+    wait_for(forever, ended_.get());
+    if (memory_.has_work(end_.exit_code != 0 || end_.signal != 0)) run_writer();
 }
 
 /// Returns whether another writer would be of no use.
@@ -118,26 +142,23 @@ bool Recorder::run_writer() {
     }
     std::array ends{-1, -1};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe for the job's record: {}", errno_text());
-    const Descriptor answer(ends[0]);
+    const Descriptor gone(ends[0]);
     // Slurm reaps it along with the tasks.
     if (fork() == 0) write_as_user(place->get(), ends[1]);
     place.reset();
     close(ends[1]);
 
-    wait_for(forever, answer.get(), ended_.get());
-    char is_finished = 0;
-    if (!wait_for(longest_wait - running.elapsed(), answer.get())) return true;
-    return read(answer.get(), &is_finished, 1) == 1;
+    wait_for(forever, gone.get(), ended_.get());
+    return !wait_for(longest_wait - running.elapsed(), gone.get(), served_.get()) || is_set(served_);
 }
 
 /// It runs no other program, because the user could trace that. It also keeps the name slurmstepd, by which
 /// proctrack/linuxproc leaves it alone.
-void Recorder::write_as_user(int place, int answer) {
-    constexpr int own_answer = 0, own_end = 1, own_place = 2;
+void Recorder::write_as_user(int place, int lifeline) {
+    const auto [own_place, own_lifeline, drafted, ended, served] =
+        keep_only({place, lifeline, drafted_.get(), ended_.get(), served_.get()});
     try {
-        if (dup2(answer, own_answer) < 0 || dup2(ended_.get(), own_end) < 0 || dup2(place, own_place) < 0 ||
-            !close_descriptors_from(3) || seteuid(getuid()) != 0)
-            _exit(1);
+        if (seteuid(getuid()) != 0) _exit(1);
         sigset_t timer;
         sigemptyset(&timer);
         sigaddset(&timer, SIGALRM);
@@ -151,11 +172,12 @@ void Recorder::write_as_user(int place, int answer) {
         _exit(1);
     }
     try {
-        if (write_for_step(memory_, [] { wait_for(brief_step, own_end); })) (void)!write(own_answer, "1", 1);
-    } catch (const std::exception&) {
-        _exit(1);  // A missing or full home is no news for the admin, and the job's output is not ours to write in.
+        wait_for(brief_step, drafted, ended);
+        if (write_for_step(memory_, [event = ended] { wait_for(brief_step, event); })) eventfd_write(served, 1);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+        // A missing or full home is no news for the admin, and the job's output is not ours to write in.
     }
-    close(own_answer);
+    close(own_lifeline);  // A thread that hangs on the software would keep it open.
     _exit(0);
 }
 

@@ -86,6 +86,8 @@ SharedResult::Result compute_patch(gpuenv_spank* spank, const Settings& settings
     // Slurm takes a script's option from its environment, and a file for --export-file may hold another job's.
     if (launch.option && patch.contains(profile_name_variable))
         launch.option = inherited_name(launch.job, launch.partition);
+    if (recorder != nullptr && gpuenv_node_id(spank) == 0 && !launch.job.contains(notes_variable))
+        launch.before_recorded_profile = [&] { recorder->expect_draft(); };
     try {
         const StepActivation step = activate_step(launch);
         const Value notes = begin_record(spank, recorder, launch, step);

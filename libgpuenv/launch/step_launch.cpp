@@ -51,6 +51,7 @@ Activation ask_helper(const StepLaunch& launch, const Catalog& catalog) {
 }
 
 Activation with_profile(const StepLaunch& launch, const Config& config, const std::string& name, ChosenBy how) {
+    if (config.job_records) launch.before_recorded_profile();
     Activation activation =
         activate(config, {.name = name, .partition = launch.partition, .chosen_by = how}, launch.job);
     activation.patch[saved_profile_variable] = save_profile(config, name, launch.partition, how != ChosenBy::name);

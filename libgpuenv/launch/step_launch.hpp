@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "base/text.hpp"
 #include "config/config_reader.hpp"
 #include "launch/activation.hpp"
@@ -21,6 +23,7 @@ struct StepLaunch {
     Strings command{};
     Container container = Container::none;
     Path host_root = "/";  ///< What leads to the node's own files once the container is entered.
+    std::function<void()> before_recorded_profile = [] {};  ///< Called before one that is to be recorded is applied.
 };
 
 /// A profile that a step has just been given, for the job's record.

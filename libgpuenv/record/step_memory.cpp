@@ -20,7 +20,7 @@ GPUENV_STATE_FIELDS(StepDraft, job, part, is_first_node, is_whole_job, may_be_in
 struct StepMemory::Layout {
     notes observed;
     JobEnd end;
-    std::atomic<int> has_ended, has_started_record, tells_any_end, tells_failure;
+    std::atomic<int> has_ended, may_start_record, has_started_record, tells_any_end, tells_failure;
     std::atomic<std::size_t> draft_size;
     std::array<char, std::size_t{4} << 20U> draft;
 };
@@ -98,6 +98,7 @@ bool StepMemory::put_draft(const StepDraft& draft) {
     const std::string text = encode_state(draft);
     if (text.size() > memory_->draft.size()) return false;
     memory_->draft_size = text.copy(memory_->draft.data(), text.size());
+    memory_->may_start_record = static_cast<int>(draft.may_start_record());
     memory_->tells_any_end = static_cast<int>(draft.is_first_node && draft.is_whole_job);
     memory_->tells_failure = static_cast<int>(draft.is_whole_job);
     return true;
@@ -107,7 +108,8 @@ std::optional<StepDraft> StepMemory::draft() const {
     return draft_in(*memory_);
 }
 
-bool StepMemory::needs_end(bool has_failed) const {
+bool StepMemory::has_work(bool has_failed) const {
+    if (memory_->may_start_record != 0 && !has_started_record()) return true;
     return memory_->observed.used != 0 || memory_->tells_any_end != 0 || (has_failed && memory_->tells_failure != 0);
 }
 

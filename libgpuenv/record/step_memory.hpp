@@ -31,10 +31,12 @@ struct StepDraft {
     Strings command;
     std::string saved_profile;
     Environment environment;  ///< With the profile, and as on the host.
+
+    [[nodiscard]] bool may_start_record() const { return part != Part::adds && is_first_node; }
 };
 
 /// Shared memory that slurmstepd holds for one step on one node. The job's user can write all of it, so root reads only
-/// `needs_end`.
+/// a few flags.
 class StepMemory {
 public:
     /// Creates it, until this process and its children have gone. Throws if the kernel refuses. `site` is the
@@ -51,7 +53,7 @@ public:
     [[nodiscard]] std::optional<StepDraft> draft() const;
 
     /// Whether there is anything to write if the step ends like this.
-    [[nodiscard]] bool needs_end(bool has_failed) const;
+    [[nodiscard]] bool has_work(bool has_failed) const;
     void put_end(const JobEnd& end);
     /// Nothing while the step runs.
     [[nodiscard]] std::optional<JobEnd> end() const;

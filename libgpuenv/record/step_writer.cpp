@@ -104,6 +104,7 @@ bool start_record(JobRecord record, const StepDraft& draft, StepMemory& memory,
                          if (chdir(draft.directory.c_str()) != 0) return read_details(draft.environment, {});
                          return read_details(draft.environment, draft.command);
                      }).value_or(JobDetails());
+    encode_job(record);  // The first time takes a new process far longer, and srun will wait for the second.
     wait_for_end();
     const bool has_ended = memory.end().has_value();
     if (has_ended) StepResult(memory, draft, record.details.is_known).add_to(record);
@@ -133,10 +134,11 @@ void add_result(JobRecord own, const StepDraft& draft, const StepMemory& memory)
 }  // namespace
 
 bool write_for_step(StepMemory& memory, const std::function<void()>& wait_for_end) {
+    const bool had_ended = memory.end().has_value();
     const std::optional<StepDraft> draft = memory.draft();
-    if (!draft) return true;
+    if (!draft) return had_ended;
     JobRecord record = first_record(*draft, memory.start_time());
-    if (draft->part != StepDraft::Part::adds && draft->is_first_node && !memory.has_started_record()) {
+    if (draft->may_start_record() && !memory.has_started_record()) {
         if (!is_started(record, *draft, memory)) return start_record(std::move(record), *draft, memory, wait_for_end);
         memory.mark_record_started();
     }
