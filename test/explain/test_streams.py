@@ -28,6 +28,14 @@ def explained(host, file):
         ("run_12.log", "run_12_error.log"),
         ("out/x.log", "err/x.log"),
         ("out/x.out", "err/x.err"),
+        ("slurm_out/x.out", "slurm_err/x.err"),
+        ("logs/x.out", "errors/x.err"),
+        ("output.out", "errors.err"),
+        ("output2.out", "errors2.err"),
+        ("res_418.txt", "err_418.txt"),
+        ("train_resnet50_731942.out", "slurm-731942.err"),
+        ("fit-731942_3.out", "messages-731942_3.err"),
+        ("out/fit731942.log", "err/job731942.err"),
     ],
 )
 def test_either_file_stands_for_both(host, scratch, output, errors):
@@ -44,6 +52,16 @@ def test_either_file_stands_for_both(host, scratch, output, errors):
         ["run_1.log", "run_12_error.log"],
         ["layout.txt", "layerr.txt"],
         ["out.txt", "err.txt", "error.txt"],
+        ["fit_731942_3.out", "err_731942_4.err"],
+        ["fit_3_731942.out", "err_4_731942.err"],
+        ["fit_731942.out", "err_1731942.err"],
+        ["fit_731942.out", "errors_731942.csv"],
+        ["fit_12345.out", "plot_12345.out", "plot_12345.err"],
+        ["fit_20250314.out", "plot_20250314.err"],
+        ["fit_50000.out", "plot_50000.err"],
+        ["fit_16384.out", "plot_16384.err"],
+        ["fit.out", "errors.err"],
+        ["fit_out/x.out", "plot_err/x.err"],
     ],
 )
 def test_another_jobs_file_or_one_of_two_is_not_read(host, scratch, names):
