@@ -54,6 +54,12 @@ bool depends_on_tone(Role role) {
            role != Role::ending;
 }
 
+/// slurmstepd calls much of its housekeeping an error. The few messages that end a job have rules of their own.
+bool comes_from_slurmstepd(const MatchedLine& line) {
+    const std::size_t name = line.text.find("slurmstepd");
+    return name < line.end && mentions(line.text.substr(name), ": error: ");
+}
+
 /// Counts `sign` as one more line like `first`, which takes from it what it did not know itself.
 void merge(Sign& first, const Sign& sign, std::string_view match) {
     ++first.count;
@@ -370,7 +376,7 @@ void LogReader::note_chain(Context context, const MatchedLine& line) {
 void LogReader::note_sign(std::size_t pattern, const MatchedLine& line, const Traceback* traceback) {
     const Meaning& meaning = catalog_->meanings[pattern];
     const Role role = meaning.rule->role == Role::mystery ? Role::symptom : meaning.rule->role;
-    if (is_shell_trace(line.text)) return;
+    if (is_shell_trace(line.text) || (role >= Role::complaint && comes_from_slurmstepd(line))) return;
     const bool is_exception =
         line.ends_traceback || role == Role::exception || role == Role::unspecific || mentions(line.text, "Error: ");
     if ((is_exception || role >= Role::complaint) && file_.ignored.goes_on_in(line.text, file_.line_number)) {

@@ -60,6 +60,14 @@ constexpr std::array harmless_table{
             Unable to unlink domain socket
             error: _cgroup_procs_check
             error: Cannot read *cgroup
+            error: Unable to move pid
+            error: error unlocking cgroup
+            error: container_*_join
+            error: TMPDIR [
+            error: eio_handle_mainloop: Abandoning IO
+            srun: error: Ignoring
+            srun: error: *is ignored because
+            srun: error: *epilog failed
             died unexpectedly, shutting down client
             driver shutting down
             Python interpreter state is not initialized

@@ -184,6 +184,14 @@ constexpr std::array unexplained_table{
             srun: error: Unable to create step
             srun: error: Unable to allocate
             srun: fatal:
+            error: Could not open std*file
+            error: *IO setup failed
+            error: TaskProlog failed
+            error: --task-prolog failed
+            error: Failed to invoke *plugin
+            error: Failed mpi_g_slurmstepd
+            error: batch script setup failed
+            error: _become_user failed
             failed (exitcode:
             ChildFailedError
             exits with return code
