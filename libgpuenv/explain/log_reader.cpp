@@ -390,7 +390,7 @@ void LogReader::note_sign(std::size_t pattern, const MatchedLine& line, const Tr
     if (role == Role::ending || role == Role::likely) placement_.note_sruns_report(line.text);
 
     watch_next_lines();
-    note_job(line.text);
+    note_job(line.text, role);
     const bool has_traceback = is_exception && traceback != nullptr;
     Sign sign{.problem = meaning.problem,
               .role = role,
@@ -438,10 +438,12 @@ bool LogReader::is_repeat(const Sign& sign, const Sign& earlier) const {
     return !(is_one_process || is_one_command) || differ_only_in_numbers(sign.line, earlier.line);
 }
 
-void LogReader::note_job(std::string_view line) {
+void LogReader::note_job(std::string_view line, Role role) {
     const std::string_view job = job_named_in(line);
     if (job.empty()) return;
-    if (job != file_.job) forget_signs_until(file_.order_of_job);
+    const bool owns_later_signs = file_.is_job_in_script && role == Role::kill;
+    if (job != file_.job) forget_signs_until(owns_later_signs ? signs_seen_ : file_.order_of_job);
+    file_.is_job_in_script = !job_of_script_in(line).empty();
     file_.job = job;
     file_.order_of_job = signs_seen_;
 }

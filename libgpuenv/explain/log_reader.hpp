@@ -90,6 +90,7 @@ private:
         Opening opening{};
         std::string job{};
         std::uint64_t order_of_job = 0;  ///< Of the last sign that named it.
+        bool is_job_in_script = false;   ///< That sign came from its script, so the job had not ended yet.
         std::uint64_t order_of_restart = 0;
     };
 
@@ -106,7 +107,7 @@ private:
     void note_sign(std::size_t pattern, const MatchedLine& line, const Traceback* traceback);
     [[nodiscard]] bool is_repeat(const Sign& sign, const Sign& earlier) const;
     void watch_next_lines();
-    void note_job(std::string_view line);
+    void note_job(std::string_view line, Role role);
     void note_restart();
     void forget_signs_until(std::uint64_t order);
 

@@ -46,11 +46,19 @@ bool Opening::comes_again_in(std::string_view line, std::uint64_t number) const 
            has_any(lines_, [&](const std::string& first) { return differ_only_in_numbers(first, line); });
 }
 
+std::string_view job_of_script_in(std::string_view line) {
+    const std::size_t end = line.find("/slurm_script: ");
+    if (end == std::string_view::npos) return "";
+    std::string_view id = number_after(line.substr(std::min(line.rfind("/job", end), end)), "/job");
+    while (id.starts_with('0')) id.remove_prefix(1);
+    return id;
+}
+
 std::string_view job_named_in(std::string_view line) {
     for (const char* marker : {"*** JOB ", "*** STEP ", " StepId="}) {
         if (const std::string_view id = number_after(line, marker); !id.empty()) return id.substr(0, id.find('.'));
     }
-    return "";
+    return job_of_script_in(line);
 }
 
 bool is_jobs_state(const MatchedLine& line) {

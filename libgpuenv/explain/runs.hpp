@@ -24,6 +24,8 @@ bool differ_only_in_numbers(std::string_view left, std::string_view right);
 
 /// The job that one of Slurm's own lines names. Empty for any other line.
 std::string_view job_named_in(std::string_view line);
+/// The id in the path of the job script, which the shell puts before its complaints. Empty if there is none.
+std::string_view job_of_script_in(std::string_view line);
 
 /// Whether the match is the job's state in a site's footer, as seff, scontrol or sacct print it.
 bool is_jobs_state(const MatchedLine& line);

@@ -157,6 +157,9 @@ bool outlived_error(const Aftermath& after) {
         const bool has_gone_on = progress >= some_progress || sign.sequel.lines > a_page ||
                                  (has_worked_elsewhere(sign) && evidence.ends_in_success);
         if (may_be_caught && has_gone_on) return true;
+        // A server or a loop has caught it time and again, until Slurm ended the job.
+        if (may_be_caught && death != nullptr && sign.traits().is_any_exception && sign.count > half_a_page)
+            return true;
     }
     // It has come before, and did no harm then.
     const bool is_routine = !sign.reaches_top && has_any(evidence.signs, [&](const Sign& other) {

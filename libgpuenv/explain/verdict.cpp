@@ -57,6 +57,8 @@ const Sign* how_it_ended(const Signs& fatal, const Signs& this_run) {
     if (const Sign* stall = first_with_role(fatal, {Role::stall})) return stall;
     if (const Sign* kill = first_with_role(fatal, {Role::kill})) {
         const Sign* hung_on = find_first(fatal, [&](const Sign& sign) {
+            // A server or a thread logs an exception, and the job goes on.
+            if (sign.problem == &problem_called("unknown-exception") && !sign.reaches_top) return false;
             return sign.role == Role::symptom && sign.file == kill->file &&
                    sign.progress_before == kill->progress_before;
         });
