@@ -90,6 +90,10 @@ bool outlived_command(const Aftermath& after) {
     const std::uint64_t lines_elsewhere = sign.sequel.lines_elsewhere;
     if (!sign.traits().prepares && !lacks_gpu(sign) && !mentions(sign.line, ": cd: ")) {
         if (failure != nullptr) return lines > half_a_page;
+        // A stray word is not the job's work, so any output shows that the script got past it.
+        if (sign.problem == &problem_called("script-error") && sign.line.ends_with("command not found") &&
+            lines + lines_elsewhere > 0)
+            return true;
         return lines > a_few_lines || has_worked_elsewhere(sign) ||
                (lines_elsewhere > half_a_page && !names_the_work(sign));
     }

@@ -16,6 +16,16 @@ bool names_an_option(const MatchedLine& line) {
     return colon != std::string_view::npos && trimmed(before.substr(colon + 2)).starts_with('-');
 }
 
+/// No software has such a command: a number, a shell's word with a capital letter, or a line of Python.
+bool names_no_real_command(const MatchedLine& line) {
+    constexpr std::array shell_words{"export", "module", "source", "echo", "cd", "set", "srun", "conda"};
+    const std::string_view before = line.text.substr(0, line.text.rfind(": ", line.end - 1));
+    const std::string name(before.substr(std::min(before.rfind(": ") + 2, before.size())));
+    const std::string small = lowercase(name);
+    return parse_long_number(name) || name == "import" || name == "from" ||
+           (small != name && contains(shell_words, small));
+}
+
 // clang-format off
 constexpr std::array job_script_table{
     Problem{"module-error", Blame::environment,
@@ -35,6 +45,7 @@ constexpr std::array job_script_table{
             Module ERROR:
             module: command not found
             module: not found
+            : ml: command not found
         )"}}},
         {.prepares = true}},
     Problem{"activation-failed", Blame::environment,
@@ -46,9 +57,8 @@ constexpr std::array job_script_table{
             Could not find conda environment
             Not a conda environment
             DirectoryNotACondaEnvironmentError
-            /activate: No such file or directory
+            activate: No such file or directory
             /conda.sh: No such file or directory
-            : activate: No such file or directory
             bin/conda: No such file or directory
             conda: command not found
             mamba: command not found
@@ -159,7 +169,9 @@ constexpr std::array job_script_table{
             line *: ambiguous redirect
             \r': command not found
             SBATCH: command not found
-        )"}}}},
+        )"}, {Role::setup, R"(
+            line *: command not found
+        )", names_no_real_command}}}},
     Problem{"not-executable", Blame::program,
         "The job script may not run or open a file.",
         "If it is a program or a script, run `chmod +x` on it. Otherwise check its path and its owner with "
