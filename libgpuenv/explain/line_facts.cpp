@@ -233,11 +233,11 @@ bool is_programs_own_error(const MatchedLine& line) {
                                  "memory", "compil",  "actor",   "died",     "worker",      "subprocess"};
     // Without a traceback, the line may be any program's report about another.
     constexpr std::array doubtful{"time", "distributed", "unknown", "rank", "backend", "command"};
-    constexpr std::array foreign_classes{
-        "Timeout", "timeout", "Connect", "EOFError",   "Dist",       "Process",   "HTTP",        "URL",
-        "Xla",     "Jax",     "CUDA",    "Cuda",       "Nccl",       "NCCL",      "Accelerator", "Internal",
-        "Unknown", "MPI",     "Ray",     "Rendezvous", "Engine",     "Compil",    "Inductor",    "Signal",
-        "Child",   "Pipe",    "socket.", "queue.",     "SystemExit", "Interrupt", "BdbQuit"};
+    constexpr std::array foreign_classes{"Timeout", "timeout",    "Connect",     "EOFError", "Dist",       "Process",
+                                         "HTTP",    "URL",        "Xla",         "Jax",      "CUDA",       "Cuda",
+                                         "Nccl",    "NCCL",       "Accelerator", "Internal", "Unknown",    "MPI",
+                                         "Ray",     "Rendezvous", "Engine",      "Compil",   "Inductor",   "Signal",
+                                         "Child",   "Pipe",       "socket.",     "queue.",   "SystemExit", "Interrupt"};
     const std::string_view name =
         trailing(line.text.substr(0, line.end - (line.text[line.end - 1] == ':' ? 1 : 0)), name_characters);
     // The other numbers come from the machine.

@@ -84,6 +84,7 @@ constexpr std::array network_table{
             httpx.ConnectTimeout
             ProxyError:
             CondaHTTPError:
+            OfflineModeIsEnabled:
             Run initialization has timed out
         )", is_about_another_host}, {Role::setup, R"(
             Could not resolve host

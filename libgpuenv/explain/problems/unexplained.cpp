@@ -169,7 +169,6 @@ constexpr std::array unexplained_table{
         {{{Role::ending, R"(
             CANCELLED AT
             KeyboardInterrupt
-            bdb.BdbQuit
             got signal: 15
             got signal: 1
             has been revoked
