@@ -3,6 +3,11 @@
 namespace gpuenv::explain {
 namespace {
 
+/// torch logs each address that it tries, and repeats those words in its exception if none works.
+bool is_no_exception(const MatchedLine& line) {
+    return !line.ends_traceback;
+}
+
 // clang-format off
 constexpr std::array harmless_table{
     Problem{"harmless", Blame::none,
@@ -31,10 +36,6 @@ constexpr std::array harmless_table{
             /.triton/autotune: No such file or directory
             pip's dependency resolver does not
             Plan failed with a cudnnException
-            The server socket cannot be initialized on
-            The client socket cannot be initialized to connect
-            The client socket has failed to connect to [
-            The server socket has failed to bind to
             hostname of the client socket cannot be retrieved
             wrong magic
             Got async*event*client reregistration
@@ -117,7 +118,12 @@ constexpr std::array harmless_table{
             raise *Exception(
             " in str(
             ' in str(
-        )"}}}},
+        )"}, {Role::harmless, R"(
+            The server socket cannot be initialized on
+            The client socket cannot be initialized to connect
+            The client socket has failed to connect to [
+            The server socket has failed to bind to
+        )", is_no_exception}}}},
 };
 // clang-format on
 

@@ -22,7 +22,7 @@ bool names_no_real_command(const MatchedLine& line) {
     const std::string_view before = line.text.substr(0, line.text.rfind(": ", line.end - 1));
     const std::string name(before.substr(std::min(before.rfind(": ") + 2, before.size())));
     const std::string small = lowercase(name);
-    return parse_long_number(name) || name == "import" || name == "from" ||
+    return name.find_first_not_of("0123456789.") == std::string::npos || name == "import" || name == "from" ||
            (small != name && contains(shell_words, small));
 }
 
@@ -121,7 +121,6 @@ constexpr std::array job_script_table{
             CondaEnvException:
             CondaValueError:
             CondaVerificationError:
-            EnvironmentFileNotFound:
             SpecNotFound:
             NoWritableEnvsDirError:
             EnvironmentNotWritableError:
@@ -171,7 +170,10 @@ constexpr std::array job_script_table{
             SBATCH: command not found
         )"}, {Role::setup, R"(
             line *: command not found
-        )", names_no_real_command}}}},
+        )", names_no_real_command}, {Role::cause, R"(
+            execve(): bad interpreter(bin/*No such file or directory
+            execve(): bad interpreter(usr/*No such file or directory
+        )"}}}},
     Problem{"not-executable", Blame::program,
         "The job script may not run or open a file.",
         "If it is a program or a script, run `chmod +x` on it. Otherwise check its path and its owner with "

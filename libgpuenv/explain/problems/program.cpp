@@ -139,6 +139,7 @@ constexpr std::array program_table{
             can't open file '*No such file or directory
             Fatal error: cannot open file '*No such file or directory
             Unable to access jarfile
+            EnvironmentFileNotFound:
             Can't open perl script
             MissingInputException
         )"}, {Role::setup, R"(
