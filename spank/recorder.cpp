@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -88,9 +89,10 @@ void Recorder::expect_draft() {
     eventfd_write(expected_.get(), 1);
 }
 
-Value Recorder::begin(const StepDraft& draft) {
-    if (!memory_.put_draft(draft)) return std::nullopt;
-    if (draft.may_start_record()) {
+Value Recorder::begin(StepDraft draft) {
+    const bool may_start_record = draft.may_start_record();
+    if (!memory_.put_draft(std::move(draft))) return std::nullopt;
+    if (may_start_record) {
         eventfd_write(drafted_.get(), 1);
         expect_draft();
     }
@@ -177,7 +179,8 @@ void Recorder::write_as_user(int place, int lifeline) {
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
         // A missing or full home is no news for the admin, and the job's output is not ours to write in.
     }
-    close(own_lifeline);  // A thread that hangs on the software would keep it open.
+    close(own_lifeline);               // A thread that hangs on the software would keep it open.
+    setpriority(PRIO_PROCESS, 0, 19);  // Freeing a copy of slurmstepd takes a while, and Slurm is ending the step.
     _exit(0);
 }
 

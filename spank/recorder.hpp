@@ -21,7 +21,7 @@ public:
     /// long as applying one.
     void expect_draft();
     /// In the step's first task, as the user. Returns the address of the step's notes, or nothing if it keeps none.
-    Value begin(const StepDraft& draft);
+    Value begin(StepDraft draft);
 
     /// In slurmstepd. After the node's last task it waits for the writer, so that the record is there when srun
     /// returns.

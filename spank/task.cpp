@@ -63,10 +63,9 @@ void log_use(gpuenv_spank* spank, const StepLaunch& launch, const Patch& patch, 
 
 /// Returns the value for `notes_variable`. Nothing that goes wrong here may fail the job.
 Value begin_record(gpuenv_spank* spank, Recorder* recorder, const StepLaunch& launch, const StepActivation& step) try {
-    const auto draft = recorder == nullptr
-                           ? std::nullopt
-                           : draft_for(std::to_string(gpuenv_job_id(spank)), step_kind(spank), launch, step);
-    Value address = draft ? recorder->begin(*draft) : Value();
+    auto draft = recorder == nullptr ? std::nullopt
+                                     : draft_for(std::to_string(gpuenv_job_id(spank)), step_kind(spank), launch, step);
+    Value address = draft ? recorder->begin(std::move(*draft)) : Value();
     if (!address || launch.container == Container::none) return address;
     // The paths in a container are not the node's, so its programs are not noted.
     if (const std::string image = pyxis_image(spank, launch.job); !image.empty()) note_image(*address, image);

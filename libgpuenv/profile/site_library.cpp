@@ -1,6 +1,7 @@
 #include "profile/site_library.hpp"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include "env/search_paths.hpp"
 #include "env/variables.h"
@@ -14,9 +15,13 @@ namespace {
 
 /// The file that programs ask the loader for, such as libnccl.so.2; failing that, any version of it.
 std::optional<Path> library_in(const Path& directory, const std::string& name) {
+    const std::vector<Path> all = matching_entries(directory, fmt::format("lib{}.so*", name).c_str());
     for (const char* version : {".[0-9]", ".[0-9][0-9]", ".*", ""}) {
-        auto files = matching_entries(directory, fmt::format("lib{}.so{}", name, version).c_str());
-        std::erase_if(files, [](const Path& file) { return !is_file(file); });
+        const std::string pattern = fmt::format("lib{}.so{}", name, version);
+        std::vector<Path> files = all;
+        std::erase_if(files, [&](const Path& file) {
+            return fnmatch(pattern.c_str(), file.filename().c_str(), 0) != 0 || !is_file(file);
+        });
         if (!files.empty()) return files.back();
     }
     return std::nullopt;

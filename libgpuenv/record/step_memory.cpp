@@ -64,9 +64,22 @@ std::shared_ptr<const T> view_of(int number) {
     return start == MAP_FAILED ? nullptr : std::shared_ptr<const T>(static_cast<const T*>(start), shmdt);
 }
 
+// The large parts follow the others as they are, because encoding them would show in a launch's time.
+std::string text_of_draft(StepDraft draft) {
+    const std::string saved = std::exchange(draft.saved_profile, {});
+    const Environment environment = std::exchange(draft.environment, {});
+    return encode_state(draft) + '\0' + saved + '\0' + serialize(environment);
+}
+
 std::optional<StepDraft> draft_in(const StepMemory::Layout& memory) {
-    return decode_state<StepDraft>(
-        std::string(memory.draft.data(), std::min(memory.draft_size.load(), memory.draft.size())));
+    const std::string whole(memory.draft.data(), std::min(memory.draft_size.load(), memory.draft.size()));
+    std::string_view text = whole;
+    constexpr std::string_view nul("\0", 1);
+    auto draft = decode_state<StepDraft>(state_codec::take_until(text, nul));
+    if (!draft) return std::nullopt;
+    draft->saved_profile = state_codec::take_until(text, nul);
+    draft->environment = parse_environment(text);
+    return draft;
 }
 
 }  // namespace
@@ -94,13 +107,13 @@ const notes& StepMemory::all_notes() const {
     return memory_->observed;
 }
 
-bool StepMemory::put_draft(const StepDraft& draft) {
-    const std::string text = encode_state(draft);
-    if (text.size() > memory_->draft.size()) return false;
-    memory_->draft_size = text.copy(memory_->draft.data(), text.size());
+bool StepMemory::put_draft(StepDraft draft) {
     memory_->may_start_record = static_cast<int>(draft.may_start_record());
     memory_->tells_any_end = static_cast<int>(draft.is_first_node && draft.is_whole_job);
     memory_->tells_failure = static_cast<int>(draft.is_whole_job);
+    const std::string text = text_of_draft(std::move(draft));
+    if (text.size() > memory_->draft.size()) return false;
+    memory_->draft_size = text.copy(memory_->draft.data(), text.size());
     return true;
 }
 

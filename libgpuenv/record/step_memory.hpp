@@ -49,7 +49,7 @@ public:
     [[nodiscard]] const notes& all_notes() const;
 
     /// False if it is too large.
-    bool put_draft(const StepDraft& draft);
+    bool put_draft(StepDraft draft);
     [[nodiscard]] std::optional<StepDraft> draft() const;
 
     /// Whether there is anything to write if the step ends like this.
