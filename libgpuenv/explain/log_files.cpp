@@ -168,9 +168,9 @@ bool looks_like_job_id(const std::string& digits) {
 
 /// Whether two names have the job's id, and agree in their other numbers, such as the task of an array.
 bool share_an_id(const NameParts& one, const NameParts& other) {
-    const auto [few, many] = std::minmax(one.numbers, other.numbers, [](const Strings& left, const Strings& right) {
-        return left.size() < right.size();
-    });
+    const bool has_fewer = one.numbers.size() <= other.numbers.size();
+    const Strings& few = (has_fewer ? one : other).numbers;
+    const Strings& many = (has_fewer ? other : one).numbers;
     if (std::search(many.begin(), many.end(), few.begin(), few.end()) == many.end()) return false;
     // In a name such as err_418.txt, the number can be nothing else.
     const bool is_bare = one.job == one.numbers || other.job == other.numbers;

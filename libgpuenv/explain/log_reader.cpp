@@ -225,6 +225,7 @@ void LogReader::take_line(std::string_view line) {
             note_context(meaning.context, matched);
             is_output = is_output && meaning.context != Context::frame && meaning.context != Context::advice;
         } else if (meaning.rule->role == Role::harmless) {
+            if (meaning.rule->applies != nullptr && !meaning.rule->applies(matched)) continue;
             if (part.class_end > 0 && !part.traceback->reaches_top) forget_heading();
             return;
         } else if (part.class_end == 0 && contains(catalog_->exception_patterns, match.pattern)) {
