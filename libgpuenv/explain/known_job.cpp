@@ -36,13 +36,6 @@ int task_of(const JobRecord& job) {
     return parse_number(job.array_task).value_or(0);
 }
 
-/// The components of a heterogeneous job are numbered in a row.
-std::string plain_id(const std::string& id) {
-    const Strings parts = split(id, '+');
-    const std::int64_t first = parse_number(parts.at(0)).value_or(0);
-    return parts.size() == 2 ? std::to_string(first + parse_number(parts[1]).value_or(0)) : id;
-}
-
 FoundJob find_on_cluster(const std::string& id, const SlurmSite& slurm, const RecordStore& store) {
     const uid_t owner = owner_of(store);
     const std::string cluster = slurm.cluster();

@@ -31,13 +31,17 @@ std::string essential_miss(const Program& program) {
 }
 
 /// Several releases of most libraries can share a process. Two files with one name, or two of cuDNN, clash.
-std::optional<Sign> two_copies(const Program& program) {
-    const auto pair =
-        std::ranges::adjacent_find(program.libraries, [](const LoadedLibrary& one, const LoadedLibrary& other) {
-            return one.name == other.name || (stem_of(one.name) == "libcudnn" && stem_of(other.name) == "libcudnn");
-        });
-    if (pair == program.libraries.end()) return std::nullopt;
-    return observed("two-copies", fmt::format("{} loaded both {} and {}", program.path, pair[0].path, pair[1].path));
+std::optional<Sign> two_copies(const JobRecord& job) {
+    const auto clash = [](const LoadedLibrary& one, const LoadedLibrary& other) {
+        return one.name == other.name || (stem_of(one.name) == "libcudnn" && stem_of(other.name) == "libcudnn");
+    };
+    for (const Program& program : job.programs) {
+        const auto pair = std::ranges::adjacent_find(program.libraries, clash);
+        if (pair != program.libraries.end())
+            return observed("two-copies",
+                            fmt::format("{} loaded both {} and {}", program.path, pair[0].path, pair[1].path));
+    }
+    return std::nullopt;
 }
 
 std::optional<Sign> unused_gpus(const JobRecord& job) {
@@ -67,13 +71,9 @@ bool check_with_programs(Verdict& verdict, const JobRecord& job, Confirmation& c
     if (const auto unused = unused_gpus(job);
         unused && (!verdict.cause || was_stopped || found_no_gpu || is_unexplained))
         verdict.warnings.push_back(*unused);
-    for (const Program& program : job.programs) {
-        const auto copies =
-            verdict.cause && !was_stopped && verdict.blame() != Blame::resources ? two_copies(program) : std::nullopt;
-        if (!copies) continue;
+    if (const auto copies = two_copies(job);
+        copies && verdict.cause && !was_stopped && verdict.blame() != Blame::resources)
         verdict.warnings.push_back(*copies);
-        break;
-    }
 
     // An earlier program's miss did not end the job.
     const auto last = std::find_if_not(job.programs.rbegin(), job.programs.rend(), is_monitor);

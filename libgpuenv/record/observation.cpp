@@ -55,7 +55,6 @@ void take_note(const Note& note, NotedProgram& program) {
     if (note.kind() == request_note) program.requests.push_back(fields[0]);
     if (note.kind() == library_note) program.libraries.push_back({fields[0], fields[1], fields[2], note.time});
     if (note.kind() == packages_note) program.listings.push_back({Path(fields[0]).lexically_normal(), rest});
-    program.last_note = note.time;
 }
 
 /// Nothing if one of its notes is missing.

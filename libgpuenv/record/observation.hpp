@@ -21,7 +21,6 @@ struct NotedProgram {
     Path started_as;
     Environment variables;
     std::int64_t start = 0;
-    std::int64_t last_note = 0;
     Strings requests{};
     std::vector<Library> libraries{};
     std::vector<Listing> listings{};

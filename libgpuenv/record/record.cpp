@@ -75,6 +75,12 @@ bool is_job_id(std::string_view text) {
            (joint == std::string_view::npos || parse_number(text.substr(joint + 1)));
 }
 
+std::string plain_id(const std::string& id) {
+    const Strings parts = split(id, '+');
+    const std::int64_t first = parse_number(parts.at(0)).value_or(0);
+    return parts.size() == 2 ? std::to_string(first + parse_number(parts[1]).value_or(0)) : id;
+}
+
 std::string encode_job(const JobRecord& record) {
     return document_of(record, store_bytes).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }

@@ -117,6 +117,8 @@ struct JobRecord {
 
 /// Whether it is "123", "120_3" or "120+1".
 bool is_job_id(std::string_view text);
+/// "121" for "120+1", since the components of a heterogeneous job are numbered in a row. Any other id stays as it is.
+std::string plain_id(const std::string& id);
 
 std::string encode_job(const JobRecord& record);
 /// One line with only what differs between the tasks of an array.

@@ -241,12 +241,10 @@ std::vector<JobRecord> RecordStore::tasks_of(const JobRecord& any_task) const {
 
 std::optional<JobRecord> RecordStore::find(const std::string& id, const std::string& cluster) const {
     if (!is_job_id(id)) return std::nullopt;
-    const std::size_t joint = id.find_first_of("_+");
+    if (mentions(id, "+")) return find(plain_id(id), cluster);
+    const std::size_t joint = id.find('_');
     const std::string first = id.substr(0, joint);
     const std::string second = joint == std::string::npos ? "" : id.substr(joint + 1);
-    // The components of a heterogeneous job are numbered in a row.
-    if (mentions(id, "+"))
-        return find(std::to_string(std::int64_t{*parse_number(first)} + *parse_number(second)), cluster);
 
     const std::vector<Path> own = files(first + (second.empty() ? "@*.json" : "_*.json"));
     std::vector<JobRecord> records = readable(own);
