@@ -89,8 +89,8 @@ bool check_with_programs(Verdict& verdict, const JobRecord& job, Confirmation& c
     if (missed.empty()) return false;
     const std::string line = fmt::format("{} asked for {} and did not get it", last->path, missed);
     // Python packages try many libraries, and one that they cannot do without gives a traceback.
-    const bool is_cause = found_no_gpu || (is_unexplained && last->python.path.empty() &&
-                                           verdict.cause->problem != &problem_called("killed"));
+    const bool is_cause = (found_no_gpu && job.gpu_count > 0) || (is_unexplained && last->python.path.empty() &&
+                                                                  verdict.cause->problem != &problem_called("killed"));
     if (!is_cause) {
         // A program that has its GPU can do without.
         if (!has_loaded_driver(*last) || traits.is_exception || is_unexplained)

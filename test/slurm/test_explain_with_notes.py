@@ -83,3 +83,9 @@ def test_a_driver_that_is_absent_is_not_called_too_old(cluster, opener, driver):
     message = "echo 'CUDA error: CUDA driver version is insufficient for CUDA runtime version'; exit 1"
     assert explained(cluster, f"{opener} {driver}; {message}")["findings"][0]["id"] == "driver-too-old"
     assert explained(cluster, f"{opener} /absent/libcuda.so.1; {message}")["findings"][0]["id"] == "no-gpu-seen"
+
+
+def test_a_job_that_asked_for_no_gpu_is_not_blamed_on_a_library_that_it_tried(cluster, opener, cudnn):
+    script = f"{opener} libcufft.so.99; echo 'RuntimeError: No CUDA GPUs are available'; exit 1"
+    assert ids(explained(cluster, script, "--gpuenv=dnn"))[0] == ("no-gpu-seen", "error")
+    assert ids(explained(cluster, script, "--gpuenv=dnn", "--gpus=1"))[0] == ("missing-library", "error")
