@@ -228,9 +228,10 @@ def test_a_full_home_costs_only_the_record(cluster, scratch, store):
 
 
 @pytest.mark.parametrize("killable", [True, False])
-def test_a_hung_home_costs_only_the_record(cluster, scratch, killable):
-    with hung_mount(scratch / "state", killable):
-        assert_runs_quietly(cluster)
+def test_a_hung_home_costs_only_the_record(cluster, killable):
+    # Not in `scratch`: the writer goes on once the mount is gone, and would write there while it is removed.
+    with hung_mount(cluster.root / "hung-state", killable) as state:
+        assert_runs_quietly(cluster, {"XDG_STATE_HOME": state})
 
 
 def test_a_job_that_an_array_task_submits_is_no_task_of_that_array(cluster):

@@ -53,7 +53,8 @@ def test_an_edit_after_submission_reaches_neither_the_job_nor_its_steps(cluster,
         f"srun --export=ALL --gpuenv=beta srun --overlap --gpuenv={file} {STEP}",
         f'unset MARK; eval "$($GPUENV_COMMAND env)"; {STEP}',
     ]
-    write(scratch / "job.sh", "#!/bin/bash\n" + "\n".join(steps))
+    # On a busy machine, a step may otherwise wait for the one before it to be freed, and say so.
+    write(scratch / "job.sh", "#!/bin/bash\nexport SLURM_OVERLAP=1\n" + "\n".join(steps))
     job = output(within(cluster, scratch, f"{how} --parsable --hold -o {cluster.home}/slurm-%j.out job.sh"))
     file.write_text("broken")
     cluster.admin("scontrol", "release", job)
