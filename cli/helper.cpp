@@ -8,6 +8,7 @@
 #include "command.hpp"
 #include "config/catalog.hpp"
 #include "config/node_rules.hpp"
+#include "slurm/told_features.hpp"
 
 namespace gpuenv::cli {
 namespace {
@@ -17,14 +18,15 @@ void serve_plugin(Invocation& invocation) {
     const Environment job = parse_environment(std::string(std::istreambuf_iterator<char>(std::cin), {}));
     const Strings command(invocation.after_dashes.begin() + 1, invocation.after_dashes.end());
     try {
-        const Activation activation = activate_auto(for_task(invocation.config(), job),
-                                                    {.name = automatic_profile,
-                                                     .partition = invocation.after_dashes[0],
-                                                     .chosen_by = ChosenBy::automatic,
-                                                     .command = command},
-                                                    job);
+        Activation activation = activate_auto(for_task(invocation.config(), job),
+                                              {.name = automatic_profile,
+                                               .partition = invocation.after_dashes[0],
+                                               .chosen_by = ChosenBy::automatic,
+                                               .command = command},
+                                              job);
         for (const std::string& line : lines_to_tell(activation.notices, job))
             fmt::print(stderr, "{}\n", printable(line));
+        add_patch(activation.patch, features_to_pass_on(job));
         fmt::print("{}", serialize(activation.patch));
     } catch (const std::exception& error) {
         fmt::print(stderr, "{}\n", error.what());

@@ -18,6 +18,17 @@ void take_default(PartitionRule& own, const PartitionRule& first) {
     if (own.allow) own.allow->push_back(*first.default_profile);
 }
 
+/// A heterogeneous job has a variable for each component.
+std::vector<const PartitionRule*> rules_of_job(const Config& config, const Environment& job) {
+    std::vector<const PartitionRule*> rules;
+    for (const auto& [name, value] : job) {
+        if (!name.starts_with("SLURM_JOB_PARTITION")) continue;
+        for (const std::string& partition : split(value, ','))
+            rules.push_back(row_for_partition(config.partitions, partition));
+    }
+    return rules;
+}
+
 }  // namespace
 
 PartitionRule laid_over(const PartitionRule& rule, const PartitionRule* node_rule) {
@@ -56,10 +67,13 @@ Config for_node(Config config, const Node& node) {
 Config for_task(Config config, const Environment& job, const Path& root) {
     const auto is_by_node = [](const PartitionRule& rule) { return !rule.nodes.empty(); };
     if (!job.contains("SLURMD_NODENAME") || !has_any(config.partitions, is_by_node)) return config;
-    const Node own = node_of_task(job, root);
-    const Node first = first_node_of(job, root);
+    const std::pair asking(node_of_task(job, root), first_node_of(job, root));
+    // A job must not wait for slurmctld because of another partition's rule.
+    const std::pair silent(asking.first.without_asking(), asking.second.without_asking());
+    const std::vector<const PartitionRule*> jobs_rules = rules_of_job(config, job);
     for (PartitionRule& rule : config.partitions) {
         if (!is_by_node(rule)) continue;
+        const auto& [own, first] = contains(jobs_rules, &rule) ? asking : silent;
         const PartitionRule* here = row_for_node(rule.nodes, own);
         const PartitionRule* there = row_for_first_node(rule.nodes, first, own);
         PartitionRule whole = laid_over(rule, here);

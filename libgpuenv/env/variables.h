@@ -16,6 +16,8 @@ static const char* const frozen_project_variable = "SLURM_GPUENV_PROJECT";
 static const char* const srun_note_variable = "SLURM_GPUENV_SRUN";
 /// Leads the preload library to the step's notes on this node.
 static const char* const notes_variable = "SLURM_GPUENV_NOTES";
+/// What slurmctld has said of the job's dynamic nodes.
+static const char* const features_variable = "SLURM_GPUENV_FEATURES";
 /// Without MUNGE, the tasks of `gpuenv check` know each other by this secret.
 static const char* const step_key_variable = "SLURM_GPUENV_KEY";
 

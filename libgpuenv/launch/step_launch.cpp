@@ -21,6 +21,7 @@
 #include "profile/preload.hpp"
 #include "profile/runtime_links.hpp"
 #include "slurm/node.hpp"
+#include "slurm/told_features.hpp"
 
 namespace gpuenv {
 namespace {
@@ -80,6 +81,13 @@ Activation with_default(const StepLaunch& launch, const Config& config, const Va
         name ? with_profile(launch, config, *name, ChosenBy::partition_default) : deactivate(launch.job);
     if (const PartitionRule* rule = rule_for(config, launch.partition); rule != nullptr && !rule->problem.empty())
         activation.notices = without_config(launch, std::nullopt, ConfigError({rule->problem})).notices;
+    if (const PartitionRule* rule = row_for_partition(config.partitions, launch.partition);
+        rule != nullptr && launch.has_several_nodes && !is_row_known(rule->nodes, first_node_of(launch.job))) {
+        activation.notices.push_back(
+            {Notice::Kind::about_node,
+             "warning: slurmctld did not tell the features of the job's first node, so this node has the default of "
+             "its own kind; to give every node the same software, name a profile with --gpuenv"});
+    }
     // An old copy of the config on one node would give the job two stacks.
     const Value expected = default_in_table(launch.job, launch.partition);
     if (expected && expected != name && launch.has_several_nodes) {
@@ -304,6 +312,7 @@ StepActivation activate_step(StepLaunch launch) {
     launch.job = patched(std::move(launch.job), leftovers);
     StepActivation step = activate_in_place(launch);
     step.activation.patch.insert(leftovers.begin(), leftovers.end());
+    add_patch(step.activation.patch, features_to_pass_on(launch.job));
     return step;
 }
 

@@ -4,7 +4,6 @@
 
 #include "config/catalog.hpp"
 #include "config/node_rules.hpp"
-#include "slurm/dynamic_node.hpp"
 #include "slurm/hostlist.hpp"
 #include "slurm/node_lines.hpp"
 
@@ -20,15 +19,14 @@ void compare_with_nodes(const Config& config, const PartitionRule& rule, const s
     };
     std::set<const PartitionRule*> used;
     std::set<std::string> differing;
-    std::set<std::string> dynamic;
     for (const Strings& row : rows) {
         if (row_for_partition(config.partitions, row[0]) != &rule) continue;
         for (const std::string& name : expand_hostlist(row[1])) {
             const PartitionRule* told = row_for_node(rule.nodes, Node(name, words(row[2], ",")));
-            // A configless login node has no slurm.conf to compare with.
-            const PartitionRule* read = slurm.conf_lines().empty() ? told : rule_at_launch(name);
+            // A dynamic node has no line to compare with, and a configless login node has no slurm.conf.
+            const PartitionRule* read = written.contains(name) ? rule_at_launch(name) : told;
             used.insert({told, read});
-            if (told != read) (written.contains(name) ? differing : dynamic).insert(name);
+            if (told != read) differing.insert(name);
         }
     }
     if (used.empty()) return;
@@ -37,13 +35,6 @@ void compare_with_nodes(const Config& config, const PartitionRule& rule, const s
             "{}: the features of {} in slurmctld choose another rule than those in slurm.conf; a launch reads only "
             "slurm.conf, so write the features there, or choose the nodes with \"match\"",
             rule.place, excerpt(compress_hostlist({differing.begin(), differing.end()}), 300)));
-    }
-    if (!dynamic.empty()) {
-        warnings.push_back(fmt::format(
-            "{}: a feature chooses the rule of the dynamic nodes {}; only such a node itself can know it, from its "
-            "slurmd's --conf, so an srun across kinds of node may get several defaults; run `gpuenv validate --node` "
-            "there, or choose the nodes with \"match\"",
-            rule.place, excerpt(compress_hostlist({dynamic.begin(), dynamic.end()}), 300)));
     }
     // sinfo may hide those that are powered down.
     for (const auto& entry : cloud_nodes(slurm.conf_lines())) used.insert(rule_at_launch(entry.first));
@@ -61,8 +52,7 @@ void compare_with_nodes(const Config& config, const PartitionRule& rule, const s
 void check_dynamic_node(const OwnNode& node, const SlurmSite& slurm, const Environment& environment,
                         NodeReport& report) {
     if (node.partitions.empty() || features_of_all_nodes(slurm.conf_lines()).contains(node.name)) return;
-    const bool is_hidden = hides_processes(read_if_possible("/proc/self/mounts"));
-    const Node at_launch = is_hidden ? Node(node.name, Strings()) : Node(node.name, environment);
+    const Node at_launch(node.name, environment);
     for (const Strings& row : slurm.nodes({"%R", "%f"}, node.name)) {
         const PartitionRule* rule = row_for_partition(node.config.partitions, row[0]);
         if (rule == nullptr ||
@@ -70,12 +60,9 @@ void check_dynamic_node(const OwnNode& node, const SlurmSite& slurm, const Envir
             continue;
         push_unique(
             report.problems,
-            fmt::format("{}: jobs on the dynamic node {} get the wrong rule, because {}, or choose the node "
-                        "with \"match\"",
-                        rule->place, node.name,
-                        is_hidden ? "hidepid on /proc hides the features on slurmd's command line; remove that option"
-                                  : fmt::format("its slurmd does not name its features; start it with --conf {}",
-                                                quote("Feature=" + row[1]))));
+            fmt::format("{}: jobs on the dynamic node {} get the wrong rule, because its slurmd names other features "
+                        "than slurmctld has; start it with --conf {}, or choose the node with \"match\"",
+                        rule->place, node.name, quote("Feature=" + row[1])));
     }
 }
 

@@ -60,14 +60,4 @@ std::optional<Strings> dynamic_features(const std::string& node, const Path& pro
     return std::nullopt;
 }
 
-bool hides_processes(std::string_view mounts) {
-    bool hides = false;
-    for (const std::string& line : split(mounts, '\n')) {
-        const Strings fields = words(line);
-        // The kernel lists the option only if it is on.
-        if (fields.size() > 3 && fields[1] == "/proc") hides = mentions(fields[3], "hidepid=");
-    }
-    return hides;
-}
-
 }  // namespace gpuenv

@@ -16,7 +16,4 @@ std::optional<Strings> features_in_arguments(const Strings& arguments, const std
 /// Nothing unless root's slurmd for that node can be seen in `proc`, so only the node itself knows them.
 std::optional<Strings> dynamic_features(const std::string& node, const Path& proc);
 
-/// Whether these lines of /proc/mounts keep root's processes from users.
-bool hides_processes(std::string_view mounts);
-
 }  // namespace gpuenv

@@ -2,14 +2,28 @@
 
 #include <cstdlib>
 
+#include "env/variables.h"
 #include "slurm/dynamic_node.hpp"
 #include "slurm/hostlist.hpp"
 #include "slurm/node_lines.hpp"
 #include "slurm/slurm_site.hpp"
+#include "slurm/told_features.hpp"
 
 namespace gpuenv {
+namespace {
 
-Node::Node(std::string name, const Environment& environment, const Path& root) : name_(std::move(name)), root_(root) {
+Strings nodes_of_job(const Environment& job) {
+    return expand_hostlist(lookup(job, "SLURM_JOB_NODELIST").value_or(text_of(job, "SLURM_NODELIST")));
+}
+
+}  // namespace
+
+// In a container, Slurm's commands are out of reach.
+Node::Node(std::string name, const Environment& environment, const Path& root)
+    : name_(std::move(name)), root_(root), may_ask_(root.empty()) {
+    for (const char* kept :
+         {"PATH", "HOME", "SLURMD_NODENAME", "SLURM_JOB_ID", "SLURM_JOB_NODELIST", features_variable})
+        assign(environment_, kept, lookup(environment, kept));
     // In slurmstepd, the process's own variable is slurmd's, which under configless Slurm leads to its cached copy.
     const char* own = std::getenv("SLURM_CONF");
     assign(environment_, "SLURM_CONF", own != nullptr ? Value(own) : lookup(environment, "SLURM_CONF"));
@@ -20,6 +34,14 @@ const Strings& Node::features() const {
         const Path conf = find_slurm_conf(environment_);
         features_ = configured_features(name_, root_.empty() ? conf : resolved_under(root_, conf));
         if (!features_) features_ = dynamic_features(name_, (root_.empty() ? Path("/") : root_) / "proc");
+        if (!features_ && may_ask_) {
+            // The first node runs the batch script, so it asks for all of the job's steps.
+            const Strings all = nodes_of_job(environment_);
+            const bool is_first =
+                !all.empty() && all.front() == name_ && lookup(environment_, "SLURMD_NODENAME") == name_;
+            ask_for_features(is_first ? all : Strings{name_}, environment_);
+        }
+        if (!features_) features_ = told_features(name_, environment_);
         is_unknown_ = !features_;
     }
     return features_ ? *features_ : features_.emplace();
@@ -29,9 +51,18 @@ bool Node::has_known_features() const {
     return !features().empty() || !is_unknown_;
 }
 
+Node Node::without_asking() const {
+    Node same = *this;
+    same.may_ask_ = false;
+    return same;
+}
+
 std::vector<Node> Node::all_of(const Strings& names, const Environment& environment) {
-    const TextMap written =
-        features_of_all_nodes(read_slurm_settings(find_slurm_conf(Node("", environment).environment_)));
+    const Environment own = Node("", environment).environment_;
+    const TextMap written = features_of_all_nodes(read_slurm_settings(find_slurm_conf(own)));
+    Strings dynamic = names;
+    std::erase_if(dynamic, [&](const std::string& name) { return written.contains(name); });
+    if (dynamic.size() > 1) ask_for_features(dynamic, own);
     std::vector<Node> nodes;
     nodes.reserve(names.size());
     for (const std::string& name : names)
@@ -51,7 +82,7 @@ Node node_of_task(const Environment& job, const Path& root) {
 }
 
 Node first_node_of(const Environment& job, const Path& root) {
-    const Strings names = expand_hostlist(lookup(job, "SLURM_JOB_NODELIST").value_or(text_of(job, "SLURM_NODELIST")));
+    const Strings names = nodes_of_job(job);
     return names.empty() ? node_of_task(job, root) : Node(names.front(), job, root);
 }
 

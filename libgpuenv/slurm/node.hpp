@@ -12,15 +12,18 @@ class Node {
 public:
     Node(std::string name, Strings features) : name_(std::move(name)), features_(std::move(features)) {}
     /// Its features are read when they are first needed, from slurm.conf or from a dynamic node's slurmd. slurmctld is
-    /// never asked, since a launch must not wait for it. `root` leads to the node's own files.
+    /// asked only if neither has them, since a launch should not wait for it. `root` leads to the node's own files.
     Node(std::string name, const Environment& environment, const Path& root = {});
 
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] const Strings& features() const;
-    /// False for a dynamic node on another machine.
+    /// False for a dynamic node that slurmctld has not told about.
     [[nodiscard]] bool has_known_features() const;
     /// Whether it is in one of the host lists, and has one of the features. An empty list asks nothing.
     [[nodiscard]] bool fits(const Strings& host_lists, const Strings& wanted_features) const;
+
+    /// The same node, for a question that is not worth asking slurmctld.
+    [[nodiscard]] Node without_asking() const;
 
     /// Faster than making each one by itself.
     static std::vector<Node> all_of(const Strings& names, const Environment& environment);
@@ -29,6 +32,7 @@ private:
     std::string name_;
     Environment environment_;
     Path root_;
+    bool may_ask_ = true;
     mutable std::optional<Strings> features_;
     mutable bool is_unknown_ = false;
 };

@@ -3,10 +3,12 @@
 #include <unistd.h>
 
 #include "config/catalog.hpp"
+#include "env/variables.h"
 #include "gate/node_settings.hpp"
 #include "slurm/dynamic_node.hpp"
 #include "slurm/hostlist.hpp"
 #include "slurm/node_lines.hpp"
+#include "slurm/told_features.hpp"
 #include "support.hpp"
 
 namespace gpuenv {
@@ -49,8 +51,6 @@ TEST_CASE("a dynamic node has the features on its slurmd's command line") {
     CHECK(of({"slurmd", "-Z"}).empty());
     CHECK(of({"slurmd", "-Z", "-N", "d2", "--conf", "Feature=a"}) == "unknown");
     CHECK(of({"slurmd", "-L/log/Z", "-f", "-Z", "--conf"}) == "unknown");
-    CHECK(hides_processes("proc /proc proc rw 0 0\nproc /proc proc rw,hidepid=invisible 0 0\n"));
-    CHECK(!hides_processes("proc /proc proc rw 0 0\nproc /jail/proc proc rw,hidepid=2 0 0\n"));
 }
 
 TEST_CASE("only root's slurmd tells a dynamic node's features") {
@@ -76,6 +76,18 @@ TEST_CASE("a first node whose features are unknown is taken to be like this one"
     CHECK(row_for_first_node(rules, Node("far", nowhere), own) == &rules.back());
     CHECK(row_for_first_node(rules, Node("m1", nowhere), own) == &rules.front());
     CHECK(row_for_first_node(rules, Node("plain", Strings()), own) == nullptr);
+}
+
+TEST_CASE("a step has the features that its own job was told") {
+    const auto of = [](const char* node, const char* job) {
+        const auto features =
+            told_features(node, {{"SLURM_JOB_ID", job}, {features_variable, "7 d[1-2]=a,b d3=(null)"}});
+        return features ? join(*features, " ") : "unknown";
+    };
+    CHECK(of("d2", "7") == "a b");
+    CHECK(of("d3", "7").empty());
+    CHECK(of("d4", "7") == "unknown");
+    CHECK(of("d2", "8") == "unknown");
 }
 
 TEST_CASE("the first rule that fits a node is laid over its partition's") {
