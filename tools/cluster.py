@@ -157,7 +157,7 @@ class Cluster(Installation):
         line = f"{requirement} {prefix or self.prefix}/lib/gpuenv/spank_gpuenv.so config={self.config}\n"
         write(self.root / "plugstack.conf", line if requirement else "")
 
-    def start(self, wrappers: Mapping[str, Sequence[str]]) -> None:
+    def start(self, wrappers: Mapping[str, Sequence[str]], before_slurm: Callable[["Cluster"], None] | None) -> None:
         if socket.gethostbyname(socket.gethostname()) != "127.0.0.1":
             raise RuntimeError("the host's name is not 127.0.0.1, so Slurm would listen on a network; use ./run")
         key = self.root / "munge.key"
@@ -166,6 +166,8 @@ class Cluster(Installation):
         files = {"key-file": key.name, "socket": "munge.sock", "pid-file": "munge.pid", "seed-file": "munge.seed"}
         self.start_daemon("munged", "-F", "--force", *(f"--{name}={self.root / path}" for name, path in files.items()))
         wait_until((self.root / "munge.sock").exists, "munged")
+        if before_slurm:
+            before_slurm(self)
         self.start_daemon("slurmctld", "-D")
         for node in self.nodes:
             self.start_daemon("slurmd", "-D", "-N", node, wrapper=wrappers.get(node, ()))
@@ -190,7 +192,7 @@ class Cluster(Installation):
 
     def stop(self) -> None:
         try:
-            if len(self.daemons) == 2 + len(self.nodes):
+            if len(self.daemons) >= 2 + len(self.nodes):
                 self.cancel_all()  # slurmstepd would outlive slurmd.
         finally:
             for daemon in reversed(self.daemons):
@@ -281,11 +283,12 @@ def running_cluster(
     nodes: Sequence[str] | Mapping[str, str] = NODES,
     cgroups: bool = False,
     installed: Path | None = None,
+    before_slurm: Callable[[Cluster], None] | None = None,
 ) -> Iterator[Cluster]:
     """Each of `partitions` is a name, with any further words for its line. `settings` is more lines of slurm.conf.
     `wrappers` has, for a node, the command that starts its slurmd in the cluster's directory. `nodes` may
     give each node its own words in slurm.conf, such as "Gres=gpu:v100:2 Feature=old". `cgroups` needs
-    FREEZER to be writable. `installed` is as for `Installation`."""
+    FREEZER to be writable. `installed` is as for `Installation`. `before_slurm` is called once munged runs."""
     # Always in /tmp: the job's user must reach it, and a socket's path must be short.
     root = Path(tempfile.mkdtemp(prefix="gpuenv-", dir="/tmp"))
     with ExitStack() as cleanup:
@@ -295,7 +298,7 @@ def running_cluster(
         cluster = Cluster(root, partitions, gate, settings, nodes, cgroups, installed)
         cleanup.callback(cluster.stop)
         try:
-            cluster.start(wrappers or {})
+            cluster.start(wrappers or {}, before_slurm)
         except TimeoutError as error:
             logs = "".join(log.read_text()[-2000:] for log in sorted((root / "log").glob("*.out")))
             raise RuntimeError(f"the cluster did not start:\n{logs}") from error

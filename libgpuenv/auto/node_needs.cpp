@@ -40,15 +40,6 @@ bool take_expression(const Strings& features, std::string_view& text, int depth)
     return result;
 }
 
-/// The node's GPUs of that type, or of any.
-int gpus_of_type(const NodeGroup& group, const std::string& type) {
-    int count = 0;
-    for (const std::string& entry : split(group.gres, ',')) {
-        if (type.empty() || mentions(lowercase(entry), ":" + lowercase(type) + ":")) count += count_gpus(entry);
-    }
-    return count;
-}
-
 /// It counts only what each of the job's nodes must have, so it never leaves out a node that Slurm could choose.
 bool is_large_enough(const NodeGroup& group, const BatchOptions& options, bool uses_gres) {
     const bool has_one_node = options.value("nodes") == "1";
@@ -103,6 +94,14 @@ std::vector<const NodeGroup*> groups_with_any(const Strings& nodes, const std::v
 }
 
 }  // namespace
+
+int gpus_of_type(const NodeGroup& group, const std::string& type) {
+    int count = 0;
+    for (const std::string& entry : split(group.gres, ',')) {
+        if (type.empty() || mentions(lowercase(entry), ":" + lowercase(type) + ":")) count += count_gpus(entry);
+    }
+    return count;
+}
 
 int number_of(const BatchOptions& options, const char* name) {
     return parse_number(number_after("=" + options.value(name).value_or(""), "=")).value_or(0);

@@ -9,6 +9,9 @@ namespace gpuenv {
 /// `groups`, without the nodes that Slurm would not give to a job with these options.
 std::vector<NodeGroup> nodes_for_job(std::vector<NodeGroup> groups, const script::BatchOptions& options);
 
+/// Each node's GPUs of that type. An empty type stands for any.
+int gpus_of_type(const NodeGroup& group, const std::string& type);
+
 /// The number that an option's value starts with, or 0.
 int number_of(const script::BatchOptions& options, const char* name);
 /// The same for an amount of memory.

@@ -14,17 +14,6 @@ std::int64_t divided_up(std::int64_t total, std::int64_t parts) {
     return (total + parts - 1) / parts;
 }
 
-/// Slurm prints a time limit as "2-03:04:00" or "03:04:00", or as a word.
-std::int64_t minutes_in(const std::string& time) {
-    constexpr std::array<std::int64_t, 4> units{0, 1, 60, 1440};
-    const Strings parts = words(time, "-:");
-    if (parts.size() < 3 || parts.size() > units.size()) return no_limit;
-    std::int64_t minutes = 0;
-    for (std::size_t at = 0; at < parts.size(); ++at)
-        minutes += units.at(at) * parse_number(parts[parts.size() - 1 - at]).value_or(0);
-    return minutes;
-}
-
 std::int64_t limit_of(const PartitionLimits& limits, const char* key) {
     return parse_long_number(text_of(limits, key)).value_or(no_limit);
 }
@@ -53,15 +42,28 @@ bool has_memory_for(const script::BatchOptions& options, const PartitionLimits& 
 
 }  // namespace
 
+std::int64_t minutes_in(const std::string& time) {
+    constexpr std::array<std::int64_t, 4> units{0, 1, 60, 1440};
+    const Strings parts = words(time, "-:");
+    if (parts.size() < 3 || parts.size() > units.size()) return no_limit;
+    std::int64_t minutes = 0;
+    for (std::size_t at = 0; at < parts.size(); ++at)
+        minutes += units.at(at) * parse_number(parts[parts.size() - 1 - at]).value_or(0);
+    return minutes;
+}
+
 std::map<std::string, PartitionLimits> limits_in(std::string_view partitions, std::string_view config) {
     SlurmLine cluster;
-    for (const std::string& line : split(config, '\n')) {
-        if (const Strings parts = words(line, "="); parts.size() == 2) cluster[lowercase(parts[0])] = parts[1];
-    }
+    for (const std::string& line : split(config, '\n')) cluster.merge(settings_on(line));
     std::map<std::string, PartitionLimits> all;
     for (const std::string& line : split(partitions, '\n')) {
         PartitionLimits limits = settings_on(line);
-        limits["enforcepartlimits"] = text_of(cluster, "enforcepartlimits");
+        for (const char* key :
+             {"enforcepartlimits", "accountingstorageenforce", "clustername", "selecttype", "priorityflags"})
+            limits[key] = text_of(cluster, key);
+        if (text_of(limits, "selecttypeparameters") == "NONE")
+            limits["selecttypeparameters"] = text_of(cluster, "selecttypeparameters");
+        limits["jobdefaults"] = text_of(cluster, "jobdefaults") + "," + text_of(limits, "jobdefaults");
         for (const std::string start : {"defmemper", "maxmemper"}) {
             // That is how scontrol shows that the partition has no value of its own.
             if (text_of(limits, start + "node") != "UNLIMITED") continue;
@@ -118,8 +120,7 @@ bool can_stand_in(const PartitionLimits& kept, const PartitionLimits& dropped, c
         const std::string value = text_of(kept, key);
         return value.empty() || value == open || value == text_of(dropped, key);
     };
-    // The limits of a partition's QOS are in the accounting database.
-    if (!is_open("state", "UP") || !is_open("qos", "N/A") || !has_memory_for(options, kept, dropped)) return false;
+    if (!is_open("state", "UP") || !has_memory_for(options, kept, dropped)) return false;
     if (contains(Strings{"ALL", "ANY"}, text_of(kept, "enforcepartlimits"))) return true;
 
     // The user's default account and QOS are not known here.

@@ -1,11 +1,8 @@
 #include "auto/placement.hpp"
 
-#include <set>
-
 #include "auto/kind_fit.hpp"
+#include "auto/narrowing.hpp"
 #include "auto/node_needs.hpp"
-#include "auto/partition_limits.hpp"
-#include "auto/trial_job.hpp"
 #include "base/file_work.hpp"
 #include "config/catalog.hpp"
 #include "config/listed_kinds.hpp"
@@ -42,69 +39,14 @@ std::string describe_misfits(const std::vector<KindFit>& kinds) {
     return fmt::format("{}: {}", excerpt(join(places, ", "), 300), excerpt(first->misfit, 300));
 }
 
-/// All nodes of each of the job's partitions. None if slurmctld does not tell.
-using NodesByPartition = std::map<std::string, std::vector<NodeGroup>>;
-
-Strings names_in(const std::vector<NodeGroup>& groups) {
-    Strings names;
-    for (const NodeGroup& group : groups) names.insert(names.end(), group.names.begin(), group.names.end());
-    return names;
-}
-
-Strings nodes_in(const Strings& partitions, std::vector<KindFit> kinds, bool that_fit) {
-    std::erase_if(kinds, [&](const KindFit& fit) { return !contains(partitions, fit.partition); });
-    return nodes_of(kinds, that_fit);
-}
-
-/// The partitions that the job keeps. None if it might then never run.
-Strings partitions_left(const JobToPlace& job, const std::vector<KindFit>& kinds, const NodesByPartition& nodes,
-                        const SlurmSite& slurm) {
-    Strings kept = job.partitions;
-    std::erase_if(kept, [&](const std::string& partition) {
-        return nodes_in({partition}, kinds, true).empty() && !nodes_in({partition}, kinds, false).empty();
-    });
-    if (kept.empty()) return {};
-    const auto limits = read_limits(slurm);
-    if (has_any(job.partitions, [&](const std::string& partition) { return !limits.contains(partition); })) return {};
-
-    // A node that is excluded for one partition is lost to the others too.
-    const Strings unfit = nodes_in(kept, kinds, false);
-    const std::set<std::string> lost(unfit.begin(), unfit.end());
-    const auto is_lost = [&](const std::string& name) { return lost.contains(name); };
-    std::map<std::string, bool> answers;
-    const auto runs_in = [&](const std::string& partition) {
-        if (answers.contains(partition)) return answers.at(partition);
-        std::int64_t megabytes = 0;
-        for (const NodeGroup& group : nodes.at(partition)) megabytes = std::max(megabytes, group.megabytes);
-        script::BatchOptions options = with_cpus_for_memory(job.options, limits.at(partition), megabytes);
-        options.options.push_back({"partition", partition, 0});
-        if (!unfit.empty()) options.options.push_back({"exclude", exclusion(unfit, job.options), 0});
-        return answers[partition] = would_run(options, nodes_in({partition}, kinds, true), slurm, job.environment);
-    };
-    std::erase_if(kept, [&](const std::string& partition) {
-        const Strings names = names_in(nodes.at(partition));
-        return has_any(names, is_lost) && !runs_in(partition);
-    });
-    std::vector<PartitionLimits> kept_limits;
-    for (const std::string& partition : kept) kept_limits.push_back(limits.at(partition));
-    const script::BatchOptions queued = with_default_time(job.options, kept_limits);
-    for (const std::string& dropped : except(job.partitions, kept)) {
-        const auto stands_in = [&](const std::string& partition) {
-            return can_stand_in(limits.at(partition), limits.at(dropped), queued) && runs_in(partition);
-        };
-        if (!has_any(kept, stands_in)) return {};
-    }
-    return kept;
-}
-
 Placement narrowed(const JobToPlace& job, const std::vector<KindFit>& kinds, const NodesByPartition& nodes,
                    const SlurmSite& slurm) {
     if (nodes_of(kinds, false).empty()) return {};
-    const Strings kept = partitions_left(job, kinds, nodes, slurm);
-    if (kept.empty()) return {"warning: the job is submitted as it is, but it may fail on " + describe_misfits(kinds)};
-    const Strings unfit = nodes_in(kept, kinds, false);
-    return {"the job is kept off " + describe_misfits(kinds), kept == job.partitions ? "" : join(kept, ","),
-            unfit.empty() ? "" : exclusion(unfit, job.options)};
+    const auto [kept, excluded, remark] = narrow(job, kinds, nodes, slurm);
+    const std::string why = describe_misfits(kinds) + (remark.empty() ? "" : ". " + remark);
+    if (kept.empty()) return {"warning: the job is submitted as it is, but it may fail on " + why};
+    return {"the job is kept off " + why, kept == job.partitions ? "" : join(kept, ","),
+            excluded.empty() ? "" : exclusion(excluded, job.options)};
 }
 
 bool is_forbidden_everywhere(const JobToPlace& job, const std::vector<KindFit>& kinds, const NodesByPartition& nodes) {

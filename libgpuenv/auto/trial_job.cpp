@@ -25,6 +25,15 @@ std::string filled_nodelist(const script::BatchOptions& options, const Strings& 
     return as_hostlist(listed);
 }
 
+/// From "Job 7 to start at 2027-01-02T15:59:35 using 32 processors on nodes h[1-2] in partition gpu".
+Allocation allocation_in(std::string_view answer) {
+    const Strings all = words(answer);
+    const Strings marker{"processors", "on", "nodes"};
+    const auto found = std::ranges::search(all, marker);
+    if (found.begin() == all.begin() || found.end() == all.end()) return {};
+    return {parse_long_number(*(found.begin() - 1)).value_or(0), expand_hostlist(*found.end())};
+}
+
 }  // namespace
 
 std::vector<Strings> trials_of(const script::BatchOptions& options, const Strings& nodes) {
@@ -43,15 +52,25 @@ std::vector<Strings> trials_of(const script::BatchOptions& options, const String
     return trials;
 }
 
-bool would_run(const script::BatchOptions& options, const Strings& nodes, const SlurmSite& slurm,
-               const Environment& environment) {
+TrialAnswer try_job(const script::BatchOptions& options, const Strings& nodes, const SlurmSite& slurm,
+                    const Environment& environment) {
     // With no profile in its options or its environment, the trial does not come back to gpuenv's filter.
     const Environment user{{"HOME", text_of(environment, "HOME")}, {"USER", text_of(environment, "USER")}};
-    const std::vector<Strings> trials = trials_of(options, nodes);
-    return has_any(trials, [&](Strings command) {
+    TrialAnswer trial;
+    for (Strings command : trials_of(options, nodes)) {
         command.insert(command.begin(), {"sbatch", "--test-only", "--wrap=:"});
-        return slurm.ask(command, user).has_value();
-    });
+        const Outcome outcome = slurm.outcome_of(command, user);
+        if (outcome.succeeded()) return {allocation_in(outcome.errors)};
+        trial.lacks_nodes =
+            trial.lacks_nodes || mentions(outcome.errors, "Requested node configuration is not available");
+    }
+    return trial;
+}
+
+Strings nodes_out_of_service(const SlurmSite& slurm, const std::string& partition) {
+    const Strings command{"sinfo", "--noheader", "--partition=" + partition, "--states=down,drain,fail,no_respond",
+                          "--format=%N"};
+    return expand_hostlist(join(words(slurm.ask(command).value_or("")), ","));
 }
 
 }  // namespace gpuenv

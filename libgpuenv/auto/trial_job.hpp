@@ -1,17 +1,24 @@
 // Slurm itself tells whether a narrowed job could still run, since only it knows all of the site's defaults and limits.
 #pragma once
 
-#include "doctor/script/batch_options.hpp"
-#include "slurm/slurm_site.hpp"
+#include "auto/job_size.hpp"
 
 namespace gpuenv {
 
 /// Lists of options for `sbatch --test-only`. The job can run if one of them can. `nodes` are those that it may get.
 std::vector<Strings> trials_of(const script::BatchOptions& options, const Strings& nodes);
 
-/// Busy nodes count, and so do those that are powered down. Those that are drained or down do not.
+struct TrialAnswer {
+    std::optional<Allocation> allocation{};  ///< Nothing if the job cannot run.
+    bool lacks_nodes = false;                ///< Whether that is only for want of nodes.
+};
+
+/// Busy nodes count, and so do those that are powered down. Those that are out of service do not.
 /// Each question takes a job id and passes through the site's filters, but queues nothing.
-bool would_run(const script::BatchOptions& options, const Strings& nodes, const SlurmSite& slurm,
-               const Environment& environment);
+TrialAnswer try_job(const script::BatchOptions& options, const Strings& nodes, const SlurmSite& slurm,
+                    const Environment& environment);
+
+/// Those that are drained, down or silent.
+Strings nodes_out_of_service(const SlurmSite& slurm, const std::string& partition);
 
 }  // namespace gpuenv

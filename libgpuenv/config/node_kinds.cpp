@@ -16,6 +16,12 @@ std::vector<NodeGroup> node_groups(const SlurmSite& slurm, const std::string& pa
     return groups;
 }
 
+Strings names_in(const std::vector<NodeGroup>& groups) {
+    Strings names;
+    for (const NodeGroup& group : groups) names.insert(names.end(), group.names.begin(), group.names.end());
+    return names;
+}
+
 std::vector<NodeKind> kinds_in(const Config& config, const std::string& partition,
                                const std::vector<NodeGroup>& groups) {
     const PartitionRule* rule = row_for_partition(config.partitions, partition);

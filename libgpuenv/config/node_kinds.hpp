@@ -17,6 +17,8 @@ struct NodeGroup {
 /// Those of a partition, or of a list with commas. None if slurmctld does not tell.
 std::vector<NodeGroup> node_groups(const SlurmSite& slurm, const std::string& partitions);
 
+Strings names_in(const std::vector<NodeGroup>& groups);
+
 /// The nodes of a partition that have the same rule.
 struct NodeKind {
     std::size_t number;  ///< For `for_kind`.

@@ -98,8 +98,13 @@ std::optional<Path> SlurmSite::program(const std::string& name) const {
 }
 
 std::optional<std::string> SlurmSite::ask(Strings command, Environment settings) const {
+    const Outcome outcome = outcome_of(std::move(command), std::move(settings));
+    return outcome.succeeded() ? outcome.output : Value();
+}
+
+Outcome SlurmSite::outcome_of(Strings command, Environment settings) const {
     const auto path = program(command.front());
-    if (!path) return std::nullopt;
+    if (!path) return {Outcome::End::not_started, ENOENT, "", ""};
     // In a federation, each of them can show the siblings' nodes and jobs too. scontrol's last words may be free text.
     if (contains(Strings{"sinfo", "squeue", "sacct"}, command.front())) command.emplace_back("--local");
     if (command.front() == "scontrol") settings["SCONTROL_LOCAL"] = "1";
@@ -107,8 +112,7 @@ std::optional<std::string> SlurmSite::ask(Strings command, Environment settings)
     if (command.front() == "sacct" && !is_local()) command.push_back("--clusters=" + cluster());
     command.front() = *path;
     settings.insert(environment_.begin(), environment_.end());
-    const Outcome outcome = run({command, to_entries(settings), timeout_});
-    return outcome.succeeded() ? outcome.output : Value();
+    return run({command, to_entries(settings), timeout_});
 }
 
 std::vector<Strings> SlurmSite::table(Strings command, const Strings& fields) const {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "base/subprocess.hpp"
 #include "base/time.hpp"
 #include "env/environment.hpp"
 #include "slurm/slurm_files.hpp"
@@ -52,6 +53,8 @@ public:
     [[nodiscard]] std::optional<Path> program(const std::string& name) const;
     /// What one of Slurm's commands printed. Nothing if it failed, or took more than a few seconds.
     [[nodiscard]] std::optional<std::string> ask(Strings command, Environment settings = {}) const;
+    /// The same, for a caller that needs its standard error.
+    [[nodiscard]] Outcome outcome_of(Strings command, Environment settings = {}) const;
     /// A row of these fields, such as "%N", for each line that `command` prints. Free text goes last, and times are in
     /// seconds.
     [[nodiscard]] std::vector<Strings> table(Strings command, const Strings& fields) const;

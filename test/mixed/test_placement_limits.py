@@ -51,13 +51,18 @@ def test_a_partitions_defaults_and_limits_count(limited, narrowed, left, too_muc
     assert submit_held(limited, *too_much.split(), *JOB) == (WARNING, too_much.split()[1])
 
 
-def test_a_job_waits_for_a_busy_node_but_not_for_a_drained_one(limited):
+def test_a_job_waits_for_a_node_that_is_busy_or_out_of_service_if_it_fits_there(limited):
     busy = limited.submit("sleep 600", "-p", "new", "--gres=gpu:2")
     limited.wait_for_running(busy)
     assert submit_held(limited, "-p", "gpu", "-G1", *JOB)[1] == "gpu v1"
-    limited.admin("scontrol", "update", "NodeName=a1", "State=DRAIN", "Reason=broken")
     try:
-        assert submit_held(limited, "-p", "gpu", "-G1", *JOB) == (WARNING, "gpu")
+        for nodes in ("a1", "v1"):
+            limited.admin("scontrol", "update", f"NodeName={nodes}", "State=DRAIN", "Reason=maintenance")
+            waits = Like("...kept off v1...waits for nodes that are out of service: a1")
+            assert submit_held(limited, "-p", "gpu", "-G1", *JOB) == (waits, "gpu v1")
+        assert submit_held(limited, "-p", "old,new", "-G1", *JOB) == (waits, "new")
+        for too_much in ("-p greedy --gres=gpu:2", "-p gpu --gres=gpu:1 -N2", "-p old,private -G1"):
+            assert submit_held(limited, *too_much.split(), *JOB) == (WARNING, too_much.split()[1])
     finally:
         limited.cancel_all()
         limited.resume()
