@@ -1,4 +1,3 @@
-#include "auto/modules_on_nodes.hpp"
 #include "auto/site_trees.hpp"
 #include "command.hpp"
 #include "config/catalog.hpp"
@@ -130,14 +129,10 @@ bool add_effects(const Config& config, const ProfileRequest& request, const Envi
         shown["settings"] = settings_json(settings_of(select_profile(config, request.name, request.partition)));
         Json effects;
         const auto apply = [&](const Environment& before) {
-            Activation activation = activate(config, request, before);
-            Environment after = patched(before, activation.patch);
-            // The site's init script has named this machine's tree in its variables, which it does not do on the node.
-            for (const auto& change : difference(after, trees == nullptr ? after : trees->in_tree(tree, after)))
-                activation.patch.erase(change.first);
+            const Activation activation = activate(config, request, before);
             effects = {{"changes", changes_of(activation, before)}, {"functions", functions_of(activation)}};
             for (const Notice& notice : activation.notices) effects["notices"].push_back(notice.text);
-            return after;
+            return patched(before, activation.patch);
         };
         (void)(trees == nullptr ? apply(bare) : trees->applied_in(tree, bare, apply));
         shown.update(effects);
@@ -193,9 +188,9 @@ void show(Invocation& invocation) {
                             : std::vector<NodeGroup>();
     const auto add_effects_under = [&](const Config& own, const std::string& tree, Json& into) {
         const bool has_failed = add_effects(own, {profile.name, partition}, bare, trees.get(), tree, into);
-        if (has_failed && !kinds.empty() &&
-            may_load_on_nodes(select_profile(own, profile.name, partition), bare, site, tree))
-            into["unchecked"] = true;
+        const auto modules =
+            has_failed && trees && !kinds.empty() ? select_profile(own, profile.name, partition).modules : std::nullopt;
+        if (modules && trees->may_load_on_nodes(tree, *modules)) into["unchecked"] = true;
         return has_failed;
     };
     if (add_effects_under(config, "", shown)) shown["loads_in_trees"] = trees_that_load(profile, trees.get());

@@ -1,6 +1,5 @@
 #include "auto/kind_check.hpp"
 
-#include "auto/modules_on_nodes.hpp"
 #include "auto/node_needs.hpp"
 #include "config/catalog.hpp"
 #include "config/config_files.hpp"
@@ -35,8 +34,10 @@ bool may_work_there(const Value& name, const DoctorRequest& request, const KindF
         name && !is_auto(*name) ? *name : Catalog(site, fit.partition).default_name().value_or("");
     const TakenName taken = take_name(wanted, Reader::command, request.environment, [&] { return site; });
     const Config config = with_frozen_project(site, taken.name, patched(request.environment, taken.patch));
-    return may_load_on_nodes(select_profile(config, taken.name, fit.partition), bare_environment(request.environment),
-                             site, fit.tree);
+    // The profile may have an init script of its own.
+    const auto modules = select_profile(config, taken.name, fit.partition).modules;
+    return modules &&
+           SiteTrees(site, bare_environment(request.environment), modules).may_load_on_nodes(fit.tree, *modules);
 } catch (const Error&) {
     return true;
 }
@@ -74,7 +75,9 @@ TreeCheck check_in_tree(DoctorRequest request, const std::string& tree, const Si
 } catch (const ScriptFailed& error) {
     const char* fix =
         "correct the profile; if the nodes mount other modules than this machine, run `gpuenv doctor` in a job";
-    return {report_without_check({"profile-failed", Severity::error, error.what(), fix}, request), error.what()};
+    const std::string message =
+        (contains(trees.others(), tree) ? "in the module tree " + tree + ", " : "") + error.what();
+    return {report_without_check({"profile-failed", Severity::error, message, fix}, request), message};
 }
 
 /// `module reset` and `module restore` go back to this machine's tree.

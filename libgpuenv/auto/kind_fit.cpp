@@ -1,6 +1,5 @@
 #include "auto/kind_fit.hpp"
 
-#include "auto/modules_on_nodes.hpp"
 #include "config/catalog.hpp"
 #include "config/listing.hpp"
 #include "doctor/diagnoses.hpp"
@@ -77,7 +76,7 @@ ProfileTrial try_profile(const Profile& profile, const Config& there, const Kind
     // Whichever tree the nodes have, a module of that name is the same release.
     const auto loaded = trees->load_elsewhere(fit.tree, *profile.modules);
     if (loaded.empty())
-        return {.lacks_modules = !fit.tree.empty() && !may_load_on_nodes(profile, environment, there, fit.tree)};
+        return {.lacks_modules = !fit.tree.empty() && !trees->may_load_on_nodes(fit.tree, *profile.modules)};
     const SiteTrees::Loaded& first = loaded.front();
     return {profile.cuda ? std::nullopt : toolkit_from_modules(first.modules, first.before, first.after), first.after};
 } catch (const Error&) {

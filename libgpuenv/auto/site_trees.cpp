@@ -36,6 +36,23 @@ std::string tree_named_by(const Strings& features, const Strings& trees) {
     return named.size() == 1 ? named.front() : "";
 }
 
+std::string mounted_from(const Path& directory, std::string_view mountinfo) {
+    std::string origin;
+    std::size_t deepest = 0;
+    for (const std::string& line : split(mountinfo, '\n')) {
+        // The folder that is mounted and the place, and after a dash the type and the source.
+        const Strings fields = words(line);
+        const auto dash = std::ranges::find(fields, "-");
+        if (fields.size() < 5 || fields.end() - dash < 3 || fields[4].size() < deepest ||
+            !is_within(directory, fields[4]))
+            continue;
+        deepest = fields[4].size();
+        // A server's name says nothing about what it serves.
+        origin = dash[2].substr(dash[2].rfind(':') + 1) + fields[3];
+    }
+    return origin;
+}
+
 SiteTrees::SiteTrees(const Config& site, const Environment& environment, const std::optional<Modules>& modules)
     : site_(site), environment_(environment) {
     const ReadOnly read_only(site);
@@ -84,7 +101,7 @@ std::map<std::string, Strings> SiteTrees::sort_nodes(const Strings& nodes, const
 Environment SiteTrees::in_tree(const std::string& tree, Environment environment) const {
     const OtherTree* found = other(tree);
     if (found == nullptr) return environment;
-    environment = with_tree(*found, login_, std::move(environment));
+    environment = with_tree(*found, std::move(environment));
     Strings entries;
     for (const std::string& entry : entries_of(environment, "MODULEPATH")) push_unique(entries, entry);
     for (const std::string& own : login_.tree) push_unique(entries, lookup(found->directories, own).value_or(own));
@@ -96,8 +113,9 @@ Environment SiteTrees::applied_in(const std::string& tree, const Environment& en
                                   const std::function<Environment(const Environment&)>& apply) const {
     const OtherTree* found = other(tree);
     if (found == nullptr) return apply(environment);
-    // The site's init script puts this machine's tree back on MODULEPATH.
+    const AsIfInTree there(*found);
     const Environment after = apply(in_tree(tree, environment));
+    // The init script itself may load modules, and a modulefile may look at this machine's CPU.
     for (const std::string& file : except(entries_of(after, "_LMFILES_"), entries_of(environment, "_LMFILES_"))) {
         for (const auto& [own, twin] : found->directories) {
             if (file.starts_with(own + "/") && !is_file(twin + file.substr(own.size())))
@@ -135,11 +153,23 @@ std::vector<SiteTrees::Loaded> SiteTrees::load_elsewhere(const std::string& tree
     return found;
 }
 
+bool SiteTrees::may_load_on_nodes(const std::string& tree, const Modules& modules) const try {
+    const ReadOnly read_only(site_);
+    const auto is_missing = [&](const std::string& use) { return !is_dir(expand(use, environment_, modules.origin)); };
+    return may_hide_modules() || has_any(modules.use.value_or(Strings()), is_missing) ||
+           !load_elsewhere(tree, modules).empty() || !read_only.left_out().empty();
+} catch (const Error&) {
+    return true;  // Such as a variable that only a job has.
+}
+
 bool SiteTrees::may_hide_modules() const {
     if (!login_.failure.empty() || scripts_mention(login_, {"nvidia", "lspci"})) return true;
     if (!others_.empty()) return false;
     // Each machine may see only its own.
-    const auto is_for_cpu = [](const std::string& path) { return names_cpu(path) || names_cpu(resolved(path)); };
+    const std::string mounts = read_if_possible("/proc/self/mountinfo");
+    const auto is_for_cpu = [&](const std::string& path) {
+        return names_cpu(path) || names_cpu(resolved(path)) || names_cpu(mounted_from(resolved(path), mounts));
+    };
     return has_any(login_.module_path, is_for_cpu) ||
            scripts_mention(login_, {"hostname", "HOSTNAME", "SLURMD_NODENAME", "uname -m", "uname -n", "cpuinfo",
                                     "lscpu", "archspec", "march=native", "os-release"});

@@ -11,6 +11,9 @@ namespace gpuenv {
 /// The one of `trees` that is named by a feature. Empty if none is, or several.
 std::string tree_named_by(const Strings& features, const Strings& trees);
 
+/// The path on the server or the disk that is mounted for `directory`, by the lines of /proc/self/mountinfo.
+std::string mounted_from(const Path& directory, std::string_view mountinfo);
+
 /// The site's trees, by name. An empty name stands for a tree that is not known. Only the site's scripts are run.
 class SiteTrees {
 public:
@@ -38,6 +41,8 @@ public:
     /// Loads `modules` from the other trees that a node with `tree` may have. It returns those in which they load.
     [[nodiscard]] std::vector<Loaded> load_elsewhere(const std::string& tree, const Modules& modules) const;
 
+    /// For modules that fail on this machine: whether there is a sign that they load on a node with `tree`.
+    [[nodiscard]] bool may_load_on_nodes(const std::string& tree, const Modules& modules) const;
     /// Whether there is a sign that a node has modules that this machine cannot see.
     [[nodiscard]] bool may_hide_modules() const;
 

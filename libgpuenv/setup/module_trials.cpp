@@ -59,7 +59,7 @@ ModuleTrials::ModuleTrials(const Environment& environment, const OtherTree* tree
         push_unique(names_cpu(directory) ? admins_tree_ : use_, directory);
     }
     if (tree != nullptr) {
-        bare_ = with_tree(*tree, login_, bare_);
+        bare_ = with_tree(*tree, bare_);
         init_ = running_module_init(bare_, init_);  // The site's own script would choose this machine's tree again.
         const Strings kept = entries_of(load({}).environment, "MODULEPATH");
         if (has_any(tree->directories, [&](const auto& pair) { return !contains(kept, pair.second); })) return;

@@ -1,13 +1,16 @@
 """Each kind of node is judged in its own module tree. The login node's tree, skylake, has no CUDA 13."""
 
+import json
+import os
 import shutil
+import subprocess
 
 import pytest
 
 from test.mixed.conftest import install_filter
 from test.mixed.test_placement import doctor, script_for, submit_held
 from test.mixed.two_trees import TwoTrees
-from test.support import Like
+from test.support import Like, modulefile, output
 from tools import deps
 from tools.files import write
 
@@ -26,7 +29,7 @@ def use_trees(cluster, site, root, names=("skylake", "zen3")):
 @pytest.fixture
 def root(mixed, request):
     """Not the user's, since doctor runs only the site's modulefiles."""
-    return mixed.root / request.node.name[-20:]
+    return mixed.root / request.node.name[-20:].replace("[", "").rstrip("]")
 
 
 @pytest.fixture
@@ -53,7 +56,10 @@ def test_doctor_applies_the_profile_and_follows_the_script_in_the_kinds_tree(mix
 def test_a_module_that_only_the_login_nodes_tree_has_does_not_count_for_other_kinds(mixed, site, root, job):
     next((use_trees(mixed, site, root).trees[1] / "cuda").glob("12.4*")).unlink()
     report, kinds = doctor(mixed, job("cu124", "#SBATCH -w a1"))
-    assert (kinds, report["findings"][0]["message"]) == ({"a1": "failed"}, Like("...zen3...lacks cuda/12.4..."))
+    assert (kinds, report["findings"][0]["message"]) == (
+        {"a1": "failed"},
+        Like("in the module tree zen3, ...unknown...cuda/12.4..."),
+    )
 
 
 def test_a_kind_whose_tree_is_not_known_or_not_seen_is_unchecked(mixed, site, root, job):
@@ -81,3 +87,45 @@ def test_the_filter_and_show_find_the_kinds_that_lack_a_profiles_module(mixed, s
         Like("...cannot be applied...skylake..."),
         Like("...can be applied...zen3...CUDAARCHS=90..."),
     )
+
+
+@pytest.mark.parametrize("system", ["lmod", "environment-modules"])
+def test_a_kind_gets_its_tree_from_an_init_script_that_always_looks_at_the_machine(mixed, site, root, job, system):
+    """The modulefile for CUDA is common to both trees, and the one for the tool is in each."""
+    trees = TwoTrees(root, deps.module_init(system))
+    for tree in trees.trees:
+        shutil.rmtree(tree / "cuda")
+    shutil.rmtree(root / "skylake/13.0")
+    modulefile(root / "common", "cuda/13.0", "prepend-path PATH $env(SITE_APPS)/13.0/bin", "setenv FOR $env(SITE_CPU)")
+    write(
+        trees.init,
+        f"""case ${{SLURMD_NODENAME-}} in a1 | h01) export SITE_CPU=zen3 ;; *) export SITE_CPU=skylake ;; esac
+export SITE_APPS={root}/$SITE_CPU MODULEPATH={root}/$SITE_CPU/modules:{root}/common
+. {deps.module_init(system)}
+""",
+    )
+    site["modules"] = {"init": trees.init}
+    site["profiles"]["cu130"] = {"modules": {"load": ["cuda/13.0", "tool/1"]}}
+    mixed.configure(site)
+    names = ["FOR", "TOOL_FOR", "CUDA_HOME"]
+    on_node = output(mixed.run("srun", "-p", "gpu", "-w", "a1", "printenv", *names)).split()
+    kinds = json.loads(mixed.cli("show", "cu130", "-p", "gpu", "--json").stdout)["kinds"]
+    changes = {one["name"]: one["value"] for kind in kinds if kind["nodes"] == "a1" for one in kind["changes"]}
+    assert [changes.get(name) for name in names] == on_node == ["zen3", "zen3", f"{root}/zen3/13.0"]
+    assert "skylake" not in str(changes)
+    assert doctor(mixed, job("cu130", "#SBATCH -w a1", "nvcc --version"))[1] == {"a1": "passed"}
+
+
+def test_a_tree_that_is_mounted_from_a_folder_for_one_cpu_may_be_another_on_the_nodes(mixed, site, root, job):
+    if os.getuid() != 0 or subprocess.run(["unshare", "--mount", "true"]).returncode != 0:
+        pytest.skip("it needs root, and mounts of its own")
+    trees = use_trees(mixed, site, root)
+    shutil.copytree(trees.trees[0], root / "apps")
+    write(trees.init, f"export MODULEPATH={root}/apps\n. {deps.module_init('lmod')}\n")
+    command = [mixed.prefix / "bin/gpuenv", "--config", mixed.config, "doctor", job("cu130", "#SBATCH -w a1")]
+
+    def status_after(mount):
+        wrapper = ["unshare", "--mount", "sh", "-ec", f'{mount}; exec "$@"', "sh"]
+        return subprocess.run([*wrapper, *command], env=mixed.environment, capture_output=True).returncode
+
+    assert [status_after("true"), status_after(f"mount --bind {trees.trees[0]} {root}/apps")] == [1, 3]

@@ -1,3 +1,4 @@
+#include "auto/account_limits.hpp"
 #include "auto/node_needs.hpp"
 #include "auto/partition_limits.hpp"
 #include "auto/site_trees.hpp"
@@ -112,8 +113,7 @@ TEST_CASE("a partition is dropped only for one that is sure to start the job") {
         {"AllowAccounts=lab,ml", "AllowAccounts=ALL", "", false},
         {"AllowAccounts=lab,ml", "AllowAccounts=ALL", "--account=ML", true},
         {"AllowAccounts=lab", "AllowAccounts=lab", "", true},
-        {"DenyQos=low", "AllowQos=ALL", "", false},
-        {"QoS=small", "QoS=N/A", "", false}};
+        {"DenyQos=low", "AllowQos=ALL", "", false}};
     for (const Row& row : table) {
         INFO(row.kept << " " << row.job);
         CHECK(can_stand_in(limits_of(row.kept), limits_of(row.dropped), options_of(row.job)) == row.stands_in);
@@ -130,9 +130,83 @@ TEST_CASE("a job without a time limit may get the longest default of its partiti
     CHECK(!with_default_time({}, {partitions.front()}).value("time"));
 }
 
+TEST_CASE("a job fits nodes that are out of service if they have all that it asks for") {
+    const auto on = [](const char* line, const char* partition = "") {
+        const auto options = options_of(std::string("-x v[1-3],l1,c1 ") + line);
+        const auto found = allocation_among(nodes_for_job(mixed_groups, options), options, limits_of(partition));
+        return found ? fmt::format("{} on {}", found->cpus, as_hostlist(found->nodes)) : "none";
+    };
+    CHECK(on("-G1 -c4") == "4 on a1");
+    CHECK(on("-G4") == "1 on h1");
+    CHECK(on("--gpus=a100:4") == "2 on a[1-2]");
+    CHECK(on("--gpus=a100:4 -n1") == "none");
+    CHECK(on("--gpus=a100:4", "MaxNodes=1") == "none");
+    CHECK(on("-G9 -N1") == "none");
+    CHECK(on("--gres=gpu:1 -N4") == "none");
+    CHECK(on("--gres=gpu:2 -N2 --exclusive") == "128 on a[1-2]");
+    CHECK(on("--gres=gpu:2", "JobDefaults=DefCpuPerGPU=40") == "80 on h1");
+    CHECK(on("--gres=gpu:2 -c3", "MaxCPUsPerNode=2") == "none");
+    CHECK(on("--gres=gpu:2", "JobDefaults=DefMemPerGPU=600000") == "none");
+}
+
+TEST_CASE("a job's size is what Slurm counts against a limit") {
+    const auto size = [](const char* line, std::int64_t cpus, const char* partition = "") {
+        const auto limits =
+            limits_of(std::string("SelectTypeParameters=NONE ") + partition, "SelectTypeParameters = CR_CORE_MEMORY");
+        Resources found = size_of({cpus, {"h1"}}, mixed_groups, options_of(line), limits);
+        return fmt::format("{} {} {} {}", found["gres/gpu"], found["gres/gpu:h100"], found["mem"], found["billing"]);
+    };
+    CHECK(size("-G2 --mem=1G", 2) == "2 0 1024 2");
+    CHECK(size("--gres=gpu:H100:2", 2) == "2 2 1000000 2");
+    CHECK(size("-G1 --exclusive", 96, "DefMemPerCPU=10") == "8 8 960 96");
+    CHECK(size("-G1 --mem-per-gpu=5", 96, "OverSubscribe=EXCLUSIVE") == "8 8 40 96");
+    CHECK(size("-G2 --mem=8G", 2, "TRESBillingWeights=CPU=0.5,Mem=0.25G,GRES/gpu=10") == "2 0 8192 23");
+}
+
+TEST_CASE("a QOS's limit hides the same one of the other QOS and of the accounts") {
+    const AccountLimits all{
+        .associations = {{{"DefaultAccount", "lab"}, {"Account", "lab"}, {"QOS", "short"}, {"MaxTRES", "cpu=8"}},
+                         {{"DefaultAccount", "lab"}, {"Account", "free"}, {"QOS", "normal,short"}},
+                         {{"DefaultAccount", "lab"}, {"Account", "free"}, {"Partition", "p"}, {"DefaultQOS", "wide"}}},
+        .accounts = {{{"Account", "lab"}, {"ParentName", "dept"}}, {{"Account", "dept"}, {"GrpTRES", "mem=1.5G"}}},
+        .qos = {{{"Name", "short"}, {"MaxWall", "00:10:00"}, {"MaxTRESMins", "cpu=40"}},
+                {{"Name", "wide"}, {"MaxTRES", "cpu=32"}, {"MaxTRESPerNode", "cpu=12"}},
+                {{"Name", "over"}, {"Flags", "OverPartQOS"}, {"MaxTRES", "cpu=64"}},
+                {{"Name", "double"}, {"LimitFactor", "2.000000"}},
+                {{"Name", "large"}, {"MinTRES", "cpu=4"}},
+                {{"Name", "closed"}, {"MaxJobsPU", "0"}}}};
+    const auto broken = [&](const char* line, double cpus, const char* partition = "", double memory = 0) {
+        const Resources size{{"cpu", cpus}, {"node", 4}, {"mem", memory}};
+        return broken_limit(all, size, options_of(line), limits_of(partition)).value_or("none");
+    };
+    CHECK(broken("", 8, "", 1536) == "none");
+    CHECK(broken("", 9) == R"(MaxTRES=cpu=8 of account "lab")");
+    CHECK(broken("", 1, "", 1537) == R"(GrpTRES=mem=1.5G of account "dept")");
+    CHECK(broken("--time=00:11:00", 1) == R"(MaxWall=00:10:00 of QOS "short")");
+    CHECK(broken("--time=00:10:00", 5) == R"(MaxTRESMins=cpu=40 of QOS "short")");
+    CHECK(broken("", 32, "QoS=wide") == "none");
+    CHECK(broken("--account=FREE", 33) == R"(MaxTRES=cpu=32 of QOS "wide")");
+    CHECK(broken("--qos=over", 48, "QoS=wide") == "none");
+    CHECK(broken("--qos=over", 52, "QoS=wide") == R"(MaxTRESPerNode=cpu=12 of QOS "wide")");
+    CHECK(broken("--qos=double", 16) == "none");
+    CHECK(broken("", 3, "QoS=large") == R"(MinTRES=cpu=4 of QOS "large")");
+    CHECK(broken("", 1, "QoS=closed") == R"(MaxJobsPU=0 of QOS "closed")");
+}
+
 TEST_CASE("a node has the module tree that exactly one of its features names") {
     const TextMap table{{"a100 Zen3", "amd/zen3"}, {"skylake", "skylake"}, {"a100 amd", ""}, {"zen3 skylake", ""}};
     for (const auto& row : table) CHECK(tree_named_by(words(row.first), {"amd/zen3", "skylake"}) == row.second);
+}
+
+TEST_CASE("a directory comes from what its deepest mount has mounted") {
+    const std::string mounts =
+        "20 1 8:1 / / rw shared:1 - ext4 /dev/sda1 rw\n"
+        "31 20 0:40 / /apps rw - autofs systemd-1 rw\n"
+        "32 31 0:41 / /apps rw shared:7 - nfs4 milan:/export/zen3 rw\n"
+        "33 20 0:42 /sw/skylake /apps2 rw - gpfs sw rw\n";
+    CHECK(mounted_from("/apps/modules", mounts) == "/export/zen3/");
+    CHECK(mounted_from("/apps2", mounts) == "sw/sw/skylake");
+    CHECK(mounted_from("/opt/modules", mounts) == "/dev/sda1/");
 }
 
 TEST_CASE("the option is a constraint only where features fit exactly") {

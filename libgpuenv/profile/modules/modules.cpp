@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "env/environment.hpp"
+#include "profile/modules/other_trees.hpp"
 #include "profile/scripts/read_only.hpp"
 
 namespace gpuenv {
@@ -23,6 +24,12 @@ for ((gpuenv_i = 1; gpuenv_i < ${#gpuenv_arguments[@]}; gpuenv_i += 2)); do
         purge) module purge >/dev/null 2>&1 || : ;;
         use) module use "$gpuenv_operand" || exit ;;
         tree) [[ :${MODULEPATH-}: == *:"$gpuenv_operand":* ]] || export MODULEPATH=${MODULEPATH:+$MODULEPATH:}$gpuenv_operand ;;
+        set) export "$gpuenv_operand" ;;
+        swap)
+            IFS=: read -r _ gpuenv_own gpuenv_other <<<"$gpuenv_operand"
+            gpuenv_list=:${MODULEPATH-}:
+            gpuenv_list=${gpuenv_list//:"$gpuenv_own":/:"$gpuenv_other":}
+            MODULEPATH=${gpuenv_list:1:-1} ;;
         load) gpuenv_load+=("$gpuenv_operand") ;;
         unload) gpuenv_unload+=("$gpuenv_operand") ;;
         word) gpuenv_words+=("$gpuenv_operand") ;;
@@ -49,6 +56,13 @@ done
 
 void add_steps(const char* verb, const Strings& operands, Strings& arguments) {
     for (const std::string& operand : operands) arguments.insert(arguments.end(), {verb, operand});
+}
+
+void add_steps_to(const OtherTree& tree, Strings& arguments) {
+    for (const auto& [name, value] : tree.variables) add_steps("set", {name + "=" + value}, arguments);
+    for (const TextMap* twins : {&tree.directories, &tree.opened}) {
+        for (const auto& [own, other] : *twins) add_steps("swap", {fmt::format(":{}:{}", own, other)}, arguments);
+    }
 }
 
 std::string describe(const ModuleRequest& request) {
@@ -154,6 +168,7 @@ ModuleResult load_modules(const ModuleRequest& request, Shell& shell, const Envi
     Strings arguments{request.init};
     if (request.purge) add_steps("purge", {""}, arguments);
     add_steps("tree", request.tree, arguments);
+    if (const OtherTree* tree = AsIfInTree::current()) add_steps_to(*tree, arguments);
     // Each `module use` goes to the front, and the first one listed should win.
     add_steps("use", {request.use.rbegin(), request.use.rend()}, arguments);
     add_steps("unload", {request.unload.rbegin(), request.unload.rend()}, arguments);

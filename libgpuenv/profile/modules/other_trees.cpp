@@ -40,6 +40,33 @@ Strings directories_beside(const Path& own, const SiteLogin& login) {
     return found;
 }
 
+/// `text` with `tree` for this machine's, wherever that is a whole part of it.
+std::string spelled_for(const OtherTree& tree, std::string text) {
+    const auto is_break = [&](std::size_t at) {
+        return at >= text.size() || contains(std::string_view("/-:"), text[at]);
+    };
+    for (std::size_t at = 0; (at = text.find(tree.own_name, at)) != std::string::npos; ++at) {
+        if ((at > 0 && !is_break(at - 1)) || !is_break(at + tree.own_name.size())) continue;
+        text.replace(at, tree.own_name.size(), tree.name);
+        at += tree.name.size();
+    }
+    return text;
+}
+
+void add_rest_of_login(OtherTree& tree, const SiteLogin& login) {
+    for (const std::string& own : except(login.module_path, login.tree)) {
+        const std::string other = spelled_for(tree, own);
+        if (contains(directories_beside(own, login), other)) tree.opened[own] = other;
+    }
+    for (const auto& [name, value] : login.environment) {
+        if (!is_identifier(name) || is_search_path(name) || name.starts_with("GPUENV_") ||
+            (is_module_bookkeeping(name) && name != "MODULEPATH_ROOT"))
+            continue;
+        const std::string there = spelled_for(tree, value);
+        if (there != value && (is_present(there) || !is_present(value))) tree.variables[name] = there;
+    }
+}
+
 }  // namespace
 
 SiteLogin login_for(const Modules& modules, const Environment& environment) {
@@ -64,15 +91,15 @@ std::vector<OtherTree> find_other_trees(const SiteLogin& login, const Environmen
             tree->directories[directory] = other;
         }
     }
+    for (OtherTree& tree : trees) add_rest_of_login(tree, login);
     return trees;
 }
 
-Environment with_tree(const OtherTree& tree, const SiteLogin& login, Environment environment) {
-    for (const auto& [name, value] : login.environment) {
-        if (value == tree.own_name) environment[name] = tree.name;
-    }
+Environment with_tree(const OtherTree& tree, Environment environment) {
+    for (const auto& [name, value] : tree.variables) environment[name] = value;
     Strings entries = entries_of(environment, "MODULEPATH");
-    for (std::string& entry : entries) entry = lookup(tree.directories, entry).value_or(entry);
+    for (std::string& entry : entries)
+        entry = lookup(tree.directories, entry).value_or(lookup(tree.opened, entry).value_or(entry));
     assign(environment, "MODULEPATH", list_of(entries));
     return environment;
 }
