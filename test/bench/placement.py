@@ -11,14 +11,16 @@ NODES = {"v1": "Gres=gpu:v100:2 Feature=v100", "a1": "Gres=gpu:a100:2 Feature=a1
 WITHOUT_FILTER = "".join(
     f"function slurm_cli_{hook}() return 0 end\n" for hook in ("setup_defaults", "pre_submit", "post_submit")
 )
+# What a job with that profile passes on to those that it submits.
+IN_JOB = ["env", "SLURM_GPUENV=cu130", "SLURM_JOB_PARTITION=gpu"]
 
 
-def sbatch(cluster: Cluster, has_filter: bool, *options: str) -> Trial:
+def sbatch(cluster: Cluster, has_filter: bool, *command: str) -> Trial:
     def run() -> float:
         write(cluster.root / "cli_filter.lua", WITHOUT_FILTER)
         if has_filter:
             shutil.copy(cluster.prefix / "share/gpuenv/cli_filter.lua", cluster.root)
-        return trial(cluster, ["sbatch", "--hold", "-p", "gpu", *options, "job.sbatch"])()
+        return trial(cluster, [*command, "--hold", "-p", "gpu", "job.sbatch"])()
 
     return run
 
@@ -33,12 +35,13 @@ def run(_: Cluster) -> None:
         rule = {"match": "gpu", "gpu": {"arch": "sm_80", "driver": "580"}, "nodes": nodes}
         cluster.configure({"profiles": {"cu130": {"cuda": deps.cuda_13()}}, "partitions": [rule]})
         write(cluster.home / "job.sbatch", f"#!/bin/bash\nsource {venv}/bin/activate\npython -c 'import torch'\n")
-        for subject, options, limit in [
-            ("torch for CUDA 13 under auto", ["--gpuenv=auto", "-G1"], 300),
-            ("a job that names no profile", ["-G1"], 20),
-            ("a job with a profile and no GPU", ["--gpuenv=cu130"], 20),
+        for subject, command, limit in [
+            ("torch for CUDA 13 under auto", ["sbatch", "--gpuenv=auto", "-G1"], 300),
+            ("a job that names no profile", ["sbatch", "-G1"], 20),
+            ("a job with a profile and no GPU", ["sbatch", "--gpuenv=cu130"], 20),
+            ("such a job that inherits its profile", [*IN_JOB, "sbatch"], 20),
         ]:
-            bare, ours = medians(31, sbatch(cluster, False, *options), sbatch(cluster, True, *options))
+            bare, ours = medians(31, sbatch(cluster, False, *command), sbatch(cluster, True, *command))
             figures = f"{ours:.0f} ms, against {bare:.0f} ms without it: {ours - bare:.0f} ms more"
             report(f"sbatch with the filter, for {subject}", figures, f"at most {limit} ms more", ours - bare <= limit)
         if "v1" not in cluster.admin("squeue", "-ho", "%x"):

@@ -12,6 +12,10 @@ constexpr std::array without_effect{":",     "true",     "hash",    "trap", "uma
                                     "bind",  "complete", "history", "kill", "alias"};
 constexpr std::array only_in_bash{"source", "pushd", "popd", "shopt", "let", "declare", "typeset", "mapfile"};
 
+void note_failed_cd(Reader& reader) {
+    if (reader.guards == 0 && reader.manner == Manner::script) reader.state.has_failed_cd = true;
+}
+
 void run_cd(Reader& reader, Strings words) {
     State& state = reader.state;
     const std::string command = words.front();
@@ -21,7 +25,7 @@ void run_cd(Reader& reader, Strings words) {
     if (words.size() > 2 && !state.is_dash && is_known(join(words, "")) && !words[1].starts_with('-')) {
         reader.fail("missing-directory", fmt::format("`{}` gets more than one word", command),
                     "put a name with blanks in double quotes");
-        state.has_failed_cd = state.has_failed_cd || (reader.guards == 0 && reader.manner == Manner::script);
+        note_failed_cd(reader);
         return;
     }
     if (!state.text("CDPATH").empty() && target.find_first_of("/.-") != 0 && !is_dir(state.absolute(target)))
@@ -111,7 +115,7 @@ bool change_directory(Reader& reader, const std::string& directory) {
             reader.report_missing("missing-directory", fmt::format("the directory {} does not exist", target),
                                   directory.starts_with('~') ? "write $HOME, since ~ in quotes is only a name"
                                                              : "create it, or correct the path")) {
-            state.has_failed_cd = state.has_failed_cd || (reader.guards == 0 && reader.manner == Manner::script);
+            note_failed_cd(reader);
             return false;
         }
         if (!reader.unset_variable.empty()) target = reader.unknown("$" + reader.unset_variable);

@@ -58,7 +58,8 @@ bool check_transfer(Reader& reader, const Transfer& transfer) {
                    "missing-file", fmt::format("{} does not exist, so {}", path.native(), consequence),
                    "correct the path", is_fatal ? doctor::Severity::error : doctor::Severity::warning);
     };
-    if (has_any(transfer.sources, [&](auto& source) { return is_missing(state.absolute(source), "it is not staged"); }))
+    if (has_any(transfer.sources,
+                [&](auto& source) { return is_missing(state.absolute(source), "this command cannot use it"); }))
         return false;
     // Elsewhere, it may be on a node's own disk.
     const Path directory = state.absolute(transfer.destination).parent_path();
