@@ -1,7 +1,7 @@
 // For cli_filter.lua: `gpuenv admit [--partition A,B] -- NAME [--OPTION=VALUE...] [-- COMMAND...]`. It prints "refused"
 // if no node that the job can get allows the profile. Otherwise it prints a line for each option to change, "partitions
 // A" or "exclude NODES". It says why on standard error. An empty NAME stands for the one that the job inherits.
-// With --options-unknown, it judges only whole partitions.
+// With --options-unknown, it judges only whole partitions. --no-batch is for srun and salloc.
 
 #include "auto/placement.hpp"
 #include "base/message.hpp"
@@ -30,7 +30,7 @@ Admission admit_inherited(const Strings& partitions, const Environment& environm
     return admission;
 }
 
-void admit(const Invocation& invocation, bool knows_options) {
+void admit(const Invocation& invocation, bool knows_options, bool is_batch) {
     const Strings& words = invocation.after_dashes;
     if (words.empty()) refuse("`gpuenv admit` is for cli_filter.lua; use `gpuenv list --partition`");
     const Strings partitions = split(invocation.partition, ',');
@@ -49,7 +49,8 @@ void admit(const Invocation& invocation, bool knows_options) {
                                     .options = {script::options_in(Strings(words.begin() + 1, dashes), 0)},
                                     .command = dashes == words.end() ? std::nullopt
                                                                      : std::optional(Strings(dashes + 1, words.end())),
-                                    .environment = invocation.environment},
+                                    .environment = invocation.environment,
+                                    .is_batch = is_batch},
                                    admission.config);
     if (!admission.refusals.empty() && !placement.is_refused) {
         tell(fmt::format("the job is submitted only to {}", join(admission.allowing, ", ")));
@@ -67,7 +68,9 @@ void add_admit(CLI::App& app, Invocation& invocation) {
     CLI::App& command = *app.add_subcommand("admit")->group("");
     add_partition_option(command, invocation);
     command.add_flag("--options-unknown");
-    command.callback([&] { admit(invocation, command.count("--options-unknown") == 0); });
+    command.add_flag("--no-batch");
+    command.callback(
+        [&] { admit(invocation, command.count("--options-unknown") == 0, command.count("--no-batch") == 0); });
 }
 
 }  // namespace gpuenv::cli

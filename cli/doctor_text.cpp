@@ -43,7 +43,8 @@ std::string verdict_of(const Json& report) {
                    : "Not everything was checked.";
     if (counts.empty()) return "No problem found.";
     if (!text_in(report, "option").empty())
-        return fmt::format("This will work on only some of the nodes: {}.", join(counts, " and "));
+        return fmt::format("This {} work on only some of the nodes: {}.",
+                           report["verdict"] == "failed" ? "will" : "may", join(counts, " and "));
     return fmt::format("{}: {}.", report["verdict"] == "failed" ? "This will not work" : "This may not work",
                        join(counts, " and "));
 }

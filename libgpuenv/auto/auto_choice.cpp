@@ -163,6 +163,12 @@ Choice choose_profile(const std::vector<JobContext>& contexts, const JobSoftware
         choice.has_gpu_software = false;
         return choice;
     };
+    const bool builds_misfit =
+        has_any(contexts, [&](auto& one) { return !why_builds_cannot_run(software, one.target).empty(); });
+    if (const std::string advice = builds_misfit ? advice_on_nodes(context, software) : ""; !advice.empty())
+        fail("{}", advice);
+    if (!software.uses_gpu && !software.uses_nvcc && !software.nvcc_calls.empty())
+        return default_because("the script chooses its own nvcc", catalog);
     if (python.program == "none") return without_gpu_software("there is no Python");
     const std::string where = fmt::format("{} ({})", python.origin, python.program.native());
     if (software.is_undecided)
@@ -180,6 +186,10 @@ Choice choose_profile(const std::vector<JobContext>& contexts, const JobSoftware
     for (const std::string& name : catalog.allowed()) {
         ProfileFit fit = try_everywhere(name, contexts, installed, files);
         if (!software.uses_gpu && !fit.cuda && fit.incompatibility.empty()) fit.incompatibility = "it has no toolkit";
+        for (const script::NvccCall& call : software.nvcc_calls) {
+            if (fit.cuda && fit.incompatibility.empty() && !call.has_own_toolkit)
+                fit.incompatibility = why_build_fails(call, *fit.cuda);
+        }
         const auto rank = [&](const ProfileFit& one) { return rank_of(one, framework, catalog.default_name()); };
         if (fit.is_unchecked && name == catalog.default_name()) why_default_is_unchecked = fit.incompatibility;
         if (!fit.incompatibility.empty()) {
@@ -193,13 +203,20 @@ Choice choose_profile(const std::vector<JobContext>& contexts, const JobSoftware
     if (!best && !why_default_is_unchecked.empty())
         return default_because(fmt::format("no profile is known to be compatible ({})", why_default_is_unchecked),
                                catalog);
-    // Unlike a framework, such a package may be one that the job never imports. And a script may still repair it.
-    if (!best && (framework == nullptr || !software.is_certain))
-        return default_because("no profile is compatible with " + needs, catalog);
-    if (const std::string advice = best ? "" : advice_on_nodes(context, software); !advice.empty()) fail("{}", advice);
-    if (!best && software.may_go_without_gpu) return default_because("no profile is compatible with " + needs, catalog);
-    if (!best)
-        throw NoneCompatible(fmt::format("no profile is compatible with {} ({})", needs, describe_rejected(rejected)));
+    if (!best) {
+        // Unlike a framework, a Python's other packages may be some that the job never imports.
+        const bool is_used = framework != nullptr || installed.native;
+        const std::string advice = is_used ? advice_on_nodes(context, software) : "";
+        if (software.is_certain && !advice.empty()) fail("{}", advice);
+        // A script may still repair it, and a native program may do without a GPU.
+        if (software.is_certain && framework != nullptr && !software.may_go_without_gpu)
+            throw NoneCompatible(
+                fmt::format("no profile is compatible with {} ({})", needs, describe_rejected(rejected)));
+        Choice choice = default_because("no profile is compatible with " + needs, catalog);
+        choice.reason =
+            fmt::format("warning: {}{}", choice.reason, advice.empty() ? "" : ". If it starts that program, " + advice);
+        return choice;
+    }
     return {best->name, fmt::format("auto chose \"{}\": {} is compatible with {}", best->name,
                                     best->cuda ? "its CUDA " + best->cuda->release() : "it", needs)};
 }

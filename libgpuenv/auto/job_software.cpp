@@ -4,7 +4,9 @@
 
 #include "base/error.hpp"
 #include "doctor/python/wrappers.hpp"
+#include "doctor/script/commands/commands.hpp"
 #include "doctor/script/reading.hpp"
+#include "env/search_paths.hpp"
 #include "env/undo.hpp"
 #include "profile/scripts/read_only.hpp"
 
@@ -36,11 +38,31 @@ script::Reading read_under_any_profile(script::ScriptJob job, const script::Batc
     return reading;
 }
 
-/// Nothing if `command` has no script.
+bool is_script_file(const std::string& name) {
+    return mentions(name, "/") && script::is_job_script(name);
+}
+
+bool has_script(const Strings& command) {
+    return !command.empty() &&
+           (is_script_file(command.front()) || (command.size() > 1 && script::is_shell(command.front())));
+}
+
+/// A launcher, such as numactl, may start any program.
+bool may_start_native_program(const Strings& command, const Environment& environment, const Path& directory) {
+    if (command.empty()) return false;
+    const std::string& name = command.front();
+    const auto program = mentions(name, "/") ? std::optional(directory / name) : find_program(name, environment);
+    return script::is_launcher(Path(name).filename()) ||
+           (program && !doctor::is_named_python(*program) && !is_system_program_directory(program->parent_path()) &&
+            ElfFile(*program).state == ElfFile::State::sound);
+}
+
+/// Nothing if `command` only starts a Python or one of the system's tools.
 std::optional<script::Reading> read_command(const Strings& command, const doctor::JobContext& context,
                                             const script::BatchOptions* submission, Whereabouts where) try {
-    const bool is_file = !command.empty() && mentions(command.front(), "/") && script::is_job_script(command.front());
-    if (!is_file && (command.size() < 2 || !script::is_shell(command.front()))) return std::nullopt;
+    const Path directory = submission == nullptr ? "" : submission->value("chdir").value_or("");
+    if (!has_script(command) && !may_start_native_program(command, context.environment, directory)) return std::nullopt;
+    const bool is_file = is_script_file(command.front());
     Strings quoted = command;
     for (std::string& word : quoted) word = shell_quote(word);
     script::ScriptJob job{.file = std::filesystem::absolute(command.front()),
@@ -48,7 +70,8 @@ std::optional<script::Reading> read_command(const Strings& command, const doctor
                           .arguments = Strings(command.begin() + 1, command.end()),
                           .environment = context.environment,
                           .directory = std::filesystem::current_path(),
-                          .partition = context.partition};
+                          .partition = context.partition,
+                          .lacks_profile = true};
     const script::BatchOptions batch =
         submission != nullptr ? *submission : script::read_batch_options(job.text, job.environment);
     job.is_to_be_submitted =
@@ -63,12 +86,14 @@ std::optional<script::Reading> read_command(const Strings& command, const doctor
                            .is_whole = false};
 }
 
-/// Such a file may only prepare data, and then works whatever else its environment has.
-bool mentions_no_gpu_package(const Path& file) {
-    constexpr std::array signs{"cuda", "gpu",    "torch",        "jax",       "tensorflow", "keras",
-                               "cupy", "paddle", "transformers", "lightning", "vllm"};
-    const std::string code = file.extension() == ".py" ? lowercase(read_if_possible(file)) : "";
-    return !code.empty() && !has_any(signs, [&](const char* sign) { return mentions(code, sign); });
+/// Such a file may only prepare data or use another package, and then works whatever its environment has.
+bool shows_no_use_of(const Framework* framework, const Path& file) {
+    constexpr std::array frameworks{"torch", "jax", "tensorflow", "cupy", "paddle"};
+    constexpr std::array users{"keras", "flax", "transformers", "lightning", "vllm"};
+    const std::string code = lowercase(read_if_possible(file));
+    const auto has = [&](std::string_view sign) { return mentions(code, sign); };
+    if (code.empty() || has_any(users, has) || (framework != nullptr && has(framework->name))) return false;
+    return has_any(frameworks, has) ? framework != nullptr : !has("cuda") && !has("gpu");
 }
 
 bool has_gpu_packages(const doctor::Installed& installed, const Environment& environment, ElfFiles& files) {
@@ -78,12 +103,16 @@ bool has_gpu_packages(const doctor::Installed& installed, const Environment& env
                                         : has_any(inspection.imports, std::mem_fn(&doctor::Import::uses_gpu));
 }
 
+enum class Odds { certain, likely, unknown };
+
 /// True if the profile is now chosen by it: it is the first that uses a GPU, or the first Python until there is one.
-bool take_program(const JobPython& program, const Environment& environment, bool is_certain, JobSoftware& software) {
+bool take_program(const JobPython& program, const Environment& environment, Odds odds, JobSoftware& software) {
     ElfFiles files;
     const auto installed = std::make_shared<const doctor::Installed>(program.program, environment);
     const bool uses_gpu = has_gpu_packages(*installed, environment, files);
-    if (uses_gpu && is_certain) software.gpu_programs.push_back({installed, environment});
+    const bool is_certain = odds == Odds::certain;
+    if (uses_gpu && odds != Odds::unknown)
+        (is_certain ? software.gpu_programs : software.likely_programs).push_back({installed, environment});
     const auto cuda_of = [](const doctor::Installed& one) {
         const auto* framework = one.main_framework();
         return framework != nullptr && framework->cuda ? framework->cuda->major : 0;
@@ -99,6 +128,20 @@ bool take_program(const JobPython& program, const Environment& environment, bool
     return true;
 }
 
+Odds odds_of(const script::Start& start) {
+    return start.doubt.empty() ? Odds::certain : start.may_change ? Odds::unknown : Odds::likely;
+}
+
+void take_start(const script::Start& start, const Environment& before, bool is_command, JobSoftware& software) {
+    const InDirectory there(start.directory);
+    const std::string origin =
+        is_command ? "the command's program" : fmt::format("the program of the script's line {}", start.place.line);
+    if (!take_program({start.program, origin}, start.environment, odds_of(start), software)) return;
+    software.script_changes = changes_between(before, start.environment);
+    software.may_go_without_gpu =
+        std::ranges::all_of(start.inputs, std::bind_front(shows_no_use_of, software.installed->main_framework()));
+}
+
 }  // namespace
 
 JobSoftware job_software(const Strings& command, const doctor::JobContext& context,
@@ -106,7 +149,10 @@ JobSoftware job_software(const Strings& command, const doctor::JobContext& conte
     const ReadOnly read_only(context.config);
     script::Reading reading = read_command(command, context, submission, where).value_or(script::Reading());
     JobSoftware software;
-    software.uses_nvcc = reading.uses_nvcc;
+    const auto& calls = reading.nvcc_calls;
+    software.uses_nvcc =
+        reading.uses_nvcc && (calls.empty() || !std::ranges::all_of(calls, &script::NvccCall::has_own_toolkit));
+    std::ranges::copy_if(calls, std::back_inserter(software.nvcc_calls), &script::NvccCall::is_certain);
     // Without its profile the script may fail where the job will not, so only the place is told.
     const auto* stop = find_first(reading.findings, [](auto& one) {
         return one.id == "not-followed" || one.severity == doctor::Severity::error;
@@ -117,20 +163,24 @@ JobSoftware job_software(const Strings& command, const doctor::JobContext& conte
                            : "at all";
     const auto is_work = [](const script::Start& start) { return start.is_work() && !start.is_question; };
     if (has_any(reading.starts, is_work)) std::erase_if(reading.starts, std::mem_fn(&script::Start::is_question));
+    const bool is_command = !has_script(command);
     for (const script::Start& start : reading.starts) {
-        if (start.kind != script::Start::Kind::program) continue;
-        const InDirectory there(start.directory);
-        if (!take_program({start.program, fmt::format("the program of the script's line {}", start.place.line)},
-                          start.environment, start.doubt.empty(), software))
-            continue;
-        software.script_changes = changes_between(context.environment, start.environment);
-        software.may_go_without_gpu = std::ranges::all_of(start.inputs, mentions_no_gpu_package);
+        if (start.kind == script::Start::Kind::program && !start.hides_gpus)
+            take_start(start, context.environment, is_command, software);
     }
+    if (!software.uses_gpu && reading.unseen && !reading.unseen->program.empty())
+        take_start(*reading.unseen, context.environment, is_command, software);
+    // The job may do its work in another way on the nodes that suit none of them.
+    const auto is_opaque = [](const script::Start& start) {
+        return start.is_work() && (start.kind != script::Start::Kind::program || start.may_change || start.hides_gpus);
+    };
+    if (!software.gpu_programs.empty() || has_any(reading.starts, is_opaque)) software.likely_programs.clear();
     if (software.installed) return software;
     const InDirectory there(submission == nullptr ? "" : submission->value("chdir").value_or(""));
     software.python = job_python(command, context.environment);
     if (software.python.program != "none")
-        take_program(JobPython(software.python), context.environment, software.gap.empty(), software);
+        take_program(JobPython(software.python), context.environment,
+                     software.gap.empty() ? Odds::certain : Odds::unknown, software);
     return software;
 }
 

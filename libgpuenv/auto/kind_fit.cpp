@@ -122,8 +122,27 @@ void judge_command(const Strings& command, const script::BatchOptions& options, 
     }
 }
 
+std::string why_builds_cannot_run(const JobSoftware& software, const GpuTarget& target) {
+    for (const script::NvccCall& call : software.nvcc_calls) {
+        const std::string misfit = why_build_cannot_run(call, call.has_own_toolkit ? call.cuda : std::nullopt, target);
+        if (!misfit.empty()) return fmt::format("in the script's line {}, {}", call.place.line, misfit);
+    }
+    return "";
+}
+
 void judge_software(const JobSoftware& software, const JobContext& context, std::vector<KindFit>& kinds) {
     for (const GpuProgram& program : software.gpu_programs) judge_program(program, context, kinds);
+    for (KindFit& fit : kinds) {
+        if (fit.misfit.empty())
+            fit.misfit = why_builds_cannot_run(software, {fit.kind.rule.archs, fit.kind.rule.driver, ""});
+    }
+    std::vector<std::vector<KindFit>> by_program(software.likely_programs.size(), kinds);
+    for (std::size_t at = 0; at < by_program.size(); ++at)
+        judge_program(software.likely_programs[at], context, by_program[at]);
+    for (std::size_t at = 0; at < kinds.size() && !by_program.empty(); ++at) {
+        if (!has_any(by_program, [&](const auto& judged) { return judged[at].misfit.empty(); }))
+            kinds[at].misfit = by_program.front()[at].misfit;
+    }
 }
 
 void judge_permission(const std::string& name, const Config& config, std::vector<KindFit>& kinds) {

@@ -28,6 +28,9 @@ void judge_command(const Strings& command, const script::BatchOptions& options, 
 /// The same, for software that has been found.
 void judge_software(const JobSoftware& software, const doctor::JobContext& context, std::vector<KindFit>& kinds);
 
+/// Empty unless the script compiles and starts a program that the target cannot run, under any profile.
+std::string why_builds_cannot_run(const JobSoftware& software, const GpuTarget& target);
+
 /// For a named profile: the kind does not have it, or does not allow it.
 void judge_permission(const std::string& name, const Config& config, std::vector<KindFit>& kinds);
 

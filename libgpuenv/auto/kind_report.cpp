@@ -5,7 +5,9 @@
 #include "config/config_files.hpp"
 #include "doctor/script/script_report.hpp"
 #include "launch/activation.hpp"
+#include "launch/resubmitting.hpp"
 #include "profile/scripts/shell.hpp"
+#include "slurm/hostlist.hpp"
 
 namespace gpuenv {
 namespace {
@@ -16,8 +18,10 @@ bool was_looked_at(const Json& report) {
     return report.contains("program") || report.contains("script");
 }
 
-const Json* first_error(const FullReport& report) {
-    return find_first(report.json["findings"], [](const Json& finding) { return finding["severity"] == "error"; });
+/// A program that the job may not start still cannot run there.
+bool speaks_against_kind(const Json& finding) {
+    return finding["severity"] == "error" ||
+           (finding["severity"] == "warning" && (finding["id"] == "no-gpu-code" || finding["id"] == "driver-too-old"));
 }
 
 /// What all kinds have stands once. Any other finding says where it holds.
@@ -41,11 +45,9 @@ Json findings_of_all(const std::vector<KindFit>& kinds, const std::vector<FullRe
 }
 
 /// Where some kinds work, going there is the fix, and changing the software is not.
-void fix_by_placing(std::vector<FullReport>& reports, const std::string& option) {
-    for (FullReport& report : reports) {
-        for (Json& finding : report.json["findings"]) {
-            if (finding["severity"] == "error") finding["fix"] = "submit the job with " + option;
-        }
+void fix_by_placing(FullReport& report, const std::string& fix) {
+    for (Json& finding : report.json["findings"]) {
+        if (speaks_against_kind(finding)) finding["fix"] = fix;
     }
 }
 
@@ -53,10 +55,14 @@ FullReport report_by_kind(const DoctorRequest& request, std::vector<KindFit> kin
                           const std::vector<NodeGroup>& groups, const script::BatchOptions& options) {
     std::vector<FullReport> reports;
     Strings refusals;
-    for (KindFit& fit : kinds) {
-        if (const Json* error =
-                first_error(reports.emplace_back(report_on_kind(request, fit, trees, options, refusals))))
-            fit.misfit = (*error)["message"];
+    for (const KindFit& fit : kinds) reports.push_back(report_on_kind(request, fit, trees, options, refusals));
+    // A warning counts only if no kind has worse.
+    const bool some_fail = has_any(reports, [](const FullReport& one) { return one.status == Exit::problem; });
+    for (std::size_t at = 0; at < kinds.size(); ++at) {
+        const Json* reason = find_first(reports[at].json["findings"], [&](const Json& one) {
+            return some_fail ? one["severity"] == "error" : speaks_against_kind(one);
+        });
+        if (reason != nullptr) kinds[at].misfit = (*reason)["message"];
     }
     // It is then the request that is wrong, such as a path or a profile's name.
     if (refusals.size() == kinds.size()) refuse("{}", refusals.front());
@@ -66,7 +72,11 @@ FullReport report_by_kind(const DoctorRequest& request, std::vector<KindFit> kin
         has_any(reports, [](const FullReport& one) { return one.status != Exit::problem && was_looked_at(one.json); });
     const std::string option =
         !some_work || fit.empty() || unfit.empty() ? "" : selecting_option(fit, unfit, groups, options);
-    if (!option.empty()) fix_by_placing(reports, option);
+    const std::string changes =
+        changes_to_fit(fit, expand_hostlist(options.value("nodelist").value_or("")), number_of(options, "nodes"));
+    for (std::size_t at = 0; at < kinds.size() && !option.empty(); ++at) {
+        if (!kinds[at].misfit.empty()) fix_by_placing(reports[at], changes + "submit the job with " + option);
+    }
 
     const auto gravity = [](const FullReport& one) {
         return one.status == Exit::problem ? 2 : one.status == Exit::fine ? 0 : 1;

@@ -6,6 +6,7 @@
 #include "base/file_work.hpp"
 #include "config/catalog.hpp"
 #include "config/listed_kinds.hpp"
+#include "doctor/script/reading.hpp"
 #include "launch/activation.hpp"
 
 namespace gpuenv {
@@ -36,7 +37,10 @@ std::string describe_misfits(const std::vector<KindFit>& kinds) {
         if (!fit.misfit.empty()) push_unique(places, describe(fit.kind));
     }
     const KindFit* first = find_first(kinds, [](const KindFit& fit) { return !fit.misfit.empty(); });
-    return fmt::format("{}: {}", excerpt(join(places, ", "), 300), excerpt(first->misfit, 300));
+    const bool differ =
+        has_any(kinds, [&](const KindFit& fit) { return !fit.misfit.empty() && fit.misfit != first->misfit; });
+    return fmt::format("{}: {}{}", excerpt(join(places, ", "), 300), differ ? "on the first, " : "",
+                       excerpt(first->misfit, 300));
 }
 
 Placement narrowed(const JobToPlace& job, const std::vector<KindFit>& kinds, const NodesByPartition& nodes,
@@ -96,7 +100,11 @@ Placement judge_and_place(const JobToPlace& job, const Config& config) {
     const Environment bare = without_enclosing_job(job.environment);
     if (is_auto(job.profile)) {
         const doctor::JobContext context{config, kinds.front().partition, bare, {}};
-        judge_command(*job.command, job.options, context, kinds);
+        Strings command = *job.command;
+        // Read as a batch script, it would be a copy in Slurm's own directory.
+        if (!job.is_batch && !command.empty() && script::is_job_script(command.front()))
+            command.insert(command.begin(), "env");
+        judge_command(command, job.options, context, kinds);
     } else {
         judge_permission(job.profile, config, kinds);
         if (asks_for_gpus(job)) judge_profile(job.profile, config, bare, groups, kinds);

@@ -13,6 +13,7 @@ struct JobToPlace {
     script::BatchOptions options;
     std::optional<Strings> command;  ///< Nothing if it is not known, as for a script on standard input.
     Environment environment;
+    bool is_batch = true;  ///< srun and salloc start their command where it is.
 };
 
 /// How to narrow it. With only a `message`, it is left alone.

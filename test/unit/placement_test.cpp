@@ -3,6 +3,7 @@
 #include "auto/partition_limits.hpp"
 #include "auto/site_trees.hpp"
 #include "auto/trial_job.hpp"
+#include "doctor/script/nvcc_call.hpp"
 #include "slurm/hostlist.hpp"
 #include "support.hpp"
 
@@ -191,6 +192,23 @@ TEST_CASE("a QOS's limit hides the same one of the other QOS and of the accounts
     CHECK(broken("--qos=double", 16) == "none");
     CHECK(broken("", 3, "QoS=large") == R"(MinTRES=cpu=4 of QOS "large")");
     CHECK(broken("", 1, "QoS=closed") == R"(MaxJobsPU=0 of QOS "closed")");
+}
+
+TEST_CASE("nvcc's options name the code that it makes") {
+    const TextMap table{{"k.cu", ""},
+                        {"-arch=sm_80", "sm_80 compute_80"},
+                        {"--gpu-architecture sm_90a", "sm_90a compute_90"},
+                        {"-arch=compute_70 -code=sm_72,sm_75", "sm_72 sm_75"},
+                        {"-gencode arch=compute_70,code=sm_70 --generate-code=arch=compute_80,code=[sm_80,compute_80]",
+                         "sm_70 sm_80 compute_80"},
+                        {"-arch=native", "unknown"},
+                        {"-arch=sm_80 -optf more", "unknown"}};
+    for (const auto& row : table) {
+        const auto codes = script::codes_in(words("nvcc " + row.first));
+        Strings names;
+        for (const GpuCode& code : codes.value_or(std::vector<GpuCode>())) names.push_back(code.name());
+        CHECK((codes ? join(names, " ") : "unknown") == row.second);
+    }
 }
 
 TEST_CASE("a node has the module tree that exactly one of its features names") {

@@ -29,6 +29,40 @@ std::string fix_for_kernels(const KernelMisfit& misfit, const Import& import, co
         import.package->name, gpu, toolkits ? " under " + *toolkits : "", misfit.gpu.digits(), gpu);
 }
 
+/// The builds of a group of kernels that `gpu` cannot run, in a program that was linked from objects for different
+/// GPUs. None if the program also keeps kernels apart for this GPU, since it then chooses among them.
+Strings builds_without(const Library& program, const GpuArch& gpu) {
+    std::vector<std::vector<GpuCode>> running;
+    std::vector<GpuCode> lacking;
+    const auto runs_on = [](const GpuArch& one) { return [&one](const GpuCode& code) { return code.runs_on(one); }; };
+    each_fatbin(program.path, program.file->gpu_code(), [&](const std::vector<GpuCode>& builds) {
+        if (has_any(builds, runs_on(gpu)))
+            running.push_back(builds);
+        else if (lacking.empty() && builds.front().arch.suffix.empty())
+            lacking = builds;
+        return true;
+    });
+    Strings names;
+    for (const GpuCode& code : lacking) push_unique(names, code.name());
+    const auto is_apart = [&](const auto& builds) { return !has_any(builds, runs_on(lacking.front().arch)); };
+    return lacking.empty() || has_any(running, is_apart) ? Strings() : names;
+}
+
+void check_linked_objects(const Import& import, const Inspection& inspection, Findings& findings) {
+    const LibraryRef* program = find_first(import.libraries, [&](const LibraryRef& one) {
+        return same_file(one->path, inspection.installed.native->given);
+    });
+    for (const GpuArch& gpu : program == nullptr ? std::vector<GpuArch>() : inspection.target.archs) {
+        const Strings builds = builds_without(**program, gpu);
+        if (builds.empty()) continue;
+        findings.add({Cause::Kind::package_kernels, import.package->name},
+                     {"no-gpu-code", Severity::warning,
+                      fmt::format("some kernels of {} are built only for {}, so it fails on {} if it calls them",
+                                  (*program)->shown(), join(builds, ", "), gpu.name()),
+                      fmt::format("rebuild each of its objects and static libraries with code for {}", gpu.name())});
+    }
+}
+
 }  // namespace
 
 void native_gpu_code(const Inspection& inspection, Findings& findings) {
@@ -36,7 +70,10 @@ void native_gpu_code(const Inspection& inspection, Findings& findings) {
         // The build that the driver needs will have other code.
         if (import.is_spare || findings.explains({Cause::Kind::ptx, import.root})) continue;
         const auto misfit = kernel_misfit_of(import, inspection);
-        if (!misfit) continue;
+        if (!misfit) {
+            check_linked_objects(import, inspection, findings);
+            continue;
+        }
         // No build helps on a driver that cannot run the GPU.
         const auto& driver = inspection.target.driver;
         if (driver && driver->major < drivers_for_gpu(misfit->gpu).oldest) continue;

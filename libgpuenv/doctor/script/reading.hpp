@@ -6,20 +6,12 @@
 #include "config/config.hpp"
 #include "doctor/finding.hpp"
 #include "doctor/script/batch_options.hpp"
+#include "doctor/script/nvcc_call.hpp"
 
 namespace gpuenv::script {
 
 /// Slurm's own limit, unless the admin has changed it.
 inline constexpr std::size_t script_size_limit = std::size_t{4} << 20U;
-
-/// Where a script has a command.
-struct Place {
-    std::string file;
-    int line = 0;
-
-    /// "job.sbatch, line 7"
-    [[nodiscard]] std::string text() const;
-};
 
 /// A program that the script starts.
 struct Start {
@@ -38,7 +30,9 @@ struct Start {
     std::set<Path> inputs{Path()};  ///< The scripts that an interpreter is given. An empty one is not known.
     bool is_system_tool = false;    ///< One of the system's own commands, which matters only if it uses a GPU.
     bool is_question = false;       ///< `python -c`, which nearly always only asks something.
-    std::string doubt{};  ///< Why it may start differently, or not at all. Then an error in it is not certain.
+    std::string doubt{};      ///< Why it may start differently, or not at all. Then an error in it is not certain.
+    bool may_change = false;  ///< The job may get other GPU code than doctor sees, as after `pip install torch`.
+    bool hides_gpus = false;  ///< The script starts it so that it uses no GPU.
 
     [[nodiscard]] bool is_work() const { return kind != Kind::set_up && !is_system_tool; }
 };
@@ -47,6 +41,10 @@ struct Reading {
     std::vector<Start> starts;
     std::vector<doctor::Finding> findings;
     Strings modules;  ///< Those that are loaded at its end.
+    std::vector<NvccCall> nvcc_calls{};
+    /// The first command that starts others unseen, such as `make`. Its program is the active environment's Python, if
+    /// any.
+    std::optional<Start> unseen{};
     bool uses_nvcc = false;
     bool is_whole = true;  ///< Whether everything was followed.
 };
@@ -60,6 +58,7 @@ struct ScriptJob {
     std::string partition;
     bool is_to_be_submitted = false;  ///< Otherwise it starts as it is, as a job that is running does.
     Strings unknown_variables{};      ///< The job's node may give them other values than `environment` has.
+    bool lacks_profile = false;       ///< It is still to be chosen, and may bring compilers.
 };
 
 /// What is left of the submitter's variables under the job's --export.

@@ -77,7 +77,11 @@ std::optional<std::pair<Start, ProgramCheck>> check_starts(const std::vector<Sta
         if (start.kind != Start::Kind::program) continue;
         const InDirectory there(start.directory);  // Paths in its variables may be relative.
         request.script_changes = changes_between(at_start, start.environment);
-        const ProgramCheck check = check_program(start.program, start.environment, request, destination);
+        const auto without_gpus =
+            start.hides_gpus ? std::optional(Destination{destination.config, destination.partition, {{}, {}, "", true}})
+                             : std::nullopt;
+        const ProgramCheck check =
+            check_program(start.program, start.environment, request, without_gpus ? *without_gpus : destination);
         if (start.is_system_tool && !check.has_gpu_software) continue;
         if (result.summary.empty() || (!main && check.has_gpu_software)) result.summary = check.summary;
         if (!main && check.has_gpu_software) main = {start, check};
@@ -98,6 +102,16 @@ std::optional<std::pair<Start, ProgramCheck>> check_starts(const std::vector<Sta
         result.add({"no-framework", Severity::note, "the script starts no program that could use a GPU", ""});
     result.summary["programs"] = programs;
     return main;
+}
+
+void check_builds(const std::vector<NvccCall>& calls, const GpuTarget& target, ScriptCheck& result) {
+    for (const NvccCall& call : calls) {
+        const std::string refusal = call.cuda ? why_build_fails(call, *call.cuda) : "";
+        const std::string misfit = refusal.empty() ? why_build_cannot_run(call, call.cuda, target) : refusal;
+        if (misfit.empty() || !call.is_certain) continue;
+        result.add({"no-gpu-code", Severity::error, call.place.text() + ": " + misfit,
+                    "give nvcc -arch=native, with a CUDA that supports the GPU; `gpuenv list` shows the profiles"});
+    }
 }
 
 Destination destination_for(DoctorRequest& request, const BatchOptions& batch) {
@@ -181,6 +195,10 @@ ScriptCheck check_in_partition(DoctorRequest request, ScriptJob job, const Batch
     if (request.kind) job.unknown_variables = variables_of_login(job.environment);
     const Reading reading = read_script(job, batch, destination.config);
     for (const Finding& finding : reading.findings) result.add(finding);
+    check_builds(reading.nvcc_calls, destination.target, result);
+    if (reading.unseen && result.findings.empty() && !has_any(reading.starts, std::mem_fn(&Start::is_work)))
+        result.add({"not-followed", Severity::note, reading.unseen->place.text() + ": " + reading.unseen->doubt,
+                    "check that part with `gpuenv doctor --run -- COMMAND`, in the job's environment"});
     const auto main = check_starts(reading.starts, job.environment, request, destination, result);
     if (rejection && !has_any(result.findings, [](const Finding& one) { return one.severity == Severity::error; }))
         result.add(profile_failed(job, batch, *rejection, "use --gpuenv=none, or name one of `gpuenv list`"));

@@ -117,10 +117,19 @@ void start_program(Reader& reader, const Strings& words, Launch launch);
 /// The same for a program that has been found.
 void start_file(Reader& reader, const Path& program, const Strings& words);
 
+// builds.cpp
+
+bool is_build_tool(const std::string& name);
+void run_build_tool(Reader& reader, const std::string& name, const Strings& words);
+/// For a command that starts, since the script may have compiled it.
+void note_use_of_build(Reader& reader, const std::string& name);
+
 // interpreters.cpp
 
 /// Notes that `program` starts, and checks that the script that `words` give it exists.
 void note_start(Reader& reader, const Path& program, const Strings& words);
+/// For a command that starts others which are not followed. `what` names it in a message.
+void note_unseen_command(Reader& reader, const std::string& what);
 /// Reports a script that does not exist. Empty unless it does.
 Path require_script(Reader& reader, const std::string& name);
 

@@ -96,6 +96,7 @@ void note_writer(Reader& reader) {
 void note_installer(Reader& reader) {
     note_writer(reader);
     reader.state.history.last_installer = reader.place.text();
+    reader.state.history.may_have_new_framework = true;
 }
 
 bool run_housekeeping(Reader& reader, const Strings& words) {

@@ -4,6 +4,7 @@
 #include "doctor/python/wrappers.hpp"
 #include "doctor/script/commands/commands.hpp"
 #include "env/search_paths.hpp"
+#include "profile/python/python_env.hpp"
 #include "profile/python/python_install.hpp"
 
 namespace gpuenv::script {
@@ -61,24 +62,30 @@ PythonCall read_python_call(const Strings& words) {
     return {std::nullopt, "-c"};
 }
 
-/// Why what doctor sees of the program may not be what the job gets. Empty if there is no such reason.
-std::string doubt_about(Reader& reader, const Path& program, bool is_python) {
+struct Doubt {
+    std::string reason{};  ///< Empty if there is none.
+    bool is_about_gpu_code = !reason.empty();
+};
+
+/// Why what doctor sees of the program may not be what the job gets.
+Doubt doubt_about(Reader& reader, const Path& program, bool is_python) {
     const State& state = reader.state;
-    if (state.is_in_doubt) return "an earlier line was not followed";
+    if (state.is_in_doubt) return {"an earlier line was not followed"};
     for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "PYTHONHOME"}) {
         const std::string value = state.text(name);
         if (is_known(value) || (!is_python && name[0] == 'P')) continue;
         std::string reason = fmt::format("{} depends on {}", name, reader.source_of(value));
         reader.not_followed(reason);
-        return reason;
+        return {reason};
     }
-    const bool is_local = is_within(program, reader.job.directory) || is_within(program, state.directory);
+    const bool is_local = is_within(program, reader.job.directory) || is_within(program, state.directory) ||
+                          reader.built.contains(program.lexically_normal());
     const std::string& change = is_python ? state.history.last_installer : is_local ? state.history.last_builder : "";
-    if (change.empty()) return "";
+    if (change.empty()) return {};
     std::string reason =
         fmt::format("the command in {} {}", change, is_python ? "installs packages first" : "may build it anew");
     reader.not_followed(fmt::format("doctor has checked {} as it is now, but {}", program.native(), reason));
-    return reason;
+    return {reason, !is_python || state.history.may_have_new_framework};
 }
 
 /// Whether that Python could import the package from anywhere but the working directory.
@@ -133,11 +140,38 @@ bool may_write_files(const Strings& words) {
            has_any(signs, [code = join(words, " ")](const char* sign) { return mentions(code, sign); });
 }
 
+/// Whether pip is given only the names of packages, and none that is likely to bring a framework with it.
+bool installs_only_helpers(const Strings& arguments) {
+    constexpr std::array plain_options{"install", "-q", "-qq", "--quiet", "--user", "--no-cache-dir", "--no-deps"};
+    constexpr std::array signs{"cu",     "gpu", "nvidia", "torch",  "jax",   "tensor",
+                               "triton", "llm", "lang",   "former", "flash", "unsloth"};
+    return !contains(arguments, "uninstall") && std::ranges::all_of(arguments, [&](const std::string& word) {
+        const std::string name = lowercase(word.substr(0, word.find_first_of("=<>~")));
+        return contains(plain_options, word) ||
+               (is_identifier(join(words(name, "-"), "_")) && !name.starts_with('-') &&
+                !has_any(signs, [&](const char* sign) { return mentions(name, sign); }));
+    });
+}
+
+/// JAX's variable does not hold for the other frameworks.
+bool hides_gpus(const Reader& reader, const Path& program, bool is_python) {
+    const State& state = reader.state;
+    const Value devices = state.value("CUDA_VISIBLE_DEVICES");
+    if ((devices == "" || devices == "-1") &&
+        (reader.job.is_to_be_submitted || devices != lookup(reader.job.environment, "CUDA_VISIBLE_DEVICES")))
+        return true;
+    return is_python && (state.text("JAX_PLATFORMS") == "cpu" || state.text("JAX_PLATFORM_NAME") == "cpu") &&
+           !may_be_installed(state, program, "torch") && !may_be_installed(state, program, "tensorflow");
+}
+
 /// False if it does none of the job's work.
 bool take_python_call(Reader& reader, const PythonCall& call, Start& start) {
     if (call.tool.starts_with("pip") && call.tool.find_first_not_of("0123456789.", 3) == std::string::npos) {
         const bool installs = contains(call.arguments, "install") || contains(call.arguments, "uninstall");
+        History& history = reader.state.history;
+        const bool keeps_framework = !history.may_have_new_framework && installs_only_helpers(call.arguments);
         installs ? note_installer(reader) : reader.state.print(reader.unknown_here("the output of pip"));
+        if (keeps_framework) history.may_have_new_framework = false;
         return false;
     }
     if (call.tool == "venv" || call.tool == "virtualenv") {
@@ -176,6 +210,18 @@ Path require_script(Reader& reader, const std::string& name) {
     return {};
 }
 
+void note_unseen_command(Reader& reader, const std::string& what) {
+    const State& state = reader.state;
+    if (reader.unseen || reader.manner != Manner::script || state.is_in_doubt) return;
+    Environment environment = known_part(state.exported());
+    const auto python = chosen_python_directory(environment) ? active_python(environment) : std::nullopt;
+    reader.unseen = {.program = python.value_or(""),
+                     .place = reader.place,
+                     .environment = std::move(environment),
+                     .doubt = fmt::format("doctor does not follow the commands that {} starts", what),
+                     .may_change = state.history.may_have_new_framework};
+}
+
 void note_start(Reader& reader, const Path& program, const Strings& words) {
     State& state = reader.state;
     const std::string name = program.filename();
@@ -197,7 +243,10 @@ void note_start(Reader& reader, const Path& program, const Strings& words) {
     const Status status = state.status;
     start.is_system_tool = !is_python && !is_r && name != "julia" && is_system_program_directory(program.parent_path());
     if (reader.manner == Manner::script) let_profile_follow(reader);
-    start.doubt = start.is_system_tool ? "" : doubt_about(reader, program, is_python);
+    const Doubt doubt = start.is_system_tool ? Doubt() : doubt_about(reader, program, is_python);
+    start.doubt = doubt.reason;
+    start.may_change = doubt.is_about_gpu_code;
+    start.hides_gpus = hides_gpus(reader, program, is_python);
     start.environment = known_part(state.exported());
     if (is_python) apply_python_options(words, start.environment);
 

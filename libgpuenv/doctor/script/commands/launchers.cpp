@@ -269,6 +269,9 @@ void run_launcher(Reader& reader, const Strings& words) {
     reader.state.status = Status::presumed;
     if (launcher == &launchers.back()) {
         reader.not_followed(fmt::format("doctor does not follow the commands that {} starts", name));
+        // The others start their command in a container, or as another user.
+        if (contains(gpuenv::words("xargs parallel flock strace gdb valgrind perf"), name))
+            note_unseen_command(reader, name);
         return note_writer(reader);
     }
     in_subshell(reader, [&] { launch(reader, *launcher, words); });

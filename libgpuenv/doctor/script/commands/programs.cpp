@@ -10,10 +10,6 @@
 namespace gpuenv::script {
 namespace {
 
-constexpr std::array build_tools{"nvcc",   "make", "cmake", "ninja",     "gcc",      "g++",   "cc",     "c++",
-                                 "CC",     "ftn",  "clang", "clang++",   "gfortran", "mpicc", "mpicxx", "mpic++",
-                                 "mpif90", "nvc",  "nvc++", "nvfortran", "hipcc",    "meson", "cargo"};
-
 bool is_project_tool(const std::string& name) {
     return name == "uv" || name == "pixi" || name == "poetry";
 }
@@ -156,6 +152,7 @@ void start_program(Reader& reader, const Strings& words, Launch launch) {
         return reader.not_followed("commands are nested too deeply");
     reader.callers.push_back(base);
     reader.uses_nvcc = reader.uses_nvcc || base == "nvcc";
+    note_use_of_build(reader, name);
     const Location found = locate(reader, name);
     if (base == "spack" && words.size() > 1 && contains(std::array{"load", "unload", "env"}, words[1])) {
         reader.lose_track("doctor does not run spack");
@@ -165,7 +162,8 @@ void start_program(Reader& reader, const Strings& words, Launch launch) {
     } else if (found.path) {
         start_file(reader, *found.path, words);
     } else if (is_plain &&
-               ((!found.unknown.empty() && (is_shell(base) || contains(build_tools, base))) ||
+               ((!found.unknown.empty() && is_shell(base)) ||
+                ((!found.unknown.empty() || reader.job.lacks_profile) && is_build_tool(base)) ||
                 (is_project_tool(base) && (!found.unknown.empty() || !reader.state.history.last_installer.empty())))) {
         // Which copy it is makes no difference here.
         start_file(reader, "/bin" / Path(base), words);
@@ -173,6 +171,7 @@ void start_program(Reader& reader, const Strings& words, Launch launch) {
         reader.not_followed(fmt::format("{} depends on {}",
                                         is_known(name) ? "which " + excerpt(name, 100) + " starts" : "the command",
                                         reader.source_of(found.unknown)));
+        if (!is_known(name) && !contains(name, '/')) note_unseen_command(reader, "that command");
         note_writer(reader);
     } else if (const auto conda =
                    name == "conda" && contains(words, "activate") ? users_conda(reader.state) : std::nullopt) {
@@ -196,13 +195,8 @@ void start_file(Reader& reader, const Path& program, const Strings& words) {
         run_conda_program(reader, program, words);
     } else if (is_project_tool(name)) {
         run_project_tool(reader, words);
-    } else if (contains(build_tools, name) || name == "virtualenv") {
-        for (const std::string& word : words) {
-            if (word.ends_with(".cu") && !word.starts_with('-') && is_known(word) && name != "make")
-                require_script(reader, word);
-        }
-        note_writer(reader);
-        reader.state.history.last_builder = reader.place.text();
+    } else if (is_build_tool(name) || name == "virtualenv") {
+        run_build_tool(reader, name, words);
     } else if (const Strings interpreter =
                    doctor::is_named_python(program) ? Strings() : gpuenv::words(interpreter_line(program));
                !interpreter.empty()) {

@@ -30,14 +30,11 @@ bool is_same_start(const Start& one, const Start& other) {
                                 "ROCR_", "R_LIBS", "JULIA_", "LOADEDMODULES", "GPUENV_PROFILE", "CC",    "CXX"};
     const Patch changes = difference(one.environment, other.environment);
     return one.kind == other.kind && one.program == other.program && one.doubt.empty() == other.doubt.empty() &&
+           one.may_change == other.may_change && one.hides_gpus == other.hides_gpus &&
            !has_any(changes, [&](const auto& change) { return starts_with_any(change.first, matter); });
 }
 
 }  // namespace
-
-std::string Place::text() const {
-    return fmt::format("{}, line {}", file, line);
-}
 
 Reader::Reader(const ScriptJob& own_job, const BatchOptions& options, const Config& site)
     : job(own_job),
@@ -146,6 +143,12 @@ void Reader::add_start(Start start) {
     add({std::move(start), {}});
 }
 
+std::size_t Reader::add_nvcc_call(NvccCall call) {
+    if (guards == 0 && !state.is_in_doubt) state.history.certain_builds.insert(nvcc_calls_.size());
+    nvcc_calls_.push_back(std::move(call));
+    return nvcc_calls_.size() - 1;
+}
+
 void Reader::check_slurms_variable(std::string_view text) {
     const std::string name = is_known(text) ? "" : source_of(text);
     if (!options_for_variables.contains(name)) return;
@@ -227,6 +230,10 @@ Reading Reader::result() const {
     reading.modules = entries_of(known_part(state.exported()), "LOADEDMODULES");
     const bool has_program = has_started_work();
     reading.uses_nvcc = uses_nvcc;
+    reading.unseen = unseen;
+    reading.nvcc_calls = nvcc_calls_;
+    for (const std::size_t call : state.history.certain_builds) reading.nvcc_calls.at(call).is_certain = true;
+    for (const std::size_t call : state.history.certain_runs) reading.nvcc_calls.at(call).is_run = true;
     for (std::size_t number = 0; number < events_.size(); ++number) {
         Event event = events_[number];
         const bool is_certain = state.history.certain.contains(number);

@@ -50,6 +50,9 @@ public:
     // These hold for any way through the script. A sweep has thousands, too many to copy at each condition.
     std::set<std::string> made;          ///< The files and directories that the script is known to make.
     std::set<std::string> copy_targets;  ///< How the paths start to which copies have gone.
+    /// The files that compilers write, each with the number of its call if nvcc alone makes it.
+    std::map<std::string, std::optional<std::size_t>> built;
+    std::optional<Start> unseen;
 
     /// Text that stands for what only the job will know. `source` is for a message, such as "$SLURM_JOB_ID".
     std::string unknown(const std::string& source);
@@ -73,6 +76,9 @@ public:
     /// The same for something that may have changed the environment in any way.
     void lose_track(const std::string& reason, const std::string& fix = "");
     void add_start(Start start);
+    /// Returns its number.
+    std::size_t add_nvcc_call(NvccCall call);
+
     /// Warns if `text` comes from one of `options_for_variables`.
     void check_slurms_variable(std::string_view text);
     [[nodiscard]] bool has_started_work() const;
@@ -103,6 +109,7 @@ private:
     void doubt_everything();
 
     std::vector<Event> events_;
+    std::vector<NvccCall> nvcc_calls_;
     std::optional<std::size_t> handled_;
     Strings sources_;
     int steps_ = 0;

@@ -65,7 +65,9 @@ void merge_history(History& one, const History& other) {
     if (one.background != other.background) one.background = 0;
     one.has_removed = one.has_removed || other.has_removed;
     one.has_changed_modes = one.has_changed_modes || other.has_changed_modes;
-    std::erase_if(one.certain, [&](std::size_t event) { return !other.certain.contains(event); });
+    one.may_have_new_framework = one.may_have_new_framework || other.may_have_new_framework;
+    for (const auto set : {&History::certain, &History::certain_builds, &History::certain_runs})
+        std::erase_if(one.*set, [&](std::size_t number) { return !(other.*set).contains(number); });
 }
 
 }  // namespace

@@ -50,7 +50,10 @@ struct History {
     int background = 0;           ///< The line of the last program, if nothing has waited for it yet.
     bool has_removed = false;
     bool has_changed_modes = false;
-    std::set<std::size_t> certain;  ///< The events that happen on every way to here.
+    bool may_have_new_framework = false;   ///< An installer may have replaced the GPU packages.
+    std::set<std::size_t> certain;         ///< The events that happen on every way to here.
+    std::set<std::size_t> certain_builds;  ///< The same for the calls of nvcc.
+    std::set<std::size_t> certain_runs;    ///< Those of them whose program has been started.
 };
 
 struct State {
