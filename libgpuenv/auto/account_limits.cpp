@@ -118,8 +118,11 @@ Value broken_limit(const AccountLimits& all, const Resources& size, const script
                 const double use = use_of(field, resource);
                 const double most = limit * (!is_qos && field.ends_with("TRES") ? factor : 1);
                 if (set_by_qos[field].contains(resource) || (field == "MinTRES" ? use >= limit : use <= most)) continue;
-                return fmt::format("{}={} of {} {}", field, excerpt(text, 100), is_qos ? "QOS" : "account",
-                                   quote(text_of(row, is_qos ? "Name" : "Account")));
+                const Strings entries = words(text, ",");
+                const auto* entry =
+                    find_first(entries, [&](auto& one) { return resources_in(one).contains(resource); });
+                return fmt::format("{}={} of {} {}", field, excerpt(entry == nullptr ? text : *entry, 100),
+                                   is_qos ? "QOS" : "account", quote(text_of(row, is_qos ? "Name" : "Account")));
             }
             if (is_qos) set_by_qos[field].insert(limits.begin(), limits.end());
         }

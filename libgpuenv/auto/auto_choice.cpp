@@ -149,8 +149,9 @@ Whereabouts whereabouts_of(const ProfileRequest& request, std::size_t kinds, con
     return is_here && kinds <= 1 ? Whereabouts::this_machine : Whereabouts::any_node;
 }
 
-/// `contexts` has one for each kind of node that the job has.
-Choice choose_profile(const std::vector<JobContext>& contexts, const JobSoftware& software) {
+/// `contexts` has one for each kind of node that the job has. `needs_tree` is set if the software comes from this
+/// node's module tree, which the job has not inherited.
+Choice choose_profile(const std::vector<JobContext>& contexts, const JobSoftware& software, bool needs_tree) {
     const JobContext& context = contexts.front();
     const Catalog catalog(context.config, context.partition);
     const JobPython& python = software.python;
@@ -186,6 +187,8 @@ Choice choose_profile(const std::vector<JobContext>& contexts, const JobSoftware
     for (const std::string& name : catalog.allowed()) {
         ProfileFit fit = try_everywhere(name, contexts, installed, files);
         if (!software.uses_gpu && !fit.cuda && fit.incompatibility.empty()) fit.incompatibility = "it has no toolkit";
+        if (needs_tree && !catalog.resolve(name).modules && fit.incompatibility.empty())
+            fit.incompatibility = "it has no modules, so the job would not get this node's module tree";
         for (const script::NvccCall& call : software.nvcc_calls) {
             if (fit.cuda && fit.incompatibility.empty() && !call.has_own_toolkit)
                 fit.incompatibility = why_build_fails(call, *fit.cuda);
@@ -246,8 +249,11 @@ Activation activate_auto(const Config& config, ProfileRequest request, const Env
     const auto keep = [&] { return apply_choice({had->profile, "", is_under_default(job)}, config, request, job); };
     if (had && had->chosen_for == job_python(request.command, job).program) return keep();
     Catalog(config, request.partition).require_whole_rule();
-    const Environment bare = bare_environment(job);
     std::optional<FileMemory> memory(std::in_place);
+    const Environment inherited = bare_environment(job);
+    // The job's script will find this node's modules, and not those of the login node.
+    const bool may_move = job.contains("SLURMD_NODENAME") && job.contains("MODULEPATH") && has_module_profiles(config);
+    const Environment bare = may_move ? SiteTrees(config, inherited).on_this_node(inherited) : inherited;
     // Several kinds of node must all come to the same choice, so each goes by the config, and none by its own GPU.
     const std::vector<Config> configs =
         request.kind ? std::vector{config} : configs_of_job(config, request.partition, job);
@@ -262,7 +268,9 @@ Activation activate_auto(const Config& config, ProfileRequest request, const Env
     if (contexts.empty())
         contexts.push_back(
             {config, request.partition, bare, local_target(config, request.partition, bare), software.script_changes});
-    const Choice choice = choose_profile(contexts, software);
+    const bool needs_tree =
+        bare != inherited && (software.has_modules || lookup(bare, "PATH") != lookup(inherited, "PATH"));
+    const Choice choice = choose_profile(contexts, software, needs_tree);
     memory.reset();
     // A step such as `srun hostname` is no reason to take the job's profile away.
     if (had && !had->chosen_for.empty() && !choice.has_gpu_software && !request.command.empty()) return keep();

@@ -25,8 +25,19 @@ double job_default(const PartitionLimits& limits, const char* key) {
 
 int fewest_nodes(const BatchOptions& options, const PartitionLimits& limits) {
     const auto listed = expand_hostlist(options.value("nodelist").value_or("")).size();
-    return std::max(
-        {1, number_of(options, "nodes"), static_cast<int>(listed), static_cast<int>(number_in(limits, "minnodes"))});
+    const auto needed_for = [](double total, double each) {
+        return each > 0 ? static_cast<int>(std::ceil(total / each)) : 1;
+    };
+    const auto gpus = [&](const char* name) {
+        return options.value(name) ? script::gpu_count_in(*options.find(name)) : 0;
+    };
+    const double tasks = number_of(options, "ntasks");
+    const double all_gpus = std::max<double>({1.0 * gpus("gpus"), tasks * gpus("gpus-per-task"),
+                                              1.0 * needed_for(tasks, number_of(options, "ntasks-per-gpu"))});
+    return std::max({1, number_of(options, "nodes"), static_cast<int>(listed),
+                     static_cast<int>(number_in(limits, "minnodes")),
+                     needed_for(tasks, number_of(options, "ntasks-per-node")),
+                     needed_for(all_gpus, std::max(gpus("gres"), gpus("gpus-per-node")))});
 }
 
 bool takes_whole_nodes(const BatchOptions& options, const PartitionLimits& limits) {
@@ -53,6 +64,8 @@ Request request_on(double nodes, const BatchOptions& options, const PartitionLim
         const double gpus = options.find(option.name) == &option ? each * script::gpu_count_in(option) : 0;
         if (gpus > request.gpus) request = {.gpus = gpus, .gpu_type = lowercase(script::gpu_type_in(option))};
     }
+    if (number("ntasks-per-gpu") > 0)
+        request.gpus = std::max(request.gpus, std::ceil(tasks / number("ntasks-per-gpu")));
     tasks = options.value("overcommit") ? nodes : std::max(tasks, request.gpus * number("ntasks-per-gpu"));
     const bool has_own = options.value("cpus-per-gpu") || options.value("cpus-per-task");
     const double per_gpu = has_own ? number("cpus-per-gpu") : job_default(limits, "defcpupergpu");
@@ -74,6 +87,17 @@ std::optional<double> memory_for(const Request& request, double nodes, const Bat
         if (total > 0) return total;
     }
     return mentions(text_of(limits, "selecttypeparameters"), "MEMORY") ? std::nullopt : std::optional(0.0);
+}
+
+/// With the job's totals rounded up, so that each of that many nodes has the same share.
+BatchOptions evenly_on(int nodes, BatchOptions options) {
+    const auto rounded = [&](std::int64_t total) { return std::to_string((total + nodes - 1) / nodes * nodes); };
+    if (options.value("ntasks")) options.options.push_back({"ntasks", rounded(number_of(options, "ntasks")), 0});
+    if (const BatchOption* gpus = options.find("gpus")) {
+        const std::string type = script::gpu_type_in(*gpus);
+        options.options.push_back({"gpus", (type.empty() ? "" : type + ":") + rounded(script::gpu_count_in(*gpus)), 0});
+    }
+    return options;
 }
 
 double billing_of(const Resources& size, const PartitionLimits& limits) {
@@ -107,6 +131,13 @@ std::optional<Allocation> allocation_among(const std::vector<NodeGroup>& groups,
     const auto at_most = [&](double count, const char* key) {
         return number_in(limits, key) > 0 ? std::min(count, number_in(limits, key)) : count;
     };
+    // These depend on what sinfo does not tell about a node.
+    const Strings unknown = words(
+        "ntasks-per-socket ntasks-per-core gpus-per-socket sockets-per-node cores-per-socket extra-node-info core-spec "
+        "thread-spec tmp contiguous segment");
+    if (has_any(unknown, [&](auto& name) { return options.value(name).has_value(); }) ||
+        contains(options.value("constraint").value_or(""), '['))
+        return std::nullopt;
     // Without a count, Slurm takes as many nodes as the job needs.
     const Strings range = words(options.value("nodes").value_or(""), "-");
     const int fewest = fewest_nodes(options, limits);
@@ -118,7 +149,8 @@ std::optional<Allocation> allocation_among(const std::vector<NodeGroup>& groups,
     // Each node needs a task.
     const double tasks = options.value("ntasks") ? std::max(number_of(options, "ntasks"), fewest) : all;
     for (int count = fewest; count <= at_most(std::min(most, tasks), "maxnodes"); ++count) {
-        const Request request = request_on(count, options, limits);
+        // The node with the most tasks and GPUs decides.
+        const Request request = request_on(count, evenly_on(count, options), limits);
         const double memory = memory_for(request, count, options, limits).value_or(0);
         Allocation found;
         for (const NodeGroup& group : groups) {

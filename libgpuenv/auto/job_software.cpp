@@ -8,6 +8,7 @@
 #include "doctor/script/reading.hpp"
 #include "env/search_paths.hpp"
 #include "env/undo.hpp"
+#include "profile/modules/modules.hpp"
 #include "profile/scripts/read_only.hpp"
 
 namespace gpuenv {
@@ -149,6 +150,10 @@ JobSoftware job_software(const Strings& command, const doctor::JobContext& conte
     const ReadOnly read_only(context.config);
     script::Reading reading = read_command(command, context, submission, where).value_or(script::Reading());
     JobSoftware software;
+    const Strings had = loaded_modules(context.environment);
+    software.has_modules = reading.modules != had || has_any(reading.starts, [&](auto& start) {
+                               return loaded_modules(start.environment) != had;
+                           });
     const auto& calls = reading.nvcc_calls;
     software.uses_nvcc =
         reading.uses_nvcc && (calls.empty() || !std::ranges::all_of(calls, &script::NvccCall::has_own_toolkit));
@@ -165,7 +170,8 @@ JobSoftware job_software(const Strings& command, const doctor::JobContext& conte
     if (has_any(reading.starts, is_work)) std::erase_if(reading.starts, std::mem_fn(&script::Start::is_question));
     const bool is_command = !has_script(command);
     for (const script::Start& start : reading.starts) {
-        if (start.kind == script::Start::Kind::program && !start.hides_gpus)
+        const bool is_last_build = reading.uses_nvcc && start.may_change && !doctor::is_named_python(start.program);
+        if (start.kind == script::Start::Kind::program && !start.hides_gpus && !is_last_build)
             take_start(start, context.environment, is_command, software);
     }
     if (!software.uses_gpu && reading.unseen && !reading.unseen->program.empty())

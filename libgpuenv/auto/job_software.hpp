@@ -21,6 +21,7 @@ struct JobSoftware {
     std::shared_ptr<const doctor::Installed> installed{};  ///< Null if there is no Python.
     bool uses_gpu = false;
     bool uses_nvcc = false;           ///< Unless the script chooses a toolkit of its own for it.
+    bool has_modules = false;         ///< The script loads some, and another module tree may have other builds.
     bool is_certain = true;           ///< Otherwise the script may still change it, as with `pip install`.
     bool is_undecided = false;        ///< It may start a program for another major release of CUDA in this one's place.
     bool may_go_without_gpu = false;  ///< None of its Python files shows that it uses those packages.

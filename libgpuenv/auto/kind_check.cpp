@@ -69,6 +69,7 @@ struct TreeCheck {
 };
 
 TreeCheck check_in_tree(DoctorRequest request, const std::string& tree, const SiteTrees& trees) try {
+    request.node_variables = trees.variables_in(tree);
     // A program that is built for another CPU may not run here.
     if (!request.run) request.in_tree = std::bind_front(&SiteTrees::applied_in, &trees, tree);
     return {script::report_on_path(request)};
@@ -88,6 +89,9 @@ bool may_leave_tree(const DoctorRequest& request) {
 
 FullReport check_kind(DoctorRequest request, const KindFit& fit, const SiteTrees& trees,
                       const script::BatchOptions& options) {
+    const Value name = request.profile ? request.profile : options.value("gpuenv");
+    if (name && !is_none(*name) && !request.run && !has_active_profile(request.environment))
+        request.environment = trees.with_modules_from(fit.tree, request.environment);
     const TreeCheck own = check_in_tree(request, fit.tree, trees);
     if (!lacks_modules(own.report)) return own.report;
     for (const std::string& tree : fit.tree.empty() && !request.run ? trees.others() : Strings()) {
@@ -104,7 +108,7 @@ FullReport check_kind(DoctorRequest request, const KindFit& fit, const SiteTrees
         if (error == nullptr || !may_have_it) return own.report;
         return in_doubt(own.report, not_seen(error->value("message", "") + "; these nodes may have it", fit), request);
     }
-    if (!may_work_there(request.profile ? request.profile : options.value("gpuenv"), request, fit)) return own.report;
+    if (!may_work_there(name, request, fit)) return own.report;
     // The job's own software can still show that it suits these nodes.
     const Finding note = not_seen("the profile cannot be tried on this machine: " + own.failure, fit);
     request.profile = no_profile;

@@ -4,6 +4,7 @@
 #include "config/listing.hpp"
 #include "doctor/diagnoses.hpp"
 #include "launch/activation.hpp"
+#include "profile/modules/modules.hpp"
 #include "profile/node_gpus.hpp"
 #include "profile/scripts/read_only.hpp"
 #include "profile/scripts/shell.hpp"
@@ -108,18 +109,46 @@ std::vector<KindFit> split_by_tree(const std::vector<KindFit>& kinds, const std:
 }
 
 void judge_command(const Strings& command, const script::BatchOptions& options, const JobContext& context,
-                   std::vector<KindFit>& kinds) {
+                   const std::vector<NodeGroup>& groups, std::vector<KindFit>& kinds) {
     const JobSoftware software = job_software(command, context, &options);
-    judge_software(software, context, kinds);
-    if (software.gap.empty()) return;
-    // The script may load a module that this machine's tree lacks. Its programs need the same on every node.
+    const bool may_differ =
+        software.has_modules || !software.gap.empty() || !loaded_modules(context.environment).empty();
+    if (!may_differ || !has_module_profiles(context.config)) return judge_software(software, context, kinds);
     const SiteTrees trees(context.config, context.environment);
-    for (const std::string& tree : trees.others()) {
-        const Environment environment = trees.in_tree(tree, context.environment);
-        const JobContext there{context.config, context.partition, environment, {}};
-        const JobSoftware found = job_software(command, there, &options);
-        if (found.gap.empty()) return judge_software(found, there, kinds);
+    if (trees.others().empty()) return judge_software(software, context, kinds);
+
+    kinds = split_by_tree(kinds, groups, trees);
+    Strings names = trees.others();
+    names.insert(names.begin(), trees.own());
+    struct Verdict {
+        bool is_followed;
+        std::vector<KindFit> kinds;
+    };
+    std::map<std::string, Verdict> in_tree;
+    const auto verdict_in = [&](const std::string& tree) -> const Verdict& {
+        if (in_tree.contains(tree)) return in_tree.at(tree);
+        const Environment environment = trees.with_modules_from(tree, context.environment);
+        const JobContext there{context.config, context.partition, environment, {}, {}, trees.variables_in(tree)};
+        const JobSoftware found =
+            tree == trees.own() && software.gap.empty() ? software : job_software(command, there, &options);
+        Verdict verdict{found.gap.empty(), kinds};
+        judge_software(found, there, verdict.kinds);
+        return in_tree[tree] = verdict;
+    };
+    std::vector<KindFit> judged = kinds;
+    for (std::size_t at = 0; at < kinds.size(); ++at) {
+        const std::string& tree = kinds[at].tree;
+        if (trees.knows(tree)) judged[at].misfit = verdict_in(tree).kinds[at].misfit;
+        if (trees.knows(tree) && (verdict_in(tree).is_followed || !judged[at].misfit.empty())) continue;
+        // The kind's tree is not known, or lacks a module. It is unfit if it is so with each tree that has them all.
+        Strings misfits;
+        for (const std::string& name : names) {
+            const Verdict& verdict = verdict_in(name);
+            if (verdict.is_followed || !verdict.kinds[at].misfit.empty()) misfits.push_back(verdict.kinds[at].misfit);
+        }
+        if (!misfits.empty() && !contains(misfits, "")) judged[at].misfit = misfits.front();
     }
+    kinds = judged;
 }
 
 std::string why_builds_cannot_run(const JobSoftware& software, const GpuTarget& target) {

@@ -23,8 +23,9 @@ std::vector<KindFit> split_by_tree(const std::vector<KindFit>& kinds, const std:
                                    const SiteTrees& trees);
 
 /// For "auto": the software has no code for the GPU, needs a newer driver, or can have none of the kind's profiles.
+/// Each kind is judged in its own module tree.
 void judge_command(const Strings& command, const script::BatchOptions& options, const doctor::JobContext& context,
-                   std::vector<KindFit>& kinds);
+                   const std::vector<NodeGroup>& groups, std::vector<KindFit>& kinds);
 /// The same, for software that has been found.
 void judge_software(const JobSoftware& software, const doctor::JobContext& context, std::vector<KindFit>& kinds);
 

@@ -44,7 +44,7 @@ public:
 
     /// The job also loses the nodes on which it would be too large for an account's limit, if it runs on others.
     bool runs_in(const std::string& partition) {
-        Strings over;
+        Strings over = too_large_in(partition);
         while (const auto allocation = allocation_in(partition, over)) {
             const bool may_grow = size_depends_on_nodes(*allocation, options_in(partition), limits_.at(partition));
             if (!may_grow || !breaks_limit(*allocation, partition, job_.options)) {
@@ -79,6 +79,21 @@ private:
         return options;
     }
 
+    /// Slurm keeps choosing the nodes that it likes best, even if a limit then holds the job back and others are idle.
+    Strings too_large_in(const std::string& partition) {
+        const PartitionLimits& own = limits_.at(partition);
+        BatchOptions options = options_in(partition);
+        if (!lost_.empty()) options.options.push_back({"exclude", exclusion(lost_, job_.options), 0});
+        Strings over;
+        for (const NodeGroup& group : nodes_for_job(nodes_.at(partition), options)) {
+            const auto allocation = allocation_among({group}, options, own);
+            if (allocation && size_depends_on_nodes(*allocation, options, own) &&
+                breaks_limit(*allocation, partition, job_.options))
+                over.insert(over.end(), group.names.begin(), group.names.end());
+        }
+        return over;
+    }
+
     std::optional<Allocation> allocation_in(const std::string& partition, Strings without) {
         without.insert(without.end(), lost_.begin(), lost_.end());
         BatchOptions options = options_in(partition);
@@ -87,14 +102,16 @@ private:
         if (!is_new) return answer->second;
 
         awaited_.erase(partition);
-        const std::vector<NodeGroup> left = nodes_for_job(nodes_.at(partition), options);
+        std::vector<NodeGroup> left = nodes_for_job(nodes_.at(partition), options);
         if (left.empty()) return std::nullopt;
         const TrialAnswer trial = try_job(options, names_in(left), slurm_, job_.environment);
         if (!trial.lacks_nodes) return answer->second = trial.allocation;
         // Users fill the queue during a maintenance too, and the nodes that do not fit come back with the rest.
-        const Strings usable = names_in(left);
-        Strings out = nodes_out_of_service(slurm_, partition);
-        std::erase_if(out, [all = std::set(usable.begin(), usable.end())](auto& name) { return !all.contains(name); });
+        if (!absent_) absent_ = absent_nodes(slurm_);
+        for (NodeGroup& group : left)
+            std::erase_if(group.names, [&](auto& name) { return absent_->for_long.contains(name); });
+        Strings out = names_in(left);
+        std::erase_if(out, [&](const std::string& name) { return !absent_->for_now.contains(name); });
         if (out.empty()) return std::nullopt;
         awaited_[partition] = out;
         return answer->second = allocation_among(left, options, limits_.at(partition));
@@ -124,6 +141,7 @@ private:
     std::string limit_;
     std::map<std::pair<std::string, Value>, std::optional<Allocation>> answers_;
     std::map<std::string, Strings> awaited_;
+    std::optional<AbsentNodes> absent_;
     std::optional<std::optional<AccountLimits>> accounts_;  ///< Once slurmdbd has been asked.
 };
 
@@ -161,7 +179,7 @@ Narrowing narrow(const JobToPlace& job, const std::vector<KindFit>& kinds, const
             fmt::format("It is also kept off {}, where it would break {}", shown(more), prospects.limit()));
     }
     if (const Strings awaited = prospects.awaited_in(kept); !awaited.empty())
-        remarks.push_back(fmt::format("It waits for nodes that are out of service: {}", shown(awaited)));
+        remarks.push_back(fmt::format("It waits for nodes that are out of service or reserved: {}", shown(awaited)));
     found.remark = join(remarks, ". ");
     return found;
 }

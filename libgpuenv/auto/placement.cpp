@@ -104,7 +104,7 @@ Placement judge_and_place(const JobToPlace& job, const Config& config) {
         // Read as a batch script, it would be a copy in Slurm's own directory.
         if (!job.is_batch && !command.empty() && script::is_job_script(command.front()))
             command.insert(command.begin(), "env");
-        judge_command(command, job.options, context, kinds);
+        judge_command(command, job.options, context, groups, kinds);
     } else {
         judge_permission(job.profile, config, kinds);
         if (asks_for_gpus(job)) judge_profile(job.profile, config, bare, groups, kinds);

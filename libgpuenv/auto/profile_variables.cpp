@@ -69,6 +69,7 @@ std::vector<Environment> under_each_profile(const doctor::JobContext& context) {
 ProfileVariables::ProfileVariables(const std::string& script, const doctor::JobContext& context, Whereabouts where)
     : context_(context), where_(where), used_(variables_named_in(with_included_scripts(script))) {
     const Config& config = context.config;
+    known_.insert(context.node_variables.begin(), context.node_variables.end());
     if (where != Whereabouts::any_node)
         known_[gpu_arch_variable] = gpu_arch_of_node(rule_for(config, context.partition), context.environment);
     for (const char* name : {gpu_arch_variable, profile_variable, chosen_by_variable, config_variable}) doubt(name);

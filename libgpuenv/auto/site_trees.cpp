@@ -4,6 +4,7 @@
 
 #include "env/expansion.hpp"
 #include "profile/modules/modules.hpp"
+#include "profile/modules/node_tree.hpp"
 #include "profile/modules/twin_trees.hpp"
 #include "profile/scripts/read_only.hpp"
 
@@ -51,6 +52,13 @@ std::string mounted_from(const Path& directory, std::string_view mountinfo) {
         origin = dash[2].substr(dash[2].rfind(':') + 1) + fields[3];
     }
     return origin;
+}
+
+bool has_module_profiles(const Config& site) {
+    const auto has_modules = [](const auto& entry) { return entry.second.modules.has_value(); };
+    return has_any(site.profiles, has_modules) || has_any(written_rules(site), [&](const PartitionRule* rule) {
+               return has_any(rule->profiles, has_modules);
+           });
 }
 
 SiteTrees::SiteTrees(const Config& site, const Environment& environment, const std::optional<Modules>& modules)
@@ -107,6 +115,32 @@ Environment SiteTrees::in_tree(const std::string& tree, Environment environment)
     for (const std::string& own : login_.tree) push_unique(entries, lookup(found->directories, own).value_or(own));
     assign(environment, "MODULEPATH", list_of(entries));
     return environment;
+}
+
+Environment SiteTrees::with_modules_from(const std::string& tree, const Environment& environment) const {
+    const OtherTree* found = other(tree);
+    // Loading them again takes three shells, and the automatic ones are no job's GPU software.
+    if (found == nullptr || except(loaded_modules(environment), loaded_modules(login_.environment)).empty())
+        return in_tree(tree, environment);
+    SiteLogin there = login_;
+    there.environment = with_tree(*found, login_.environment);
+    there.module_path = entries_of(with_tree(*found, {{"MODULEPATH", join(login_.module_path, ":")}}), "MODULEPATH");
+    const ReadOnly read_only(site_);
+    Shell shell(default_module_timeout);
+    return in_tree(tree, on_tree_of(there, {}, shell, environment));
+}
+
+Environment SiteTrees::on_this_node(const Environment& job) const {
+    const ReadOnly read_only(site_);
+    Shell shell(default_module_timeout);
+    return on_node_tree(login_, {}, shell, job);
+}
+
+TextMap SiteTrees::variables_in(const std::string& tree) const {
+    if (const OtherTree* found = other(tree)) return found->variables;
+    TextMap own = knows(tree) ? others_.front().variables : TextMap();
+    for (auto& [name, value] : own) value = text_of(login_.environment, name);
+    return own;
 }
 
 Environment SiteTrees::applied_in(const std::string& tree, const Environment& environment,

@@ -1,5 +1,7 @@
 #include "auto/trial_job.hpp"
 
+#include <ctime>
+
 #include "auto/node_needs.hpp"
 #include "slurm/hostlist.hpp"
 
@@ -67,10 +69,27 @@ TrialAnswer try_job(const script::BatchOptions& options, const Strings& nodes, c
     return trial;
 }
 
-Strings nodes_out_of_service(const SlurmSite& slurm, const std::string& partition) {
-    const Strings command{"sinfo", "--noheader", "--partition=" + partition, "--states=down,drain,fail,no_respond",
-                          "--format=%N"};
-    return expand_hostlist(join(words(slurm.ask(command).value_or("")), ","));
+AbsentNodes absent_nodes(const SlurmSite& slurm) {
+    constexpr std::int64_t longest_wait = std::int64_t{14} * 24 * 3600;
+    AbsentNodes absent;
+    const auto add = [](const std::string& list, std::set<std::string>& names) {
+        for (const std::string& name : expand_hostlist(list)) names.insert(name);
+    };
+    for (const std::string& list :
+         words(slurm.ask({"sinfo", "--noheader", "--all", "--states=down,drain,fail,no_respond", "--format=%N"})
+                   .value_or("")))
+        add(list, absent.for_now);
+    const Value reservations = slurm.ask({"scontrol", "--oneliner", "show", "reservation"}, times_as_seconds());
+    for (const std::string& line : split(reservations.value_or(""), '\n')) {
+        const SlurmLine settings = settings_on(line);
+        const std::int64_t start =
+            std::max<std::int64_t>(seconds_in(text_of(settings, "starttime")), std::time(nullptr));
+        const bool is_short = seconds_in(text_of(settings, "endtime")) - start <= longest_wait;
+        if (text_of(settings, "nodes") != "(null)")
+            add(text_of(settings, "nodes"),
+                is_short || mentions(text_of(settings, "flags"), "MAINT") ? absent.for_now : absent.for_long);
+    }
+    return absent;
 }
 
 }  // namespace gpuenv

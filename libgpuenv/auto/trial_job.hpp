@@ -1,6 +1,8 @@
 // Slurm itself tells whether a narrowed job could still run, since only it knows all of the site's defaults and limits.
 #pragma once
 
+#include <set>
+
 #include "auto/job_size.hpp"
 
 namespace gpuenv {
@@ -18,7 +20,11 @@ struct TrialAnswer {
 TrialAnswer try_job(const script::BatchOptions& options, const Strings& nodes, const SlurmSite& slurm,
                     const Environment& environment);
 
-/// Those that are drained, down or silent.
-Strings nodes_out_of_service(const SlurmSite& slurm, const std::string& partition);
+/// The nodes that a trial passes over, although a job may wait for them.
+struct AbsentNodes {
+    std::set<std::string> for_now;   ///< They are drained, down, silent, or in a maintenance or a short reservation.
+    std::set<std::string> for_long;  ///< They are someone else's for weeks.
+};
+AbsentNodes absent_nodes(const SlurmSite& slurm);
 
 }  // namespace gpuenv

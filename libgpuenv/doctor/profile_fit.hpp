@@ -14,6 +14,7 @@ struct JobContext {
     const Environment& environment;
     GpuTarget target;
     Changes script_changes{};  ///< What the job's script does after the profile.
+    TextMap node_variables{};  ///< Those of the site's login whose values on the job's node are known.
 };
 
 /// `environment` with the same changes. A search path gains the new entries at the same end.

@@ -28,6 +28,7 @@ struct DoctorRequest {
     /// Applies the profile in the module tree of that `kind`.
     std::function<Environment(const Environment&, const ApplyProfile&)> in_tree =
         [](const Environment& now, const ApplyProfile& apply) { return apply(now); };
+    TextMap node_variables{};  ///< The site's variables that name that tree, with their values there.
     std::function<void(std::string_view)> show_notice = [](std::string_view) {};
     std::function<void(std::string_view)> show_progress = [](std::string_view) {};
 };

@@ -55,12 +55,21 @@ def run_to_its_end(cluster, options):
         ("-G1", "...kept off v1...GPUs", "h1"),
         ("-G1 --exclusive -A free", "...kept off v1...GPUs", "h1"),
         ("-G1 --exclusive", '...kept off v1...also kept off h1...GrpTRES=gres/gpu:h100=0 of account "dept"', "w1"),
-        ("-G1 --mem=0 -q small", '...warning...on v1...other nodes...MaxTRESPU=...of QOS "small"', "v1"),
+        ("-G1 --mem=0 -q small", '...warning...on v1...other nodes...MaxTRESPU=mem=6G of QOS "small"', "v1"),
         ("-G2 -x h1 -q single", '...warning...on v1...other nodes...MaxTRES=node=1 of QOS "single"', "v1"),
     ],
 )
 def test_a_job_keeps_nodes_on_which_it_is_within_its_limits(accounted, options, said, node):
     assert run_to_its_end(accounted, "-p gpu " + options) == (Like(said), node)
+
+
+def test_a_job_also_loses_a_node_that_is_too_large_while_that_is_busy(accounted):
+    busy = accounted.submit("sleep 600", "-p", "gpu", "-w", "h1", "-t", "60")
+    accounted.wait_for_running(busy)
+    try:
+        assert submit_held(accounted, "-p", "gpu", "-G1", "--exclusive", *JOB)[1] == "gpu h1,v1"
+    finally:
+        accounted.cancel_all()
 
 
 def test_a_partition_with_a_qos_stands_in_for_another_if_the_job_is_within_its_limits(accounted):

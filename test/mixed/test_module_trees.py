@@ -110,3 +110,23 @@ def test_the_compiler_that_every_login_has_opens_this_nodes_hierarchy(mixed, tre
     zen3 = trees.root / "zen3"
     found = after_login(mixed, trees, "srun -p gpu -w a1 sh -c 'echo $MPI_FOR $MODULEPATH'")
     assert found == [f"zen3 {zen3}/for-gcc:{zen3}/modules"]
+
+
+@pytest.mark.parametrize("system", ["lmod", "environment-modules"])
+def test_an_init_script_that_assigns_the_module_path_takes_no_directory_from_the_job(mixed, scratch, system):
+    core, built, own = (scratch / name for name in ("core", "built-with-gcc", "own"))
+    modulefile(core, "gcc/12", f"prepend-path MODULEPATH {built}")
+    modulefile(core, "tool/1", "setenv TOOL 1")
+    for directory, name in ((built, "fftw"), (built, "mpi"), (own, "mine")):
+        modulefile(directory, f"{name}/1", f"setenv {name.upper()} 1")
+    init = write(scratch / "init", f"export MODULEPATH={core}\n. {deps.module_init(system)}\nmodule refresh\n")
+    profiles = {name: {"modules": {"init": init, "load": [name]}} for name in ("tool", "mpi")}
+    mixed.configure({"profiles": profiles, "partitions": [{"match": "gpu", "default": "tool"}]})
+
+    def shown(loaded, options, script):
+        step = f"srun -p gpu {options} bash -c '{script}; echo $TOOL,$FFTW,$MPI,$MINE'"
+        return output(mixed.run("bash", "-c", f". {init}; module use {own}; module load {loaded}; {step}"))
+
+    assert shown("gcc", "", "module load fftw mine") == "1,1,,1"
+    assert shown("gcc fftw mine", "", "module load mpi") == "1,1,1,1"
+    assert shown("gcc fftw", "--gpuenv=mpi", "module load mine") == ",1,1,1"

@@ -58,14 +58,28 @@ def test_a_job_waits_for_a_node_that_is_busy_or_out_of_service_if_it_fits_there(
     try:
         for nodes in ("a1", "v1"):
             limited.admin("scontrol", "update", f"NodeName={nodes}", "State=DRAIN", "Reason=maintenance")
-            waits = Like("...kept off v1...waits for nodes that are out of service: a1")
+            waits = Like("...kept off v1...waits for nodes that are out of service or reserved: a1")
             assert submit_held(limited, "-p", "gpu", "-G1", *JOB) == (waits, "gpu v1")
         assert submit_held(limited, "-p", "old,new", "-G1", *JOB) == (waits, "new")
-        for too_much in ("-p greedy --gres=gpu:2", "-p gpu --gres=gpu:1 -N2", "-p old,private -G1"):
+        for too_much in ("-p greedy --gres=gpu:2", "-p gpu --gres=gpu:1 -n2 --ntasks-per-node=1", "-p old,private -G1"):
             assert submit_held(limited, *too_much.split(), *JOB) == (WARNING, too_much.split()[1])
     finally:
         limited.cancel_all()
         limited.resume()
+
+
+@pytest.mark.parametrize(
+    ("reservation", "left"),
+    [("StartTime=now+1hour Duration=60 Flags=MAINT", "gpu v1"), ("StartTime=now Duration=300-0", "gpu")],
+)
+def test_a_job_waits_for_the_end_of_a_maintenance_but_not_for_nodes_that_others_own(limited, reservation, left):
+    limited.admin(
+        "scontrol", "create", "reservation", "Reservation=r", "Users=daemon", "Nodes=a1", *reservation.split()
+    )
+    try:
+        assert submit_held(limited, "-p", "gpu", "-G1", "-t", "1-0", *JOB)[1] == left
+    finally:
+        limited.admin("scontrol", "delete", "Reservation=r")
 
 
 def test_slurm_understands_each_option_as_the_filter_passes_it_on(limited):

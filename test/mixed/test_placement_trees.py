@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from test.mixed.conftest import install_filter
-from test.mixed.test_placement import doctor, script_for, submit_held
+from test.mixed.test_placement import WHERE, doctor, script_for, submit_held
 from test.mixed.two_trees import TwoTrees
 from test.support import Like, modulefile, output
 from tools import deps
@@ -129,3 +129,43 @@ def test_a_tree_that_is_mounted_from_a_folder_for_one_cpu_may_be_another_on_the_
         return subprocess.run([*wrapper, *command], env=mixed.environment, capture_output=True).returncode
 
     assert [status_after("true"), status_after(f"mount --bind {trees.trees[0]} {root}/apps")] == [1, 3]
+
+
+WORK = f'python -c "{WHERE}"'
+
+
+@pytest.fixture
+def submit_with_builds(mixed, site, root, torches):
+    """Gives the modules "ml" and "common" a torch in each tree, and returns what submits a script after a login."""
+
+    def prepare(on_skylake, on_zen3):
+        trees = use_trees(mixed, site, root)
+        for tree, name in zip(trees.trees, (on_skylake, on_zen3), strict=True):
+            (tree.parent / "env").symlink_to(torches[name].prefix)
+            modulefile(tree, "ml/1", f"prepend-path PATH {torches[name].prefix}/bin")
+            modulefile(tree, "common/1", f"prepend-path PATH {root}/$env(SITE_CPU)/env/bin")
+
+        def submit(before, script, options):
+            file = write(root / "job", f"#!/bin/bash\n{script}\n")
+            sbatch = f"sbatch --parsable -p gpu -G1 --gpuenv=auto {options} {file}"
+            return mixed.run("bash", "-c", f". {trees.init}; {before} {sbatch}")
+
+        return submit
+
+    return prepare
+
+
+def test_auto_chooses_for_the_build_that_a_module_has_on_the_jobs_node(mixed, submit_with_builds):
+    submit = submit_with_builds("12", "13")
+    for before, script in (("", f"module load ml; {WORK}"), ("module load ml;", WORK)):
+        assert mixed.finish(output(submit(before, script, "-w a1"))).output.splitlines()[-1] == "a1 cu130"
+
+
+@pytest.mark.parametrize(("on_skylake", "on_zen3", "excluded"), [("12", "hopper", "a1"), ("hopper", "12", "v1")])
+def test_the_filter_goes_by_the_build_in_each_kinds_tree(mixed, submit_with_builds, on_skylake, on_zen3, excluded):
+    submit = submit_with_builds(on_skylake, on_zen3)
+    install_filter(mixed)
+    for before, script in (("", "module load ml"), ("", "module load common"), ("module load ml;", "")):
+        result = submit(before, f"{script}\n{WORK}", "--hold")
+        shown = mixed.admin("squeue", "-hj", output(result), "-o", "%x").strip()
+        assert shown == excluded or "not judged" in result.stderr, (before, script, result.stderr)

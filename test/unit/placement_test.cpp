@@ -144,6 +144,11 @@ TEST_CASE("a job fits nodes that are out of service if they have all that it ask
     CHECK(on("--gpus=a100:4", "MaxNodes=1") == "none");
     CHECK(on("-G9 -N1") == "none");
     CHECK(on("--gres=gpu:1 -N4") == "none");
+    CHECK(on("--gres=gpu:1 -n4 --ntasks-per-node=2") == "4 on a[1-2]");
+    CHECK(on("--gres=gpu:1 -n4 --ntasks-per-node=1") == "none");
+    CHECK(on("--gpus-per-node=2 --ntasks-per-gpu=1 -n8") == "none");
+    CHECK(on("-G4 --gpus-per-node=1") == "none");
+    CHECK(on("--gres=gpu:a100:1 -n3 -c40") == "none");
     CHECK(on("--gres=gpu:2 -N2 --exclusive") == "128 on a[1-2]");
     CHECK(on("--gres=gpu:2", "JobDefaults=DefCpuPerGPU=40") == "80 on h1");
     CHECK(on("--gres=gpu:2 -c3", "MaxCPUsPerNode=2") == "none");

@@ -193,6 +193,8 @@ ScriptCheck check_in_partition(DoctorRequest request, ScriptJob job, const Batch
         return result;
     }
     if (request.kind) job.unknown_variables = variables_of_login(job.environment);
+    std::erase_if(job.unknown_variables,
+                  [&](const std::string& name) { return request.node_variables.contains(name); });
     const Reading reading = read_script(job, batch, destination.config);
     for (const Finding& finding : reading.findings) result.add(finding);
     check_builds(reading.nvcc_calls, destination.target, result);

@@ -12,6 +12,7 @@ namespace {
 
 // The arguments are the init script, then pairs of a verb and its operand.
 constexpr std::string_view module_script = R"sh(
+IFS=: read -ra gpuenv_had <<<"${MODULEPATH-}"
 . "${gpuenv_arguments[0]}"
 # A site's script may skip its work when it sees its own variables, though the function was lost on the way here.
 if ! declare -F module >/dev/null && [ -r "${MODULESHOME-}/init/bash" ]; then . "$MODULESHOME/init/bash"; fi
@@ -20,6 +21,13 @@ for ((gpuenv_i = 1; gpuenv_i < ${#gpuenv_arguments[@]}; gpuenv_i += 2)); do
     declare -F module >/dev/null || { echo "${gpuenv_arguments[0]} defines no module function"; exit 1; }
     gpuenv_operand=${gpuenv_arguments[gpuenv_i + 1]}
     case ${gpuenv_arguments[gpuenv_i]} in
+        keep)
+            for gpuenv_operand in "${gpuenv_had[@]}"; do
+                case :${MODULEPATH-}: in *:"$gpuenv_operand":* | *:"${gpuenv_operand%/}":*) continue ;; esac
+                [[ $gpuenv_operand == /* ]] || continue
+                export GPUENV_PATH_REPLACED=1
+                break 2
+            done ;;
         # Environment Modules calls it a failure that a sticky module stays.
         purge) module purge >/dev/null 2>&1 || : ;;
         use) module use "$gpuenv_operand" || exit ;;
@@ -101,6 +109,49 @@ void load_first_apart(ModuleRequest request, Shell& shell, const Environment& en
     if (const auto first = try_modules(request, shell, environment)) try_modules(rest, shell, first->environment);
 }
 
+/// With `keeps_path`, it stops after an init script that has taken directories off MODULEPATH.
+ModuleResult run_request(const ModuleRequest& request, bool keeps_path, Shell& shell, const Environment& environment) {
+    Strings arguments{request.init};
+    if (keeps_path) add_steps("keep", {""}, arguments);
+    if (request.purge) add_steps("purge", {""}, arguments);
+    add_steps("tree", request.tree, arguments);
+    if (const OtherTree* tree = AsIfInTree::current()) add_steps_to(*tree, arguments);
+    // Each `module use` goes to the front, and the first one listed should win.
+    add_steps("use", {request.use.rbegin(), request.use.rend()}, arguments);
+    add_steps("unload", {request.unload.rbegin(), request.unload.rend()}, arguments);
+    add_steps("load", request.load, arguments);
+    try {
+        const ShellEffects effects = shell.effects_of(module_script, arguments, environment, describe(request));
+        return {patched(environment, effects.patch), effects.notices};
+    } catch (const ScriptFailed& error) {
+        if (ReadOnly::current() != nullptr && request.load.size() > 1) load_first_apart(request, shell, environment);
+        if (!request.use.empty() || environment.contains("MODULEPATH")) throw;
+        // The module system's own directory is no tree of the site's.
+        const Path own = request.init.parent_path().parent_path() / "modulefiles";
+        const bool has_tree = has_any(request.tree, [&](const Path& directory) { return !same_file(directory, own); });
+        const std::string hint = !has_tree ? "This job has no MODULEPATH, so the admin may need to set modules.use"
+                                           : "This node's module tree is " + excerpt(join(request.tree, ":"), 300);
+        throw ScriptFailed(fmt::format("{}. {}", error.what(), hint), error.said());
+    }
+}
+
+/// `after` comes from an init script that assigns MODULEPATH, as if every shell were a new login. The job keeps its own
+/// directories, and the modules that need them.
+Environment with_module_path_back(const Environment& job, const Environment& after) {
+    Environment kept = after;
+    if (!except(loaded_modules(job), loaded_modules(after)).empty()) {
+        kept = job;
+        for (const auto& [name, value] : after) {
+            if (!is_search_path(name) && (!is_module_bookkeeping(name) || !job.contains(name))) kept[name] = value;
+        }
+    }
+    const Strings own = entries_of(job, "MODULEPATH");
+    Strings directories = except(entries_of(after, "MODULEPATH"), own);
+    directories.insert(directories.end(), own.begin(), own.end());
+    assign(kept, "MODULEPATH", list_of(directories));
+    return kept;
+}
+
 ShellEffects effects_of_command(const Path& init, const Strings& arguments, Shell& shell,
                                 const Environment& environment) {
     Strings words{init};
@@ -165,27 +216,11 @@ ModuleResult load_modules(const ModuleRequest& request, Shell& shell, const Envi
     if (!is_file(request.init)) {
         fail("the module init script {} is missing; ask the admin to check modules.init", request.init.native());
     }
-    Strings arguments{request.init};
-    if (request.purge) add_steps("purge", {""}, arguments);
-    add_steps("tree", request.tree, arguments);
-    if (const OtherTree* tree = AsIfInTree::current()) add_steps_to(*tree, arguments);
-    // Each `module use` goes to the front, and the first one listed should win.
-    add_steps("use", {request.use.rbegin(), request.use.rend()}, arguments);
-    add_steps("unload", {request.unload.rbegin(), request.unload.rend()}, arguments);
-    add_steps("load", request.load, arguments);
-    try {
-        const ShellEffects effects = shell.effects_of(module_script, arguments, environment, describe(request));
-        return {patched(environment, effects.patch), effects.notices};
-    } catch (const ScriptFailed& error) {
-        if (ReadOnly::current() != nullptr && request.load.size() > 1) load_first_apart(request, shell, environment);
-        if (!request.use.empty() || environment.contains("MODULEPATH")) throw;
-        // The module system's own directory is no tree of the site's.
-        const Path own = request.init.parent_path().parent_path() / "modulefiles";
-        const bool has_tree = has_any(request.tree, [&](const Path& directory) { return !same_file(directory, own); });
-        const std::string hint = !has_tree ? "This job has no MODULEPATH, so the admin may need to set modules.use"
-                                           : "This node's module tree is " + excerpt(join(request.tree, ":"), 300);
-        throw ScriptFailed(fmt::format("{}. {}", error.what(), hint), error.said());
-    }
+    ModuleResult result = run_request(request, true, shell, environment);
+    if (result.environment.erase("GPUENV_PATH_REPLACED") == 0) return result;
+    ModuleRequest rest = request;
+    rest.init = running_module_init(result.environment, request.init);
+    return run_request(rest, false, shell, with_module_path_back(environment, result.environment));
 }
 
 std::optional<ModuleResult> try_modules(const ModuleRequest& request, Shell& shell,

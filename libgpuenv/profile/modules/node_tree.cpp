@@ -78,8 +78,12 @@ Strings tree_identity(const SiteLogin& login) {
 }
 
 Environment on_node_tree(const SiteLogin& login, const Strings& staying, Shell& shell, const Environment& job) {
+    return job.contains("SLURMD_NODENAME") ? on_tree_of(login, staying, shell, job) : job;
+}
+
+Environment on_tree_of(const SiteLogin& login, const Strings& staying, Shell& shell, const Environment& job) {
     Strings inherited = entries_of(job, "MODULEPATH");
-    if (!job.contains("SLURMD_NODENAME") || except(login.module_path, inherited).empty()) return job;
+    if (except(login.module_path, inherited).empty()) return job;
     std::erase_if(inherited, [&](auto& entry) { return !contains(login.module_path, entry) && is_users(entry, job); });
     const Twins twins = find_twins(inherited, login.module_path, words_of_site(login, job));
     Environment moved = with_own_directories(twins, login, job);

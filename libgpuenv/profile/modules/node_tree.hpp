@@ -12,5 +12,7 @@ Strings tree_identity(const SiteLogin& login);
 /// name the tree. Its modules are loaded again from here, except `staying` and those that this tree lacks. Outside a
 /// job's tasks nothing is inherited, so nothing changes.
 Environment on_node_tree(const SiteLogin& login, const Strings& staying, Shell& shell, const Environment& job);
+/// The same outside a job, for the node that `login` is that of.
+Environment on_tree_of(const SiteLogin& login, const Strings& staying, Shell& shell, const Environment& job);
 
 }  // namespace gpuenv
