@@ -253,12 +253,19 @@ Activation activate_auto(const Config& config, ProfileRequest request, const Env
     const Environment inherited = bare_environment(job);
     // The job's script will find this node's modules, and not those of the login node.
     const bool may_move = job.contains("SLURMD_NODENAME") && job.contains("MODULEPATH") && has_module_profiles(config);
-    const Environment bare = may_move ? SiteTrees(config, inherited).on_this_node(inherited) : inherited;
+    const auto trees = may_move ? std::make_unique<SiteTrees>(config, inherited) : nullptr;
+    const Environment bare = trees ? trees->on_this_node(inherited) : inherited;
     // Several kinds of node must all come to the same choice, so each goes by the config, and none by its own GPU.
     const std::vector<Config> configs =
         request.kind ? std::vector{config} : configs_of_job(config, request.partition, job);
-    const JobSoftware software = job_software(request.command, {config, request.partition, bare, {}}, nullptr,
-                                              whereabouts_of(request, configs.size(), job));
+    const auto read_with = [&](const TextMap& node_variables) {
+        return job_software(request.command, {config, request.partition, bare, {}, {}, node_variables}, nullptr,
+                            whereabouts_of(request, configs.size(), job));
+    };
+    JobSoftware software = read_with({});
+    // A modulefile may build its paths from the variables that name the tree.
+    if (trees && !trees->own().empty() && software.has_modules && !software.gap.empty())
+        software = read_with(trees->variables_in(trees->own()));
     if (had && had->chosen_for == software.python.program) return keep();
     std::vector<JobContext> contexts;
     contexts.reserve(configs.size());

@@ -91,7 +91,8 @@ std::optional<script::Reading> read_command(const Strings& command, const doctor
 bool shows_no_use_of(const Framework* framework, const Path& file) {
     constexpr std::array frameworks{"torch", "jax", "tensorflow", "cupy", "paddle"};
     constexpr std::array users{"keras", "flax", "transformers", "lightning", "vllm"};
-    const std::string code = lowercase(read_if_possible(file));
+    std::string code = lowercase(read_if_possible(file));
+    if (code.starts_with("#!")) code.erase(0, code.find('\n'));  // The environment may be named after its framework.
     const auto has = [&](std::string_view sign) { return mentions(code, sign); };
     if (code.empty() || has_any(users, has) || (framework != nullptr && has(framework->name))) return false;
     return has_any(frameworks, has) ? framework != nullptr : !has("cuda") && !has("gpu");

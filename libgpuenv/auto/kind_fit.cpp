@@ -111,11 +111,12 @@ std::vector<KindFit> split_by_tree(const std::vector<KindFit>& kinds, const std:
 void judge_command(const Strings& command, const script::BatchOptions& options, const JobContext& context,
                    const std::vector<NodeGroup>& groups, std::vector<KindFit>& kinds) {
     const JobSoftware software = job_software(command, context, &options);
-    const bool may_differ =
-        software.has_modules || !software.gap.empty() || !loaded_modules(context.environment).empty();
-    if (!may_differ || !has_module_profiles(context.config)) return judge_software(software, context, kinds);
+    const bool may_load = software.has_modules || !software.gap.empty();
+    if (!(may_load || context.environment.contains("LOADEDMODULES")) || !has_module_profiles(context.config))
+        return judge_software(software, context, kinds);
     const SiteTrees trees(context.config, context.environment);
-    if (trees.others().empty()) return judge_software(software, context, kinds);
+    if (trees.others().empty() || !(may_load || trees.has_chosen_modules(context.environment)))
+        return judge_software(software, context, kinds);
 
     kinds = split_by_tree(kinds, groups, trees);
     Strings names = trees.others();

@@ -117,11 +117,14 @@ Environment SiteTrees::in_tree(const std::string& tree, Environment environment)
     return environment;
 }
 
+bool SiteTrees::has_chosen_modules(const Environment& environment) const {
+    return !except(loaded_modules(environment), loaded_modules(login_.environment)).empty();
+}
+
 Environment SiteTrees::with_modules_from(const std::string& tree, const Environment& environment) const {
     const OtherTree* found = other(tree);
     // Loading them again takes three shells, and the automatic ones are no job's GPU software.
-    if (found == nullptr || except(loaded_modules(environment), loaded_modules(login_.environment)).empty())
-        return in_tree(tree, environment);
+    if (found == nullptr || !has_chosen_modules(environment)) return in_tree(tree, environment);
     SiteLogin there = login_;
     there.environment = with_tree(*found, login_.environment);
     there.module_path = entries_of(with_tree(*found, {{"MODULEPATH", join(login_.module_path, ":")}}), "MODULEPATH");

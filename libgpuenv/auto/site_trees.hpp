@@ -31,6 +31,8 @@ public:
     [[nodiscard]] std::map<std::string, Strings> sort_nodes(const Strings& nodes,
                                                             const std::vector<NodeGroup>& groups) const;
 
+    /// Whether it has any that a login does not get by itself.
+    [[nodiscard]] bool has_chosen_modules(const Environment& environment) const;
     /// `environment` as a node with that tree would have it.
     [[nodiscard]] Environment in_tree(const std::string& tree, Environment environment) const;
     /// The same under a named profile, which also replaces the loaded modules by that tree's builds.

@@ -92,7 +92,7 @@ def test_a_script_that_compiles_is_judged_by_its_options_and_not_by_the_last_bui
 def test_a_job_does_not_fail_for_a_framework_that_its_program_does_not_name(mixed, site, torches, scratch):
     site["partitions"] = [{"match": "gpu", "default": "cu124", "gpu": {"arch": "sm_70", "driver": "535"}}]
     mixed.configure(site)
-    for code, state in (("print('cupy on a gpu')", "COMPLETED"), ("print('torch')", "FAILED")):
+    for code, state in (("#!/envs/torch/python\nprint('cupy on a gpu')", "COMPLETED"), ("print('torch')", "FAILED")):
         result = mixed.batch(f"{torches['13'].python} {write(scratch / 'work.py', code)}", *AUTO)
         assert result.state == state, result.output
 

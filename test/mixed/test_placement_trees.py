@@ -157,8 +157,8 @@ def submit_with_builds(mixed, site, root, torches):
 
 def test_auto_chooses_for_the_build_that_a_module_has_on_the_jobs_node(mixed, submit_with_builds):
     submit = submit_with_builds("12", "13")
-    for before, script in (("", f"module load ml; {WORK}"), ("module load ml;", WORK)):
-        assert mixed.finish(output(submit(before, script, "-w a1"))).output.splitlines()[-1] == "a1 cu130"
+    for before, script in (("", "module load ml"), ("", "module load common"), ("module load ml;", "")):
+        assert mixed.finish(output(submit(before, f"{script}\n{WORK}", "-w a1"))).output.splitlines()[-1] == "a1 cu130"
 
 
 @pytest.mark.parametrize(("on_skylake", "on_zen3", "excluded"), [("12", "hopper", "a1"), ("hopper", "12", "v1")])

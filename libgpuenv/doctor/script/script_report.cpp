@@ -87,6 +87,7 @@ std::optional<std::pair<Start, ProgramCheck>> check_starts(const std::vector<Sta
         if (!main && check.has_gpu_software) main = {start, check};
         programs.push_back(describe(start));
         for (Finding finding : check.findings) {
+            if (start.hides_gpus && finding.id == "skipped") continue;
             finding.message = start.place.text() + ": " + finding.message;
             const bool is_doubted = finding.severity == Severity::error && !start.doubt.empty();
             if (is_doubted)
