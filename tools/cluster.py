@@ -157,7 +157,9 @@ class Cluster(Installation):
         line = f"{requirement} {prefix or self.prefix}/lib/gpuenv/spank_gpuenv.so config={self.config}\n"
         write(self.root / "plugstack.conf", line if requirement else "")
 
-    def start(self, wrappers: Mapping[str, Sequence[str]], before_slurm: Callable[["Cluster"], None] | None) -> None:
+    def start(
+        self, wrappers: Mapping[str, Sequence[str]], before_slurm: Callable[["Cluster"], None] | None = None
+    ) -> None:
         if socket.gethostbyname(socket.gethostname()) != "127.0.0.1":
             raise RuntimeError("the host's name is not 127.0.0.1, so Slurm would listen on a network; use ./run")
         key = self.root / "munge.key"

@@ -65,6 +65,12 @@ Resources limits_under(const std::string& field, const TextMap& row) {
     return {{"", field == "MaxWall" ? static_cast<double>(minutes_in(text)) : parse_number(text).value_or(1)}};
 }
 
+std::string entry_for(const std::string& resource, const std::string& list) {
+    const Strings entries = words(list, ",");
+    const auto* entry = find_first(entries, [&](auto& one) { return resources_in(one).contains(resource); });
+    return entry == nullptr ? list : *entry;
+}
+
 }  // namespace
 
 std::optional<AccountLimits> read_account_limits(SlurmSite slurm, const std::string& cluster) {
@@ -118,10 +124,7 @@ Value broken_limit(const AccountLimits& all, const Resources& size, const script
                 const double use = use_of(field, resource);
                 const double most = limit * (!is_qos && field.ends_with("TRES") ? factor : 1);
                 if (set_by_qos[field].contains(resource) || (field == "MinTRES" ? use >= limit : use <= most)) continue;
-                const Strings entries = words(text, ",");
-                const auto* entry =
-                    find_first(entries, [&](auto& one) { return resources_in(one).contains(resource); });
-                return fmt::format("{}={} of {} {}", field, excerpt(entry == nullptr ? text : *entry, 100),
+                return fmt::format("{}={} of {} {}", field, excerpt(entry_for(resource, text), 100),
                                    is_qos ? "QOS" : "account", quote(text_of(row, is_qos ? "Name" : "Account")));
             }
             if (is_qos) set_by_qos[field].insert(limits.begin(), limits.end());

@@ -2,7 +2,7 @@
 
 #include "auto/job_software.hpp"
 #include "auto/kind_fit.hpp"
-#include "auto/node_needs.hpp"
+#include "auto/wrong_kind.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "config/catalog.hpp"
@@ -10,7 +10,6 @@
 #include "doctor/target.hpp"
 #include "env/active_profile.hpp"
 #include "launch/other_node.hpp"
-#include "launch/resubmitting.hpp"
 #include "launch/switching.hpp"
 #include "profile/python/job_python.hpp"
 #include "slurm/hostlist.hpp"
@@ -76,57 +75,6 @@ ProfileFit try_everywhere(const std::string& name, const std::vector<JobContext>
     return first;
 }
 
-/// The types in the GRES of the groups that have any of these nodes.
-Strings gpu_types_on(const Strings& nodes, const std::vector<NodeGroup>& groups) {
-    Strings types;
-    for (const NodeGroup& group : groups) {
-        if (except(group.names, nodes).size() == group.names.size()) continue;
-        for (const std::string& entry : split(group.gres, ',')) {
-            const Strings pieces = words(entry.substr(0, entry.find('(')), ":");
-            if (pieces.size() > 2 && pieces[0] == "gpu") push_unique(types, pieces[1]);
-        }
-    }
-    return types;
-}
-
-/// Empty unless the job asks for a type of GPU that only the unfit nodes have.
-std::string advice_on_gpu_type(const Strings& fit, const Strings& unfit, const std::vector<NodeGroup>& groups,
-                               const Environment& job) {
-    const auto request =
-        SlurmSite(job).ask({"squeue", "--noheader", "--jobs=" + text_of(job, "SLURM_JOB_ID"),
-                            "--Format=tres-per-node:200,tres-per-job:200,tres-per-task:200,tres-per-socket:200"});
-    const Strings asked = words(request.value_or(""), " \n,:=");
-    const Strings good = gpu_types_on(fit, groups);
-    for (const std::string& type : except(gpu_types_on(unfit, groups), good)) {
-        if (!contains(asked, type)) continue;
-        return good.empty() ? fmt::format(", and without the GPU type {}", type)
-                            : fmt::format(", and change the GPU type from {} to {}", type, join(good, " or "));
-    }
-    return "";
-}
-
-/// Empty unless some kinds of the partition's nodes can run the software, and others cannot. Only a job that is about
-/// to fail asks slurmctld.
-std::string advice_on_nodes(const JobContext& context, const JobSoftware& software) {
-    const PartitionRule* rule = rule_for(context.config, context.partition);
-    if (rule == nullptr || !rule->is_by_node || !context.environment.contains("SLURM_JOB_ID")) return "";
-    const std::vector<NodeGroup> groups = node_groups(SlurmSite(context.environment), context.partition);
-    std::vector<KindFit> kinds = gpu_kinds(context.config, context.partition, groups);
-    judge_software(software, context, kinds);
-    const Strings fit = nodes_of(kinds, true);
-    const Strings unfit = nodes_of(kinds, false);
-    const std::string nodes = text_of(context.environment, "SLURM_JOB_NODELIST");
-    const KindFit* own = find_first(kinds, [&](const KindFit& one) {
-        return !one.misfit.empty() &&
-               has_any(one.kind.nodes, [&](const std::string& name) { return hostlist_has(nodes, name); });
-    });
-    if (own == nullptr || fit.empty()) return "";
-    return fmt::format("the job cannot run on {}: {}; {}submit it again with {}{}", describe(own->kind),
-                       excerpt(own->misfit, 400), changes_to_fit(fit, context.environment),
-                       selecting_option(fit, unfit, groups, {}),
-                       advice_on_gpu_type(fit, unfit, groups, context.environment));
-}
-
 /// The config on each kind of node that the job has, in the order of its nodes. None if it has only one kind.
 std::vector<Config> configs_of_job(const Config& config, const std::string& partition, const Environment& job) {
     const PartitionRule* rule = row_for_partition(config.partitions, partition);
@@ -147,6 +95,37 @@ Whereabouts whereabouts_of(const ProfileRequest& request, std::size_t kinds, con
     if (request.kind) return Whereabouts::one_kind;
     const bool is_here = request.partition.empty() || job.contains("SLURMD_NODENAME");
     return is_here && kinds <= 1 ? Whereabouts::this_machine : Whereabouts::any_node;
+}
+
+/// Empty unless the script needs something of a profile that its programs do not.
+std::string why_not_for_script(const ProfileFit& fit, const Catalog& catalog, const JobSoftware& software,
+                               bool needs_tree) {
+    if (!software.uses_gpu && !fit.cuda) return "it has no toolkit";
+    if (needs_tree && !catalog.resolve(fit.name).modules)
+        return "it has no modules, so the job would not get this node's module tree";
+    for (const script::NvccCall& call : software.nvcc_calls) {
+        std::string refusal = fit.cuda && !call.has_own_toolkit ? why_build_fails(call, *fit.cuda) : "";
+        if (!refusal.empty()) return refusal;
+    }
+    return "";
+}
+
+/// Throws if the job is sure to fail.
+Choice without_compatible_profile(const std::string& needs, const std::string& reasons, const JobContext& context,
+                                  const JobSoftware& software) {
+    const Framework* framework = software.installed->main_framework();
+    // Unlike a framework, a Python's other packages may be some that the job never imports.
+    const bool is_used = framework != nullptr || software.installed->native;
+    const std::string advice = is_used ? advice_on_nodes(context, software) : "";
+    if (software.is_certain && !advice.empty()) fail("{}", advice);
+    // A script may still repair it, and a native program may do without a GPU.
+    if (software.is_certain && framework != nullptr && !software.may_go_without_gpu)
+        throw NoneCompatible(fmt::format("no profile is compatible with {} ({})", needs, reasons));
+    Choice choice =
+        default_because("no profile is compatible with " + needs, Catalog(context.config, context.partition));
+    choice.reason =
+        fmt::format("warning: {}{}", choice.reason, advice.empty() ? "" : ". If it starts that program, " + advice);
+    return choice;
 }
 
 /// `contexts` has one for each kind of node that the job has. `needs_tree` is set if the software comes from this
@@ -186,13 +165,7 @@ Choice choose_profile(const std::vector<JobContext>& contexts, const JobSoftware
     std::string why_default_is_unchecked;
     for (const std::string& name : catalog.allowed()) {
         ProfileFit fit = try_everywhere(name, contexts, installed, files);
-        if (!software.uses_gpu && !fit.cuda && fit.incompatibility.empty()) fit.incompatibility = "it has no toolkit";
-        if (needs_tree && !catalog.resolve(name).modules && fit.incompatibility.empty())
-            fit.incompatibility = "it has no modules, so the job would not get this node's module tree";
-        for (const script::NvccCall& call : software.nvcc_calls) {
-            if (fit.cuda && fit.incompatibility.empty() && !call.has_own_toolkit)
-                fit.incompatibility = why_build_fails(call, *fit.cuda);
-        }
+        if (fit.incompatibility.empty()) fit.incompatibility = why_not_for_script(fit, catalog, software, needs_tree);
         const auto rank = [&](const ProfileFit& one) { return rank_of(one, framework, catalog.default_name()); };
         if (fit.is_unchecked && name == catalog.default_name()) why_default_is_unchecked = fit.incompatibility;
         if (!fit.incompatibility.empty()) {
@@ -206,20 +179,7 @@ Choice choose_profile(const std::vector<JobContext>& contexts, const JobSoftware
     if (!best && !why_default_is_unchecked.empty())
         return default_because(fmt::format("no profile is known to be compatible ({})", why_default_is_unchecked),
                                catalog);
-    if (!best) {
-        // Unlike a framework, a Python's other packages may be some that the job never imports.
-        const bool is_used = framework != nullptr || installed.native;
-        const std::string advice = is_used ? advice_on_nodes(context, software) : "";
-        if (software.is_certain && !advice.empty()) fail("{}", advice);
-        // A script may still repair it, and a native program may do without a GPU.
-        if (software.is_certain && framework != nullptr && !software.may_go_without_gpu)
-            throw NoneCompatible(
-                fmt::format("no profile is compatible with {} ({})", needs, describe_rejected(rejected)));
-        Choice choice = default_because("no profile is compatible with " + needs, catalog);
-        choice.reason =
-            fmt::format("warning: {}{}", choice.reason, advice.empty() ? "" : ". If it starts that program, " + advice);
-        return choice;
-    }
+    if (!best) return without_compatible_profile(needs, describe_rejected(rejected), context, software);
     return {best->name, fmt::format("auto chose \"{}\": {} is compatible with {}", best->name,
                                     best->cuda ? "its CUDA " + best->cuda->release() : "it", needs)};
 }

@@ -75,7 +75,8 @@ FullReport report_by_kind(const DoctorRequest& request, std::vector<KindFit> kin
     const std::string changes =
         changes_to_fit(fit, expand_hostlist(options.value("nodelist").value_or("")), number_of(options, "nodes"));
     for (std::size_t at = 0; at < kinds.size() && !option.empty(); ++at) {
-        if (!kinds[at].misfit.empty()) fix_by_placing(reports[at], changes + "submit the job with " + option);
+        if (!kinds[at].misfit.empty())
+            fix_by_placing(reports[at], fmt::format("{}submit the job with {}", changes, option));
     }
 
     const auto gravity = [](const FullReport& one) {

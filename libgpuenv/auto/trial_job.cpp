@@ -31,9 +31,9 @@ std::string filled_nodelist(const script::BatchOptions& options, const Strings& 
 Allocation allocation_in(std::string_view answer) {
     const Strings all = words(answer);
     const Strings marker{"processors", "on", "nodes"};
-    const auto found = std::ranges::search(all, marker);
-    if (found.begin() == all.begin() || found.end() == all.end()) return {};
-    return {parse_long_number(*(found.begin() - 1)).value_or(0), expand_hostlist(*found.end())};
+    const auto found = std::search(all.begin(), all.end(), marker.begin(), marker.end());
+    if (found == all.begin() || all.end() - found <= std::ssize(marker)) return {};
+    return {parse_long_number(found[-1]).value_or(0), expand_hostlist(found[std::ssize(marker)])};
 }
 
 }  // namespace
