@@ -37,6 +37,14 @@ local function gpuenv_option(options, name)
     return name == "exclusive" and (value == "exclusive" or value == "allocation") and "" or value
 end
 
+local function gpuenv_command_line()
+    local file, words = io.open("/proc/self/cmdline"), {}
+    if not file then return words end
+    for word in file:read("*a"):gmatch("[^%z]+") do table.insert(words, word) end
+    file:close()
+    return words
+end
+
 -- The job's options, and then its command if that is known. Nil if Slurm does not tell them. The second
 -- result is whether it asks for GPUs.
 local function gpuenv_job_words(options, offset)
@@ -56,9 +64,11 @@ local function gpuenv_job_words(options, offset)
     if not has_gpus then return table.concat(words, " "), false end
     local wrap = gpuenv_option(options, "wrap")
     local command = wrap and {"/bin/sh", "-c", wrap} or options["argv"] or {}
+    -- salloc does not tell its command, so gpuenv finds that behind its options.
+    if options["type"] == "salloc" and #command == 0 then command = gpuenv_command_line() end
     -- A script on standard input cannot be read here. Only srun has a command for each component of a job.
     local has_own = offset == 0 or options["type"] == "srun"
-    local is_known = has_own and (#command > 0 or options["type"] == "salloc")
+    local is_known = has_own and #command > 0
     if is_known then table.insert(words, "--") end
     for _, word in ipairs(is_known and command or {}) do table.insert(words, gpuenv_quoted(word)) end
     return table.concat(words, " "), true
@@ -74,11 +84,8 @@ end
 
 -- Whether a word of this component on the command line ends with `text`.
 local function gpuenv_is_typed(text, offset)
-    local file = io.open("/proc/self/cmdline")
-    if not file then return false end
-    local line, component = file:read("*a"), 0
-    file:close()
-    for word in line:gmatch("[^%z]+") do
+    local component = 0
+    for _, word in ipairs(gpuenv_command_line()) do
         if word == ":" then component = component + 1 end
         if component == offset and word:sub(-#text) == text then return true end
     end

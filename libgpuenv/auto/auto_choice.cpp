@@ -116,10 +116,11 @@ Choice without_compatible_profile(const std::string& needs, const std::string& r
     const Framework* framework = software.installed->main_framework();
     // Unlike a framework, a Python's other packages may be some that the job never imports.
     const bool is_used = framework != nullptr || software.installed->native;
-    const std::string advice = is_used ? advice_on_nodes(context, software) : "";
+    const bool may_fail = !is_without_gpus(context);
+    const std::string advice = is_used && may_fail ? advice_on_nodes(context, software) : "";
     if (software.is_certain && !advice.empty()) fail("{}", advice);
     // A script may still repair it, and a native program may do without a GPU.
-    if (software.is_certain && framework != nullptr && !software.may_go_without_gpu)
+    if (may_fail && software.is_certain && framework != nullptr && !software.may_go_without_gpu)
         throw NoneCompatible(fmt::format("no profile is compatible with {} ({})", needs, reasons));
     Choice choice =
         default_because("no profile is compatible with " + needs, Catalog(context.config, context.partition));
@@ -145,7 +146,8 @@ Choice choose_profile(const std::vector<JobContext>& contexts, const JobSoftware
     };
     const bool builds_misfit =
         has_any(contexts, [&](auto& one) { return !why_builds_cannot_run(software, one.target).empty(); });
-    if (const std::string advice = builds_misfit ? advice_on_nodes(context, software) : ""; !advice.empty())
+    if (const std::string advice = builds_misfit && !is_without_gpus(context) ? advice_on_nodes(context, software) : "";
+        !advice.empty())
         fail("{}", advice);
     if (!software.uses_gpu && !software.uses_nvcc && !software.nvcc_calls.empty())
         return default_because("the script chooses its own nvcc", catalog);
@@ -237,7 +239,15 @@ Activation activate_auto(const Config& config, ProfileRequest request, const Env
             {config, request.partition, bare, local_target(config, request.partition, bare), software.script_changes});
     const bool needs_tree =
         bare != inherited && (software.has_modules || lookup(bare, "PATH") != lookup(inherited, "PATH"));
-    const Choice choice = choose_profile(contexts, software, needs_tree);
+    Choice choice;
+    try {
+        choice = choose_profile(contexts, software, needs_tree);
+    } catch (const Error&) {
+        // The job is already running, and this step may well work.
+        if (!had || !software.is_idle) throw;
+        memory.reset();
+        return keep();
+    }
     memory.reset();
     // A step such as `srun hostname` is no reason to take the job's profile away.
     if (had && !had->chosen_for.empty() && !choice.has_gpu_software && !request.command.empty()) return keep();

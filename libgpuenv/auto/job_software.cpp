@@ -130,6 +130,13 @@ bool take_program(const JobPython& program, const Environment& environment, Odds
     return true;
 }
 
+bool shows_no_use_of_python(const Strings& command, const JobSoftware& software) {
+    if (has_script(command)) return software.gap.empty();
+    if (software.python.origin != commands_python) return true;
+    const std::string* file = find_first(command, [](const std::string& word) { return word.ends_with(".py"); });
+    return file != nullptr && shows_no_use_of(software.installed->main_framework(), *file);
+}
+
 Odds odds_of(const script::Start& start) {
     return start.doubt.empty() ? Odds::certain : start.may_change ? Odds::unknown : Odds::likely;
 }
@@ -140,7 +147,7 @@ void take_start(const script::Start& start, const Environment& before, bool is_c
         is_command ? "the command's program" : fmt::format("the program of the script's line {}", start.place.line);
     if (!take_program({start.program, origin}, start.environment, odds_of(start), software)) return;
     software.script_changes = changes_between(before, start.environment);
-    software.may_go_without_gpu =
+    software.is_idle = software.may_go_without_gpu =
         std::ranges::all_of(start.inputs, std::bind_front(shows_no_use_of, software.installed->main_framework()));
 }
 
@@ -171,7 +178,7 @@ JobSoftware job_software(const Strings& command, const doctor::JobContext& conte
     if (has_any(reading.starts, is_work)) std::erase_if(reading.starts, std::mem_fn(&script::Start::is_question));
     const bool is_command = !has_script(command);
     for (const script::Start& start : reading.starts) {
-        const bool is_last_build = reading.uses_nvcc && start.may_change && !doctor::is_named_python(start.program);
+        const bool is_last_build = start.may_change && !doctor::is_named_python(start.program);
         if (start.kind == script::Start::Kind::program && !start.hides_gpus && !is_last_build)
             take_start(start, context.environment, is_command, software);
     }
@@ -179,7 +186,7 @@ JobSoftware job_software(const Strings& command, const doctor::JobContext& conte
         take_start(*reading.unseen, context.environment, is_command, software);
     // The job may do its work in another way on the nodes that suit none of them.
     const auto is_opaque = [](const script::Start& start) {
-        return start.is_work() && (start.kind != script::Start::Kind::program || start.may_change || start.hides_gpus);
+        return start.is_work() && (start.kind != script::Start::Kind::program || start.may_change);
     };
     if (!software.gpu_programs.empty() || has_any(reading.starts, is_opaque)) software.likely_programs.clear();
     if (software.installed) return software;
@@ -188,6 +195,7 @@ JobSoftware job_software(const Strings& command, const doctor::JobContext& conte
     if (software.python.program != "none")
         take_program(JobPython(software.python), context.environment,
                      software.gap.empty() ? Odds::certain : Odds::unknown, software);
+    if (software.installed && !command.empty()) software.is_idle = shows_no_use_of_python(command, software);
     return software;
 }
 

@@ -25,6 +25,7 @@ struct JobSoftware {
     bool is_certain = true;           ///< Otherwise the script may still change it, as with `pip install`.
     bool is_undecided = false;        ///< It may start a program for another major release of CUDA in this one's place.
     bool may_go_without_gpu = false;  ///< None of its Python files shows that it uses those packages.
+    bool is_idle = false;             ///< The same, or the command does not start that Python at all, as `hostname`.
     std::string gap{};                ///< Where the script could not be followed, such as "at line 7".
     std::vector<GpuProgram> gpu_programs{};  ///< The job is sure to start them, so its nodes must suit them all.
     /// If it is sure to start none, those that it may start. A node must suit one of them.

@@ -74,6 +74,10 @@ ProfileVariables::ProfileVariables(const std::string& script, const doctor::JobC
         known_[gpu_arch_variable] = gpu_arch_of_node(rule_for(config, context.partition), context.environment);
     for (const char* name : {gpu_arch_variable, profile_variable, chosen_by_variable, config_variable}) doubt(name);
     for (const char* name : toolkit_variables) doubt(name);
+    // What is read on one node must hold for the job's others too.
+    for (const char* name : {"SLURMD_NODENAME", "HOSTNAME", "SLURM_NODEID", "SLURM_PROCID"}) {
+        if (where == Whereabouts::any_node && context.environment.contains(name)) doubt(name);
+    }
     for (const char* name : {"CUDAARCHS", "TORCH_CUDA_ARCH_LIST"}) {
         if (!context.environment.contains(name)) doubt(name);
     }

@@ -4,6 +4,7 @@
 #include "auto/node_needs.hpp"
 #include "config/catalog.hpp"
 #include "launch/resubmitting.hpp"
+#include "profile/node_gpus.hpp"
 #include "slurm/hostlist.hpp"
 
 namespace gpuenv {
@@ -39,6 +40,14 @@ std::string advice_on_gpu_type(const Strings& fit, const Strings& unfit, const s
 }
 
 }  // namespace
+
+bool is_without_gpus(const doctor::JobContext& context) {
+    const PartitionRule* rule = rule_for(context.config, context.partition);
+    const Environment& job = context.environment;
+    // A site without GRES has GPUs that nobody asks for.
+    return rule != nullptr && rule->is_by_node && job.contains("SLURMD_NODENAME") && !has_gpus(job) &&
+           mentions(lowercase(SlurmSite(job).setting("grestypes")), "gpu");
+}
 
 std::string advice_on_nodes(const doctor::JobContext& context, const JobSoftware& software) {
     const PartitionRule* rule = rule_for(context.config, context.partition);

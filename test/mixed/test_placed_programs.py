@@ -1,11 +1,14 @@
 """Which of a job's programs decide where it goes under auto, and which profile it gets."""
 
+import subprocess
+
 import pytest
 
 from test.doctor.native import program
 from test.mixed.conftest import install_filter
 from test.mixed.test_placement import doctor, script_for, submit_held
 from test.support import Like, output
+from tools import deps
 from tools.files import write
 from tools.tiny_libraries import fatbin
 
@@ -38,8 +41,8 @@ def test_a_native_command_is_judged_and_not_the_python_beside_it(mixed, torches,
 
     install_filter(mixed)
     wrapper = write(scratch / "wrapper", '#!/bin/bash\nexec "$(dirname "$0")/old"\n', True)
-    for command in (old, wrapper):
-        placed = mixed.run("srun", *AUTO, command, env=venv)
+    for tool, *command in (("srun", old), ("srun", wrapper), ("salloc", "srun", old)):
+        placed = mixed.run(tool, *AUTO, *command, env=venv)
         assert placed.stderr == Like("...kept off h01...a1...") or "not judged" in placed.stderr
 
 
@@ -47,6 +50,8 @@ def test_a_job_is_kept_off_the_nodes_that_suit_none_of_the_programs_that_it_may_
     install_filter(mixed)
     old, new = (f"{torches[name].python} train.py" for name in ("12", "13"))
     activate = f"source {torches['13'].prefix}/bin/activate\n"
+    write(scratch / "plain.py", "import csv, os\n")
+    solver(scratch / "for-v100", "sm_70")
     for text, left in (
         (f"if [ ! -f done-$SLURM_ARRAY_TASK_ID ]; then {new}; fi", "gpu v1"),
         (f"case $SLURM_ARRAY_TASK_ID in 0) {new};; 1) {old};; esac", "gpu"),
@@ -55,6 +60,11 @@ def test_a_job_is_kept_off_the_nodes_that_suit_none_of_the_programs_that_it_may_
         (activate + "python -m pip install -q wandb==0.17; python train.py", "gpu v1"),
         (activate + "python -m pip install -r requirements.txt; python train.py", "gpu"),
         (f"CUDA_VISIBLE_DEVICES= {new}\n{old}", "gpu"),
+        (f"if [[ $SLURMD_NODENAME == v* ]]; then exec {old}; fi\n{new}", "gpu"),
+        (f"{activate}python -m json.tool k.cu; python plain.py; {old}", "gpu"),
+        (f"{activate}python plain.py", "gpu v1"),
+        ("ln -sf other for-v100; ./for-v100", "gpu"),
+        ("make; ./for-v100", "gpu"),
     ):
         assert submit_held(mixed, script(scratch, text))[1] == left, text
 
@@ -102,5 +112,24 @@ def test_doctor_warns_of_a_program_whose_objects_are_for_different_gpus(mixed, s
         report, _ = doctor(mixed, solver(scratch / "solver", *objects), "-p", "gpu")
         return [(one["severity"], one["message"]) for one in report["findings"] if one["id"] == "no-gpu-code"]
 
-    assert findings("sm_70 sm_80 sm_90", "sm_80 sm_90") == [("warning", Like("on v1...only for sm_80, sm_90..."))]
-    assert findings("sm_70", "sm_80", "sm_90") == []
+    assert findings("sm_70 sm_80 sm_90", "sm_80 compute_80") == [("warning", Like("on v1...only for ...sm_80..."))]
+    assert findings("sm_70", "sm_80 compute_80") == []
+
+    source = write(scratch / "k.cu", "__global__ void k() {}\nint main() { k<<<1, 1>>>(); }")
+    nvcc = [deps.dependency("cuda-12.9") / "bin/nvcc", deps.NVCC_FLAG, "-Wno-deprecated-gpu-targets"]
+    subprocess.run([*nvcc, "-arch=sm_70", source, "-o", scratch / "usual"], check=True)
+    assert doctor(mixed, scratch / "usual", "-p", "gpu", "--profile", "none")[0]["option"] is None
+
+
+def test_only_what_may_use_a_gpu_fails_on_the_wrong_kind(mixed, torches, scratch):
+    activate = f"set -e; source {torches['13'].prefix}/bin/activate\n"
+    plain = write(scratch / "plain.py", "import csv\n")
+    steps = f"{activate}srun {solver(scratch / 'sim-v1', 'sm_70')}; srun python {plain}; srun hostname"
+    assert mixed.batch(steps, *AUTO, "-w", "v1").state == "COMPLETED"
+    without_gpus = mixed.batch(f"{activate}python -c 'import torch'", "-p", "gpu", "--gpuenv=auto", "-w", "v1")
+    assert without_gpus.state == "COMPLETED"
+
+    solver(scratch / "sim-a1", "sm_80")
+    by_node = write(scratch / "pick", f"#!/bin/bash\nexec {scratch}/sim-$SLURMD_NODENAME\n", True)
+    ran = mixed.run("srun", "-p", "gpu", "--gres=gpu:1", "--gpuenv=auto", "-w", "a1,v1", by_node)
+    assert sorted(output(ran).split()) == ["a1", "v1"]

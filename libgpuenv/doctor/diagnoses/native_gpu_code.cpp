@@ -30,7 +30,8 @@ std::string fix_for_kernels(const KernelMisfit& misfit, const Import& import, co
 }
 
 /// The builds of a group of kernels that `gpu` cannot run, in a program that was linked from objects for different
-/// GPUs. None if the program also keeps kernels apart for this GPU, since it then chooses among them.
+/// GPUs. None if the program also keeps kernels apart for this GPU, since it then chooses among them. Only a group with
+/// PTX counts, because nvcc's link step adds one without PTX and without kernels.
 Strings builds_without(const Library& program, const GpuArch& gpu) {
     std::vector<std::vector<GpuCode>> running;
     std::vector<GpuCode> lacking;
@@ -38,7 +39,8 @@ Strings builds_without(const Library& program, const GpuArch& gpu) {
     each_fatbin(program.path, program.file->gpu_code(), [&](const std::vector<GpuCode>& builds) {
         if (has_any(builds, runs_on(gpu)))
             running.push_back(builds);
-        else if (lacking.empty() && builds.front().arch.suffix.empty())
+        else if (lacking.empty() && builds.front().arch.suffix.empty() &&
+                 has_any(builds, [](auto& code) { return code.ptx.has_value(); }))
             lacking = builds;
         return true;
     });

@@ -3,6 +3,8 @@
 #include <array>
 #include <fstream>
 
+#include "doctor/inspection.hpp"
+#include "doctor/python/plain_code.hpp"
 #include "doctor/python/wrappers.hpp"
 #include "doctor/script/commands/commands.hpp"
 #include "doctor/script/shell/flow.hpp"
@@ -69,6 +71,19 @@ void imitate_sbatch(Reader& reader, const BatchOptions& batch) {
         const std::size_t equals = item.find('=');
         if (equals != std::string::npos) reader.state.set_exported(item.substr(0, equals), item.substr(equals + 1));
     }
+}
+
+/// Beside a program that may use a GPU, a Python that needs only its standard library says nothing about the nodes.
+void set_plain_pythons_aside(std::vector<Start>& starts) {
+    const auto is_plain = [](const Start& start) {
+        return doctor::is_named_python(start.program) && std::ranges::all_of(start.inputs, doctor::is_plain_code);
+    };
+    const auto may_use_gpu = [&](const Start& start) {
+        return start.kind == Start::Kind::program && !start.is_question && !start.hides_gpus &&
+               (doctor::is_named_python(start.program) ? !is_plain(start) : doctor::is_for_gpu(ElfFile(start.program)));
+    };
+    if (starts.size() < 2 || !has_any(starts, is_plain) || !has_any(starts, may_use_gpu)) return;
+    for (Start& start : starts) start.hides_gpus = start.hides_gpus || is_plain(start);
 }
 
 }  // namespace
@@ -150,6 +165,7 @@ Reading read_script(const ScriptJob& job, const BatchOptions& batch, const Confi
                     "add the line `wait` at the end");
     }
     Reading reading = reader.result();
+    set_plain_pythons_aside(reading.starts);
     // A program that is checked without them would seem to lack them, unless the script has unset them.
     for (Start& start : reading.starts) {
         for (const std::string& name : job.unknown_variables) {

@@ -32,7 +32,7 @@ struct Start {
     bool is_question = false;       ///< `python -c`, which nearly always only asks something.
     std::string doubt{};      ///< Why it may start differently, or not at all. Then an error in it is not certain.
     bool may_change = false;  ///< The job may get other GPU code than doctor sees, as after `pip install torch`.
-    bool hides_gpus = false;  ///< The script starts it so that it uses no GPU.
+    bool hides_gpus = false;  ///< It uses no GPU, as with an empty CUDA_VISIBLE_DEVICES.
 
     [[nodiscard]] bool is_work() const { return kind != Kind::set_up && !is_system_tool; }
 };

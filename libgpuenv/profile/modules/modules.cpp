@@ -67,7 +67,7 @@ void add_steps(const char* verb, const Strings& operands, Strings& arguments) {
 }
 
 void add_steps_to(const OtherTree& tree, Strings& arguments) {
-    for (const auto& [name, value] : tree.variables) add_steps("set", {name + "=" + value}, arguments);
+    for (const auto& [name, value] : tree.variables) add_steps("set", {fmt::format("{}={}", name, value)}, arguments);
     for (const TextMap* twins : {&tree.directories, &tree.opened}) {
         for (const auto& [own, other] : *twins) add_steps("swap", {fmt::format(":{}:{}", own, other)}, arguments);
     }

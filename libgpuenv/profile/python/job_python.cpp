@@ -65,7 +65,7 @@ std::optional<Path> project_python(const Path& directory) {
 
 JobPython job_python(const Strings& command, const Environment& environment) {
     if (const auto python = command.empty() ? std::nullopt : python_of_command(command, environment))
-        return {*python, "the command's Python"};
+        return {*python, commands_python};
     if (const auto python = chosen_python_directory(environment) ? std::nullopt : project_python("."))
         return {*python, "the project's Python"};
     return {active_python(environment).value_or("none"), "the active Python"};

@@ -16,6 +16,8 @@ struct JobPython {
     std::string origin;  ///< For a message, such as "the project's Python".
 };
 
+inline constexpr const char* commands_python = "the command's Python";
+
 /// Goes by the command, then by an environment that the user has activated, then by the project of the working
 /// directory, then by PATH. conda's base does not count as activated.
 JobPython job_python(const Strings& command, const Environment& environment);

@@ -67,6 +67,13 @@ bool check_transfer(Reader& reader, const Transfer& transfer) {
     return transfer.destination.empty() || !is_shared || !is_missing(directory, "nothing is copied there");
 }
 
+void note_replaced(Reader& reader, const Strings& words) {
+    const Path target = reader.state.absolute(words.back()).lexically_normal();
+    reader.replaced[target] = reader.place.text();
+    for (std::size_t at = 1; at + 1 < words.size(); ++at)
+        reader.replaced[target / Path(words[at]).filename()] = reader.place.text();
+}
+
 /// Whether a tool that mostly only reports is told to write files, or to start a command.
 bool is_told_to_write(const std::string& name, const Strings& words) {
     const TextMap signs{{"awk", "> system"},   {"gawk", "> system"}, {"find", "-exec -fprint"},
@@ -113,6 +120,7 @@ bool run_housekeeping(Reader& reader, const Strings& words) {
         if (fails) reader.state.status = Status::failure;
 
         history.has_only_copied = has_only_copied;
+        if (contains(copying_tools, name) || name == "ln" || name == "install") note_replaced(reader, words);
         reader.copy_targets.insert(
             tidy(reader.state.absolute(target.substr(0, target.find(unknown_mark))).lexically_normal()));
         history.has_removed = history.has_removed || name == "mv";

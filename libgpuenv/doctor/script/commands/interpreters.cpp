@@ -1,6 +1,7 @@
 // The programs that do a job's work, and the scripts that they are given.
 #include <array>
 
+#include "doctor/python/plain_code.hpp"
 #include "doctor/python/wrappers.hpp"
 #include "doctor/script/commands/commands.hpp"
 #include "env/search_paths.hpp"
@@ -78,6 +79,11 @@ Doubt doubt_about(Reader& reader, const Path& program, bool is_python) {
         reader.not_followed(reason);
         return {reason};
     }
+    if (const Value place = is_python ? Value() : lookup(reader.replaced, program.lexically_normal().native())) {
+        const std::string reason = fmt::format("the command in {} replaces it", *place);
+        reader.not_followed(fmt::format("doctor has checked {} as it is now, but {}", program.native(), reason));
+        return {reason};
+    }
     const bool is_local = is_within(program, reader.job.directory) || is_within(program, state.directory) ||
                           reader.built.contains(program.lexically_normal());
     const std::string& change = is_python ? state.history.last_installer : is_local ? state.history.last_builder : "";
@@ -142,7 +148,8 @@ bool may_write_files(const Strings& words) {
 
 /// Whether pip is given only the names of packages, and none that is likely to bring a framework with it.
 bool installs_only_helpers(const Strings& arguments) {
-    constexpr std::array plain_options{"install", "-q", "-qq", "--quiet", "--user", "--no-cache-dir", "--no-deps"};
+    constexpr std::array plain_options{"install",        "-q",        "-qq",        "--quiet", "--user",
+                                       "--no-cache-dir", "--no-deps", "--no-index", "-U",      "--upgrade"};
     constexpr std::array signs{"cu",     "gpu", "nvidia", "torch",  "jax",   "tensor",
                                "triton", "llm", "lang",   "former", "flash", "unsloth"};
     return !contains(arguments, "uninstall") && std::ranges::all_of(arguments, [&](const std::string& word) {
@@ -179,6 +186,7 @@ bool take_python_call(Reader& reader, const PythonCall& call, Start& start) {
         return false;
     }
     if (!call.script) require_own_module(reader, start.program, call.tool);
+    if (!call.script && doctor::is_plain_module(call.tool)) start.inputs.clear();
     if (call.script) start.inputs = {require_script(reader, *call.script)};
     const Value script = contains(script_launchers, call.tool) ? first_with_extension(call.arguments, ".py") : Value();
     if (script) start.inputs = {require_script(reader, *script)};

@@ -18,7 +18,7 @@ struct Launcher {
 };
 
 constexpr std::array<Launcher, 15> launchers{{
-    {"srun",
+    {"srun salloc",
      "-A -B -C -D -G -J -L -M -N -S -T -W -c -d -e -i -m -n -o -p -q -r -t -w -x --account --chdir --constraint "
      "--cpu-bind "
      "--cpus-per-task --error --export --gpuenv --gpus --gres --job-name --jobid --mem --mpi --nodelist --nodes "

@@ -225,6 +225,16 @@ bool Reader::try_to_follow(const std::function<void()>& work) {
     return false;
 }
 
+bool Reader::has_alternative(std::size_t number) const {
+    const auto is_other_work = [&](std::size_t other) {
+        return other < events_.size() && events_[other].start && events_[other].start->is_work() &&
+               !events_[other].start->is_question && !state.history.certain.contains(other);
+    };
+    return has_any(departed, [&](const State& way) {
+        return !way.history.certain.contains(number) && has_any(way.history.certain, is_other_work);
+    });
+}
+
 Reading Reader::result() const {
     Reading reading;
     reading.modules = entries_of(known_part(state.exported()), "LOADEDMODULES");
@@ -238,7 +248,8 @@ Reading Reader::result() const {
         Event event = events_[number];
         const bool is_certain = state.history.certain.contains(number);
         if (event.start) {
-            if (!is_certain && event.start->doubt.empty()) event.start->doubt = "the script may not reach that line";
+            if ((!is_certain || has_alternative(number)) && event.start->doubt.empty())
+                event.start->doubt = "the script may not reach that line";
             if (event.start->kind != Start::Kind::set_up || !has_program) reading.starts.push_back(*event.start);
             continue;
         }

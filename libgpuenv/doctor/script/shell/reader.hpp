@@ -52,6 +52,7 @@ public:
     std::set<std::string> copy_targets;  ///< How the paths start to which copies have gone.
     /// The files that compilers write, each with the number of its call if nvcc alone makes it.
     std::map<std::string, std::optional<std::size_t>> built;
+    TextMap replaced;  ///< The files that a copy or a link puts in place, each with where it does so.
     std::optional<Start> unseen;
 
     /// Text that stands for what only the job will know. `source` is for a message, such as "$SLURM_JOB_ID".
@@ -107,6 +108,8 @@ private:
     std::size_t add(Event event);
     void add_gap(const std::string& reason, const std::string& fix);
     void doubt_everything();
+    /// Whether a way that has left the script early has done other work in the place of this event.
+    [[nodiscard]] bool has_alternative(std::size_t number) const;
 
     std::vector<Event> events_;
     std::vector<NvccCall> nvcc_calls_;
