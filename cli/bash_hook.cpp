@@ -15,6 +15,7 @@
 #include "launch/activation.hpp"
 #include "profile/defaults/following.hpp"
 #include "profile/defaults/making_room.hpp"
+#include "profile/modules/inherited_tree.hpp"
 
 namespace gpuenv::cli {
 namespace {
@@ -63,6 +64,7 @@ void serve_bash(const Invocation& invocation) {
     } else if (event == "before-module") {
         make_room(words, *active, wanted);
     } else if (is_after_module) {
+        keep_node_tree(words, *active, wanted);
         after_module_command(*active, wanted);
     } else if (event == "purged" && words.size() == 2) {
         if (const Value notice = purge_notice(*active, words[0], words[1], wanted)) tell(*notice);

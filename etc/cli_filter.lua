@@ -18,7 +18,7 @@ end
 -- `sbatch --test-only`, so add any other that your job_submit plugin requires.
 local gpuenv_options = {
     "gres", "gres-flags", "gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task", "tres-per-task", "exclusive",
-    "constraint", "batch", "exclude", "nodelist", "nodefile", "reservation", "nodes", "segment", "ntasks",
+    "constraint", "prefer", "batch", "exclude", "nodelist", "nodefile", "reservation", "nodes", "segment", "ntasks",
     "ntasks-per-node", "ntasks-per-socket", "ntasks-per-core", "ntasks-per-gpu", "cpus-per-task",
     "cpus-per-gpu", "mincpus", "mem", "mem-per-cpu", "mem-per-gpu", "tmp", "hint", "sockets-per-node",
     "cores-per-socket", "threads-per-core", "extra-node-info", "core-spec", "thread-spec", "account", "qos", "time",

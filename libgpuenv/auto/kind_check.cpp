@@ -103,8 +103,12 @@ FullReport check_kind(DoctorRequest request, const KindFit& fit, const SiteTrees
     if (own.failure.empty()) {
         const Json* error =
             find_first(own.report.json["findings"], [](auto& one) { return one["id"] == "module-error"; });
-        const bool may_have_it =
-            trees.may_hide_modules() || (contains(trees.others(), fit.tree) && may_leave_tree(request));
+        // Without a named profile, the job can still load from the tree that it inherits.
+        const auto is_inherited = [&] {
+            return (!name || is_none(*name)) && !lacks_modules(check_in_tree(request, trees.own(), trees).report);
+        };
+        const bool may_have_it = trees.may_hide_modules() ||
+                                 (contains(trees.others(), fit.tree) && (may_leave_tree(request) || is_inherited()));
         if (error == nullptr || !may_have_it) return own.report;
         return in_doubt(own.report, not_seen(error->value("message", "") + "; these nodes may have it", fit), request);
     }

@@ -103,18 +103,29 @@ private:
 
         awaited_.erase(partition);
         std::vector<NodeGroup> left = nodes_for_job(nodes_.at(partition), options);
-        if (left.empty()) return std::nullopt;
+        if (left.empty() || loses_preferred_nodes(partition, options)) return std::nullopt;
         const TrialAnswer trial = try_job(options, names_in(left), slurm_, job_.environment);
         if (!trial.lacks_nodes) return answer->second = trial.allocation;
         // Users fill the queue during a maintenance too, and the nodes that do not fit come back with the rest.
-        if (!absent_) absent_ = absent_nodes(slurm_);
+        const PartitionLimits& own = limits_.at(partition);
+        const Value shortest =
+            options.value("time-min") ? options.value("time-min") : with_default_time(options, {own}).value("time");
+        const AbsentNodes absent = absent_nodes(slurm_, minutes_in(shortest.value_or(text_of(own, "maxtime"))));
         for (NodeGroup& group : left)
-            std::erase_if(group.names, [&](auto& name) { return absent_->for_long.contains(name); });
+            std::erase_if(group.names, [&](auto& name) { return absent.for_long.contains(name); });
         Strings out = names_in(left);
-        std::erase_if(out, [&](const std::string& name) { return !absent_->for_now.contains(name); });
+        std::erase_if(out, [&](const std::string& name) { return !absent.for_now.contains(name); });
         if (out.empty()) return std::nullopt;
         awaited_[partition] = out;
         return answer->second = allocation_among(left, options, limits_.at(partition));
+    }
+
+    /// Slurm refuses a job that could not run on the nodes that it prefers, although --test-only does not.
+    [[nodiscard]] bool loses_preferred_nodes(const std::string& partition, BatchOptions options) const {
+        const Value preferred = options.value("prefer");
+        if (!preferred) return false;
+        options.options.push_back({"constraint", *preferred, 0});
+        return !allocation_among(nodes_for_job(nodes_.at(partition), options), options, limits_.at(partition));
     }
 
     [[nodiscard]] bool has_account_limits(const std::string& partition) const {
@@ -141,7 +152,6 @@ private:
     std::string limit_;
     std::map<std::pair<std::string, Value>, std::optional<Allocation>> answers_;
     std::map<std::string, Strings> awaited_;
-    std::optional<AbsentNodes> absent_;
     std::optional<std::optional<AccountLimits>> accounts_;  ///< Once slurmdbd has been asked.
 };
 

@@ -36,12 +36,30 @@ Allocation allocation_in(std::string_view answer) {
     return {parse_long_number(found[-1]).value_or(0), expand_hostlist(found[std::ssize(marker)])};
 }
 
+bool is_worth_waiting_for(const SlurmLine& reservation, std::int64_t job_minutes) {
+    constexpr std::int64_t day = 1440;
+    const auto minute_of = [&](const char* key) { return seconds_in(text_of(reservation, key)) / 60; };
+    const std::int64_t now = std::time(nullptr) / 60;
+    const Strings flags = words(text_of(reservation, "flags"), ",");
+    // The longest time from one start to the next.
+    for (const auto& [flag, period] : {std::pair{"HOURLY", day / 24},
+                                       {"DAILY", day},
+                                       {"WEEKDAY", 3 * day},
+                                       {"WEEKEND", 6 * day},
+                                       {"WEEKLY", 7 * day}}) {
+        if (contains(flags, flag)) return job_minutes <= period - (minute_of("endtime") - minute_of("starttime"));
+    }
+    if (contains(flags, "TIME_FLOAT")) return job_minutes <= minute_of("starttime") - now;
+    return contains(flags, "MAINT") || minute_of("endtime") - std::max(minute_of("starttime"), now) <= 14 * day;
+}
+
 }  // namespace
 
 std::vector<Strings> trials_of(const script::BatchOptions& options, const Strings& nodes) {
     Strings common;
     for (const script::BatchOption& option : options.options) {
-        if (options.find(option.name) != &option || contains(Strings{"chdir", "export", "constraint"}, option.name))
+        if (options.find(option.name) != &option ||
+            contains(Strings{"chdir", "export", "constraint", "prefer"}, option.name))
             continue;
         const std::string value = option.name == "nodelist" ? filled_nodelist(options, nodes) : option.value;
         common.push_back("--" + option.name + (value.empty() ? "" : "=" + value));
@@ -69,8 +87,7 @@ TrialAnswer try_job(const script::BatchOptions& options, const Strings& nodes, c
     return trial;
 }
 
-AbsentNodes absent_nodes(const SlurmSite& slurm) {
-    constexpr std::int64_t longest_wait = std::int64_t{14} * 24 * 3600;
+AbsentNodes absent_nodes(const SlurmSite& slurm, std::int64_t job_minutes) {
     AbsentNodes absent;
     const auto add = [](const std::string& list, std::set<std::string>& names) {
         for (const std::string& name : expand_hostlist(list)) names.insert(name);
@@ -82,12 +99,9 @@ AbsentNodes absent_nodes(const SlurmSite& slurm) {
     const Value reservations = slurm.ask({"scontrol", "--oneliner", "show", "reservation"}, times_as_seconds());
     for (const std::string& line : split(reservations.value_or(""), '\n')) {
         const SlurmLine settings = settings_on(line);
-        const std::int64_t start =
-            std::max<std::int64_t>(seconds_in(text_of(settings, "starttime")), std::time(nullptr));
-        const bool is_short = seconds_in(text_of(settings, "endtime")) - start <= longest_wait;
         if (text_of(settings, "nodes") != "(null)")
             add(text_of(settings, "nodes"),
-                is_short || mentions(text_of(settings, "flags"), "MAINT") ? absent.for_now : absent.for_long);
+                is_worth_waiting_for(settings, job_minutes) ? absent.for_now : absent.for_long);
     }
     return absent;
 }

@@ -23,8 +23,8 @@ TrialAnswer try_job(const script::BatchOptions& options, const Strings& nodes, c
 /// The nodes that a trial passes over, although a job may wait for them.
 struct AbsentNodes {
     std::set<std::string> for_now;   ///< They are drained, down, silent, or in a maintenance or a short reservation.
-    std::set<std::string> for_long;  ///< They are someone else's for weeks.
+    std::set<std::string> for_long;  ///< They are someone else's for weeks, or never free for as long as the job takes.
 };
-AbsentNodes absent_nodes(const SlurmSite& slurm);
+AbsentNodes absent_nodes(const SlurmSite& slurm, std::int64_t job_minutes);
 
 }  // namespace gpuenv

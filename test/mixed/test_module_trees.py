@@ -112,14 +112,19 @@ def test_the_compiler_that_every_login_has_opens_this_nodes_hierarchy(mixed, tre
     assert found == [f"zen3 {zen3}/for-gcc:{zen3}/modules"]
 
 
-@pytest.mark.parametrize("system", ["lmod", "environment-modules"])
-def test_an_init_script_that_assigns_the_module_path_takes_no_directory_from_the_job(mixed, scratch, system):
+@pytest.mark.parametrize(
+    "set_up",
+    ["export MODULEPATH={core}; . {init}; module refresh", ". {init}; module use {core}"],
+    ids=["assign", "use"],
+)
+def test_an_init_script_that_sets_the_module_path_up_anew_leaves_the_jobs_own(mixed, scratch, module_init, set_up):
     core, built, own = (scratch / name for name in ("core", "built-with-gcc", "own"))
     modulefile(core, "gcc/12", f"prepend-path MODULEPATH {built}")
     modulefile(core, "tool/1", "setenv TOOL 1")
     for directory, name in ((built, "fftw"), (built, "mpi"), (own, "mine")):
         modulefile(directory, f"{name}/1", f"setenv {name.upper()} 1")
-    init = write(scratch / "init", f"export MODULEPATH={core}\n. {deps.module_init(system)}\nmodule refresh\n")
+    modulefile(core, "mine/1", "setenv MINE site")
+    init = write(scratch / "init", set_up.format(core=core, init=module_init))
     profiles = {name: {"modules": {"init": init, "load": [name]}} for name in ("tool", "mpi")}
     mixed.configure({"profiles": profiles, "partitions": [{"match": "gpu", "default": "tool"}]})
 
@@ -130,3 +135,24 @@ def test_an_init_script_that_assigns_the_module_path_takes_no_directory_from_the
     assert shown("gcc", "", "module load fftw mine") == "1,1,,1"
     assert shown("gcc fftw mine", "", "module load mpi") == "1,1,1,1"
     assert shown("gcc fftw", "--gpuenv=mpi", "module load mine") == ",1,1,1"
+
+
+@pytest.mark.parametrize("guard", ['[ -z "$SITE_READY" ]', "true"], ids=["guarded", "always"])
+def test_lmods_reset_does_not_go_back_to_the_login_nodes_tree(mixed, scratch, guard):
+    lmod = deps.module_init("lmod")
+    trees = TwoTrees(scratch, lmod)
+    reset = "export SITE_READY=1 LMOD_SYSTEM_DEFAULT_MODULES=tool; module --initial_load restore 2>/dev/null"
+    write(trees.init, f"{trees.init.read_text()}if {guard}; then {reset}; fi\n")
+    mixed.configure(trees.config("cuda/12.4", default=True))
+    script = "echo $CUDA_FOR; module reset 2>/dev/null; module load cuda/13.0; echo $CUDA_FOR $TOOL_FOR"
+    for option in ("", "--gpuenv=p"):
+        step = f". {trees.init}; srun -p gpu -w a1 {option} bash -c '{script}'"
+        assert output(mixed.run("bash", "-c", step)).split() == ["zen3"] * 3, option
+
+
+def test_under_a_default_a_script_still_loads_a_module_that_only_the_login_nodes_tree_has(mixed, trees):
+    modulefile(trees.trees[0], "old/1", "setenv OLD_FOR skylake")
+    mixed.configure(trees.config("cuda/12.4", default=True))
+    script = "module load old; module load tool; echo $CUDA_FOR $OLD_FOR $TOOL_FOR"
+    step = f". {trees.init}; srun -p gpu -w a1 bash -c '{script}'"
+    assert output(mixed.run("bash", "-c", step)) == "zen3 skylake zen3"

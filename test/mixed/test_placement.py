@@ -108,7 +108,8 @@ def test_the_filter_only_narrows(mixed, torches, scratch):
     script = write(scratch / "job", script_for(torches["13"].prefix))
     assert submit_held(mixed, "-x", "a1", script)[1] == "gpu a1,v1"
     assert submit_held(mixed, "-C", "a100", script) == ("", "gpu")
-    for options in (["-C", "v100"], ["-w", "v1"], ["--gres=gpu:v100:1"], ["-N3"], ["-x", "a1,h01"]):
+    assert submit_held(mixed, "--prefer=a100", script)[1] == "gpu v1"
+    for options in (["-C", "v100"], ["-w", "v1"], ["--gres=gpu:v100:1"], ["-N3"], ["-x", "a1,h01"], ["--prefer=v100"]):
         said, shown = submit_held(mixed, *options, script)
         assert (said, "v1" in shown) == (Like("gpuenv: warning: ...may fail on v1..."), False)
 

@@ -70,7 +70,12 @@ def test_a_job_waits_for_a_node_that_is_busy_or_out_of_service_if_it_fits_there(
 
 @pytest.mark.parametrize(
     ("reservation", "left"),
-    [("StartTime=now+1hour Duration=60 Flags=MAINT", "gpu v1"), ("StartTime=now Duration=300-0", "gpu")],
+    [
+        ("StartTime=now+1hour Duration=60 Flags=MAINT", "gpu v1"),
+        ("StartTime=now Duration=300-0", "gpu"),
+        ("StartTime=now Duration=60 Flags=DAILY", "gpu"),
+        ("StartTime=now Duration=60 Flags=WEEKLY", "gpu v1"),
+    ],
 )
 def test_a_job_waits_for_the_end_of_a_maintenance_but_not_for_nodes_that_others_own(limited, reservation, left):
     limited.admin(

@@ -8,6 +8,7 @@
 #include "env/undo.hpp"
 #include "profile/defaults/following.hpp"
 #include "profile/defaults/giving_up.hpp"
+#include "profile/modules/inherited_tree.hpp"
 #include "profile/modules/module_conflicts.hpp"
 #include "profile/toolchain/toolchain.hpp"
 
@@ -256,6 +257,7 @@ void give_way(const Strings& arguments, ActiveProfile& active, Environment& envi
 }  // namespace
 
 void make_room(const Strings& arguments, ActiveProfile& active, Environment& environment) {
+    offer_inherited_tree(arguments, active, environment);
     give_way(arguments, active, environment, [](RoomMaker& trial) {
         return trial.try_without_default() ? trial.modules_in_the_way() : trial.dependents_of_unloaded();
     });

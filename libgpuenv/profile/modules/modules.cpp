@@ -12,7 +12,7 @@ namespace {
 
 // The arguments are the init script, then pairs of a verb and its operand.
 constexpr std::string_view module_script = R"sh(
-IFS=: read -ra gpuenv_had <<<"${MODULEPATH-}"
+gpuenv_had=${MODULEPATH-}
 . "${gpuenv_arguments[0]}"
 # A site's script may skip its work when it sees its own variables, though the function was lost on the way here.
 if ! declare -F module >/dev/null && [ -r "${MODULESHOME-}/init/bash" ]; then . "$MODULESHOME/init/bash"; fi
@@ -21,13 +21,7 @@ for ((gpuenv_i = 1; gpuenv_i < ${#gpuenv_arguments[@]}; gpuenv_i += 2)); do
     declare -F module >/dev/null || { echo "${gpuenv_arguments[0]} defines no module function"; exit 1; }
     gpuenv_operand=${gpuenv_arguments[gpuenv_i + 1]}
     case ${gpuenv_arguments[gpuenv_i]} in
-        keep)
-            for gpuenv_operand in "${gpuenv_had[@]}"; do
-                case :${MODULEPATH-}: in *:"$gpuenv_operand":* | *:"${gpuenv_operand%/}":*) continue ;; esac
-                [[ $gpuenv_operand == /* ]] || continue
-                export GPUENV_PATH_REPLACED=1
-                break 2
-            done ;;
+        keep) [[ -z $gpuenv_had || :${MODULEPATH-}: == *:"$gpuenv_had":* ]] || { export GPUENV_PATH_REPLACED=1; break; } ;;
         # Environment Modules calls it a failure that a sticky module stays.
         purge) module purge >/dev/null 2>&1 || : ;;
         use) module use "$gpuenv_operand" || exit ;;
@@ -109,7 +103,7 @@ void load_first_apart(ModuleRequest request, Shell& shell, const Environment& en
     if (const auto first = try_modules(request, shell, environment)) try_modules(rest, shell, first->environment);
 }
 
-/// With `keeps_path`, it stops after an init script that has taken directories off MODULEPATH.
+/// With `keeps_path`, it stops after an init script that has dropped or moved directories of MODULEPATH.
 ModuleResult run_request(const ModuleRequest& request, bool keeps_path, Shell& shell, const Environment& environment) {
     Strings arguments{request.init};
     if (keeps_path) add_steps("keep", {""}, arguments);
@@ -135,18 +129,22 @@ ModuleResult run_request(const ModuleRequest& request, bool keeps_path, Shell& s
     }
 }
 
-/// `after` comes from an init script that assigns MODULEPATH, as if every shell were a new login. The job keeps its own
-/// directories, and the modules that need them.
-Environment with_module_path_back(const Environment& job, const Environment& after) {
-    Environment kept = after;
-    if (!except(loaded_modules(job), loaded_modules(after)).empty()) {
-        kept = job;
-        for (const auto& [name, value] : after) {
-            if (!is_search_path(name) && (!is_module_bookkeeping(name) || !job.contains(name))) kept[name] = value;
-        }
-    }
+/// `after` comes from an init script that sets MODULEPATH up anew, as if every shell were a new login. The job keeps
+/// its directories in their order, and the builds that it has loaded.
+Environment with_module_path_back(const Environment& job, const Environment& after, const ModuleRequest& request) {
     const Strings own = entries_of(job, "MODULEPATH");
     Strings directories = except(entries_of(after, "MODULEPATH"), own);
+    Environment kept = after;
+    // Lmod may have reloaded the job's modules without a trace, and its `reset` goes back to the login node's tree.
+    if (!loaded_modules(job).empty() || !except(request.tree, entries_of(after, "MODULEPATH")).empty()) {
+        kept = job;
+        const std::string script = read_if_possible(request.init);
+        for (const auto& [name, value] : after) {
+            const bool is_state = name.starts_with('_') || name == "LOADEDMODULES" || is_search_path(name);
+            if (!is_state && (!job.contains(name) || mentions(script, name + "="))) kept[name] = value;
+        }
+        if (!request.tree.empty()) directories = except(directories, except(directories, request.tree));
+    }
     directories.insert(directories.end(), own.begin(), own.end());
     assign(kept, "MODULEPATH", list_of(directories));
     return kept;
@@ -220,7 +218,7 @@ ModuleResult load_modules(const ModuleRequest& request, Shell& shell, const Envi
     if (result.environment.erase("GPUENV_PATH_REPLACED") == 0) return result;
     ModuleRequest rest = request;
     rest.init = running_module_init(result.environment, request.init);
-    return run_request(rest, false, shell, with_module_path_back(environment, result.environment));
+    return run_request(rest, false, shell, with_module_path_back(environment, result.environment, request));
 }
 
 std::optional<ModuleResult> try_modules(const ModuleRequest& request, Shell& shell,

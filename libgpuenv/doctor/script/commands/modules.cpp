@@ -40,7 +40,10 @@ void add_site_paths(Reader& reader, const Environment& given, const Environment&
 /// A script can name anyone's directory. It is the site's only if it belongs to an account that keeps the site's
 /// software.
 bool is_foreign(const Reader& reader, const Path& path) {
-    if (reader.site_paths.contains(path.native())) return false;
+    const auto holds_it = [&](const Path& directory) { return directory.is_absolute() && is_within(path, directory); };
+    if (reader.site_paths.contains(path.native()) ||
+        has_any(entries_of(reader.job.environment, "MODULEPATH"), holds_it))
+        return false;
     const auto owner = owner_of(path);
     if (!owner) return false;
     const bool is_beside_job = has_any(
