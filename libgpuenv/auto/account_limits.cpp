@@ -73,10 +73,9 @@ std::string entry_for(const std::string& resource, const std::string& list) {
 
 }  // namespace
 
-std::optional<AccountLimits> read_account_limits(SlurmSite slurm, const std::string& cluster) {
+std::optional<AccountLimits> read_account_limits(const SlurmSite& slurm, const std::string& cluster) {
     const passwd* user = getpwuid(getuid());
     if (user == nullptr) return std::nullopt;
-    slurm.set_timeout(Seconds(0.8));
     // sacctmgr spends a third of a second on its connection alone.
     const auto start = [&](const Strings& what, std::string_view own, std::string_view more) {
         return std::async(show, std::cref(slurm), what, words(fmt::format("{} {} {}", own, group_fields, more)));

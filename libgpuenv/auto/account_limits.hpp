@@ -13,8 +13,8 @@ struct AccountLimits {
     std::vector<TextMap> qos;
 };
 
-/// For this process's user. Nothing if slurmdbd does not tell in time.
-std::optional<AccountLimits> read_account_limits(SlurmSite slurm, const std::string& cluster);
+/// For this process's user. Nothing if slurmdbd does not tell.
+std::optional<AccountLimits> read_account_limits(const SlurmSite& slurm, const std::string& cluster);
 
 /// The first limit that a job of this size breaks, such as `GrpTRES=gres/gpu=2 of account "lab"`.
 Value broken_limit(const AccountLimits& all, const Resources& size, const script::BatchOptions& options,

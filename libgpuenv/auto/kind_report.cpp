@@ -55,6 +55,7 @@ FullReport report_by_kind(const DoctorRequest& request, std::vector<KindFit> kin
                           const std::vector<NodeGroup>& groups, const script::BatchOptions& options) {
     std::vector<FullReport> reports;
     Strings refusals;
+    reports.reserve(kinds.size());
     for (const KindFit& fit : kinds) reports.push_back(report_on_kind(request, fit, trees, options, refusals));
     // A warning counts only if no kind has worse.
     const bool some_fail = has_any(reports, [](const FullReport& one) { return one.status == Exit::problem; });

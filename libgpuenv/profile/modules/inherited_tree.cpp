@@ -14,7 +14,7 @@ Strings inherited_tree(const ActiveProfile& active) {
 }
 
 bool has_module(const Strings& directories, const std::string& name) {
-    return has_any(directories, [&](const Path directory) {
+    return has_any(directories, [&](const Path& directory) {
         return is_present(directory / name) || is_file(directory / (name + ".lua"));
     });
 }
