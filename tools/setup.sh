@@ -5,7 +5,7 @@ build_packages=(g++ cmake make libslurm-dev libfmt-dev nlohmann-json3-dev libcli
     ca-certificates)
 cluster_packages=(slurmctld slurmd slurm-client munge procps g++-12)
 test_packages=(libjemalloc2 musl-tools pkgconf procps strace zsh tcsh fish chromium-headless-shell slurmdbd
-    mariadb-server-core)
+    mariadb-server-core mariadb-client-core)
 if [ "$(uname -m)" = x86_64 ]; then test_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user); fi
 lint_packages=(clang-tidy shellcheck)
 python_tools=(py-rattler==0.30.0 pytest==9.2.0 pytest-xdist==3.8.0 ruff==0.17.8 mypy==2.5.0 jsonschema==4.25.1
