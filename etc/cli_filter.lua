@@ -112,7 +112,7 @@ local function gpuenv_pre_submit(options, offset)
     if job and #job >= 100000 then job = nil end
     local flags = (job and "" or "--options-unknown") .. (options["type"] == "sbatch" and "" or " --no-batch")
     local pipe = io.popen(string.format("command -v %s >/dev/null && %s admit %s --partition %s -- %s %s </dev/null",
-        command, command, flags,  gpuenv_quoted(partitions), gpuenv_quoted(name), job or ""))
+        command, command, flags, gpuenv_quoted(partitions), gpuenv_quoted(name), job or ""))
     if not pipe then return slurm.SUCCESS end
     local answer = "\n" .. pipe:read("*a")
     pipe:close()

@@ -6,6 +6,8 @@
 
 #include <future>
 
+#include "auto/node_needs.hpp"
+
 namespace gpuenv {
 namespace {
 
@@ -100,7 +102,7 @@ Value broken_limit(const AccountLimits& all, const Resources& size, const script
     rows.insert(rows.end(), associations.begin(), associations.end());
 
     // Slurm shortens a job that names no time, until it fits.
-    const Value time = options.value(options.value("time-min") ? "time-min" : "time");
+    const Value time = shortest_time(options);
     const auto minutes = static_cast<double>(time ? minutes_in(*time) : 1);
     const auto use_of = [&](const std::string& field, const std::string& resource) {
         if (resource.empty()) return field == "MaxWall" ? minutes : 1;

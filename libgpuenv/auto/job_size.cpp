@@ -77,7 +77,7 @@ Request request_on(double nodes, const BatchOptions& options, const PartitionLim
 /// In megabytes. Nothing if the job gets all that its nodes have.
 std::optional<double> memory_for(const Request& request, double nodes, const BatchOptions& options,
                                  const PartitionLimits& limits) {
-    const bool has_own = options.value("mem") || options.value("mem-per-cpu") || options.value("mem-per-gpu");
+    const bool has_own = asks_for_memory(options);
     const auto each = [&](const char* option, double fallback) {
         return has_own ? static_cast<double>(megabytes_of(options, option)) : fallback;
     };

@@ -79,11 +79,18 @@ private:
         return options;
     }
 
+    /// `options_in`, kept off the nodes that it has lost and off `more`.
+    [[nodiscard]] BatchOptions narrowed_in(const std::string& partition, Strings more) const {
+        more.insert(more.end(), lost_.begin(), lost_.end());
+        BatchOptions options = options_in(partition);
+        if (!more.empty()) options.options.push_back({"exclude", exclusion(more, job_.options), 0});
+        return options;
+    }
+
     /// Slurm keeps choosing the nodes that it likes best, even if a limit then holds the job back and others are idle.
     Strings too_large_in(const std::string& partition) {
         const PartitionLimits& own = limits_.at(partition);
-        BatchOptions options = options_in(partition);
-        if (!lost_.empty()) options.options.push_back({"exclude", exclusion(lost_, job_.options), 0});
+        const BatchOptions options = narrowed_in(partition, {});
         Strings over;
         for (const NodeGroup& group : nodes_for_job(nodes_.at(partition), options)) {
             const auto allocation = allocation_among({group}, options, own);
@@ -94,10 +101,8 @@ private:
         return over;
     }
 
-    std::optional<Allocation> allocation_in(const std::string& partition, Strings without) {
-        without.insert(without.end(), lost_.begin(), lost_.end());
-        BatchOptions options = options_in(partition);
-        if (!without.empty()) options.options.push_back({"exclude", exclusion(without, job_.options), 0});
+    std::optional<Allocation> allocation_in(const std::string& partition, const Strings& without) {
+        const BatchOptions options = narrowed_in(partition, without);
         const auto [answer, is_new] = answers_.try_emplace({partition, options.value("exclude")});
         if (!is_new) return answer->second;
 
@@ -108,8 +113,7 @@ private:
         if (!trial.lacks_nodes) return answer->second = trial.allocation;
         // Users fill the queue during a maintenance too, and the nodes that do not fit come back with the rest.
         const PartitionLimits& own = limits_.at(partition);
-        const Value shortest =
-            options.value("time-min") ? options.value("time-min") : with_default_time(options, {own}).value("time");
+        const Value shortest = shortest_time(with_default_time(options, {own}));
         const AbsentNodes absent = absent_nodes(slurm_, minutes_in(shortest.value_or(text_of(own, "maxtime"))));
         for (NodeGroup& group : left)
             std::erase_if(group.names, [&](auto& name) { return absent.for_long.contains(name); });

@@ -113,6 +113,14 @@ std::int64_t megabytes_of(const BatchOptions& options, const char* name) {
     return contains(text, 'k') ? number >> 10U : number << (contains(text, 'g') ? 10U : contains(text, 't') ? 20U : 0U);
 }
 
+bool asks_for_memory(const BatchOptions& options) {
+    return options.value("mem") || options.value("mem-per-cpu") || options.value("mem-per-gpu");
+}
+
+Value shortest_time(const BatchOptions& options) {
+    return options.value(options.value("time-min") ? "time-min" : "time");
+}
+
 std::string as_hostlist(Strings names) {
     const auto key = [](const std::string& name) {
         return std::tuple(name.substr(0, name.find_last_not_of("0123456789") + 1), name.size(), name);

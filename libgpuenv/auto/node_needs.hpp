@@ -17,6 +17,11 @@ int number_of(const script::BatchOptions& options, const char* name);
 /// The same for an amount of memory.
 std::int64_t megabytes_of(const script::BatchOptions& options, const char* name);
 
+/// Whether the job asks for memory in any way, so that no default holds.
+bool asks_for_memory(const script::BatchOptions& options);
+/// The shortest time limit that the job accepts.
+Value shortest_time(const script::BatchOptions& options);
+
 /// Whether a node with these features can be part of a job with this --constraint.
 bool meets_constraint(const Strings& features, std::string_view constraint);
 

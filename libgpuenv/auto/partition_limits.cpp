@@ -32,7 +32,7 @@ bool has_nodes_for(const script::BatchOptions& options, const PartitionLimits& k
 
 /// MaxMemPerNode also holds for the memory that a job gets by default.
 bool has_memory_for(const script::BatchOptions& options, const PartitionLimits& kept, const PartitionLimits& dropped) {
-    const bool has_own = options.value("mem") || options.value("mem-per-cpu") || options.value("mem-per-gpu");
+    const bool has_own = asks_for_memory(options);
     const auto is_same = [&](const char* key) { return text_of(kept, key) == text_of(dropped, key); };
     const std::int64_t memory = has_own ? megabytes_of(options, "mem") : limit_of(kept, "defmempernode");
     const std::int64_t most = limit_of(kept, "maxmempernode");
@@ -84,7 +84,7 @@ script::BatchOptions with_cpus_for_memory(script::BatchOptions options, const Pa
                                           std::int64_t node_megabytes) {
     const std::int64_t most = parse_number(text_of(limits, "maxmempercpu")).value_or(0);
     if (most == 0) return options;
-    const bool has_own = options.value("mem") || options.value("mem-per-cpu") || options.value("mem-per-gpu");
+    const bool has_own = asks_for_memory(options);
     const auto memory = [&](const char* option, const char* fallback) -> std::int64_t {
         return has_own ? megabytes_of(options, option) : parse_number(text_of(limits, fallback)).value_or(0);
     };
@@ -129,7 +129,7 @@ bool can_stand_in(const PartitionLimits& kept, const PartitionLimits& dropped, c
         return is_open("deny" + what, "") &&
                (is_open("allow" + what, "ALL") || contains(allowed, lowercase(options.value(option).value_or(""))));
     };
-    const Value time = options.value(options.value("time-min") ? "time-min" : "time");
+    const Value time = shortest_time(options);
     const bool has_time = !time || minutes_in(text_of(kept, "maxtime")) >=
                                        std::min(minutes_in(*time), minutes_in(text_of(dropped, "maxtime")));
     return admits("accounts", "account") && admits("qos", "qos") && has_time && has_nodes_for(options, kept, dropped);
