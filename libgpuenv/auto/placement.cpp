@@ -39,8 +39,8 @@ std::string describe_misfits(const std::vector<KindFit>& kinds) {
     const KindFit* first = find_first(kinds, [](const KindFit& fit) { return !fit.misfit.empty(); });
     const bool differ =
         has_any(kinds, [&](const KindFit& fit) { return !fit.misfit.empty() && fit.misfit != first->misfit; });
-    return fmt::format("{}: {}{}", excerpt(join(places, ", "), 300), differ ? "on the first, " : "",
-                       excerpt(first->misfit, 300));
+    const std::string where = differ ? fmt::format("on {}, ", excerpt(as_hostlist(first->kind.nodes), 60)) : "";
+    return fmt::format("{}: {}{}", excerpt(join(places, ", "), 300), where, excerpt(first->misfit, 300));
 }
 
 Placement narrowed(const JobToPlace& job, const std::vector<KindFit>& kinds, const NodesByPartition& nodes,

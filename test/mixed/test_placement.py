@@ -99,7 +99,7 @@ def test_a_job_is_kept_off_each_gpu_that_any_of_its_programs_has_no_code_for(mix
     install_filter(mixed)
     work = "; ".join(f"{torches[name].python} -c 'import torch'" for name in ("12", "hopper"))
     said, shown = submit_held(mixed, "-p", "gpu", "-G1", "--gpuenv=auto", "--wrap", work)
-    assert (said, shown) == (Like("...kept off v1...a1...no code for sm_70..."), "gpu a1,v1")
+    assert (said, shown) == (Like("...kept off v1...a1...: on v1, ...no code for sm_70..."), "gpu a1,v1")
 
 
 @pytest.mark.usefixtures("site")
